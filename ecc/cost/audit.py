@@ -1,0 +1,60 @@
+"""The second opinion: fvcore traces a module, and each operator is priced by `rules`."""
+
+import warnings
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ecc.cost.ops import Ops
+from ecc.cost.rules import FREE, RULES, Shape
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # fvcore.nn calls the deprecated torch.jit.script on import
+    from fvcore.nn import FlopCountAnalysis
+    from fvcore.nn.flop_count import _DEFAULT_SUPPORTED_OPS as STOCK_HANDLERS
+
+
+class Uncounted(Exception):
+    """An operator has no rule. Its cost is unknown, not zero."""
+
+
+@dataclass(frozen=True)
+class Traced:
+    ops: Ops
+    macs: float  # stock fvcore's figure: multiply-adds of products and convolutions alone
+
+
+def trace(module: nn.Sequential, sample: Tensor) -> list[Traced]:
+    """The count of each child of `module`, for one row."""
+    analysis = FlopCountAnalysis(module, sample)
+    # Also clears the list of operators, relu and max among them, that fvcore passes over in silence.
+    analysis.clear_op_handles()
+    analysis.set_op_handle(**{f"aten::{name}": None for name in FREE})
+    analysis.set_op_handle(**{f"aten::{name}": partial(_handle, name) for name in RULES})
+    analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).tracer_warnings("none")
+    with torch.no_grad():
+        counts = analysis.by_module_and_operator()
+    if unknown := analysis.unsupported_ops():
+        raise Uncounted(", ".join(sorted(unknown)))
+    children = [counts[analysis.canonical_module_name(str(i))] for i in range(len(module))]
+    return [Traced(Ops(c["mul"], c["add"], c["cmp"], c["fn"]), c["macs"]) for c in children]
+
+
+def _handle(name: str, inputs: list[Any], outputs: list[Any]) -> Counter[str]:
+    counts = Counter(asdict(RULES[name]([_argument(value) for value in inputs], _argument(outputs[0]))))
+    if stock := STOCK_HANDLERS.get(f"aten::{name}"):
+        macs = stock(inputs, outputs)
+        counts["macs"] = int(sum(macs.values()) if isinstance(macs, Counter) else macs)
+    return counts
+
+
+def _argument(value: Any) -> Any:
+    if value.isCompleteTensor():
+        return Shape(value.type().sizes())
+    if value.node().kind() == "prim::ListConstruct":
+        return [_argument(item) for item in value.node().inputs()]
+    return value.toIValue()

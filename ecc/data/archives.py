@@ -1,0 +1,114 @@
+"""Finding, fetching, checking and caching the files of USPS and the MNIST family."""
+
+import io
+import math
+import os
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from ecc.data.core import digest
+from ecc.data.download import download
+from ecc.data.packed import DAMAGE, open_packed
+from ecc.errors import EccError, require
+from ecc.files import as_path, cache_folder, replacing
+
+Part = tuple[np.ndarray, np.ndarray]  # images, labels
+Origin = Callable[[], tuple[list[str], str]]  # mirrors and checksum; called late, as torchvision is slow to import
+
+
+def usps(root: str | Path | None, part: str) -> Part:
+    """Pixels in [-1, 1], from either the LIBSVM layout or that of The Elements of Statistical Learning."""
+    names, rows = (["usps.bz2", "zip.train.gz"], 7291) if part == "train" else (["usps.t.bz2", "zip.test.gz"], 2007)
+
+    def origin() -> tuple[list[str], str]:
+        from torchvision.datasets import USPS
+
+        url, _, md5 = USPS.split_list[part]
+        return [url], md5
+
+    table = _parsed(_find(root, "usps", names, origin), lambda raw: _parse_usps(raw, rows))
+    return table[:, 1:].reshape(rows, 16, 16), table[:, 0].astype(np.int64)
+
+
+def mnist(root: str | Path | None, part: str, family: str) -> Part:
+    """Pixels from 0 to 255. `family` is the name of torchvision's class, and of the usual subfolder."""
+    prefix, rows = ("train", 60_000) if part == "train" else ("t10k", 10_000)
+
+    def read(name: str, shape: tuple[int, ...]) -> np.ndarray:
+        def origin() -> tuple[list[str], str]:
+            from torchvision import datasets
+
+            source = getattr(datasets, family)
+            return [mirror + name for mirror in source.mirrors], dict(source.resources)[name]
+
+        return _parsed(_find(root, f"{family}/raw", [name], origin), lambda raw: _parse_idx(raw, shape))
+
+    images = read(f"{prefix}-images-idx3-ubyte.gz", (rows, 28, 28))
+    return images, read(f"{prefix}-labels-idx1-ubyte.gz", (rows,)).astype(np.int64)
+
+
+def _find(root: str | Path | None, subfolder: str, names: list[str], origin: Origin) -> Path:
+    home = as_path(root or os.environ.get("ECC_DATA") or cache_folder())
+    require(not home.is_file(), f"data.root={home} is a file. Name the folder that holds the data.")
+    # MNIST and Fashion-MNIST use the same file names, so never take one's own folder for the other's.
+    other = {"MNIST/raw": "FashionMNIST", "FashionMNIST/raw": "MNIST"}.get(subfolder)
+    direct = [] if other in home.parts[-2:] else [home, home / "raw"]
+    for folder in (home / subfolder, *direct, cache_folder() / subfolder):
+        for name in names:
+            for path in (folder / name, folder / Path(name).stem):
+                if path.is_file():
+                    return path
+    target = (home if _writable(home / subfolder) else cache_folder()) / subfolder / names[0]
+    download(*origin(), target)
+    return target
+
+
+def _writable(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & 0o222)
+
+
+def _parsed(path: Path, parse: Callable[[bytes], np.ndarray]) -> np.ndarray:
+    cached = cache_folder() / "parsed" / f"{digest(np.fromfile(path, np.uint8))}-{path.name}.safetensors"
+    with suppress(OSError, SafetensorError, KeyError):
+        return load_file(cached)["values"]
+    try:
+        with open_packed(path) as file:
+            raw = file.read()
+        if raw.lstrip().startswith(b"<"):
+            raise ValueError("it is a web page")
+        values = parse(raw)
+    except (*DAMAGE, ValueError, IndexError) as error:
+        remedy = f"Put a good copy in {path.parent}, or delete this one to have it downloaded."
+        raise EccError(f"{path} is damaged: {error}. {remedy}") from None
+    with suppress(OSError), replacing(cached) as scratch:  # a full or read-only cache only costs time
+        scratch.write_bytes(save({"values": values}))
+    return values
+
+
+def _parse_usps(raw: bytes, rows: int) -> np.ndarray:
+    if b":" in raw[:1000]:
+        from sklearn.datasets import load_svmlight_file
+
+        pixels, labels = load_svmlight_file(io.BytesIO(raw), n_features=256, zero_based=False)
+        table = np.column_stack([labels - 1, pixels.toarray()])
+    else:
+        table = np.loadtxt(io.StringIO(raw.decode("utf-8-sig")), ndmin=2) if raw.strip() else np.empty((0, 257))
+    if table.shape != (rows, 257):
+        raise ValueError(f"it has {len(table):,} rows of {table.shape[1] - 1} pixels, not {rows:,} of 256")
+    if not (np.isin(table[:, 0], range(10)).all() and (np.abs(table[:, 1:]) <= 1.001).all()):
+        raise ValueError("its labels are not digits, or its pixels are not between -1 and 1")
+    return table.astype(np.float32)
+
+
+def _parse_idx(raw: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    header = struct.pack(f">4B{len(shape)}I", 0, 0, 8, len(shape), *shape)
+    if not raw.startswith(header) or len(raw) != len(header) + math.prod(shape):
+        raise ValueError(f"it is not an IDX file of {' × '.join(map(str, shape))} bytes")
+    return np.frombuffer(raw, np.uint8, offset=len(header)).reshape(shape)

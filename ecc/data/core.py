@@ -1,0 +1,94 @@
+"""Rows, what their columns mean, and a data set split for training."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Column:
+    """A table's column. A category is stored as its place in `categories`, and a blank as NaN."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    blanks: bool = False  # the data has blanks here, so models fill them and are charged for it
+    typical: float = 0.0  # the training median, which stands in for a blank that the model does not expect
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model's input is, so that a new file can be read the same way."""
+
+    columns: tuple[Column, ...] = ()  # empty for images
+    image_shape: tuple[int, ...] | None = None  # planes, height, width
+    pixel_range: tuple[float, ...] | None = None  # as the model takes them
+    file_range: tuple[float, ...] | None = None  # as the source's files hold them
+    scale: bool = False  # standardise the columns before any learner sees them
+    label: str | None = None
+    header: tuple[str, ...] = ()  # every column of the training file, in order
+    reading: dict[str, Any] = field(default_factory=dict)  # what was settled about the file's format
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Schema":
+        def frozen(values: dict[str, Any]) -> dict[str, Any]:
+            return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
+
+        return cls(**{**frozen(saved), "columns": tuple(Column(**frozen(column)) for column in saved["columns"])})
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    x: np.ndarray  # rows × features, float32
+    y: np.ndarray  # places in Data.classes
+    index: np.ndarray  # each row's place in its source, from 0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: np.ndarray) -> "Split":
+        return Split(self.x[rows], self.y[rows], self.index[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A data set, split. Build one with the functions of `ecc.data`."""
+
+    name: str
+    train: Split
+    val: Split
+    test: Split
+    classes: tuple[str, ...]
+    schema: Schema
+    split: str  # digest of the source and of which rows are held out; runs that share it can be compared
+    folds: np.ndarray | None = None  # each training row's fold, when choosing by cross-validation
+    variant: dict[str, Any] = field(default_factory=dict)  # settings that change a model's rows but not the split
+    source: dict[str, Any] = field(default_factory=dict)  # the overrides that load this split again
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def image_shape(self) -> tuple[int, ...] | None:
+        return self.schema.image_shape
+
+    def __repr__(self) -> str:
+        held = f"{len(self.val):,} validation" if self.folds is None else f"{self.folds.max() + 1} folds"
+        rows = f"{len(self.train):,} training rows, {held}, {len(self.test):,} test"
+        return f"{self.name}: {rows}; {self.train.x.shape[1]:,} features, {len(self.classes)} classes"
+
+
+def digest(*parts: Any) -> str:
+    """A hash of arrays and JSON values."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(f"{part.dtype.str}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            state.update(json.dumps(part, sort_keys=True).encode())
+    return state.hexdigest()[:16]

@@ -1,0 +1,110 @@
+"""Holding rows out, by class or by group.
+
+Draws use RandomState, whose stream NumPy promises never to change, so a split is the same on every machine.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ecc.data.core import Data, Schema, Split, digest
+from ecc.errors import require
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """The settings that every data set takes."""
+
+    val: float = 0.15
+    seed: int = 0
+    per_class: int | None = None
+    folds: int | None = None
+
+    def __post_init__(self) -> None:
+        share = isinstance(self.val, int | float) and 0 <= self.val < 1
+        require(share, f"data.val={self.val} must be a share of the rows, from 0 to below 1, such as 0.15.")
+        for name, lowest in (("seed", 0), ("per_class", 1), ("folds", 2)):
+            value = getattr(self, name)
+            whole = (value is None and name != "seed") or (isinstance(value, int) and lowest <= value < 2**32)
+            require(whole, f"data.{name}={value} must be a whole number, at least {lowest}.")
+
+
+def hold_out(y: np.ndarray, share: float, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
+    """A mask of about `share` of the rows: that share of each class, or whole groups. No class is held out whole."""
+    random, held = np.random.RandomState(seed), np.zeros(len(y), dtype=bool)
+    if share == 0:
+        return held
+    counts = np.bincount(y)
+    if groups is None:
+        exact = share * counts
+        quota = np.floor(exact).astype(int)
+        spare = np.argsort(np.where(quota + 1 < counts, quota - exact, 1), kind="stable")
+        quota[spare[: max(round(share * len(y)), 1) - quota.sum()]] += 1
+        for rows, count in zip(_rows_by(y), quota):
+            held[random.permutation(rows)[: min(count, len(rows) - 1)]] = True
+        return held
+
+    members, taken = [rows for rows in _rows_by(groups) if len(rows)], 0
+    for group in random.permutation(len(members)):
+        rows = members[group]
+        left = counts - np.bincount(y[rows], minlength=len(counts))
+        if (taken == 0 or taken + len(rows) / 2 <= share * len(y)) and left[y[rows]].all():
+            held[rows], counts, taken = True, left, taken + len(rows)
+    return held
+
+
+def deal_folds(y: np.ndarray, folds: int, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
+    """Each row's fold, with classes spread evenly or groups kept whole."""
+    random, fold = np.random.RandomState(seed), np.zeros(len(y), dtype=np.int64)
+    if groups is None:
+        require(folds <= len(y), f"data.folds={folds}, but there are only {len(y)} training rows.")
+        fold[np.concatenate([random.permutation(rows) for rows in _rows_by(y)])] = np.arange(len(y)) % folds
+        return fold
+    members, sizes = [rows for rows in _rows_by(groups) if len(rows)], np.zeros(folds)
+    require(folds <= len(members), f"data.folds={folds}, but the training rows have only {len(members)} groups.")
+    for rows in sorted((members[i] for i in random.permutation(len(members))), key=len, reverse=True):
+        fold[rows] = smallest = sizes.argmin()
+        sizes[smallest] += len(rows)
+    return fold
+
+
+def draw_per_class(train: Split, per_class: int | None, seed: int) -> Split:
+    """At most `per_class` rows of each class, in file order. A smaller draw is part of a larger one."""
+    if per_class is None:
+        return train
+    random = np.random.RandomState(seed)
+    return train[np.sort(np.concatenate([random.permutation(rows)[:per_class] for rows in _rows_by(train.y)]))]
+
+
+def assemble(
+    name: str,
+    rows: Split,
+    test: Split,
+    classes: tuple[str, ...],
+    schema: Schema,
+    content: str,
+    splitting: Splitting,
+    *,
+    groups: np.ndarray | None = None,
+    variant: dict[str, Any],
+    source: dict[str, Any],
+) -> Data:
+    """Takes validation rows or folds from `rows`. `content` is a digest of the source."""
+    folds = None if splitting.folds is None else deal_folds(rows.y, splitting.folds, splitting.seed, groups)
+    held = hold_out(rows.y, splitting.val if folds is None else 0, splitting.seed, groups)
+    require(
+        held.any() or splitting.val == 0 or folds is not None,
+        f"{name} has too few rows or groups to hold any out for validation. Set data.val=0, or add rows.",
+    )
+    train, val = (rows[~held] if held.any() else rows), rows[held]
+    require(len(np.unique(train.y)) > 1, f"The training rows of {name} are all of one class; a classifier needs two.")
+    changed = {f"data.{key}": value for key, value in vars(splitting).items() if value != getattr(Splitting, key)}
+    changed.pop("data.per_class", None)
+    variant = {key: value for key, value in {"per_class": splitting.per_class, **variant}.items() if value is not None}
+    split = digest(content, val.index, test.index, folds)
+    return Data(name, train, val, test, classes, schema, split, folds, variant, source | changed)
+
+
+def _rows_by(codes: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])

@@ -1,0 +1,46 @@
+"""Mistakes that a user can mend. The command line prints these without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class EccError(ValueError):
+    """Bad input, with a message that names the cause and the remedy."""
+
+
+class NotApplicable(EccError):
+    """A sound setting that cannot apply to this data. An experiment skips it."""
+
+
+class EccWarning(UserWarning):
+    """Something that may make a result misleading."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise EccError(message)
+
+
+def one_of(key: str, value: object, choices: Iterable[object]) -> None:
+    options = list(choices)
+    require(value in options, f"{key}={value} is not known. Choose {listing(options, 'or')}.")
+
+
+def at_least(lowest: float, **settings: float | None) -> None:
+    """Checks model settings that are either unset or at least `lowest`."""
+    for name, value in settings.items():
+        require(value is None or value >= lowest, f"model.{name} must be at least {lowest}, not {value}.")
+
+
+def listing(items: Iterable[object], last: str = "and", most: int = 12) -> str:
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def suggestion(typed: str, known: Iterable[str], prefix: str = "") -> str:
+    """A sentence that proposes the closest known name, or nothing."""
+    folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(typed.casefold(), folded, n=1)
+    return f" Did you mean {prefix}{folded[close[0]]}?" if close else ""

@@ -1,0 +1,138 @@
+"""What a learner is given: training rows on a device, and a context."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from ecc.data.core import Schema
+from ecc.errors import NotApplicable
+from ecc.stages import Scale, Stage
+
+T = TypeVar("T")
+SHARED_BYTES = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Labelled rows on the training device. Every one of the `classes` classes has a training row."""
+
+    x: Tensor  # rows × features, float32
+    y: Tensor
+    classes: int
+    image_shape: tuple[int, ...] | None = None
+    soft: Tensor | None = None  # a teacher's logits
+    originals: int | None = None  # with augmentation, how many rows at the start are real
+    key: Hashable = field(default_factory=object)  # equal only for equal rows, so that work on them can be shared
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def features(self) -> int:
+        return self.x.shape[1]
+
+    def images(self, needed_by: str) -> tuple[int, ...]:
+        if self.image_shape is None:
+            raise NotApplicable(f"{needed_by} needs images, and these rows are plain features.")
+        return self.image_shape
+
+    def through(self, stage: Stage, step: Hashable) -> "Rows":
+        """The rows after `stage`. `step` names it, for the key."""
+        shape = getattr(stage, "out_shape", None)
+        return replace(self, x=stage.map(self.x), image_shape=shape and tuple(shape), key=(self.key, step))
+
+    def sample(self, most: int) -> Tensor:
+        """At most `most` rows of x, evenly spaced."""
+        return self.x[:: -(-len(self) // most)]
+
+    def one_hot(self) -> Tensor:
+        return (self.y[:, None] == torch.arange(self.classes, device=self.y.device)).float()
+
+
+class Learner(Protocol):
+    """A frozen dataclass of settings. Its optional class attributes are listed in docs/adding-a-model.md."""
+
+    def fit(self, train: Rows, context: "Context") -> Stage: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """Another learner's finished run on the same rows and seed."""
+
+    label: str
+    stage: Callable[[], Stage]  # loads it; it takes raw rows
+    val_scores: Tensor  # on the host
+    val_flops: Tensor
+    gain: float  # turns its scores into logits
+    facts: dict[str, Any]
+
+
+@dataclass(eq=False)
+class Context:
+    """All that a learner may use besides its training rows. The test rows are not here."""
+
+    seed: int
+    val: Rows  # empty with data.val=0
+    val_labels: Tensor  # of the rows that members were scored on, on the host; -1 for a class with no training row
+    schema: Schema
+    run: Callable[[Learner], Member]
+    progress: Callable[[float], None] = lambda done: None
+    facts: dict[str, Any] = field(default_factory=dict)
+    borrowed_seconds: float = 0.0  # shared work that an earlier fit paid for
+    cross_fitted: tuple[Tensor, Tensor] | None = None  # validation scores and FLOPs, from a learner that used them
+
+    def generator(self, stream: int = 0) -> torch.Generator:
+        """On the host, so that a seed gives the same draws on every device."""
+        return torch.Generator().manual_seed(self.seed + 7919 * stream)
+
+    def note(self, **facts: Any) -> None:
+        """Records JSON values with the run, such as `support_vectors`, `flops_paper` or a `warning`."""
+        self.facts.update(facts)
+
+    def shared(self, rows: Rows, what: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, kept for later fits in this process that ask for the same thing from the same rows."""
+        key = rows.key, what
+        if key in _shared:
+            _shared.move_to_end(key)
+            self.borrowed_seconds += _shared[key][1]
+            return _shared[key][0]
+        start = time.perf_counter()
+        value = make()
+        _shared[key] = value, time.perf_counter() - start, _size(value)
+        while sum(size for *_, size in _shared.values()) > SHARED_BYTES or len(_shared) > 256:
+            _shared.popitem(last=False)
+        return value
+
+
+_shared: OrderedDict[Hashable, tuple[Any, float, int]] = OrderedDict()
+
+
+def forget_shared() -> None:
+    _shared.clear()
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, Stage):
+        return sum(map(_size, value.state_dict().values()))
+    if isinstance(value, Rows):
+        return _size(value.x)
+    if isinstance(value, tuple | list):
+        return sum(map(_size, value))
+    return value.numel() * value.element_size() if isinstance(value, Tensor) else 0
+
+
+def centring(x: Tensor) -> Scale:
+    """Moves rows near the origin. By medians, which are values of the data, so whole numbers stay whole."""
+    return Scale(shift=-x[:: -(-len(x) // 255)].median(dim=0).values)
+
+
+def class_sums(x: Tensor, y: Tensor, classes: int) -> Tensor:
+    """By a product, since adding by index is not repeatable on a GPU."""
+    members = torch.arange(classes, device=y.device)[:, None]
+    blocks = zip(x.split(4096), y.split(4096))
+    return torch.stack([((labels == members).to(x.dtype) @ rows).double() for rows, labels in blocks]).sum(dim=0)

@@ -1,0 +1,139 @@
+"""Learners that build on other learners' finished runs, and train nothing again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ecc import stages
+from ecc.errors import NotApplicable, require
+from ecc.learners import naming
+from ecc.learners.base import Context, Learner, Member, Rows
+from ecc.learners.cascade_search import Search
+from ecc.probability import cross_folds, fit_gain
+from ecc.stages import Stage
+from ecc.stages.foreign import foreign_part
+from ecc.stages.quantise import quantise
+
+
+@dataclass(frozen=True)
+class Quantised:
+    """`learner`'s model with 8-bit weights."""
+
+    raw = True
+    learner: Learner
+
+    @property
+    def inner(self) -> Learner:
+        return self.learner
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        member = context.run(self.learner)
+        exact = member.stage()
+        rounded = quantise(exact, train.sample(1024))
+        if rounded is exact:
+            raise NotApplicable(f"bits=8 would not make {member.label} smaller: it has no large weight matrix.")
+        context.note(**{key: value for key, value in member.facts.items() if not key.startswith("flops_paper")})
+        return rounded
+
+    def label(self) -> str:
+        return f"{naming.label(self.learner)} bits=8"
+
+    def settings(self) -> dict[str, Any]:
+        return {**naming.settings(self.learner), "bits": 8}
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The mean of the members' logits, each calibrated on the validation rows. A member that can't apply is left out."""
+
+    raw = True
+    cross_fits = True
+    members: Sequence[Learner]
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        members, y = _members(self.members, context, "ensemble"), context.val_labels
+
+        def gains(rows: Tensor) -> Tensor:
+            known = rows & (y >= 0)
+            return torch.tensor([fit_gain(m.val_scores[known].numpy(), y[known].numpy()) for m in members]) / len(members)
+
+        scores = torch.stack([member.val_scores for member in members], dim=2)
+        flops = sum(member.val_flops for member in members) + torch.tensor(2 * train.classes * len(members))
+        context.cross_fitted = _cross_fit(len(y), lambda rows: scores @ gains(rows)), flops
+        final = gains(torch.ones_like(y, dtype=torch.bool)).to(train.x.device)
+        context.note(members=[member.label for member in members])
+        return stages.Sum([_stage(member) for member in members], final, train.classes)
+
+    def label(self) -> str:
+        names = list(dict.fromkeys(map(naming.family, self.members)))
+        return f"ensemble of {len(self.members)}: {', '.join(names)}"
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """Up to three of the `members`, each passing on the rows that it is unsure of, within `flops` on average.
+
+    Members and thresholds are chosen on the validation rows. Without `flops`, the budget is the geometric mean of
+    the cheapest member's cost and the dearest's.
+    """
+
+    raw = True
+    cross_fits = True
+    members: Sequence[Learner]
+    flops: float | None = None
+
+    def __post_init__(self) -> None:
+        require(self.flops is None or self.flops > 0, f"model.flops={self.flops} must be positive.")
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        members, y = _members(self.members, context, "cascade"), context.val_labels
+        costs = [float(member.val_flops.mean()) + train.classes for member in members]
+        budget = self.flops or (min(costs) * max(costs)) ** 0.5
+        if not min(costs) <= budget <= 2 * max(costs):
+            reach = f"its members cost from {min(costs):,.0f} to {max(costs):,.0f}"
+            raise NotApplicable(f"A cascade has no use for a budget of {budget:,.0f} FLOPs: {reach}.")
+
+        def search(rows: Tensor) -> Search:
+            key = "cascade search", repr(self.members), context.seed, rows.numpy().tobytes()
+            return context.shared(train, key, lambda: Search(members, y, rows))
+
+        plan = search(torch.ones_like(y, dtype=torch.bool)).best(budget)
+        context.cross_fitted = _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0]), plan.answers(members)[1]
+        context.note(members=[members[i].label for i in plan.members])
+        chosen = [_stage(members[i]) for i in plan.members]
+        if len(chosen) == 1:
+            return chosen[0]
+        thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))
+        return stages.Cascade(chosen, thresholds, gains, train.classes)
+
+    def label(self) -> str:
+        return f"cascade flops={naming.text(self.flops)}" if self.flops else "cascade"
+
+
+def _members(learners: Sequence[Learner], context: Context, kind: str) -> list[Member]:
+    if len(context.val_labels) < 2:
+        raise NotApplicable(f"model={kind} is fitted on validation rows. Set data.val above 0, or data.folds.")
+    members = []
+    for learner in learners:
+        try:
+            members.append(context.run(learner))
+        except NotApplicable:
+            continue
+    if len(members) < 2:
+        raise NotApplicable(f"model={kind} needs at least two members that apply to this data.")
+    return members
+
+
+def _stage(member: Member) -> Stage:
+    stage = member.stage()
+    require(foreign_part(stage) is None, f"{member.label} is not made of stages, so it cannot be a member.")
+    return stage
+
+
+def _cross_fit(rows: int, scores_when_fitted_on: Callable[[Tensor], Tensor]) -> Tensor:
+    """Each validation row's scores from a fit that did not see it."""
+    folds = [torch.from_numpy(held)[:, None] for held in cross_folds(rows)]
+    return torch.stack([scores_when_fitted_on(~held[:, 0]) * held for held in folds]).sum(dim=0)

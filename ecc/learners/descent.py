@@ -1,0 +1,128 @@
+"""The one gradient loop, and the settings of every learner that uses it."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ecc.errors import at_least, require
+from ecc.learners.base import Context, Rows
+from ecc.stages import Affine, Scale
+
+MIN_STEPS = 200  # so that a few rows still get trained
+WORK = 6e12  # the most FLOPs that one model's training may take, so that large images get fewer steps
+TEMPERATURE = 2.0  # softens a teacher's probabilities
+
+Loss = Callable[[Tensor, Tensor], Tensor]  # of the outputs and their rows' numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Descent:
+    """AdamW under a one-cycle schedule. An epoch is as many rows as there were before augmentation."""
+
+    epochs: float = 60
+    max_steps: int = 20_000
+    batch: int = 128
+    lr: float = 0.01
+    weight_decay: float = 0.05
+    smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(self.epochs > 0 and self.lr > 0, "model.epochs and model.lr must be positive.")
+        require(0 <= self.smoothing < 1, f"model.smoothing={self.smoothing} must be from 0 to below 1.")
+        at_least(1, batch=self.batch, max_steps=self.max_steps)
+        at_least(0, weight_decay=self.weight_decay)
+
+    def descend(
+        self,
+        module: nn.Module,
+        train: Rows,
+        context: Context,
+        flops: float = 1,
+        loss: Loss | None = None,
+        after_step: Callable[[float], None] | None = None,
+    ) -> None:
+        """Trains `module`, which costs `flops` a row, in place. `after_step` is told the share done."""
+        batch = min(self.batch, len(train))
+        steps = max(MIN_STEPS, round(self.epochs * (train.originals or len(train)) / batch))
+        steps = min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))
+        loss = loss or self._cross_entropy(train)
+        parameters = list(module.to(train.x.device).train().requires_grad_().parameters())
+        groups = [
+            {"params": [p for p in parameters if _is_weight(p)], "weight_decay": self.weight_decay},
+            {"params": [p for p in parameters if not _is_weight(p)], "weight_decay": 0.0},
+        ]
+        optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=train.x.device.type in ("cpu", "cuda"))
+        with torch.enable_grad(), seeded(context.seed, train.x.device):
+            for step, rows in zip(range(steps), _batches(len(train), batch, context.generator(2), train.x.device)):
+                done = (step + 0.5) / steps
+                for group in optimiser.param_groups:
+                    group["lr"] = self.lr * min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2)
+                optimiser.zero_grad()
+                loss(module(train.x.index_select(0, rows)), rows).backward()
+                optimiser.step()
+                if after_step:
+                    after_step(done)
+                if step % 50 == 0:
+                    context.progress(done)
+        optimiser.zero_grad()
+        module.eval().requires_grad_(False)
+        require(all(p.isfinite().all() for p in parameters), f"Training diverged. Lower model.lr from {self.lr}.")
+        context.note(steps=steps)
+
+    def _cross_entropy(self, train: Rows) -> Loss:
+        if train.soft is None:
+            return lambda logits, rows: F.cross_entropy(logits, train.y[rows], label_smoothing=self.smoothing)
+        soft = train.soft
+        return lambda logits, rows: F.cross_entropy(logits / TEMPERATURE, (soft[rows] / TEMPERATURE).softmax(dim=1))
+
+
+def _is_weight(parameter: Tensor) -> bool:
+    return parameter.dim() in (2, 4)
+
+
+def _batches(rows: int, batch: int, generator: torch.Generator, device: torch.device) -> Iterator[Tensor]:
+    while True:
+        yield from torch.randperm(rows, generator=generator).to(device)[: rows - rows % batch].split(batch)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seeds what draws on torch's global generators, such as dropout, and puts them back afterwards."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index or 0].manual_seed(seed)
+        yield
+
+
+def random_weight(generator: torch.Generator, *shape: int) -> Tensor:
+    """Uniform, with a variance of one over the number of inputs."""
+    return (torch.rand(shape, generator=generator) * 2 - 1) * math.sqrt(3 / math.prod(shape[1:]))
+
+
+def random_affine(generator: torch.Generator, inputs: int, outputs: int) -> Affine:
+    return Affine(random_weight(generator, outputs, inputs), torch.zeros(outputs))
+
+
+def levelling(train: Rows, each: bool) -> Scale:
+    """Centres `each` feature, or all by one mean, and divides by one deviation. It folds into the first layer."""
+    sample = train.sample(4096).double()
+    mean = sample.mean(dim=0) if each else sample.mean().expand(train.features)
+    deviation = float((sample - mean).square().mean().sqrt()) or 1.0
+    return Scale(torch.full_like(mean, 1 / deviation), -mean / deviation)
+
+
+class Levelled(nn.Sequential):
+    """Layers behind a `Scale` that is not trained."""
+
+    def __init__(self, scale: Scale, *layers: nn.Module) -> None:
+        super().__init__(*layers)
+        self.scale = (scale,)  # in a tuple, so that its numbers are no parameters
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(self.scale[0](x))

@@ -1,0 +1,1 @@
+def as_learner(x): return x

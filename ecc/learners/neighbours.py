@@ -1,0 +1,51 @@
+"""Nearest neighbours, by brute force and by k-AESA."""
+
+from dataclasses import dataclass
+
+from ecc.cost import paper
+from ecc.errors import NotApplicable, at_least
+from ecc.learners.base import Context, Rows, centring
+from ecc.stages import Aesa, Chain, Neighbours, Scale, Stage
+from ecc.stages.hardware import free_bytes
+from ecc.stages.neighbours import closeness
+
+
+@dataclass(frozen=True)
+class _Nearest:
+    k: int = 1
+
+    def __post_init__(self) -> None:
+        at_least(1, k=self.k)
+
+    def _centre(self, train: Rows) -> Scale:
+        if self.k > len(train):
+            raise NotApplicable(f"model.k={self.k} is more than the {len(train):,} training rows. Lower it.")
+        return centring(train.x)
+
+
+@dataclass(frozen=True)
+class KNN(_Nearest):
+    """The majority among the k nearest training rows; a tied vote goes to the first class."""
+
+    name = "knnc"
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        centre = self._centre(train)
+        context.note(flops_paper=paper.neighbours(train.features, len(train), self.k))
+        return Chain([centre, Neighbours(closeness(centre(train.x)), train.y, self.k, train.classes)])
+
+
+@dataclass(frozen=True)
+class KAESA(_Nearest):
+    """The same answers as `KNN` from fewer distances, at the price of a table of all distances between rows."""
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        needed, free = 4 * len(train) ** 2, free_bytes(train.x.device)
+        if needed > free / 2:
+            raise NotApplicable(
+                f"kaesa's table for {len(train):,} rows takes {needed / 2**30:.1f} GB, over half of the "
+                f"{free / 2**30:.1f} GB of free memory. Lower data.per_class, or use model=knnc."
+            )
+        centre = self._centre(train)
+        context.note(flops_paper=0, flops_paper_per_distance=paper.distance(train.features))
+        return Chain([centre, Aesa(centre(train.x), train.y, self.k, train.classes)])

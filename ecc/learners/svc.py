@@ -1,0 +1,75 @@
+"""The support vector classifier."""
+
+from dataclasses import dataclass, field, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.cost import paper
+from ecc.errors import at_least, require
+from ecc.learners.base import Context, Rows, centring
+from ecc.learners.kernels import RBF, Kernel, Space
+from ecc.learners.svc_solver import Solution, solve
+from ecc.stages import Chain, Stage
+
+
+@dataclass(frozen=True)
+class SVC:
+    """One soft-margin machine a class, against the rest.
+
+    With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
+    """
+
+    kernel: Kernel = RBF()
+    C: float = 10.0
+    virtual: bool = False
+    tolerance: float = 1e-3
+    max_rounds: int = 300
+    cache_mb: int = field(default=1024, compare=False)
+
+    def __post_init__(self) -> None:
+        require(self.C > 0 and self.tolerance > 0, "model.C and model.tolerance must be positive.")
+        at_least(1, max_rounds=self.max_rounds, cache_mb=self.cache_mb)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        shape = train.images("model.virtual") if self.virtual else ()
+        space = self.kernel.space(train.x)
+        if space.gamma is None and space.degree == 1:
+            # The bias absorbs any shift of a linear machine's rows, and centred rows round far less.
+            space = replace(space, front=Chain([space.front, centring(space.front.map(train.sample(255)))]), offset=0)
+        x, solution = self._solve(space, train.x, train.y, train.classes, context)
+        if self.virtual:
+            kept = solution.coefficients.any(dim=0)
+            x, solution = self._solve(space, _shifted(train.x[kept], shape), train.y[kept].repeat(5), train.classes, context)
+
+        kept = solution.coefficients.any(dim=0)
+        unique, summed = int(kept.sum()), int((solution.coefficients != 0).sum())
+        context.note(support_vectors=unique, support_vectors_summed=summed, rounds=solution.rounds)
+        context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))
+        if solution.gap > self.tolerance:
+            context.note(
+                warning=f"The solver stopped at its iteration limit, after {solution.rounds} rounds, with a gap of "
+                f"{solution.gap:.2g}. Scale the features, lower model.C or raise model.max_rounds."
+            )
+        return space.machine(x[kept], solution.coefficients[:, kept], solution.bias)
+
+    def _solve(self, space: Space, x: Tensor, y: Tensor, classes: int, context: Context) -> tuple[Tensor, Solution]:
+        x = space.front.map(x)
+        # Two classes' machines mirror each other, so one is enough.
+        machines = torch.arange(1 if classes == 2 else classes, device=y.device)
+        targets = (y == machines[:, None]).double() * 2 - 1
+        bounded, divisor = space.bounded(x)
+        limits = self.tolerance, self.max_rounds, self.cache_mb * 2**20
+        found = solve(bounded, x, targets, self.C * divisor, *limits, context.progress)
+        coefficients, bias = found.coefficients / divisor, found.bias
+        if classes == 2:
+            coefficients, bias = torch.cat([coefficients, -coefficients]), torch.cat([bias, -bias])
+        return x, replace(found, coefficients=coefficients, bias=bias)
+
+
+def _shifted(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    _, height, width = shape
+    padded = F.pad(x.view(-1, *shape), [1] * 4, mode="replicate")
+    corners = (1, 1), (0, 1), (2, 1), (1, 0), (1, 2)
+    return torch.cat([padded[:, :, top : top + height, left : left + width].flatten(1) for top, left in corners])

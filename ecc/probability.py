@@ -1,0 +1,76 @@
+"""Scores as probabilities: softmax(gain · scores + offsets), fitted on held-out rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+ABSENT = -1e30  # the score of a class that had no training rows
+FOLDS = 5
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -700))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    scores = scores.astype(np.float64)
+    return np.where(scores <= ABSENT / 2, -1e200, scores - scores.max(axis=1, keepdims=True))
+
+
+def _targets(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """One-hot, with one row's worth of doubt given to the best rivals, so that a flawless model is not certain."""
+    rows, rivals = np.arange(len(y)), scores.copy()
+    rivals[rows, y] = -np.inf
+    targets = np.zeros_like(scores)
+    targets[rows, rivals.argmax(axis=1)] = 1 / (len(y) + 2)
+    targets[rows, y] = 1 - 1 / (len(y) + 2)
+    return targets
+
+
+def fit_gain(scores: np.ndarray, y: np.ndarray) -> float:
+    """The inverse temperature with the least log loss. The loss is convex, so bisection on its slope finds it."""
+    scores = _centred(scores)
+    known = scores[np.arange(len(y)), y] > -1e199
+    scores, y = scores[known][:: len(y) // 4000 + 1], y[known][:: len(y) // 4000 + 1]
+    gaps = -scores[(scores < 0) & (scores > -1e199)]
+    if not len(gaps):
+        return 1.0
+    wanted = (_targets(scores, y) * np.where(scores > -1e199, scores, 0)).sum()
+    low, high = np.log(1e-3 / gaps.max()), np.log(1e4 / np.median(gaps))
+    for _ in range(16):
+        middle = (low + high) / 2
+        expected = (softmax(np.exp(middle) * scores) * scores).sum()
+        low, high = (middle, high) if expected < wanted else (low, middle)
+    return float(np.exp((low + high) / 2))
+
+
+def log_loss(scores: np.ndarray, y: np.ndarray, gain: float) -> float:
+    return float(-np.log(softmax(gain * _centred(scores))[np.arange(len(y)), y].clip(min=1e-6)).mean())
+
+
+@dataclass(frozen=True)
+class Calibration:
+    gain: float
+    offsets: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, y: np.ndarray) -> "Calibration":
+        """A gain, then offsets that bring each class's total probability towards its count, then the gain again."""
+        gain, centred = fit_gain(scores, y), _centred(scores)
+        counts, offsets = np.bincount(y, minlength=scores.shape[1]), np.zeros(scores.shape[1])
+        for _ in range(12):
+            p = softmax(gain * centred + offsets)
+            # Damped Newton steps under a unit Gaussian prior, which holds back the offsets of rare classes.
+            offsets += np.clip((counts - p.sum(axis=0) - offsets) / (2 * (p * (1 - p)).sum(axis=0) + 1), -1, 1)
+        again = fit_gain(np.where(centred > -1e199, gain * centred + offsets, ABSENT), y)
+        return cls(gain * again, tuple((offsets * again).tolist()))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(self.gain * _centred(scores) + np.array(self.offsets))
+
+
+def cross_folds(rows: int) -> list[np.ndarray]:
+    """Masks that deal validation rows into folds, for what is fitted on them and then competes on them."""
+    folds = min(FOLDS, rows)
+    return [np.arange(rows) % folds == fold for fold in range(folds)]

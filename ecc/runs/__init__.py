@@ -1,0 +1,1 @@
+"""Training, measuring, storing and loading."""

@@ -1,0 +1,107 @@
+"""A model's scores and costs, by our formulas and by fvcore."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ecc.cost import Ops
+from ecc.errors import require
+from ecc.stages import Chain, Stage
+from ecc.stages.base import DISTANCES, Decide
+from ecc.stages.foreign import foreign_part
+from ecc.stages.hardware import block_rows
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Scores on the host and, if the model branches, tallies: stages × rows × kinds of operation."""
+
+    scores: np.ndarray
+    tallies: np.ndarray | None
+
+    @property
+    def flops(self) -> np.ndarray | None:
+        """For each row, less the decision."""
+        return None if self.tallies is None else Ops(*self.tallies.sum(axis=0).T[:DISTANCES]).flops  # type: ignore[return-value]
+
+
+@torch.no_grad()
+def measure(model: Chain, x: Tensor, tallied: bool = True) -> Measured:
+    if not (tallied and model.branches):
+        return Measured(_finite(model.map(x)), None)
+    scores, tallies = [], []
+    for block in x.split(block_rows(max(model.width, x.shape[1]), x.device)):
+        costs = []
+        for stage in model.stages:
+            block, cost = stage.measure(block)
+            costs.append(cost)
+        scores.append(block)
+        tallies.append(torch.stack(costs))
+    return Measured(_finite(torch.cat(scores)), torch.cat(tallies, dim=1).cpu().numpy())
+
+
+def _finite(scores: Tensor) -> np.ndarray:
+    values = scores.cpu().numpy()
+    require(
+        np.isfinite(values).all(),
+        "The model's scores overflow or are NaN on some rows. Scale the features, or lower kernel.degree.",
+    )
+    return values
+
+
+def costs(model: Chain, classes: int, sample: Tensor, val: Measured, test: Measured, facts: dict[str, Any]) -> dict[str, Any]:
+    """The cost columns of a run, and its audit stage by stage. `sample` is one row."""
+    stages: list[Stage] = [*model.stages, Decide(classes)]
+    ops = [stage.ops() for stage in stages]
+    worst = sum(ops, Ops()).flops
+    traced: list[Any] = [None] * len(stages)
+    printed = facts.get("flops_paper")
+    if val.tallies is None:
+        from ecc.cost.audit import trace
+
+        traced = trace(nn.Sequential(*stages), sample)
+    else:
+        means = val.tallies.mean(axis=1)
+        ops[:-1] = [Ops(*row[:DISTANCES].tolist()) for row in means]
+        if "flops_paper_per_distance" in facts and printed is not None:
+            facts["distances"] = float(means[:, DISTANCES].sum())
+            printed += facts["flops_paper_per_distance"] * facts["distances"]
+
+    total, foreign = sum(ops, Ops()), foreign_part(model)
+    size: int | None = model.n_bytes()
+    if foreign is not None:
+        size = None if foreign.size is None else model.n_bytes() + foreign.size
+    return {
+        "flops": _number(total.flops),
+        "flops_test": _number(total.flops if test.flops is None else test.flops.mean() + classes),
+        "flops_worst": _number(worst),
+        "flops_fvcore": traced[0] and _number(sum(count.ops.flops for count in traced)),
+        "flops_paper": printed and _number(printed),
+        "macs_fvcore": traced[0] and _number(sum(count.macs for count in traced)),
+        "bytes": size,
+        "parameters": None if foreign else _parameters(model),
+        "ops": {kind: _number(count) for kind, count in asdict(total).items()},
+        "stages": [
+            {
+                "stage": stage.describe(),
+                "flops": _number(own.flops),
+                "flops_fvcore": count and _number(count.ops.flops),
+                "macs_fvcore": count and _number(count.macs),
+                "bytes": None if stage is foreign else stage.n_bytes(),
+            }
+            for stage, own, count in zip(stages, ops, traced)
+        ],
+    }
+
+
+def _parameters(model: Stage) -> int:
+    return sum(t.numel() for t in model.state_dict().values() if t.is_floating_point() or t.dtype == torch.int8)
+
+
+def _number(value: float) -> float | None:
+    """For JSON: whole numbers as such, and an unknown as None."""
+    return None if math.isnan(value) else int(value) if value % 1 == 0 else float(value)

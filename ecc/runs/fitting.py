@@ -1,0 +1,97 @@
+"""Fitting a learner to some rows: all of the training rows, or those outside one fold."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ecc.data.core import Data, Split, digest
+from ecc.data.splits import draw_per_class
+from ecc.learners import Context, Learner, Rows, naming
+from ecc.learners.base import Member
+from ecc.learners.pipeline import fit_raw
+from ecc.probability import ABSENT, fit_gain
+from ecc.runs.counting import Measured, measure
+from ecc.stages import Chain
+from ecc.stages.fold import fold
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Chain
+    context: Context
+    seconds: float
+
+
+class Bench:
+    """Training rows on a device. Learners see only the classes that those rows have."""
+
+    def __init__(self, data: Data, seed: int, device: torch.device, without_fold: int | None = None) -> None:
+        self.data, self.seed, self.device = data, seed, device
+        per_class = data.variant.get("per_class")
+        train = data.train if without_fold is None else data.train[data.folds != without_fold]
+        self.split = draw_per_class(train, per_class, seed)
+        self.present = np.unique(self.split.y)
+        self.places = np.full(len(data.classes), -1)
+        self.places[self.present] = np.arange(len(self.present))
+        key = digest(data.split, naming.identity(data.variant), per_class and seed, without_fold, str(device))
+        self.train = self._rows(self.split, key)
+        self.val = self._rows(data.val[self.places[data.val.y] >= 0], (key, "val"))
+
+    def _rows(self, split: Split, key: object) -> Rows:
+        x, y = self.put(split.x), self.put(self.places[split.y])
+        return Rows(x, y, len(self.present), self.data.image_shape, key=key)
+
+    def put(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def fit(
+        self,
+        learner: Learner,
+        run: Callable[[Learner], Member] | None = None,
+        val_labels: np.ndarray | None = None,
+        progress: Callable[[float], None] = lambda done: None,
+    ) -> Fitted:
+        """`run` gives other learners' runs. Without it, they are fitted here and kept nowhere."""
+
+        def member(other: Learner) -> Member:
+            start = time.perf_counter()
+            try:
+                return (run or self._member)(other)
+            finally:
+                context.borrowed_seconds -= time.perf_counter() - start
+
+        labels = self.train.y.cpu() if val_labels is None else torch.from_numpy(self.places[val_labels])
+        context = Context(self.seed, self.val, labels, self.data.schema, member, progress)
+        start = time.perf_counter()
+        with torch.no_grad():
+            model = fold(fit_raw(learner, self.train, context)).to(self.device).eval()
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+        return Fitted(model, context, time.perf_counter() - start + context.borrowed_seconds)
+
+    def _member(self, learner: Learner) -> Member:
+        """Inside a fold nothing else is held out, so a member is calibrated on its own training rows."""
+
+        def fit() -> Member:
+            fitted = self.fit(learner)
+            seen = measure(fitted.model, self.train.x)
+            flops = torch.tensor(fitted.model.ops().flops if seen.flops is None else seen.flops).expand(len(self.train))
+            gain = fit_gain(seen.scores, self.train.y.cpu().numpy())
+            scores, facts = torch.from_numpy(seen.scores), fitted.context.facts
+            return Member(naming.label(learner), lambda: fitted.model, scores, flops.double(), gain, facts)
+
+        context = Context(self.seed, self.val, self.val.y, self.data.schema, self._member)
+        return context.shared(self.train, ("member", repr(learner), self.seed), fit)
+
+    def score(self, model: Chain, split: Split, tallied: bool = True) -> Measured:
+        found = measure(model, self.put(split.x), tallied)
+        return Measured(self.widen(found.scores), found.tallies)
+
+    def widen(self, scores: np.ndarray) -> np.ndarray:
+        """Scores for all of the data's classes."""
+        wide = np.full((len(scores), len(self.places)), ABSENT, dtype=np.float32)
+        wide[:, self.present] = scores
+        return wide

@@ -1,0 +1,109 @@
+"""Where a run goes, and writing it so that it is whole or absent."""
+
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ecc import record
+from ecc.data.core import Data, digest
+from ecc.errors import EccError, require
+from ecc.files import beside, to_json, write_text
+from ecc.learners import Learner, naming
+from ecc.record import Run, Setback
+
+STALE_SECONDS = 86_400
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """The place in a store of one learner's run on one data set with one seed."""
+
+    store: Path
+    learner: Learner
+    data: Data
+    seed: int
+
+    def __post_init__(self) -> None:
+        whole = isinstance(self.seed, int) and 0 <= self.seed < 2**31
+        require(whole, f"seed={self.seed} must be a whole number, 0 or more.")
+
+    @cached_property
+    def point(self) -> str:
+        """Shared by the runs that differ only in seed or revision."""
+        return digest(naming.identity(self.learner), self.data.split, naming.identity(self.data.variant))
+
+    @cached_property
+    def label(self) -> str:
+        variant = [f"{key}={naming.text(value)}" for key, value in self.data.variant.items()]
+        return " ".join([naming.label(self.learner), *variant])
+
+    @cached_property
+    def folder(self) -> Path:
+        name = f"{safe_name(self.label)}-seed{self.seed}-{digest(self.point, self.seed, naming.revision(self.learner))[:10]}"
+        return self.store / safe_name(self.data.name) / name
+
+    def finished(self) -> Run | None:
+        record.restore(self.folder)
+        # The label is only for people, so a run is known by its hash.
+        for folder in [self.folder] if self.folder.exists() else self.folder.parent.glob(f"[!.]*{self.folder.name[-11:]}"):
+            with suppress(EccError):
+                return record.open_run(folder)
+        return None
+
+    def write(self, result: dict[str, Any], files: dict[str, bytes], replace: bool) -> Run:
+        """Of two processes that write one run, the first wins, unless `replace` is set."""
+        result = {**result, "files": {name: record.checksum(content) for name, content in files.items()}}
+        scratch = beside(self.folder)
+        try:
+            scratch.mkdir(parents=True)
+            for name, content in {**files, record.RESULT: to_json(result).encode()}.items():
+                with (scratch / name).open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            if self.folder.exists() and (replace or self.finished() is None):
+                shutil.rmtree(record.aside(self.folder), ignore_errors=True)
+                with suppress(FileNotFoundError):
+                    self.folder.rename(record.aside(self.folder))
+            try:
+                scratch.rename(self.folder)
+            except OSError:
+                if (other := self.finished()) is None:
+                    raise
+                return other
+            shutil.rmtree(record.aside(self.folder), ignore_errors=True)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        self.clear_setback()
+        return Run(self.folder, result)
+
+    def record_setback(self, kind: str, reason: str) -> None:
+        with suppress(OSError):  # on a full disk, the sweep's summary still has it
+            write_text(self._setback, to_json(asdict(Setback(kind, self.label, reason, self.seed, self.data.split))))
+
+    def clear_setback(self) -> None:
+        with suppress(OSError):
+            self._setback.unlink()
+
+    @property
+    def _setback(self) -> Path:
+        return self.folder.with_name(self.folder.name + record.SETBACK)
+
+
+def safe_name(text: str) -> str:
+    """Letters, digits and a little punctuation: safe in any file system, shell or override."""
+    return re.sub(r"[^A-Za-z0-9_.+-]+", "_", text.replace(" + ", "+").replace("=", ""))[:80].strip("._-") or "data"
+
+
+def tidy(store: Path) -> None:
+    """Removes what killed processes left half-written, once no living one can own it."""
+    for scratch in store.glob("*/.*.partial"):
+        with suppress(OSError):
+            if time.time() - scratch.stat().st_mtime > STALE_SECONDS:
+                shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink()

@@ -1,0 +1,33 @@
+"""What a trained classifier is made of. Each stage counts, saves and exports itself."""
+
+from ecc.stages.base import Chain, Stage
+from ecc.stages.combine import Cascade, Sum
+from ecc.stages.conv import Conv, Pool
+from ecc.stages.elementwise import Activation, Encode, Maxima, Normalise, Powers, Scale, Select, SumSquares
+from ecc.stages.linear import Affine, SparseAffine
+from ecc.stages.neighbours import Aesa, Distances, Neighbours
+from ecc.stages.trees import Forest, Trees
+
+__all__ = [
+    "Activation",
+    "Aesa",
+    "Affine",
+    "Cascade",
+    "Chain",
+    "Conv",
+    "Distances",
+    "Encode",
+    "Forest",
+    "Maxima",
+    "Neighbours",
+    "Normalise",
+    "Pool",
+    "Powers",
+    "Scale",
+    "Select",
+    "SparseAffine",
+    "Stage",
+    "Sum",
+    "SumSquares",
+    "Trees",
+]

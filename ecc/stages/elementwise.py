@@ -1,0 +1,172 @@
+"""Stages whose work grows only with the number of features."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.cost.ops import Ops, dot
+from ecc.stages.base import Stage
+
+TINY = 1e-30
+# Below this exp gives denormal numbers, which are worth nothing and a hundred times slower to multiply.
+EXP_FLOOR = -60.0
+
+
+class Scale(Stage):
+    """x * gain + shift, feature by feature. Either may be absent."""
+
+    gain: Tensor | None
+    shift: Tensor | None
+
+    def __init__(self, gain: Tensor | None = None, shift: Tensor | None = None) -> None:
+        super().__init__(gain=gain, shift=shift)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.flatten(1) if self.gain is None else x.flatten(1) * self.gain
+        return x if self.shift is None else x + self.shift
+
+    def ops(self) -> Ops:
+        return Ops(mul=0 if self.gain is None else len(self.gain), add=0 if self.shift is None else len(self.shift))
+
+
+class Select(Stage):
+    """Keeps some features."""
+
+    columns: Tensor
+
+    def __init__(self, columns: Tensor) -> None:
+        super().__init__(columns=columns)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.flatten(1).index_select(1, self.columns)
+
+    def ops(self) -> Ops:
+        return Ops()
+
+
+class Encode(Stage):
+    """A table's row as numbers: columns passed on, then columns with blanks filled, then an indicator a category."""
+
+    plain: Tensor
+    blank: Tensor
+    fill: Tensor
+    coded: Tensor
+    codes: Tensor
+
+    def __init__(self, plain: Tensor, blank: Tensor, fill: Tensor, coded: Tensor, codes: Tensor) -> None:
+        super().__init__(plain=plain, blank=blank, fill=fill, coded=coded, codes=codes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gappy = x.index_select(1, self.blank)
+        indicators = (x.index_select(1, self.coded) == self.codes).to(x.dtype)
+        return torch.cat([x.index_select(1, self.plain), torch.where(gappy.isnan(), self.fill, gappy), indicators], 1)
+
+    def ops(self) -> Ops:
+        return Ops(cmp=len(self.blank) + len(self.coded))
+
+    @property
+    def width(self) -> int:
+        return len(self.plain) + len(self.blank) + len(self.coded)
+
+
+class Activation(Stage):
+    """relu, tanh, sqrt, exp (of `amount` times the input) or pow (to `amount`), on each of `size` values."""
+
+    function: str
+    size: int
+    amount: float
+
+    def __init__(self, function: str, size: int, amount: float = 1) -> None:
+        super().__init__(function=function, size=size, amount=amount)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.function == "pow":
+            return x.pow(self.amount) if torch.jit.is_tracing() else power(x, int(self.amount))
+        if self.function == "exp":
+            return (x * self.amount).clamp_min(EXP_FLOOR).exp()
+        return getattr(torch, self.function)(x)
+
+    def ops(self) -> Ops:
+        special = {"relu": Ops(cmp=1), "exp": Ops(mul=1, cmp=1, fn=1)}
+        square = self.function == "pow" and self.amount == 2
+        return (Ops(mul=1) if square else special.get(self.function, Ops(fn=1))) * self.size
+
+    def describe(self) -> str:
+        return f"{self.function} {self.size}"
+
+
+class Normalise(Stage):
+    """Scales a row to length 1, after appending `extra` if that is not zero."""
+
+    size: int
+    extra: float
+
+    def __init__(self, size: int, extra: float = 0) -> None:
+        super().__init__(size=size, extra=extra)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.pad(x.flatten(1), (0, 1), value=self.extra) if self.extra else x.flatten(1)
+        return x * ((x * x).sum(dim=1, keepdim=True) + TINY).rsqrt()
+
+    def ops(self) -> Ops:
+        size = self.size + bool(self.extra)
+        return dot(size) + Ops(mul=size, add=1, fn=1)
+
+
+class Powers(Stage):
+    """x, x², … up to `degree`, side by side: the feature space of the additive polynomial kernel."""
+
+    size: int
+    degree: int
+
+    def __init__(self, size: int, degree: int) -> None:
+        super().__init__(size=size, degree=degree)
+
+    def forward(self, x: Tensor) -> Tensor:
+        powers = [x.flatten(1)]
+        for _ in range(self.degree - 1):
+            powers.append(powers[-1] * powers[0])
+        return torch.cat(powers, dim=1)
+
+    def ops(self) -> Ops:
+        return Ops(mul=self.size * (self.degree - 1))
+
+
+class SumSquares(Stage):
+    """bias − the sum of squares of each run of `size` inputs: the end of a quadratic form."""
+
+    bias: Tensor
+    size: int
+
+    def __init__(self, bias: Tensor, size: int) -> None:
+        super().__init__(bias=bias, size=size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.bias - (x * x).unflatten(1, (-1, self.size)).sum(dim=2)
+
+    def ops(self) -> Ops:
+        return (dot(self.size) + Ops(add=1)) * len(self.bias)
+
+
+class Maxima(Stage):
+    """The largest of each run of `size` inputs: a class's score is that of its best subclass."""
+
+    runs: int
+    size: int
+
+    def __init__(self, runs: int, size: int) -> None:
+        super().__init__(runs=runs, size=size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.unflatten(1, (-1, self.size)).amax(dim=2)
+
+    def ops(self) -> Ops:
+        return Ops(cmp=self.runs * self.size)
+
+
+def power(x: Tensor, degree: int) -> Tensor:
+    """By repeated squaring, which is several times as fast as `pow` beyond the cube."""
+    if degree <= 3:
+        return x if degree == 1 else x.pow(degree)
+    half = power(x, degree // 2).square()
+    return half * x if degree % 2 else half

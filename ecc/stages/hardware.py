@@ -1,0 +1,75 @@
+"""The few things that differ between devices: the fastest product, free memory and precision."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.errors import EccError, require
+
+_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_CPU_BLOCK = 2**22  # values; about what the last-level cache holds
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, by way of oneDNN for large float32 products, where torch's default is slow on AMD."""
+    if (
+        _ONEDNN
+        and not torch.jit.is_tracing()
+        and x.is_cpu
+        and x.dtype == torch.float32
+        and len(x) * weight.numel() > 2**22
+        and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
+    ):
+        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
+    return F.linear(x, weight, bias)
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    try:
+        return int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) * 1024
+    except (OSError, IndexError):
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 if hasattr(os, "sysconf") else 2**32
+
+
+def block_rows(width: int, device: torch.device) -> int:
+    """How many rows to take at once when each needs `width` values of scratch space."""
+    values = min(free_bytes(device) // 64, 2**29) if device.type == "cuda" else _CPU_BLOCK
+    return max(values // max(width, 1), 256 if width < 2**17 else 16)
+
+
+def pick_device(name: str | torch.device) -> torch.device:
+    if isinstance(name, torch.device):
+        return name
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
+        raise EccError(f"device={name} is not known. Choose auto, cpu, cuda or cuda:N.")
+    device, found = torch.device(name), torch.cuda.device_count()
+    fits = device.type == "cpu" or (device.index or 0) < found
+    require(fits, f"device={name}, but torch finds {found} GPUs here. Use device=auto or device=cpu.")
+    return device
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Turns off TF32, whose ten-bit products can change a nearest neighbour."""
+    backends = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends], torch.backends.cudnn.deterministic
+    for backend in backends:
+        backend.fp32_precision = "ieee"
+    torch.backends.cudnn.deterministic = True
+    try:
+        yield
+    finally:
+        for backend, precision in zip(backends, before[0]):
+            backend.fp32_precision = precision
+        torch.backends.cudnn.deterministic = before[1]

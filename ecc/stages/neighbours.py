@@ -1,0 +1,198 @@
+"""Distances to stored vectors, and votes among the nearest.
+
+Distances come from dot products and stored norms, which cancel badly far from the origin.
+So learners centre the rows first.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.cost.ops import Ops, dot, selection
+from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Stage, tally
+from ecc.stages.linear import Affine
+
+ROUNDING = 2.0**-19  # of a float32 squared distance, as a share of the squared norms
+GROUP = 64
+
+
+def closeness(vectors: Tensor) -> Affine:
+    """‖v‖² − 2 v·x for each vector: the squared distance but for x's own norm."""
+    return Affine(-2 * vectors, torch.linalg.vector_norm(vectors, dim=1, dtype=torch.float64).square())
+
+
+class Distances(Stage):
+    """Squared distances. What is within rounding of zero is zero, so a row equal to a vector is at exactly 0."""
+
+    products: Affine
+
+    def __init__(self, products: Affine) -> None:
+        super().__init__(products=products)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.flatten(1)
+        norm = (x * x).sum(dim=1, keepdim=True)
+        squares = self.products(x) + norm
+        return torch.where(squares > norm * ROUNDING, squares, 0.0)
+
+    def ops(self) -> Ops:
+        vectors, d = self.products.weight.shape
+        return self.products.ops() + dot(d) + Ops(mul=1) + Ops(add=1, cmp=1) * vectors
+
+    def describe(self) -> str:
+        return f"Distances to {len(self.products.weight)}"
+
+
+class Neighbours(Stage):
+    """Votes of the k nearest vectors. Of vectors equally near, the earlier one votes."""
+
+    products: Affine
+    labels: Tensor
+    k: int
+    classes: int
+
+    def __init__(self, products: Affine, labels: Tensor, k: int, classes: int) -> None:
+        super().__init__(products=products, labels=labels, k=k, classes=classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if torch.jit.is_tracing():
+            nearest = self.products(x).topk(self.k, largest=False).indices
+        else:
+            nearest = self.nearest(x.flatten(1))
+        return _votes(self.labels[nearest], self.classes)
+
+    def nearest(self, x: Tensor) -> Tensor:
+        """Shortlists in float32 and settles in float64, so that rounding and batching never choose a neighbour."""
+        rough = self.products(x)
+        n = rough.shape[1]
+        size = max(1, min(GROUP, n // (8 * self.k)))
+        whole = n - n % size
+        # The minima of groups bound the k-th distance, and only groups under that bound are opened.
+        minima = rough[:, :whole].unflatten(1, (-1, size)).amin(dim=2)
+        if whole < n:
+            minima = torch.cat([minima, rough[:, whole:].amin(dim=1, keepdim=True)], dim=1)
+        kth = minima.amin(dim=1) if self.k == 1 else minima.topk(self.k, largest=False).values[:, -1]
+        norm = x.square().sum(dim=1)
+        bound = kth + 4 * ROUNDING * (3 * norm + kth.abs())
+        row, group = (minima <= bound[:, None]).nonzero(as_tuple=True)
+        column = group[:, None] * size + torch.arange(size, device=x.device)
+        close = (rough[row[:, None], column.clamp_max(n - 1)] <= bound[row, None]) & (column < n)
+        row, column = row[close.nonzero()[:, 0]], column[close]
+        if len(row) == len(x) * self.k:
+            return column.view(-1, self.k)
+
+        weight = self.products.dense()
+        pairs = zip(row.split(4096), column.split(4096))
+        exact = torch.cat([(x[r].double() + weight[c].double() / 2).square().sum(dim=1) for r, c in pairs])
+        order = exact.float().argsort(stable=True)
+        order = order[row[order].argsort(stable=True)]
+        first = torch.searchsorted(row.contiguous(), torch.arange(len(x), device=x.device))
+        return column[order][(first[:, None] + torch.arange(self.k, device=x.device)).clamp_max(len(row) - 1)]
+
+    def ops(self) -> Ops:
+        return self.products.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)
+
+    def describe(self) -> str:
+        return f"{self.k} nearest of {len(self.labels)}"
+
+
+class Aesa(Stage):
+    """The same votes as `Neighbours`, skipping vectors that the triangle inequality rules out.
+
+    Each step measures the living vector with the least lower bound, raises the others' bounds from a table of
+    all distances between vectors, and drops those beyond the k-th distance so far.
+    """
+
+    SLACK = 1 + 1e-5  # so that the table's rounding cannot drop a true neighbour
+
+    vectors: Tensor
+    labels: Tensor
+    k: int
+    classes: int
+
+    def __init__(self, vectors: Tensor, labels: Tensor, k: int, classes: int) -> None:
+        super().__init__(vectors=vectors, labels=labels, k=k, classes=classes)
+        self._table: Tensor | None = None
+
+    @property
+    def branches(self) -> bool:
+        return True
+
+    @property
+    def width(self) -> int:
+        return 4 * len(self.vectors)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Where nobody is counting, one matrix product finds the same neighbours sooner.
+        return Neighbours(closeness(self.vectors), self.labels, self.k, self.classes)(x)
+
+    def table(self) -> Tensor:
+        if self._table is None or self._table.device != self.vectors.device:
+            self._table = self.vectors.new_empty(len(self.vectors), len(self.vectors))
+            for block, place in zip(self.vectors.split(512), self._table.split(512)):
+                place.copy_(self._distances(block))
+        return self._table
+
+    def _distances(self, x: Tensor) -> Tensor:
+        return torch.cdist(x.double(), self.vectors.double(), compute_mode="use_mm_for_euclid_dist")
+
+    def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        measured, updates = self._search(x.flatten(1))
+        d = self.vectors.shape[1]
+        cost = tally(Ops(add=self.k), x)
+        cost[:, DISTANCES] = cost[:, FN] = measured
+        cost[:, MUL] = measured * (d + 1)
+        cost[:, ADD] += measured * 2 * d + updates
+        cost[:, CMP] = measured * self.k.bit_length() + 4 * updates  # absolute value, maximum, drop test, minimum
+        return self(x), cost
+
+    def _search(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """For each row, the distances that the search computes and the bounds that it updates."""
+        # All distances come from one product, but the search sees only those that it asks for.
+        distances, table, n = self._distances(x).float(), self.table(), len(self.vectors)
+        measured, updates = (torch.zeros(len(x), dtype=torch.int64, device=x.device) for _ in range(2))
+        rows = torch.arange(len(x), device=x.device)
+        index = torch.arange(n, device=x.device).expand(len(x), n)
+        bounds = torch.zeros(len(x), n, device=x.device)
+        best = torch.full((len(x), self.k), math.inf, device=x.device)
+        alive = torch.full((len(x),), n, device=x.device)
+        while len(rows):
+            counts = []
+            for _ in range(4 if bounds.shape[1] > 1024 else 16):
+                place = bounds.argmin(dim=1, keepdim=True)
+                pivot = index.gather(1, place)
+                distance = distances[rows[:, None], pivot]
+                best = torch.cat([best, distance], dim=1).sort(dim=1).values[:, : self.k]
+                counts.append(alive)
+                gaps = table.take(index + pivot * n).sub_(distance).abs_()
+                bounds = torch.maximum(bounds, gaps).scatter_(1, place, math.inf)
+                dead = bounds > (best[:, -1:] * self.SLACK).clamp_max(torch.finfo().max)
+                bounds.masked_fill_(dead, math.inf)
+                alive = bounds.shape[1] - dead.sum(dim=1, dtype=torch.int32)
+            living = torch.stack(counts)
+            measured[rows] += (living > 0).sum(dim=0)
+            updates[rows] += (living - 1).clamp_min(0).sum(dim=0)
+            going = alive > 0
+            rows, index, bounds, best, alive = rows[going], index[going], bounds[going], best[going], alive[going]
+            if len(rows) and (most := int(alive.max())) < 0.8 * bounds.shape[1]:
+                kept = bounds.isinf().to(torch.uint8).argsort(dim=1, stable=True)[:, :most]
+                index, bounds = index.gather(1, kept), bounds.gather(1, kept)
+        return measured, updates
+
+    def ops(self) -> Ops:
+        n, d = self.vectors.shape
+        each = Ops(mul=d + 1, add=2 * d, cmp=self.k.bit_length(), fn=1)
+        return each * n + Ops(add=1, cmp=4) * (n * (n - 1) // 2) + Ops(add=self.k)
+
+    def n_bytes(self) -> int:
+        return super().n_bytes() + 4 * len(self.vectors) ** 2
+
+    def describe(self) -> str:
+        return f"k-AESA over {len(self.labels)}"
+
+
+def _votes(labels: Tensor, classes: int) -> Tensor:
+    ones = torch.ones_like(labels, dtype=torch.float32)
+    return F.pad(ones[:, :0], (0, classes)).scatter_add(1, labels, ones)

@@ -1,0 +1,64 @@
+"""8-bit weights: each output keeps whole numbers in ±127 and one float step."""
+
+import torch
+from torch import Tensor
+
+from ecc.stages.base import Chain, Stage
+from ecc.stages.combine import Cascade, Sum
+from ecc.stages.conv import Conv
+from ecc.stages.elementwise import Scale
+from ecc.stages.linear import Affine, SparseAffine
+from ecc.stages.neighbours import Distances, Neighbours, closeness
+
+UNEVEN = 8  # inputs whose spreads are further than this from the usual one cannot share a step
+
+
+@torch.no_grad()
+def quantise(stage: Stage, x: Tensor) -> Stage:
+    """`stage` with 8-bit weights wherever that saves bytes. `x` is a sample of its inputs."""
+    smaller = _quantise(stage, x)
+    return smaller if smaller.n_bytes() < stage.n_bytes() else stage
+
+
+def _quantise(stage: Stage, x: Tensor) -> Stage:
+    match stage:
+        case Chain():
+            stages = []
+            for part in stage.stages:
+                stages.append(quantise(part, x))
+                x = stages[-1].map(x)
+            return Chain(stages)
+        case Sum() | Cascade():
+            return stage.replace(members=[quantise(member, x) for member in stage.members])
+        case Conv():
+            weight, step = _round(stage.weight)
+            return stage.replace(weight=weight, step=step[:, None, None])
+        case Distances() | Neighbours():
+            weight, step = _round(stage.products.weight)
+            # The norms must be those of the rounded vectors, or the result is no distance.
+            return stage.replace(products=Affine(weight, closeness(weight * step[:, None] / 2).bias, step))
+        case Affine() | SparseAffine():
+            return _matrix(stage, x)
+    return stage
+
+
+def _matrix(stage: Affine | SparseAffine, x: Tensor) -> Stage:
+    exact, before = stage.dense(), []
+    # A folded scaler leaves columns in the user's units, where small weights would round to nothing.
+    spread = x.std(dim=0, correction=0)
+    usual = spread[spread > 0].median() if bool((spread > 0).any()) else 1
+    effect = exact.abs().amax(dim=1, keepdim=True) * spread.square().sum().sqrt() / 127
+    if (effect[:, 0] > 0.1 * (x @ exact.T).std(dim=0, correction=0)).any() or spread.max() > UNEVEN * usual:
+        size = exact.abs().amax(dim=0).clamp_min(1e-30)
+        before, exact, x = [Scale(gain=size)], exact / size, x * size
+    weight, step = _round(exact)
+    bias = stage.bias
+    if bias is not None:
+        bias = bias + torch.mv(exact - weight * step[:, None], x.mean(dim=0))  # no error on the mean input
+    rounded = SparseAffine.of(weight, bias, step) if isinstance(stage, SparseAffine) else Affine(weight, bias, step)
+    return Chain([*before, rounded])
+
+
+def _round(weight: Tensor) -> tuple[Tensor, Tensor]:
+    step = (weight.flatten(1).abs().amax(dim=1) / 127).clamp_min(1e-37)
+    return (weight.flatten(1) / step[:, None]).round().to(torch.int8).view(weight.shape), step

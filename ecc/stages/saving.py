@@ -1,0 +1,48 @@
+"""Stages as a safetensors file: tensors, and their structure as JSON in its header. Nothing is pickled."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from ecc.errors import require
+from ecc.stages.base import Stage, narrowest
+
+
+def to_bytes(stage: Stage) -> bytes:
+    tensors: dict[str, Tensor] = {}
+
+    def encode(value: Any, path: str) -> Any:
+        if isinstance(value, Tensor):
+            tensors[path] = value.detach().cpu().to(narrowest(value), copy=True).contiguous()
+            return {"tensor": path, "index": not value.is_floating_point() and value.element_size() == 8}
+        if isinstance(value, Stage):
+            fields = {name: encode(field, f"{path}.{name}") for name, field in value.fields().items()}
+            return {"stage": type(value).__name__, "fields": fields}
+        if isinstance(value, list):
+            return [encode(item, f"{path}.{i}") for i, item in enumerate(value)]
+        return value
+
+    structure = encode(stage, "model")
+    return save(tensors, metadata={"structure": json.dumps(structure)})
+
+
+def read(path: Path) -> Any:
+    with safe_open(path, framework="pt") as file:
+
+        def decode(value: Any) -> Any:
+            if isinstance(value, list):
+                return [decode(item) for item in value]
+            if not isinstance(value, dict):
+                return value
+            if "tensor" in value:
+                tensor = file.get_tensor(value["tensor"]).clone()
+                return tensor.long() if value["index"] else tensor
+            kind = value["stage"]
+            require(kind in Stage.kinds, f"{path} has a stage {kind} that is not known. Import its module first.")
+            return Stage.kinds[kind](**{name: decode(field) for name, field in value["fields"].items()})
+
+        return decode(json.loads(file.metadata()["structure"]))
