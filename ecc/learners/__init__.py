@@ -4,6 +4,7 @@ from ecc.learners.augment import Augmented
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.combining import Cascade, Ensemble, Quantised
 from ecc.learners.features import PCA, Pooling, Prototypes, Selection
+from ecc.learners.foreign import Estimator, Module
 from ecc.learners.gaussian import LDC, QDC, Fisher
 from ecc.learners.kernels import RBF, AdditivePoly, CompletePoly, Mahalanobis, Poly
 from ecc.learners.lenet import LeNet
@@ -19,5 +20,5 @@ __all__ = [
     "KAESA", "KNN", "LDC", "MLP", "PCA", "QDC", "RBF", "SVC", "AdditivePoly", "Augmented", "Boosted", "Cascade",
     "CompletePoly", "Context", "ConvNet", "Ensemble", "ExtraTrees", "Fisher", "LeNet", "Learner", "Logistic",
     "Mahalanobis", "Perceptron", "Pipeline", "Poly", "Pooling", "ProtoNN", "Prototypes", "Quantised", "RandomForest",
-    "Reduced", "Rows", "Selection", "Tree",
+    "Reduced", "Rows", "Selection", "Tree", "Estimator", "Module",
 ]  # fmt: skip

@@ -15,7 +15,7 @@ from ecc.stages import Affine, Scale
 
 MIN_STEPS = 200  # so that a few rows still get trained
 WORK = 6e12  # the most FLOPs that one model's training may take, so that large images get fewer steps
-TEMPERATURE = 2.0  # softens a teacher's probabilities
+TEMPERATURE = 2.0  # softens a teacher's probabilities, which are then mixed with the labels
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # of the outputs and their rows' numbers
 
@@ -77,8 +77,8 @@ class Descent:
     def _cross_entropy(self, train: Rows) -> Loss:
         if train.soft is None:
             return lambda logits, rows: F.cross_entropy(logits, train.y[rows], label_smoothing=self.smoothing)
-        soft = train.soft
-        return lambda logits, rows: F.cross_entropy(logits / TEMPERATURE, (soft[rows] / TEMPERATURE).softmax(dim=1))
+        targets = (train.soft / TEMPERATURE).softmax(dim=1).lerp(train.one_hot(), 0.3)
+        return lambda logits, rows: F.cross_entropy(logits, targets.index_select(0, rows))
 
 
 def _is_weight(parameter: Tensor) -> bool:

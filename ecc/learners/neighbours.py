@@ -37,7 +37,16 @@ class KNN(_Nearest):
 
 @dataclass(frozen=True)
 class KAESA(_Nearest):
-    """The same answers as `KNN` from fewer distances, at the price of a table of all distances between rows."""
+    """The same answers as `KNN` from fewer distances, at the price of a table of all distances between rows.
+
+    Counting the search is far slower than finding its answers. With `sample`, the cost is measured on only that
+    many evenly spaced rows of each split.
+    """
+
+    sample: int | None = None
+
+    def __post_init__(self) -> None:
+        at_least(1, k=self.k, sample=self.sample)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         needed, free = 4 * len(train) ** 2, free_bytes(train.x.device)
@@ -47,5 +56,5 @@ class KAESA(_Nearest):
                 f"{free / 2**30:.1f} GB of free memory. Lower data.per_class, or use model=knnc."
             )
         centre = self._centre(train)
-        context.note(flops_paper=0, flops_paper_per_distance=paper.distance(train.features))
+        context.note(flops_paper=0, flops_paper_per_distance=paper.distance(train.features), cost_rows=self.sample)
         return Chain([centre, Aesa(centre(train.x), train.y, self.k, train.classes)])

@@ -50,16 +50,20 @@ def adding(trees: Sequence[Source], columns: Sequence[int], bias: Any, gain: flo
     return Trees(join(parts), torch.from_numpy(np.concatenate(values)), torch.tensor(columns), torch.tensor(bias))
 
 
-def boosted(estimator: Any, rounds: int | None = None) -> Trees:
-    """A HistGradientBoostingClassifier. With two classes, the first one's score stays zero."""
+def boosted(estimator: Any) -> Trees:
+    """A HistGradientBoostingClassifier."""
     trees = []
-    for predictors in estimator._predictors[:rounds]:
+    for predictors in estimator._predictors:
         for nodes in (predictor.nodes for predictor in predictors):
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
             trees.append(Source(nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], nodes["value"][:, None]))
-    start = estimator._baseline_prediction.ravel().tolist()
+    return boosting(trees, estimator._baseline_prediction.ravel().tolist())
+
+
+def boosting(trees: Sequence[Source], start: list[float], gain: float = 1.0) -> Trees:
+    """Trees that take turns over the classes. With two classes there is one score, and the first class's stays zero."""
     columns = [1] * len(trees) if len(start) == 1 else [i % len(start) for i in range(len(trees))]
-    return adding(trees, columns, [0.0, *start] if len(start) == 1 else start)
+    return adding(trees, columns, [0.0, *start] if len(start) == 1 else start, gain)
 
 
 def join(parts: Sequence[Nodes]) -> Nodes:

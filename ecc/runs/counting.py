@@ -30,9 +30,13 @@ class Measured:
 
 
 @torch.no_grad()
-def measure(model: Chain, x: Tensor, tallied: bool = True) -> Measured:
-    if not (tallied and model.branches):
+def measure(model: Chain, x: Tensor, cost_rows: int | None = None) -> Measured:
+    """Tallies every row or, given `cost_rows`, at most that many, evenly spaced."""
+    if cost_rows == 0 or not model.branches:
         return Measured(_finite(model.map(x)), None)
+    if cost_rows is not None and cost_rows < len(x):
+        sample = torch.arange(cost_rows, device=x.device) * len(x) // cost_rows
+        return Measured(_finite(model.map(x)), measure(model, x[sample]).tallies)
     scores, tallies = [], []
     for block in x.split(block_rows(max(model.width, x.shape[1]), x.device)):
         costs = []

@@ -86,8 +86,8 @@ class Bench:
         context = Context(self.seed, self.val, self.val.y, self.data.schema, self._member)
         return context.shared(self.train, ("member", repr(learner), self.seed), fit)
 
-    def score(self, model: Chain, split: Split, tallied: bool = True) -> Measured:
-        found = measure(model, self.put(split.x), tallied)
+    def score(self, fitted: Fitted, split: Split, tallied: bool = True) -> Measured:
+        found = measure(fitted.model, self.put(split.x), fitted.context.facts.get("cost_rows") if tallied else 0)
         return Measured(self.widen(found.scores), found.tallies)
 
     def widen(self, scores: np.ndarray) -> np.ndarray:

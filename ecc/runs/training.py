@@ -52,7 +52,7 @@ def train(
     with full_precision():
         fitted = bench.fit(slot.learner, lambda other: _member(replace(slot, learner=other), bench), held.y, progress)
         model, facts, classes = fitted.model, fitted.context.facts, len(bench.present)
-        seen, test = bench.score(model, bench.split, tallied=False), bench.score(model, data.test)
+        seen, test = bench.score(fitted, bench.split, tallied=False), bench.score(fitted, data.test)
         val, val_flops = _validation(slot, bench, fitted, held)
         counted = costs(model, classes, bench.train.x[:1], val or test, test, facts)
 
@@ -92,7 +92,7 @@ def train(
         "gain": gain,
         "calibration": asdict(Calibration.fit(scores[:20_000], y[:20_000])),
         "data": _description(data, bench),
-        "facts": {key: value for key, value in facts.items() if not key.startswith("flops_paper")},
+        "facts": {key: value for key, value in facts.items() if value is not None and "flops_paper" not in key},
     }
     return slot.write(result, files, force)
 
@@ -102,7 +102,7 @@ def _validation(slot: Slot, bench: Bench, fitted: Fitted, held: Split) -> tuple[
     folds, crossed = slot.data.folds, fitted.context.cross_fitted
     if not len(held):
         return None, None
-    val = bench.score(fitted.model, held) if folds is None or fitted.model.branches else None
+    val = bench.score(fitted, held) if folds is None or fitted.model.branches else None
     tallies = None if val is None else val.tallies
     if crossed is not None:
         return Measured(bench.widen(crossed[0].numpy()), tallies), None if tallies is None else crossed[1].numpy()
@@ -114,9 +114,10 @@ def _validation(slot: Slot, bench: Bench, fitted: Fitted, held: Split) -> tuple[
         part = Bench(slot.data, slot.seed, bench.device, without_fold=fold)
         if len(part.present) < 2:
             raise NotApplicable("A fold leaves only one class to train on. Lower data.folds, or add rows.")
-        model = part.fit(slot.learner).model
-        found = part.score(model, held[folds == fold])
-        scores[folds == fold], flops[folds == fold] = found.scores, model.ops().flops if found.flops is None else found.flops
+        rows, own = folds == fold, part.fit(slot.learner)
+        found = part.score(own, held[rows])
+        spent = np.array([own.model.ops().flops]) if found.flops is None else found.flops
+        scores[rows], flops[rows] = found.scores, spent if len(spent) == rows.sum() else spent.mean()
     return Measured(scores, tallies), None if tallies is None else flops
 
 
@@ -147,7 +148,7 @@ def _error(scores: np.ndarray, split: Split) -> float:
 
 def _arrays(part: str, split: Split, scores: np.ndarray, flops: np.ndarray | None, classes: int) -> dict[str, np.ndarray]:
     arrays = {"index": split.index, "label": split.y, "scores": scores}
-    if flops is not None and not np.isnan(flops).any():
+    if flops is not None and len(flops) == len(split) and not np.isnan(flops).any():
         arrays["flops"] = flops + classes
     return {f"{part}.{name}": np.ascontiguousarray(array) for name, array in arrays.items()}
 

@@ -70,7 +70,7 @@ class Encode(Stage):
 
 
 class Activation(Stage):
-    """relu, tanh, sqrt, exp (of `amount` times the input) or pow (to `amount`), on each of `size` values."""
+    """relu, step, tanh, sqrt, exp (of `amount` times the input) or pow (to `amount`), on each of `size` values."""
 
     function: str
     size: int
@@ -84,10 +84,12 @@ class Activation(Stage):
             return x.pow(self.amount) if torch.jit.is_tracing() else power(x, int(self.amount))
         if self.function == "exp":
             return (x * self.amount).clamp_min(EXP_FLOOR).exp()
+        if self.function == "step":
+            return (x > 0).to(x.dtype)
         return getattr(torch, self.function)(x)
 
     def ops(self) -> Ops:
-        special = {"relu": Ops(cmp=1), "exp": Ops(mul=1, cmp=1, fn=1)}
+        special = {"relu": Ops(cmp=1), "step": Ops(cmp=1), "exp": Ops(mul=1, cmp=1, fn=1)}
         square = self.function == "pow" and self.amount == 2
         return (Ops(mul=1) if square else special.get(self.function, Ops(fn=1))) * self.size
 

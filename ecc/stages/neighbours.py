@@ -122,7 +122,7 @@ class Aesa(Stage):
 
     @property
     def width(self) -> int:
-        return 4 * len(self.vectors)
+        return len(self.vectors) // 2
 
     def forward(self, x: Tensor) -> Tensor:
         # Where nobody is counting, one matrix product finds the same neighbours sooner.
@@ -130,16 +130,24 @@ class Aesa(Stage):
 
     def table(self) -> Tensor:
         if self._table is None or self._table.device != self.vectors.device:
-            self._table = self.vectors.new_empty(len(self.vectors), len(self.vectors))
+            self._table = self.vectors.new_empty(len(self.vectors), len(self.vectors) + -len(self.vectors) % GROUP)
             for block, place in zip(self.vectors.split(512), self._table.split(512)):
                 place.copy_(self._distances(block))
         return self._table
 
     def _distances(self, x: Tensor) -> Tensor:
-        return torch.cdist(x.double(), self.vectors.double(), compute_mode="use_mm_for_euclid_dist")
+        """Padded with zeros to whole groups."""
+        exact = torch.cdist(x.double(), self.vectors.double(), compute_mode="use_mm_for_euclid_dist")
+        return F.pad(exact.float(), (0, -len(self.vectors) % GROUP))
 
     def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        measured, updates = self._search(x.flatten(1))
+        # All distances come from one product, but the search sees only those that it asks for.
+        distances = self._distances(x.flatten(1))
+        counts = distances.new_zeros(len(x), 2, dtype=torch.float64)
+        # Rows equally far from their neighbours take about equally long. On a CPU, a block fits the cache.
+        for rows in distances.amin(dim=1).argsort().split(max(8, 2**18 // len(self.vectors)) if x.is_cpu else len(x)):
+            counts[rows] = self._search(distances[rows])
+        measured, updates = counts.T
         d = self.vectors.shape[1]
         cost = tally(Ops(add=self.k), x)
         cost[:, DISTANCES] = cost[:, FN] = measured
@@ -148,38 +156,35 @@ class Aesa(Stage):
         cost[:, CMP] = measured * self.k.bit_length() + 4 * updates  # absolute value, maximum, drop test, minimum
         return self(x), cost
 
-    def _search(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """For each row, the distances that the search computes and the bounds that it updates."""
-        # All distances come from one product, but the search sees only those that it asks for.
-        distances, table, n = self._distances(x).float(), self.table(), len(self.vectors)
-        measured, updates = (torch.zeros(len(x), dtype=torch.int64, device=x.device) for _ in range(2))
-        rows = torch.arange(len(x), device=x.device)
-        index = torch.arange(n, device=x.device).expand(len(x), n)
-        bounds = torch.zeros(len(x), n, device=x.device)
-        best = torch.full((len(x), self.k), math.inf, device=x.device)
-        alive = torch.full((len(x),), n, device=x.device)
+    def _search(self, distances: Tensor) -> Tensor:
+        """For each row, the distances that the search asks for and the bounds that it updates.
+
+        Dropped vectors stay in the arrays, since whole rows are far quicker to update than scattered entries.
+        They are not counted, and cannot come back: bounds only rise and the k-th distance only falls.
+        """
+        table, n, device = self.table(), len(self.vectors), distances.device
+        counts = torch.zeros(len(distances), 2, dtype=torch.float64, device=device)
+        rows = torch.arange(len(distances), device=device)
+        bounds = distances.new_zeros(len(rows), table.shape[1])
+        bounds[:, n:] = math.inf
+        best = distances.new_full((len(rows), self.k), 1e37)
         while len(rows):
-            counts = []
-            for _ in range(4 if bounds.shape[1] > 1024 else 16):
-                place = bounds.argmin(dim=1, keepdim=True)
-                pivot = index.gather(1, place)
-                distance = distances[rows[:, None], pivot]
-                best = torch.cat([best, distance], dim=1).sort(dim=1).values[:, : self.k]
-                counts.append(alive)
-                gaps = table.take(index + pivot * n).sub_(distance).abs_()
-                bounds = torch.maximum(bounds, gaps).scatter_(1, place, math.inf)
-                dead = bounds > (best[:, -1:] * self.SLACK).clamp_max(torch.finfo().max)
-                bounds.masked_fill_(dead, math.inf)
-                alive = bounds.shape[1] - dead.sum(dim=1, dtype=torch.int32)
-            living = torch.stack(counts)
-            measured[rows] += (living > 0).sum(dim=0)
-            updates[rows] += (living - 1).clamp_min(0).sum(dim=0)
-            going = alive > 0
-            rows, index, bounds, best, alive = rows[going], index[going], bounds[going], best[going], alive[going]
-            if len(rows) and (most := int(alive.max())) < 0.8 * bounds.shape[1]:
-                kept = bounds.isinf().to(torch.uint8).argsort(dim=1, stable=True)[:, :most]
-                index, bounds = index.gather(1, kept), bounds.gather(1, kept)
-        return measured, updates
+            scratch, groups, living = torch.empty_like(bounds), bounds.view(-1, GROUP), []
+            first = torch.arange(len(rows), device=device)[:, None] * (bounds.shape[1] // GROUP)
+            for _ in range(16):
+                living.append(torch.le(bounds, best[:, -1:] * self.SLACK, out=scratch).sum(dim=1))
+                group = groups.amin(dim=1).view(len(rows), -1).argmin(dim=1, keepdim=True)
+                within = groups.index_select(0, (first + group).view(-1)).argmin(dim=1, keepdim=True)
+                pivot = within.add_(group, alpha=GROUP)
+                distance = distances.gather(1, pivot)
+                best = torch.minimum(best, distance) if self.k == 1 else _smallest(best, distance)
+                torch.index_select(table, 0, pivot.view(-1), out=scratch).sub_(distance).abs_()
+                torch.maximum(bounds, scratch, out=bounds).scatter_(1, pivot, math.inf)
+            alive = torch.stack(living)
+            counts[rows] += torch.stack([(alive > 0).sum(dim=0), (alive - 1).clamp_min(0).sum(dim=0)], dim=1)
+            if not (going := alive[-1] > 1).all():
+                rows, distances, bounds, best = rows[going], distances[going], bounds[going], best[going]
+        return counts
 
     def ops(self) -> Ops:
         n, d = self.vectors.shape
@@ -191,6 +196,10 @@ class Aesa(Stage):
 
     def describe(self) -> str:
         return f"k-AESA over {len(self.labels)}"
+
+
+def _smallest(best: Tensor, more: Tensor) -> Tensor:
+    return torch.cat([best, more], dim=1).sort(dim=1).values[:, :-1]
 
 
 def _votes(labels: Tensor, classes: int) -> Tensor:

@@ -1,0 +1,11 @@
+_target_: ecc.data.images
+path: null       # holds a folder for each class
+test_path: null
+test: 0.2        # share held out for testing, without a test folder
+size: null       # a side, or [height, width]; by default the usual size, shrunk to at most 32
+colour: null     # by default, if any image has colour
+range: [0, 1]
+val: 0.15        # share of the training rows held out for choosing
+seed: 0          # of the split
+per_class: null  # training rows a class
+folds: null      # choose by cross-validation instead

@@ -1,0 +1,3 @@
+_target_: ecc.learners.Pooling
+size: 2
+side: null  # pool down to at most this many pixels a side; wins over size

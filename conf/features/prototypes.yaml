@@ -1,0 +1,4 @@
+_target_: ecc.learners.Prototypes
+per_class: 4
+m: null            # in all; wins over per_class
+selection: random  # random, kmeans or forward

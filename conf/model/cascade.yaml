@@ -1,0 +1,6 @@
+_target_: ecc.learners.Cascade
+flops: null  # budget for the mean cost
+members:
+  - {_target_: ecc.learners.ExtraTrees, trees: 8, lead: 3}
+  - {_target_: ecc.learners.LDC}
+  - {_target_: ecc.learners.SVC}

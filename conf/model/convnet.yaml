@@ -1,0 +1,14 @@
+_target_: ecc.learners.ConvNet
+channels: [8, 16]
+strides: 2  # or a list, one for each layer
+first: 5    # width of the first filters
+hidden: 32
+side: 32    # larger images are pooled down to this
+dropout: 0.0
+prune: 0.0  # share of the dense weights to remove
+epochs: 60
+max_steps: 20000
+batch: 128
+lr: 0.01
+weight_decay: 0.05
+smoothing: 0.0

@@ -1,0 +1,3 @@
+_target_: ecc.learners.KAESA
+k: 1
+sample: null  # measure the cost on only this many rows of each split

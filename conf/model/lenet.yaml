@@ -1,0 +1,7 @@
+_target_: ecc.learners.LeNet
+epochs: 15
+max_steps: 20000
+batch: 64
+lr: 0.01
+weight_decay: 0.1
+smoothing: 0.05

@@ -1,0 +1,9 @@
+_target_: ecc.learners.ProtoNN
+dimensions: 16
+prototypes: 40
+epochs: 60
+max_steps: 20000
+batch: 128
+lr: 0.01
+weight_decay: 0.05
+smoothing: 0.0

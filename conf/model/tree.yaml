@@ -1,0 +1,4 @@
+_target_: ecc.learners.Tree
+depth: null
+leaves: null
+min_leaf: 1

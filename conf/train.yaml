@@ -1,0 +1,27 @@
+# ecc train model=lenet data=usps
+# ecc train -m model=ldc,qdc data.per_class=10,50 seed=0,1,2
+# ecc train -m experiment=quick data=table data.path=parts.csv data.label=defect
+# ecc train -m experiment=frontier hydra/launcher=joblib
+
+defaults:
+  - _self_
+  - data: digits
+  - features: none
+  - model: ldc
+  - teacher: none
+  - experiment: null
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+store: outputs/runs  # folder of runs
+seed: 0              # training subset, row order and initial weights; never the split
+device: auto         # auto, cpu, cuda, cuda:1 ...
+force: false         # train again though the run exists
+augment: 0           # altered copies of each training row
+bits: 32             # 8 for 8-bit weights
+pack: null           # jobs that a launcher's worker takes at once
+
+hydra:
+  output_subdir: null
+  job:
+    name: ecc

@@ -1,0 +1,115 @@
+"""From a job's config to its data, its learner and its place in the store."""
+
+import json
+import types
+import typing
+from dataclasses import is_dataclass, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra._internal.utils import _locate
+
+from ecc.cli.config import Config
+from ecc.data import Data
+from ecc.data.splits import Splitting
+from ecc.errors import EccError, one_of, require
+from ecc.learners import Augmented, Learner, Pipeline, Quantised
+from ecc.learners.descent import seeded
+from ecc.learners.foreign import as_learner
+from ecc.runs.store import Slot
+
+_KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "null"}
+
+
+def data_of(config: Config) -> Data:
+    """Loaded once for all the jobs that differ at most in data.per_class."""
+    settings = dict(config["data"])
+    per_class = Splitting(per_class=settings.pop("per_class", None)).per_class
+    data = _load(json.dumps(settings))
+    if isinstance(data, EccError):
+        raise data
+    return replace(data, variant={"per_class": per_class, **data.variant}) if per_class else data
+
+
+@lru_cache(maxsize=3)
+def _load(settings: str) -> Data | EccError:
+    try:
+        return instantiate(json.loads(settings), "data")
+    except EccError as error:
+        return error  # kept too, so that a failed download is not tried again for every job
+
+
+forget_data = _load.cache_clear
+
+
+def slot_of(config: Config, data: Data) -> Slot:
+    require(isinstance(config["force"], bool), f"force={config['force']} must be true or false.")
+    return Slot(Path(config["store"]), learner_of(config), data, config["seed"])
+
+
+def learner_of(config: Config) -> Learner:
+    model = dict(config["model"])
+    jobs = model.pop("jobs", None)
+    if jobs is not None:
+        model["members"] = [learner_of(job) for job in jobs]
+    learner = as_learner(instantiate(model, "model"))
+    if config["features"]:
+        learner = Pipeline(instantiate(config["features"], "features"), learner)
+    copies = Augmented.copies if config["augment"] is True else config["augment"] or 0
+    require(isinstance(copies, int), f"augment={copies} must be a whole number of copies, true or false.")
+    if copies or config["teacher"]:
+        learner = Augmented(learner, copies, as_learner(instantiate(config["teacher"], "teacher")) if config["teacher"] else None)
+    one_of("bits", config["bits"], [32, 8])
+    return Quantised(learner) if config["bits"] == 8 else learner
+
+
+def instantiate(node: Any, key: str) -> Any:
+    """Builds what `_target_` names. Unlike Hydra's own, it checks settings' types and is quick enough for every job."""
+    if isinstance(node, list):
+        return [instantiate(item, key) for item in node]
+    if not isinstance(node, dict):
+        return node
+    settings = {name: instantiate(value, f"{key}.{name}".removeprefix("model.") if name == "kernel" else f"{key}.{name}")
+                for name, value in node.items() if name != "_target_"}  # fmt: skip
+    if "_target_" not in node:
+        return settings
+    try:
+        target = _locate(node["_target_"])
+    except (ImportError, ValueError) as error:
+        raise EccError(f"{key} names {node['_target_']}, which cannot be imported: {error.__cause__ or error}") from None
+    if isinstance(target, type) and is_dataclass(target):
+        settings = {name: _checked(f"{key}.{name}", value, _hints(target).get(name)) for name, value in settings.items()}
+    arguments = settings.pop("_args_", [])
+    try:
+        if isinstance(target, type) and is_dataclass(target):
+            return target(*arguments, **settings)
+        with seeded(0, torch.device("cpu")):  # a user's module draws its first weights here
+            return target(*arguments, **settings)
+    except TypeError as error:
+        raise EccError(f"The settings of {key} do not fit {node['_target_']}: {error}") from None
+
+
+@cache
+def _hints(target: type) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(target)
+    except NameError:
+        return {}
+
+
+def _checked(key: str, value: Any, hint: Any) -> Any:
+    value = tuple(value) if isinstance(value, list) else value
+    options = typing.get_args(hint) if isinstance(hint, types.UnionType) else (hint,)
+    lists = [typing.get_args(option)[0] for option in options if typing.get_origin(option) is tuple]
+    if not all(option in _KINDS or typing.get_origin(option) is tuple for option in options):
+        return value
+    if isinstance(value, tuple) and lists:
+        return tuple(_checked(key, item, lists[0]) for item in value)
+    if isinstance(value, float) and value.is_integer() and int in options:
+        return int(value)
+    fits = (type(value) in options or (type(value) is int and float in options)) and value == value
+    kinds = " or ".join(_KINDS.get(option, "a list") for option in options)
+    require(fits and value not in (float("inf"), float("-inf")), f"{key}={value} must be {kinds}.")
+    return value

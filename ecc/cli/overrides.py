@@ -1,0 +1,90 @@
+"""The words on a command line. Hydra's grammar reads the values, except paths and names, which stay as typed."""
+
+import csv
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from ecc.errors import EccError, require
+
+PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
+TEXT = PATHS | {"prefix", "data.label", "data.group", "data.sheet", "data.sep", "data.decimal", "data.encoding"}
+TEXT |= {"sheet", "sep", "decimal", "encoding", "economics.currency"}
+NAME_LISTS = {"data.drop", "data.categorical", "keep"}
+MAPPINGS = {"economics.costs", "economics.priors"}  # a file's path, or YAML in braces
+
+
+@dataclass
+class Request:
+    axes: dict[str, list[Any]] = field(default_factory=dict)  # each key's values; more than one makes a sweep
+    added: set[str] = field(default_factory=set)  # keys given with +, which need not exist
+    hydra: list[str] = field(default_factory=list)  # Hydra's own settings, such as the launcher
+    multirun: bool = False
+    help: bool = False
+    show: bool = False
+    config_dir: str | None = None
+
+    @classmethod
+    def parse(cls, words: Sequence[str]) -> "Request":
+        request = cls(multirun=bool({"-m", "--multirun"} & set(words)))
+        rest = iter(words)
+        for word in rest:
+            key, equals, value = word.partition("=")
+            if key in ("-h", "--help"):
+                request.help = True
+            elif key in ("-c", "--cfg"):
+                request.show = bool(value or next(rest, "job"))
+            elif key in ("-cd", "--config-dir"):
+                request.config_dir = value or next(rest, "")
+            elif key.lstrip("+~").startswith(("hydra.", "hydra/")):
+                request.hydra.append(word)
+            elif key not in ("-m", "--multirun", "--resolve"):
+                require(equals and key and key[0] != "-", f"{word} is not understood. Write key=value, or see --help.")
+                if key.startswith("+"):
+                    request.added.add(key := key.lstrip("+"))
+                request.axes[key] = _values(key, value, request.multirun)
+        return request
+
+    def single(self) -> dict[str, Any]:
+        for key, values in self.axes.items():
+            require(len(values) == 1, f"{key} takes one value here, not {len(values)}. Only train sweeps.")
+        return {key: values[0] for key, values in self.axes.items()}
+
+
+def _values(key: str, text: str, multirun: bool) -> list[Any]:
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    if key in TEXT | NAME_LISTS | MAPPINGS and text == "null":
+        return [None]
+    if key in NAME_LISTS:
+        if quoted:
+            return [[text[1:-1]]]
+        inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+        return [next(csv.reader([inner], quotechar='"' if '"' in inner else "'", skipinitialspace=True), [])]
+    if key in TEXT | MAPPINGS:
+        swept = multirun and key == "data.path" and all(os.path.exists(os.path.expanduser(p)) for p in text.split(","))
+        return text.split(",") if swept else [text[1:-1] if quoted else text]
+    try:
+        [override] = OverridesParser.create().parse_overrides([f"key={text}"])
+        values = list(override.sweep_iterator()) if override.is_sweep_override() else [override.value()]
+    except (HydraException, ValueError) as error:
+        raise EccError(f"{key}={text} cannot be read ({str(error).splitlines()[0]}). Quote text: \"{key}='…'\".") from None
+    return [getattr(value, "text", value) for value in values]
+
+
+def spell(key: str, value: Any) -> str:
+    """An override as a shell word that `Request.parse` reads back."""
+
+    def text(item: Any) -> str:
+        if isinstance(item, list | tuple):
+            names = key in NAME_LISTS
+            return f"[{','.join(f'{chr(34)}{one}{chr(34)}' if names and not one.isalnum() else text(one) for one in item)}]"
+        if isinstance(item, dict):
+            return f"{{{','.join(f'{name}:{text(one)}' for name, one in item.items())}}}"
+        return "null" if item is None else str(item).lower() if isinstance(item, bool) else str(item)
+
+    return shlex.quote(f"{key}={text(value)}")
