@@ -54,6 +54,15 @@ def hold_out(y: np.ndarray, share: float, seed: int, groups: np.ndarray | None =
     return held
 
 
+def split_off_test(rows: Split, share: float, seed: int, groups: np.ndarray | None) -> tuple[Split, Split, np.ndarray | None]:
+    """The rows that are left, the test rows, and the groups of the former."""
+    sound = isinstance(share, int | float) and 0 < share < 1
+    require(sound, f"data.test={share} must be a share between 0 and 1. For a test file, use data.test_path.")
+    held = hold_out(rows.y, share, seed, groups)
+    require(held.any(), "No rows can be held out for testing without losing a class. Add rows, or check data.group.")
+    return rows[~held], rows[held], None if groups is None else groups[~held]
+
+
 def deal_folds(y: np.ndarray, folds: int, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
     """Each row's fold, with classes spread evenly or groups kept whole."""
     random, fold = np.random.RandomState(seed), np.zeros(len(y), dtype=np.int64)

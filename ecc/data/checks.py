@@ -1,0 +1,58 @@
+"""Refusing labels that are no classes, and warning of what would make the errors misleading."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ecc.data.core import Column, Data, Split
+from ecc.errors import EccError, listing, require
+from ecc.text import plural
+
+MAX_CLASSES = 1000
+TINY_CLASS = 10
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|serial|no|nr|number)($|[\W_]))|[a-z](Id|ID)$")
+
+
+def check_labels(what: str, classes: Sequence[str], numbers: Sequence[float | None], rows: int) -> None:
+    count, numeric = len(classes), None not in numbers
+    require(count, f"{what} is blank in every row.")
+    require(count > 1, f'{what} has only one class, "{classes[0]}". A classifier needs at least two.')
+    fractions = numeric and any(number and number % 1 for number in numbers)
+    if (count > 5 and count > rows / 2) or (fractions and count > 20) or (numeric and count > 50 and count > rows / 5):
+        kind = "measurements" if numeric else "identifiers or free text"
+        raise EccError(
+            f"{what} has {count:,} different values in {rows:,} rows, so it holds {kind}, not classes. "
+            "Name the column of classes with data.label, or group the values into classes."
+        )
+    require(count <= MAX_CLASSES, f"{what} has {count:,} classes. The limit is {MAX_CLASSES:,}.")
+
+
+def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
+    sample = x[:: len(x) // 20_000 + 1]
+    for column, values in zip(columns, sample.T) if len(sample) >= 20 else ():
+        values = values[~np.isnan(values)]
+        named, whole = bool(_IDENTIFIER.search(column.name)), not (values % 1).any()
+        if (named or whole) and (share := len(np.unique(values)) / len(sample)) > (0.5 if named else 0.9):
+            yield (
+                f'"{column.name}" looks like an identifier: {share:.0%} of its values are different. '
+                f"If so, add it to data.drop, or make it data.group."
+            )
+
+
+def split_warnings(data: Data) -> Iterator[str]:
+    seen = _hashes(data.train)
+    repeats = [(int(np.isin(_hashes(split), seen).sum()), name) for split, name in ((data.val, "validation"), (data.test, "test"))]
+    if found := [plural(count, f"{name} row") for count, name in repeats if count]:
+        yield f"Rows are repeated across splits: the training rows also hold {listing(found)}. If those are copies, the errors are too low."
+    counts = np.bincount(data.train.y, minlength=len(data.classes))
+    if tiny := [f'"{name}" ({count})' for name, count in zip(data.classes, counts) if count < TINY_CLASS]:
+        yield f"Tiny classes, with fewer than {TINY_CLASS} training rows: {listing(tiny)}."
+    if 0 < len(data.val) < 50:
+        yield f"Only {plural(len(data.val), 'validation row')} will choose the model. data.folds=5 uses all the training rows."
+
+
+def _hashes(split: Split) -> np.ndarray:
+    weights = np.random.RandomState(0).randint(2**63, size=split.x.shape[1], dtype=np.uint64) | np.uint64(1)
+    blocks = np.array_split(split.x.view(np.uint32), split.x.size // 2**22 + 1)
+    return np.concatenate([block.astype(np.uint64) @ weights for block in blocks])

@@ -1,0 +1,129 @@
+"""Images in a folder for each class."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ecc.data import checks
+from ecc.data.core import Data, Schema, Split, digest
+from ecc.data.named import map_pixels, pixel_range
+from ecc.data.sheet import check_size, clean
+from ecc.data.splits import Splitting, assemble, split_off_test
+from ecc.errors import EccError, listing, require
+from ecc.files import as_path
+from ecc.text import plural
+
+SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
+LARGEST_SIDE = 32  # unless a size is given
+
+
+def images(
+    path: str | Path | None,
+    *,
+    test_path: str | Path | None = None,
+    test: float = 0.2,
+    size: int | Sequence[int] | None = None,
+    colour: bool | None = None,
+    range: Sequence[float] = (0, 1),
+    **splitting: Any,
+) -> Data:
+    """Also takes `val`, `seed`, `per_class` and `folds`."""
+    require(path, "data=images needs a folder that holds a folder for each class. Add data.path=FOLDER.")
+    roots, settings, target = [as_path(one) for one in (path, test_path) if one], Splitting(**splitting), pixel_range(range)
+    listed = [_classes(root) for root in roots]
+    classes = tuple(dict.fromkeys(name for folders in listed for name in folders))
+    require(len(listed[0]) > 1, f"{roots[0]} has images in only one class folder. A classifier needs two.")
+    require(len(classes) <= checks.MAX_CLASSES, f"{roots[0]} has over {checks.MAX_CLASSES:,} classes, the limit.")
+    shape = (3, *_size([file for files in listed[0].values() for file in files], size))
+
+    pixels, labels = [], []
+    for root, folders in zip(roots, listed):
+        files = [file for own in folders.values() for file in own]
+        check_size(str(root), len(files), int(np.prod(shape)))
+        pixels.append(np.stack([read_image(file, shape) for file in files]))
+        labels.append(np.array([classes.index(name) for name, own in folders.items() for _ in own]))
+    if not (colour if colour is not None else (pixels[0] != pixels[0][:, :1]).any()):
+        pixels, shape = [_grey(stack) for stack in pixels], (1, *shape[1:])
+    rows, *given = (Split(map_pixels(x, (0, 255), target), y, np.arange(len(y))) for x, y in zip(pixels, labels))
+    rows, held, _ = (rows, given[0], None) if given else split_off_test(rows, test, settings.seed, None)
+
+    named = {"path": str(roots[0]), "test_path": test_path and str(roots[1]), "size": size, "colour": colour}
+    named["test"] = None if test == 0.2 else test  # type: ignore[assignment]
+    data = assemble(
+        roots[0].name,
+        rows,
+        held,
+        classes,
+        Schema(image_shape=shape, pixel_range=target, file_range=(0, 255)),
+        digest(*pixels, *labels, classes),
+        settings,
+        variant={"range": None if target == (0, 1) else list(target)},
+        source={"data": "images", **{f"data.{key}": value for key, value in named.items() if value is not None}},
+    )
+    notes = (
+        f"Read {plural(sum(map(len, labels)), 'image')} as {'colour' if shape[0] == 3 else 'grey'}, {shape[1]}×{shape[2]}.",
+        f"Classes: {listing((f'{name} ({len(files):,})' for name, files in listed[0].items()), most=20)}",
+    )
+    return replace(data, notes=notes, warnings=tuple(checks.split_warnings(data)))
+
+
+def image_files(folder: Path) -> list[Path]:
+    """At any depth, in order of name, without hidden files."""
+    found = (file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES and file.is_file())
+    return sorted(file for file in found if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts))
+
+
+def read_image(file: Path, shape: Sequence[int]) -> np.ndarray:
+    """Planes × height × width, from 0 to 255. What is transparent shows white."""
+    with _opened(file) as stored:
+        image = ImageOps.exif_transpose(stored)
+        if image.mode.startswith("I"):  # 16 bits a pixel
+            image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("RGB").resize((shape[2], shape[1]), Image.Resampling.BILINEAR)
+    planes = np.asarray(image).transpose(2, 0, 1)
+    return planes if shape[0] == 3 else _grey(planes[None])[0]
+
+
+def _grey(stack: np.ndarray) -> np.ndarray:
+    return (np.einsum("npij,p->nij", stack, np.array([299, 587, 114], dtype=np.float32))[:, None] / 1000).round().astype(np.uint8)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(file) as image:
+            yield image
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise EccError(f"{file} cannot be read as an image ({error}). Replace or remove it.") from None
+
+
+def _classes(root: Path) -> dict[str, list[Path]]:
+    require(root.is_dir(), f"{root} is not a folder.")
+    folders = sorted(folder for folder in root.iterdir() if folder.is_dir() and not folder.name.startswith((".", "__MACOSX")))
+    classes = {clean(folder.name): files for folder in folders if (files := image_files(folder))}
+    require(classes, f"{root} has no folders of images. Put each class's images in a folder named after it.")
+    if {"train", "test"} <= set(classes):
+        raise EccError(f"{root} is already split. Set data.path={root / 'train'} and data.test_path={root / 'test'}.")
+    return classes
+
+
+def _size(files: list[Path], size: int | Sequence[int] | None) -> tuple[int, ...]:
+    if size is not None:
+        sides = tuple(size) if isinstance(size, Sequence) else (size, size)
+        sound = len(sides) == 2 and all(isinstance(side, int) and side > 0 for side in sides)
+        require(sound, f"data.size={size} must be a number of pixels, or [height,width].")
+        return sides
+    sizes: Counter[tuple[int, int]] = Counter()
+    for file in files[:: len(files) // 200 + 1]:
+        with _opened(file) as image:
+            sizes[ImageOps.exif_transpose(image).size[::-1]] += 1
+    usual = sizes.most_common(1)[0][0]
+    return tuple(max(1, round(side * min(1, LARGEST_SIDE / max(usual)))) for side in usual)
