@@ -1,0 +1,43 @@
+"""Which classifier should I ship? The Python interface is described in docs/python.md.
+
+Names are imported on first use, so that the command line starts without torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ecc import data, learners
+    from ecc.analysis.decision import choose
+    from ecc.analysis.economics import Prices
+    from ecc.analysis.points import front
+    from ecc.errors import EccError
+    from ecc.record import stored_runs
+    from ecc.runs.classifier import load
+    from ecc.runs.training import run
+    from ecc.scikit import Classifier
+
+__all__ = ["Classifier", "EccError", "Prices", "choose", "data", "front", "learners", "load", "run", "stored_runs"]
+
+_HOMES = {
+    "Classifier": "scikit",
+    "EccError": "errors",
+    "Prices": "analysis.economics",
+    "choose": "analysis.decision",
+    "front": "analysis.points",
+    "load": "runs.classifier",
+    "run": "runs.training",
+    "stored_runs": "record",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"ecc.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"ecc.{name}")
+    raise AttributeError(f"module 'ecc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

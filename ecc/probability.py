@@ -57,6 +57,7 @@ class Calibration:
     @classmethod
     def fit(cls, scores: np.ndarray, y: np.ndarray) -> "Calibration":
         """A gain, then offsets that bring each class's total probability towards its count, then the gain again."""
+        scores, y = scores[:: len(y) // 20_000 + 1], y[:: len(y) // 20_000 + 1]
         gain, centred = fit_gain(scores, y), _centred(scores)
         counts, offsets = np.bincount(y, minlength=scores.shape[1]), np.zeros(scores.shape[1])
         for _ in range(12):

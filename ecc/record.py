@@ -1,5 +1,6 @@
 """A run's folder, as the trainer and the evaluator both see it. The layout is described in docs/outputs.md."""
 
+import warnings
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
-from ecc.errors import EccError, require
+from ecc.errors import EccError, EccWarning, require
 from ecc.files import as_path, read_json
 
 FORMAT = 1
@@ -128,3 +129,12 @@ def read_store(store: Any) -> tuple[list[Run], list[Setback]]:
         except (OSError, ValueError, TypeError) as error:
             setbacks.append(Setback("damaged", path.name, str(error)))
     return list(newest.values()), setbacks
+
+
+def stored_runs(store: Any = "outputs/runs") -> list[Run]:
+    """The finished runs in a store. A damaged one is left out, with a warning."""
+    runs, setbacks = read_store(store)
+    for setback in setbacks:
+        if setback.kind == "damaged":
+            warnings.warn(setback.reason, EccWarning, stacklevel=2)
+    return runs

@@ -34,3 +34,8 @@ def size(n_bytes: float | None) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def safe_name(text: str) -> str:
+    """Letters, digits and a little punctuation: safe in any file system, shell or override."""
+    return re.sub(r"[^A-Za-z0-9_.+-]+", "_", text.replace(" + ", "+").replace("=", ""))[:80].strip("._-") or "data"

@@ -1,8 +1,14 @@
-"""One run in the terminal: its errors, and the three counts stage by stage."""
+"""Runs and decisions in the terminal."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ecc.cli.terminal import say, show_table, warn
-from ecc.record import Run
-from ecc.text import count, percent, size
+from ecc.record import Run, Setback
+from ecc.text import count, percent, plural, size
+
+if TYPE_CHECKING:
+    from ecc.analysis.decision import Decision
 
 
 def show_run(run: Run, reused: bool) -> None:
@@ -37,3 +43,40 @@ def show_run(run: Run, reused: bool) -> None:
     if "warning" in facts:
         warn(facts["warning"])
     say(f"Stored in {run.folder}")
+
+
+def show_decision(decision: "Decision") -> None:
+    from ecc.analysis import wording
+
+    asked, shown = decision.question, decision.front
+    say(f"{decision.data['name']}: {plural(len(decision.points), 'model')}, {len(shown)} on the front by {wording.rows(decision)} error")
+    if decision.choice and decision.choice not in shown:
+        shown = [*shown, decision.choice]
+    ranges = {win.point: wording.price_range(decision, win) for win in decision.wins}
+    columns: dict[str, Callable[[Any], str] | None] = {
+        "Model": lambda point: ("* " if point is decision.choice else "  ") + point.short_label,
+        "FLOPs": lambda point: count(point.flops),
+        "Paper's": (lambda point: count(point.flops_paper)) if asked.cost == "flops_paper" else None,
+        "Size": lambda point: size(point.bytes),
+        "µs": (lambda point: count(point.latency_us)) if any(point.latency_us for point in shown) else None,
+        "Validation": (lambda point: percent(point.error_val)) if decision.part == "val" else None,
+        "Test (95%)": lambda point: wording.with_interval(point, "test"),
+        "Total cost": (lambda point: asked.prices.money(decision.total_cost(point))) if asked.priced else None,
+        "Wins at error price": lambda point: ranges.get(point, ""),
+    }
+    used = {title: cell for title, cell in columns.items() if cell}
+    if shown:
+        show_table(list(used), ([cell(point) for cell in used.values()] for point in shown))
+    say()
+    for line in (decision.reason, *wording.money_matters(decision), *wording.certainty(decision)):
+        say(line)
+    for line in decision.warnings:
+        if line not in decision.reason:
+            warn(line)
+    if decision.run:
+        say(f"Run: {decision.run.folder}")
+
+
+def show_setbacks(setbacks: Sequence[Setback]) -> None:
+    for setback in sorted(setbacks, key=lambda setback: setback.kind != "skipped"):
+        say(f"{setback.kind}: {setback.label}{'' if setback.seed is None else f', seed {setback.seed}'}: {setback.reason}")

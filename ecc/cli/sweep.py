@@ -17,9 +17,9 @@ from ecc.cli.worker import Outcome, attempt, manage_memory
 from ecc.data import Data
 from ecc.data.core import digest
 from ecc.files import to_json, write_text
-from ecc.runs.store import Slot, safe_name, tidy
+from ecc.runs.store import Slot, tidy
 from ecc.stages.hardware import pick_device
-from ecc.text import plural
+from ecc.text import plural, safe_name
 
 LEARNER_KEYS = ("model", "features", "augment", "teacher", "bits")
 

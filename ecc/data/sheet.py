@@ -33,6 +33,7 @@ class Reading:
     header: bool | None = None
     sheet: str | None = None
     expected: tuple[str, ...] = ()  # names that mark the header row
+    keep_index: bool = False  # an unnamed first column of distinct whole numbers is data, not row numbers
     prefix: str = "data."  # of these settings on the command line
     notes: list[str] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)
@@ -93,7 +94,7 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
     reach = max(_reach(cells) for _, cells in body if ragged or len(cells) == usual)
     width = max(_reach(header), min(reach, len(header)) if named and not ragged else reach)
     check_size(source, 0, width)
-    names = _names(source, (header + [""] * width)[:width], body) if named else [str(i) for i in range(width)]
+    names = _names(source, (header + [""] * width)[:width], body, reading.keep_index) if named else [str(i) for i in range(width)]
 
     def fitted() -> Iterator[Line]:
         for number, cells in itertools.chain(body, rows):
@@ -152,14 +153,14 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
     return start, over_numbers or fresh or counting
 
 
-def _names(source: str, header: list[str], body: list[Line]) -> list[str]:
+def _names(source: str, header: list[str], body: list[Line], keep_index: bool) -> list[str]:
     """A column with no heading is named by its place or, if it is empty or only counts the rows, left out as ""."""
     names = [" ".join(name.split()) for name in header]
     names[0] = names[0].removeprefix("# ")
     for i, name in enumerate(names):
         if not name or name == "Unnamed: 0":
             values = [cells[i] for _, cells in body if i < len(cells) and cells[i]]
-            index = i == 0 and all(map(str.isdigit, values)) and len(set(values)) == len(values)
+            index = not keep_index and i == 0 and all(map(str.isdigit, values)) and len(set(values)) == len(values)
             names[i] = "" if not values or index else f"column {i}"
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise EccError(f'{source} has more than one column called "{twice[0]}". Give each its own name.')

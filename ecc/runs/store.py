@@ -1,7 +1,6 @@
 """Where a run goes, and writing it so that it is whole or absent."""
 
 import os
-import re
 import shutil
 import time
 from contextlib import suppress
@@ -16,6 +15,7 @@ from ecc.errors import EccError, require
 from ecc.files import beside, to_json, write_text
 from ecc.learners import Learner, naming
 from ecc.record import Run, Setback
+from ecc.text import safe_name
 
 STALE_SECONDS = 86_400
 
@@ -94,11 +94,6 @@ class Slot:
     @property
     def _setback(self) -> Path:
         return self.folder.with_name(self.folder.name + record.SETBACK)
-
-
-def safe_name(text: str) -> str:
-    """Letters, digits and a little punctuation: safe in any file system, shell or override."""
-    return re.sub(r"[^A-Za-z0-9_.+-]+", "_", text.replace(" + ", "+").replace("=", ""))[:80].strip("._-") or "data"
 
 
 def tidy(store: Path) -> None:

@@ -90,7 +90,7 @@ def train(
         "learner": naming.identity(slot.learner),
         "foreign": foreign and foreign.reason,
         "gain": gain,
-        "calibration": asdict(Calibration.fit(scores[:20_000], y[:20_000])),
+        "calibration": asdict(Calibration.fit(scores, y)) | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},
         "data": _description(data, bench),
         "facts": {key: value for key, value in facts.items() if value is not None and "flops_paper" not in key},
     }

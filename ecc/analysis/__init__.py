@@ -1,0 +1,1 @@
+"""Fronts, prices, statistics, figures and the report. Works from run records alone, without torch."""

@@ -1,0 +1,63 @@
+"""What a point answers on held-out rows, and what those answers cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ecc.analysis.points import Point
+from ecc.probability import Calibration, cross_folds
+from ecc.record import Run
+from ecc.stakes import REJECT, Rule
+
+
+def calibration_of(run: Run, rule: Rule | None = None) -> Calibration:
+    saved = run.result["calibration"]
+    fitted = Calibration(saved["gain"], tuple(saved["offsets"]))
+    return fitted if rule is None else rule.shifted(fitted, saved["counts"])
+
+
+@dataclass(frozen=True)
+class Answers:
+    y: np.ndarray
+    plain: np.ndarray  # seeds × rows: the class with the top score
+    given: np.ndarray  # the same under the rule
+    rule: Rule | None
+
+    @classmethod
+    def of(cls, point: Point, part: str, rule: Rule | None) -> "Answers":
+        plain, given = [], []
+        for run in point.runs:
+            rows = run.scored(part)
+            plain.append(rows.predicted)
+            if rule is None:
+                given.append(plain[-1])
+            elif part == "test":
+                given.append(rule.decide(calibration_of(run, rule)(rows.scores)))
+            else:
+                given.append(rule.decide(_cross_fitted(rows.scores, rows.y, rule)))
+        return cls(rows.y, np.stack(plain), np.stack(given), rule)
+
+    def losses(self, plain: bool = False) -> np.ndarray:
+        """Each row's loss, averaged over seeds: its cost under a rule, and otherwise whether it is wrong."""
+        answers = self.plain if plain else self.given
+        if self.rule is None:
+            return (answers != self.y).mean(axis=0)
+        return np.mean([self.rule.losses(self.y, own) for own in answers], axis=0)
+
+    def rejected(self) -> float:
+        return float(((self.given == REJECT).mean(axis=0) * (self.rule.weights(self.y) if self.rule else 1)).mean())
+
+    def confusion(self, seed: int, classes: int) -> np.ndarray:
+        """True class × answer for the seed at this place, with a last column for rejections."""
+        counts = np.zeros((classes, classes + 1), dtype=int)
+        np.add.at(counts, (self.y, self.given[seed]), 1)
+        return counts
+
+
+def _cross_fitted(scores: np.ndarray, y: np.ndarray, rule: Rule) -> np.ndarray:
+    """No row's probabilities come from a calibration that saw it."""
+    probabilities = np.empty(scores.shape)
+    for held in cross_folds(len(y)):
+        fitted = Calibration.fit(scores[~held], y[~held])
+        probabilities[held] = rule.shifted(fitted, np.bincount(y[~held], minlength=scores.shape[1]))(scores[held])
+    return probabilities

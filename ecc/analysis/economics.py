@@ -1,0 +1,69 @@
+"""Error and computation in money, after section 3 of de Ridder, Pękalska and Duin."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ecc.analysis.points import pareto
+from ecc.errors import require
+
+SECONDS_A_YEAR = 3.15e7
+
+
+def check_amount(key: str, value: Any, zero: bool = True) -> None:
+    number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    require(number and (value >= 0 if zero else value > 0), f"{key}={value} must be a number{', 0 or more' if zero else ' above 0'}.")
+
+
+@dataclass(frozen=True)
+class Prices:
+    """A machine's yearly cost, its FLOPs a second, and the share of its time that classifies. The defaults are the paper's."""
+
+    machine_cost: float = 10_000
+    speed: float = 1e7
+    share: float = 0.25
+    function_cost: float = 2.5  # FLOPs that a call of exp, pow, sqrt or tanh is billed as
+    currency: str = "€"
+
+    def __post_init__(self) -> None:
+        for name in ("machine_cost", "speed", "share", "function_cost"):
+            check_amount(f"economics.{name}", getattr(self, name), zero=name == "machine_cost")
+        require(self.share <= 1, f"economics.share={self.share} must be a share of at most 1, such as 0.25.")
+
+    @property
+    def per_flop(self) -> float:
+        return self.machine_cost / (SECONDS_A_YEAR * self.speed * self.share)
+
+    def total(self, error: float, flops: float, error_cost: float) -> float:
+        """The cost of one sample."""
+        return error_cost * error + self.per_flop * flops
+
+    def break_even(self, error_saved: float, extra_flops: float) -> float:
+        """The price of an error above which the extra work pays."""
+        return self.per_flop * extra_flops / error_saved if error_saved > 0 else math.inf
+
+    def iso_cost(self, total: float, flops: Any, error_cost: float) -> Any:
+        """The error at which a model of `flops` costs `total`."""
+        return (total - self.per_flop * flops) / error_cost
+
+    def winners(self, models: Sequence[tuple[float, float]]) -> list[tuple[int, float, float]]:
+        """For models given as (flops, error): each that ever has the lowest total cost, and from which error price to which."""
+        hull: list[tuple[int, float]] = []
+        for i in pareto(range(len(models)), lambda i: models[i][0], lambda i: models[i][1]):
+            start = 0.0
+            while hull:
+                (flops, error), since = models[hull[-1][0]], hull[-1][1]
+                start = self.break_even(error - models[i][1], models[i][0] - flops)
+                if start > since:
+                    break
+                hull.pop()
+            hull.append((i, start))
+        ends = [start for _, start in hull[1:]] + [math.inf]
+        return [(i, start, end) for (i, start), end in zip(hull, ends)]
+
+    def money(self, amount: float | None) -> str:
+        if amount is None:
+            return "–"
+        sign, size = "−" * (amount < 0), abs(amount)
+        return f"{sign}{self.currency}{f'{size:,.0f}' if size >= 1000 else f'{size:.2f}' if size >= 1 else f'{size:.3g}'}"

@@ -1,0 +1,109 @@
+"""What all figures share."""
+
+import itertools
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+
+from ecc.analysis.points import AXES, Point
+
+_FAMILIES = (
+    "ldc qdc svc knnc lenet kaesa fisherc perceptron tree forest extra_trees boosted logistic mlp convnet protonn "
+    "reduced ensemble cascade"
+).split()
+_MARKERS = "osD^P<vX*hp>d"
+COLOURS = ["#1f77b4", "#e8780c", "#2a9d4a", "#d62728", "#8e5ec2", "#8c564b", "#d860b0", "#17a8bd", "#9a9a12", "#5f6b76"]
+_STYLE = {
+    "font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.25,
+    "axes.axisbelow": True, "legend.frameon": False, "axes.titlelocation": "left", "axes.titlesize": 10,
+    "figure.constrained_layout.use": True, "pdf.fonttype": 42,
+    "text.parse_math": False,  # a label such as $a_$ is text
+}  # fmt: skip
+
+
+@dataclass
+class Picture:
+    """A finished figure. `spots` are its points' places, as shares of its width and height from the top left."""
+
+    name: str
+    caption: str
+    png: bytes
+    pdf: bytes
+    spots: list[tuple[Point, float, float]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, name: str, caption: str, figure: Figure) -> "Picture":
+        png, pdf = BytesIO(), BytesIO()
+        figure.savefig(png, format="png", dpi=130)
+        figure.set_layout_engine("none")
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return cls(name, caption, png.getvalue(), pdf.getvalue())
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def looks(families: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """A marker and a colour for each family. Ours keep theirs from figure to figure."""
+    present = set(families)
+    order = [*_FAMILIES, *sorted(present - set(_FAMILIES))]
+    styles = zip(order, itertools.cycle(_MARKERS), itertools.cycle(COLOURS))
+    return {name: {"marker": marker, "color": colour} for name, marker, colour in styles if name in present}
+
+
+def compact(value: float, _: object = None) -> str:
+    for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= unit:
+            return f"{value / unit:g}{suffix}"
+    return f"{value:g}"
+
+
+def log_x(axes: Axes, values: Sequence[float]) -> None:
+    low, high = min(values) / 1.6, max(values) * 1.6
+    steps = (1,) if high / low > 500 else (1, 2, 5) if high / low > 6 else (1, 1.5, 2, 3, 5, 7)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(FixedLocator([step * 10.0**power for power in range(-4, 13) for step in steps]))
+    axes.xaxis.set_major_formatter(FuncFormatter(compact))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlim(low, high)
+
+
+def error_axes(axes: Axes, cost: str, costs: Sequence[float], errors: Sequence[float], rows: str) -> None:
+    log_x(axes, costs)
+    error_y(axes, errors)
+    axes.set(xlabel=f"{AXES[cost]}{'' if cost == 'bytes' else ', a sample'} (log scale)", ylabel=f"{rows} error (%)")
+
+
+def error_y(axes: Axes, errors: Sequence[float]) -> None:
+    """Logarithmic above 1% and linear below, so that a zero error has a place."""
+    low, high = 100 * min(errors), 100 * max(errors)
+    axes.set_yscale("symlog", linthresh=1, linscale=0.4)
+    ticks = [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100] if high > 2.5 * low else [*range(20), *range(20, 101, 5)]
+    axes.yaxis.set_major_locator(FixedLocator(ticks))
+    axes.yaxis.set_major_formatter(FuncFormatter(compact))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.set_ylim(low * 0.8 - 0.15, max(high * 1.2, 1))
+
+
+def scatter(axes: Axes, points: Sequence[Point], cost: str, **style: Any) -> None:
+    for family, look in looks(point.model for point in points).items():
+        own = [point for point in points if point.model == family]
+        axes.scatter([p.means[cost] for p in own], [100 * p.error for p in own], **{"s": 28, "linewidths": 0, "label": family, **look, **style})
+
+
+def staircase(axes: Axes, front: Sequence[Point], cost: str, **style: Any) -> None:
+    if front:
+        costs, errors = [point.means[cost] for point in front], [100 * point.error for point in front]
+        axes.step([*costs, axes.get_xlim()[1]], [*errors, errors[-1]], where="post", **{"color": "black", "lw": 1.2, "zorder": 1.5, **style})

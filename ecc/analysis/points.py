@@ -1,0 +1,130 @@
+"""Points, which are runs averaged over seeds, and their front."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from ecc.analysis.statistics import wilson
+from ecc.errors import one_of, require
+from ecc.record import Run
+
+AXES = {"flops": "FLOPs", "flops_paper": "FLOPs by the paper's formulas", "bytes": "bytes", "latency_us": "µs in C"}
+AVERAGED = (
+    "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "bytes", "latency_us", "support_vectors",
+    "n_train", "error_train", "error_val", "error_test", "loss_val",
+)  # fmt: skip
+_TRAINING = re.compile(r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features)=\S+| (scale|sigma)=auto")
+Latencies = Mapping[Any, float]  # by run folder
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The runs that differ only in seed. Their means are its attributes: `point.flops`, `point.error_test`, …"""
+
+    runs: tuple[Run, ...]
+    values: tuple[dict[str, Any], ...]  # each run's figures
+    means: dict[str, Any]
+
+    @classmethod
+    def of(cls, runs: Sequence[Run], latencies: Latencies) -> "Point":
+        values = [{key: run.result.get(key) for key in AVERAGED} | {"latency_us": latencies.get(run.folder)} for run in runs]
+        return cls(tuple(runs), tuple(values), {key: _mean([own[key] for own in values]) for key in AVERAGED})
+
+    def __getattr__(self, name: str) -> Any:
+        if name in AVERAGED:
+            return self.means[name]
+        raise AttributeError(name)
+
+    def __repr__(self) -> str:
+        return f"Point({self.label!r}, flops={self.flops}, error_val={self.error_val}, error_test={self.error_test})"
+
+    @property
+    def model(self) -> str:
+        return self.runs[0].model
+
+    @property
+    def label(self) -> str:
+        return self.runs[0].label
+
+    @property
+    def short_label(self) -> str:
+        """Without the settings that only steer training."""
+        text = _TRAINING.sub("", self.label)
+        return text if len(text) <= 60 else text[:59] + "…"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.runs[0].result["settings"]
+
+    @property
+    def part(self) -> str:
+        """The rows that choose: validation rows or, where there are none, test rows."""
+        return "val" if self.runs[0].n_val else "test"
+
+    @property
+    def error(self) -> float:
+        """The error on the rows that choose."""
+        return self.means[f"error_{self.part}"]
+
+    def interval(self, part: str) -> tuple[float | None, float | None]:
+        rows = self.runs[0].result[f"n_{part}"]
+        return wilson(self.means[f"error_{part}"], rows) if rows else (None, None)
+
+    def row(self) -> dict[str, Any]:
+        """Its line of front.csv."""
+        row = {"model": self.model, "label": self.label, **{key: self.means[key] for key in ("flops", "bytes", "error_val", "error_test")}}
+        row["error_test_low"], row["error_test_high"] = self.interval("test")
+        row["n_seeds"] = len(self.runs)
+        row["error_val_low"], row["error_val_high"] = self.interval("val")
+        return row | self.means
+
+
+def _mean(values: list[Any]) -> Any:
+    # Rounded, so that equal numbers of errors give equal means however they are spread over the seeds.
+    return None if None in values else values[0] if len(set(values)) == 1 and not isinstance(values[0], float) else round(fmean(values), 12)
+
+
+def by_split(runs: Iterable[Run]) -> list[list[Run]]:
+    """Runs in sets that share validation and test rows."""
+    sets: dict[str, list[Run]] = {}
+    for run in runs:
+        sets.setdefault(run.result["data"]["split"], []).append(run)
+    return list(sets.values())
+
+
+def points(runs: Iterable[Run], latencies: Latencies | None = None) -> list[Point]:
+    sets = by_split(runs)
+    require(sets, "There are no runs to compare.")
+    require(len(sets) == 1, "These runs were measured on different rows, so they cannot be compared. Pass one split's runs.")
+    seeds: dict[str, dict[int, Run]] = {}
+    for run in sorted(sets[0], key=lambda run: (run.seed, run.result["revision"])):
+        seeds.setdefault(run.result["point"], {})[run.seed] = run
+    found = []
+    for own in seeds.values():
+        newest = max(run.result["revision"] for run in own.values())
+        found.append(Point.of([run for run in own.values() if run.result["revision"] == newest], latencies or {}))
+    return sorted(found, key=lambda point: point.label)
+
+
+def pareto(items: Iterable[Any], cost: Callable[[Any], float | None], error: Callable[[Any], float]) -> list[Any]:
+    """Cheapest first, each with less error than the one before. Items with no cost are left off."""
+    kept, lowest = [], math.inf
+    for item in sorted((item for item in items if cost(item) is not None), key=lambda item: (cost(item), error(item))):
+        if error(item) < lowest:
+            kept.append(item)
+            lowest = error(item)
+    return kept
+
+
+def front_of(candidates: Iterable[Point], cost: str) -> list[Point]:
+    one_of("cost", cost, AXES)
+    smoothest = sorted(candidates, key=lambda point: point.loss_val or 0)
+    return pareto(smoothest, lambda point: point.means[cost], lambda point: point.error)
+
+
+def front(runs: Iterable[Run], cost: str = "flops") -> list[Point]:
+    """The points that no other beats on both `cost` and validation error, cheapest first."""
+    return front_of(points(runs), cost)
