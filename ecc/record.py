@@ -12,6 +12,8 @@ from safetensors.numpy import load_file
 
 from ecc.errors import EccError, EccWarning, require
 from ecc.files import as_path, read_json
+from ecc.probability import Calibration
+from ecc.stakes import Rule
 
 FORMAT = 1
 RESULT, MODEL, SCORES = "result.json", "model.safetensors", "scores.safetensors"
@@ -52,6 +54,12 @@ class Run:
 
     def __fspath__(self) -> str:
         return str(self.folder)
+
+    def calibration(self, rule: Rule | None = None) -> Calibration:
+        """What turns its scores into probabilities, under the rule's priors if it has any."""
+        saved = self.result["calibration"]
+        fitted = Calibration(saved["gain"], tuple(saved["offsets"]))
+        return fitted if rule is None else rule.shifted(fitted, saved["counts"])
 
     def scored(self, part: str) -> Scored:
         """The answers on the "val" or the "test" rows."""

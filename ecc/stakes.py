@@ -37,7 +37,9 @@ class Rule:
         matrix = (1.0 if error_cost is None else error_cost) * (1 - np.eye(len(classes)))
         for true, row in (costs or {}).items():
             i = _place(true, classes, "economics.costs")
-            for answer, price in (row if isinstance(row, Mapping) else dict.fromkeys(set(classes) - {classes[i]}, row)).items():
+            for answer, price in (
+                row if isinstance(row, Mapping) else dict.fromkeys(set(classes) - {classes[i]}, row)
+            ).items():
                 matrix[i, _place(answer, classes, "economics.costs")] = _amount(price, "economics.costs")
         shares = None
         if priors is not None:
@@ -49,7 +51,9 @@ class Rule:
             require(given <= 1 or not missing.any(), "economics.priors add up to over 1, and leave out some classes.")
             shares[missing] = (1 - given) / max(missing.sum(), 1)
         rows = tuple(map(tuple, matrix.tolist()))
-        return cls(tuple(classes), rows, None if shares is None else tuple((shares / shares.sum()).tolist()), reject_cost)
+        return cls(
+            tuple(classes), rows, None if shares is None else tuple((shares / shares.sum()).tolist()), reject_cost
+        )
 
     def shifted(self, calibration: Calibration, counts: Any) -> Calibration:
         """A calibration fitted on rows with these class `counts`, moved to the deployment priors."""

@@ -6,14 +6,7 @@ import numpy as np
 
 from ecc.analysis.points import Point
 from ecc.probability import Calibration, cross_folds
-from ecc.record import Run
 from ecc.stakes import REJECT, Rule
-
-
-def calibration_of(run: Run, rule: Rule | None = None) -> Calibration:
-    saved = run.result["calibration"]
-    fitted = Calibration(saved["gain"], tuple(saved["offsets"]))
-    return fitted if rule is None else rule.shifted(fitted, saved["counts"])
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,7 @@ class Answers:
             if rule is None:
                 given.append(plain[-1])
             elif part == "test":
-                given.append(rule.decide(calibration_of(run, rule)(rows.scores)))
+                given.append(rule.decide(run.calibration(rule)(rows.scores)))
             else:
                 given.append(rule.decide(_cross_fitted(rows.scores, rows.y, rule)))
         return cls(rows.y, np.stack(plain), np.stack(given), rule)

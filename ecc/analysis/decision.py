@@ -42,7 +42,11 @@ class Limits:
 
     def excess(self, values: Mapping[str, Any]) -> float:
         """The largest ratio of a figure to its limit, or 0 within them all. A missing figure is beyond any limit."""
-        over = [(values[name], limit) for name, limit in self.given().items() if values[name] is None or values[name] > limit]
+        over = [
+            (values[name], limit)
+            for name, limit in self.given().items()
+            if values[name] is None or values[name] > limit
+        ]
         return max((math.inf if value is None else value / (limit or 1e-12) for value, limit in over), default=0)
 
 
@@ -148,7 +152,9 @@ class Decision:
     def uncosted(self) -> list[Point]:
         """Points that lack the cost that is asked about."""
         priced = self.question.priced
-        return [p for p in self.points if p.means[self.question.cost] is None or (priced and self.billed_flops(p) is None)]
+        return [
+            p for p in self.points if p.means[self.question.cost] is None or (priced and self.billed_flops(p) is None)
+        ]
 
     @cached_property
     def ranking(self) -> list[Point]:
@@ -181,7 +187,9 @@ class Decision:
         """The choice's median seed among those that meet the limits themselves; of two, the better."""
         if self.choice is None:
             return None
-        runs = sorted(self._fitting_runs(self.choice), key=lambda run: (run.result[f"error_{self.part}"], run.loss_val or 0))
+        runs = sorted(
+            self._fitting_runs(self.choice), key=lambda run: (run.result[f"error_{self.part}"], run.loss_val or 0)
+        )
         return runs[(len(runs) - 1) // 2]
 
     @cached_property
@@ -217,7 +225,10 @@ class Decision:
         losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._unit
         fixed = np.array([self.compute_cost(point) if self.question.priced else 0 for point in best])
         order = sorted(range(len(best)), key=lambda i: (best[i].loss_val or 0, best[i].means[self.question.cost]))
-        return sorted(((best[i], float(share)) for i, share in zip(order, win_shares(losses[order], fixed[order]))), key=lambda pair: best.index(pair[0]))
+        return sorted(
+            ((best[i], float(share)) for i, share in zip(order, win_shares(losses[order], fixed[order]))),
+            key=lambda pair: best.index(pair[0]),
+        )
 
     @property
     def reason(self) -> str:

@@ -13,7 +13,10 @@ SECONDS_A_YEAR = 3.15e7
 
 def check_amount(key: str, value: Any, zero: bool = True) -> None:
     number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-    require(number and (value >= 0 if zero else value > 0), f"{key}={value} must be a number{', 0 or more' if zero else ' above 0'}.")
+    require(
+        number and (value >= 0 if zero else value > 0),
+        f"{key}={value} must be a number{', 0 or more' if zero else ' above 0'}.",
+    )
 
 
 @dataclass(frozen=True)
@@ -66,4 +69,6 @@ class Prices:
         if amount is None:
             return "–"
         sign, size = "−" * (amount < 0), abs(amount)
-        return f"{sign}{self.currency}{f'{size:,.0f}' if size >= 1000 else f'{size:.2f}' if size >= 1 else f'{size:.3g}'}"
+        return (
+            f"{sign}{self.currency}{f'{size:,.0f}' if size >= 1000 else f'{size:.2f}' if size >= 1 else f'{size:.3g}'}"
+        )

@@ -35,9 +35,19 @@ def front_figure(decision: Decision) -> Picture | None:
         tests = [100 * point.error_test for point in front]
         axes.plot([point.means[cost] for point in front], tests, "_:", color="0.35", lw=0.9, label="their test error")
     if (limit := decision.question.limit.given().get(cost)) is not None and limit < axes.get_xlim()[1]:
-        axes.axvspan(max(limit, axes.get_xlim()[0]), axes.get_xlim()[1], color="0.5", alpha=0.12, lw=0, label="over the limit")
+        axes.axvspan(
+            max(limit, axes.get_xlim()[0]), axes.get_xlim()[1], color="0.5", alpha=0.12, lw=0, label="over the limit"
+        )
     if decision.choice in points and (choice := decision.choice):
-        axes.scatter(choice.means[cost], 100 * choice.error, s=230, facecolors="none", edgecolors="crimson", linewidths=1.5, label="choice")
+        axes.scatter(
+            choice.means[cost],
+            100 * choice.error,
+            s=230,
+            facecolors="none",
+            edgecolors="crimson",
+            linewidths=1.5,
+            label="choice",
+        )
     chosen_on_test = ", chosen on test rows" if decision.part == "test" else ""
     axes.set_title(printable(f"{decision.data['name']}: error against cost{chosen_on_test}"))
     _number(axes, key, front[:: math.ceil(len(front) / KEYED) or 1], cost)
@@ -55,7 +65,9 @@ def _number(axes: Axes, key: Axes, points: Sequence[Point], cost: str) -> None:
     key.axis("off")
     for i, point in enumerate(points):
         place = point.means[cost], 100 * point.error
-        axes.annotate(str(i + 1), place, xytext=(-5, -9), textcoords="offset points", ha="right", fontsize=8, fontweight="bold")
+        axes.annotate(
+            str(i + 1), place, xytext=(-5, -9), textcoords="offset points", ha="right", fontsize=8, fontweight="bold"
+        )
         key.text(0, 1 - i / max(len(points), 22), printable(f"{i + 1:>2}  {point.short_label}"), va="top", fontsize=8)
 
 
@@ -83,16 +95,29 @@ def iso_cost_figure(decision: Decision) -> Picture | None:
         lines[decision.question.limit.total_cost] = "navy"
     for total, colour in sorted(lines.items(), reverse=True):
         errors = 100 * prices.iso_cost(total, flops, price)
-        axes.plot(flops, errors, color=colour, lw=1, ls="-" if colour == "crimson" else "--", label=f"{prices.money(total)} a sample")
+        axes.plot(
+            flops,
+            errors,
+            color=colour,
+            lw=1,
+            ls="-" if colour == "crimson" else "--",
+            label=f"{prices.money(total)} a sample",
+        )
     axes.step([billed[p] for p in front], [100 * p.error for p in front], where="post", color="black", lw=1.2)
     for family, look in looks(point.model for point in front).items():
         own = [point for point in front if point.model == family]
         axes.scatter([billed[p] for p in own], [100 * p.error for p in own], label=family, zorder=3, **look)
     axes.scatter(billed[best], 100 * best.error, s=230, facecolors="none", edgecolors="crimson", linewidths=1.5)
     given = "" if decision.question.error_cost else " (an example price)"
-    axes.set_title(printable(f"Lines of equal total cost at {prices.money(price)} an error{given}\nThe cheapest is {best.short_label}"))
+    axes.set_title(
+        printable(
+            f"Lines of equal total cost at {prices.money(price)} an error{given}\nThe cheapest is {best.short_label}"
+        )
+    )
     figure.legend(loc="outside right upper")
-    return Picture.of("iso_cost", "Each line joins the errors and FLOPs that cost the same, with all errors at one price.", figure)
+    return Picture.of(
+        "iso_cost", "Each line joins the errors and FLOPs that cost the same, with all errors at one price.", figure
+    )
 
 
 def latency_figure(timing: Timing) -> Picture:
@@ -104,7 +129,12 @@ def latency_figure(timing: Timing) -> Picture:
         axes.scatter([p.flops for p in own], [p.latency_us for p in own], label=family, **look)
     ends = np.array(axes.get_xlim())
     axes.plot(ends, ends * timing.usual_rate, color="0.5", lw=1, ls="--", label="the usual rate")
-    axes.set(yscale="log", xlabel="FLOPs a sample (log scale)", ylabel="µs a sample in C (log scale)", title="Time against the count")
+    axes.set(
+        yscale="log",
+        xlabel="FLOPs a sample (log scale)",
+        ylabel="µs a sample in C (log scale)",
+        title="Time against the count",
+    )
     axes.yaxis.set_major_formatter(FuncFormatter(compact))
     figure.legend(loc="outside right upper")
     return Picture.of("latency", "Measured time of the exported C, one row at a time.", figure)
@@ -115,19 +145,34 @@ def learning_curves(decision: Decision) -> Picture | None:
     curves: dict[str, list[Point]] = {}
     for point in decision.points:
         if "features" not in point.settings:
-            curves.setdefault(repr({k: v for k, v in point.settings.items() if k != "data.per_class"}), []).append(point)
+            curves.setdefault(repr({k: v for k, v in point.settings.items() if k != "data.per_class"}), []).append(
+                point
+            )
     best: dict[str, list[Point]] = {}
-    for curve in sorted((sorted(own, key=lambda p: p.n_train) for own in curves.values()), key=lambda own: (len(own), -own[-1].error)):
+    for curve in sorted(
+        (sorted(own, key=lambda p: p.n_train) for own in curves.values()), key=lambda own: (len(own), -own[-1].error)
+    ):
         if len({point.n_train for point in curve}) > 1:
             best[curve[0].model] = curve
     if not best:
         return None
     figure = Figure(figsize=(9, 4.8))
     axes, shown = figure.subplots(), [point for curve in best.values() for point in curve]
-    error_axes(axes, "flops", [point.n_train for point in shown], [point.error for point in shown], wording.rows(decision))
+    error_axes(
+        axes, "flops", [point.n_train for point in shown], [point.error for point in shown], wording.rows(decision)
+    )
     for family, look in looks(best).items():
         name = " ".join(word for word in best[family][0].short_label.split() if not word.startswith("per_class="))
-        axes.plot([p.n_train for p in best[family]], [100 * p.error for p in best[family]], label=printable(name), ms=5, lw=1, **look)
+        axes.plot(
+            [p.n_train for p in best[family]],
+            [100 * p.error for p in best[family]],
+            label=printable(name),
+            ms=5,
+            lw=1,
+            **look,
+        )
     axes.set(xlabel="training rows (log scale)", title="Learning curves")
     figure.legend(loc="outside right upper")
-    return Picture.of("learning_curves", "Error against training size, for each family's best setting on raw features.", figure)
+    return Picture.of(
+        "learning_curves", "Error against training size, for each family's best setting on raw features.", figure
+    )

@@ -21,7 +21,9 @@ from ecc.files import replacing, to_json, write_text
 from ecc.record import METRICS, Setback
 from ecc.text import safe_name, spreadsheet_safe
 
-_OPTIONAL = re.compile(r"(front|iso_cost|latency|learning_curves|figure1|kernels|online_mistakes)\.(png|pdf)|rule\.json|claims\.csv")
+_OPTIONAL = re.compile(
+    r"(front|iso_cost|latency|learning_curves|figure1|kernels|online_mistakes)\.(png|pdf)|rule\.json|claims\.csv"
+)
 
 
 def write_report(decision: Decision, out: Path, setbacks: Sequence[Setback] = (), machine: str | None = None) -> Path:
@@ -77,7 +79,11 @@ def _run_rows(point: Point, machine: str | None) -> list[dict[str, Any]]:
             error, n = row[f"error_{part}"], row[f"n_{part}"]
             row[f"error_{part}_low"], row[f"error_{part}_high"] = wilson(error, n) if n else (None, None)
         row |= {key: run.result["facts"].get(key) for key in ("support_vectors_summed", "online_mistakes", "shrinkage")}
-        row |= {"n_val": run.n_val or None, "latency_us": values["latency_us"], "latency_machine": values["latency_us"] and machine}
+        row |= {
+            "n_val": run.n_val or None,
+            "latency_us": values["latency_us"],
+            "latency_machine": values["latency_us"] and machine,
+        }
         rows.append(row | {"chosen_on": "validation" if run.n_val else "test"})
     return rows
 
@@ -120,16 +126,23 @@ def summary(decision: Decision, setbacks: Sequence[Setback], machine: str | None
         "against_runner_up": {part: asdict(gap) for part in parts if (gap := decision.comparison(part))} or None,
         "win_share": decision.win_shares[0][1] if choice else None,
         "wins": [
-            {"label": win.point.label, "error_cost_from": win.low, "error_cost_to": None if win.high == math.inf else win.high}
+            {
+                "label": win.point.label,
+                "error_cost_from": win.low,
+                "error_cost_to": None if win.high == math.inf else win.high,
+            }
             for win in decision.wins
         ],
-        "within_limits": [{"label": point.label, "total_cost": decision.total_cost(point)} for point in decision.ranking],
+        "within_limits": [
+            {"label": point.label, "total_cost": decision.total_cost(point)} for point in decision.ranking
+        ],
         "recall": [{key: own[key] for key in ("class", "rows", "recall")} for own in wording.recall(decision)],
         "rule": decision.rule and decision.rule.to_dict(),
         "stakes": stakes,
         "cost": asked.cost,
         "limit": asdict(asked.limit),
-        "economics": asdict(asked.prices) | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},
+        "economics": asdict(asked.prices)
+        | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},
         "latency_machine": machine,
         "setbacks": [asdict(setback) for setback in setbacks],
     }

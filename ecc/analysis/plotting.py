@@ -90,7 +90,9 @@ def error_y(axes: Axes, errors: Sequence[float]) -> None:
     """Logarithmic above 1% and linear below, so that a zero error has a place."""
     low, high = 100 * min(errors), 100 * max(errors)
     axes.set_yscale("symlog", linthresh=1, linscale=0.4)
-    ticks = [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100] if high > 2.5 * low else [*range(20), *range(20, 101, 5)]
+    ticks = (
+        [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100] if high > 2.5 * low else [*range(20), *range(20, 101, 5)]
+    )
     axes.yaxis.set_major_locator(FixedLocator(ticks))
     axes.yaxis.set_major_formatter(FuncFormatter(compact))
     axes.yaxis.set_minor_locator(NullLocator())
@@ -100,10 +102,19 @@ def error_y(axes: Axes, errors: Sequence[float]) -> None:
 def scatter(axes: Axes, points: Sequence[Point], cost: str, **style: Any) -> None:
     for family, look in looks(point.model for point in points).items():
         own = [point for point in points if point.model == family]
-        axes.scatter([p.means[cost] for p in own], [100 * p.error for p in own], **{"s": 28, "linewidths": 0, "label": family, **look, **style})
+        axes.scatter(
+            [p.means[cost] for p in own],
+            [100 * p.error for p in own],
+            **{"s": 28, "linewidths": 0, "label": family, **look, **style},
+        )
 
 
 def staircase(axes: Axes, front: Sequence[Point], cost: str, **style: Any) -> None:
     if front:
         costs, errors = [point.means[cost] for point in front], [100 * point.error for point in front]
-        axes.step([*costs, axes.get_xlim()[1]], [*errors, errors[-1]], where="post", **{"color": "black", "lw": 1.2, "zorder": 1.5, **style})
+        axes.step(
+            [*costs, axes.get_xlim()[1]],
+            [*errors, errors[-1]],
+            where="post",
+            **{"color": "black", "lw": 1.2, "zorder": 1.5, **style},
+        )

@@ -16,7 +16,9 @@ AVERAGED = (
     "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "bytes", "latency_us", "support_vectors",
     "n_train", "error_train", "error_val", "error_test", "loss_val",
 )  # fmt: skip
-_TRAINING = re.compile(r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features)=\S+| (scale|sigma)=auto")
+_TRAINING = re.compile(
+    r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features)=\S+| (scale|sigma)=auto"
+)
 Latencies = Mapping[Any, float]  # by run folder
 
 
@@ -30,7 +32,9 @@ class Point:
 
     @classmethod
     def of(cls, runs: Sequence[Run], latencies: Latencies) -> "Point":
-        values = [{key: run.result.get(key) for key in AVERAGED} | {"latency_us": latencies.get(run.folder)} for run in runs]
+        values = [
+            {key: run.result.get(key) for key in AVERAGED} | {"latency_us": latencies.get(run.folder)} for run in runs
+        ]
         return cls(tuple(runs), tuple(values), {key: _mean([own[key] for own in values]) for key in AVERAGED})
 
     def __getattr__(self, name: str) -> Any:
@@ -75,7 +79,11 @@ class Point:
 
     def row(self) -> dict[str, Any]:
         """Its line of front.csv."""
-        row = {"model": self.model, "label": self.label, **{key: self.means[key] for key in ("flops", "bytes", "error_val", "error_test")}}
+        row = {
+            "model": self.model,
+            "label": self.label,
+            **{key: self.means[key] for key in ("flops", "bytes", "error_val", "error_test")},
+        }
         row["error_test_low"], row["error_test_high"] = self.interval("test")
         row["n_seeds"] = len(self.runs)
         row["error_val_low"], row["error_val_high"] = self.interval("val")
@@ -84,7 +92,13 @@ class Point:
 
 def _mean(values: list[Any]) -> Any:
     # Rounded, so that equal numbers of errors give equal means however they are spread over the seeds.
-    return None if None in values else values[0] if len(set(values)) == 1 and not isinstance(values[0], float) else round(fmean(values), 12)
+    return (
+        None
+        if None in values
+        else values[0]
+        if len(set(values)) == 1 and not isinstance(values[0], float)
+        else round(fmean(values), 12)
+    )
 
 
 def by_split(runs: Iterable[Run]) -> list[list[Run]]:
@@ -98,7 +112,9 @@ def by_split(runs: Iterable[Run]) -> list[list[Run]]:
 def points(runs: Iterable[Run], latencies: Latencies | None = None) -> list[Point]:
     sets = by_split(runs)
     require(sets, "There are no runs to compare.")
-    require(len(sets) == 1, "These runs were measured on different rows, so they cannot be compared. Pass one split's runs.")
+    require(
+        len(sets) == 1, "These runs were measured on different rows, so they cannot be compared. Pass one split's runs."
+    )
     seeds: dict[str, dict[int, Run]] = {}
     for run in sorted(sets[0], key=lambda run: (run.seed, run.result["revision"])):
         seeds.setdefault(run.result["point"], {})[run.seed] = run

@@ -25,7 +25,11 @@ def render(
     machine: str | None,
 ) -> str:
     environment = Environment(
-        loader=PackageLoader("ecc.analysis", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("ecc.analysis", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(
         figure=text.count,

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from ecc.analysis.decision import Decision, Win
 
 FEW_TEST_ROWS = 10
-ON_TEST_ROWS = "There are no validation rows (data.val=0), so the choice was made on test rows and its error is optimistic."
+ON_TEST_ROWS = (
+    "There are no validation rows (data.val=0), so the choice was made on test rows and its error is optimistic."
+)
 
 
 def rows(decision: "Decision") -> str:
@@ -23,14 +25,22 @@ def rows(decision: "Decision") -> str:
 
 def with_interval(point: Point, part: str) -> str:
     low, high = point.interval(part)
-    return "–" if low is None or high is None else f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
+    return (
+        "–"
+        if low is None or high is None
+        else f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
+    )
 
 
 def _figure(decision: "Decision", name: str, value: float | None) -> str:
     units = {"flops": "FLOPs", "flops_worst": "FLOPs at worst", "bytes": "bytes", "latency_us": "µs"}
     if name == "total_cost":
         return f"{decision.question.prices.money(value)} a sample"
-    return f"{percent(value)} error" if name == "error" else f"{'unknown' if value is None else count(value)} {units[name]}"
+    return (
+        f"{percent(value)} error"
+        if name == "error"
+        else f"{'unknown' if value is None else count(value)} {units[name]}"
+    )
 
 
 def limits(decision: "Decision") -> str:
@@ -54,7 +64,9 @@ def reason(decision: "Decision") -> str:
     else:
         weighted = " under your priors" if decision.rule else ""
         why = f"the lowest {rows(decision)} error{weighted}, {percent(decision.loss(choice, decision.part))}"
-        if decision.runner_up and decision.loss(decision.runner_up, decision.part) == decision.loss(choice, decision.part):
+        if decision.runner_up and decision.loss(decision.runner_up, decision.part) == decision.loss(
+            choice, decision.part
+        ):
             why += f", and of those tied there the lowest {'log loss' if decision.part == 'val' else 'cost'}"
     low, high = choice.interval("test")
     sentences = [
@@ -73,22 +85,34 @@ def money_matters(decision: "Decision") -> list[str]:
         return []
     if decision.lowest_error.error < choice.error:
         best = decision.lowest_error
-        lines.append(f"The lowest {rows(decision)} error of all is {percent(best.error)}, from {best.label} at {count(best.flops)} FLOPs.")
+        lines.append(
+            f"The lowest {rows(decision)} error of all is {percent(best.error)}, from {best.label} at {count(best.flops)} FLOPs."
+        )
     if decision.rule:
         show = money if asked.priced else percent
         for part, name in {decision.part: rows(decision), "test": "test"}.items():
             ruled, plain = (show(decision.loss(choice, part, plain)) for plain in (False, True))
-            rejected = f" It rejects {percent(decision.answers(choice, part).rejected())}." * (asked.reject_cost is not None)
-            lines.append(f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} under the plain one.{rejected}")
+            rejected = f" It rejects {percent(decision.answers(choice, part).rejected())}." * (
+                asked.reject_cost is not None
+            )
+            lines.append(
+                f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} under the plain one.{rejected}"
+            )
     total, compute = decision.total_cost(choice, "test"), decision.compute_cost(choice)
     if asked.volume is not None and compute is not None:
         whole = "" if total is None else f"{money(total * asked.volume)} a year by its test rows, of which "
-        lines.append(f"At {count(asked.volume)} samples a year it costs {whole}{money(compute * asked.volume)} in computing.")
+        lines.append(
+            f"At {count(asked.volume)} samples a year it costs {whole}{money(compute * asked.volume)} in computing."
+        )
     if too_cheap(decision):
         last = money(decision.wins[-1].low)
-        lines.append(f"Compute is too cheap to matter here: above {last} an error, the most accurate model within the limits always wins.")
+        lines.append(
+            f"Compute is too cheap to matter here: above {last} an error, the most accurate model within the limits always wins."
+        )
     if asked.limit.total_cost is not None:
-        lines.append(f"Under {money(asked.limit.total_cost)} a sample: {listing(point.label for point in decision.ranking)}.")
+        lines.append(
+            f"Under {money(asked.limit.total_cost)} a sample: {listing(point.label for point in decision.ranking)}."
+        )
     return lines
 
 
@@ -105,7 +129,13 @@ def certainty(decision: "Decision") -> list[str]:
         return []
     money = decision.question.prices.money if decision.rule and decision.question.priced else None
     shown = [money(value) if money else f"{100 * value:+.2f}" for value in (gap.difference, gap.low, gap.high)]
-    verdict = "these rows can't tell them apart" if gap.p_value >= 0.05 else "the choice is better there" if gap.difference < 0 else "the runner-up is better there"
+    verdict = (
+        "these rows can't tell them apart"
+        if gap.p_value >= 0.05
+        else "the choice is better there"
+        if gap.difference < 0
+        else "the runner-up is better there"
+    )
     return [
         f"The runner-up is {decision.runner_up.label}. On test rows the choice's {'cost' if money else 'error'} differs from it by "
         f"{shown[0]}{'' if money else ' points'} (95% interval {shown[1]} to {shown[2]}, p = {gap.p_value:.2g}): {verdict}.",
@@ -127,7 +157,12 @@ def recall(decision: "Decision") -> list[dict[str, Any]]:
     classes = decision.data["classes"]
     counts = decision.answers(decision.choice, "test").confusion(decision.choice.runs.index(decision.run), len(classes))
     return [
-        {"class": name, "rows": int(row.sum()), "recall": float(row[k] / row.sum()) if row.any() else None, "answers": row.tolist()}
+        {
+            "class": name,
+            "rows": int(row.sum()),
+            "recall": float(row[k] / row.sum()) if row.any() else None,
+            "answers": row.tolist(),
+        }
         for k, (name, row) in enumerate(zip(classes, counts))
     ]
 
@@ -135,14 +170,23 @@ def recall(decision: "Decision") -> list[dict[str, Any]]:
 def warnings(decision: "Decision") -> list[str]:
     lines, choice = [ON_TEST_ROWS] * (decision.part == "test"), decision.choice
     if decision.uncosted:
-        lines.append(f"Left off the front, for lack of a cost: {listing((point.label for point in decision.uncosted), most=6)}.")
+        lines.append(
+            f"Left off the front, for lack of a cost: {listing((point.label for point in decision.uncosted), most=6)}."
+        )
     for name in decision.question.limit.given().keys() & set(decision.points[0].means):
         if unknown := [p.label for p in decision.points if p.means[name] is None and p not in decision.uncosted]:
-            lines.append(f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}.")
+            lines.append(
+                f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
+            )
     if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
-        lines.append(f"Seed counts differ, from {seeds[0]} to {seeds[-1]} a model. One with fewer seeds is more likely to be lucky.")
+        lines.append(
+            f"Seed counts differ, from {seeds[0]} to {seeds[-1]} a model. One with fewer seeds is more likely to be lucky."
+        )
     if choice and decision.run:
-        if decision.part == "val" and np.diff(np.sort([choice.interval("val"), choice.interval("test")], axis=0).ravel()[1:3]) > 0:  # type: ignore[arg-type]
+        if (
+            decision.part == "val"
+            and np.diff(np.sort([choice.interval("val"), choice.interval("test")], axis=0).ravel()[1:3]) > 0
+        ):  # type: ignore[arg-type]
             lines.append(
                 f"Validation and test errors disagree: {percent(choice.error_val)} against {percent(choice.error_test)}. "
                 "The test rows may come from another source, or the choice was lucky. Go by the test error."

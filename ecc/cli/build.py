@@ -60,7 +60,9 @@ def learner_of(config: Config) -> Learner:
     copies = Augmented.copies if config["augment"] is True else config["augment"] or 0
     require(isinstance(copies, int), f"augment={copies} must be a whole number of copies, true or false.")
     if copies or config["teacher"]:
-        learner = Augmented(learner, copies, as_learner(instantiate(config["teacher"], "teacher")) if config["teacher"] else None)
+        learner = Augmented(
+            learner, copies, as_learner(instantiate(config["teacher"], "teacher")) if config["teacher"] else None
+        )
     one_of("bits", config["bits"], [32, 8])
     return Quantised(learner) if config["bits"] == 8 else learner
 
@@ -78,9 +80,13 @@ def instantiate(node: Any, key: str) -> Any:
     try:
         target = _locate(node["_target_"])
     except (ImportError, ValueError) as error:
-        raise EccError(f"{key} names {node['_target_']}, which cannot be imported: {error.__cause__ or error}") from None
+        raise EccError(
+            f"{key} names {node['_target_']}, which cannot be imported: {error.__cause__ or error}"
+        ) from None
     if isinstance(target, type) and is_dataclass(target):
-        settings = {name: _checked(f"{key}.{name}", value, _hints(target).get(name)) for name, value in settings.items()}
+        settings = {
+            name: _checked(f"{key}.{name}", value, _hints(target).get(name)) for name, value in settings.items()
+        }
     arguments = settings.pop("_args_", [])
     try:
         if isinstance(target, type) and is_dataclass(target):

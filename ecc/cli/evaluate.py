@@ -92,7 +92,9 @@ def _by_class(value: Any, key: str) -> dict[Any, Any] | None:
     if value.lstrip().startswith("{"):
         # Hydra's users leave out the space after a colon, which YAML needs. Quoted text is left alone.
         parts = value.replace('"', "'").split("'") if "'" not in value or '"' not in value else [value]
-        return _yaml("'".join(part if i % 2 else part.replace(":", ": ") for i, part in enumerate(parts)), key, yaml.BaseLoader)
+        return _yaml(
+            "'".join(part if i % 2 else part.replace(":", ": ") for i, part in enumerate(parts)), key, yaml.BaseLoader
+        )
     path = as_path(value)
     require(path.is_file(), f"{key}={value} is neither a file nor a mapping in braces, such as {{a:{{b:50}}}}.")
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
@@ -121,4 +123,6 @@ def _table(path: Path, matrix: bool) -> dict[Any, Any]:
     names, places = distinct(cells.columns[0])
     numbers = NumberReader(reading).read(cells, cells.names[1:], insist=True)
     rows = {names[place]: {name: float(numbers[name][i]) for name in cells.names[1:]} for i, place in enumerate(places)}
-    return {true: {k: v for k, v in row.items() if v == v} if matrix else row[cells.names[1]] for true, row in rows.items()}
+    return {
+        true: {k: v for k, v in row.items() if v == v} if matrix else row[cells.names[1]] for true, row in rows.items()
+    }

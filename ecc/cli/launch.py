@@ -77,7 +77,9 @@ class Launcher:
         context = HydraContext(self.composer.loader, Callbacks(config))
         logging.getLogger("submitit").setLevel(logging.ERROR)
         try:
-            launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=run_pack, config=config)
+            launcher = Plugins.instance().instantiate_launcher(
+                hydra_context=context, task_function=run_pack, config=config
+            )
             # In hexadecimal, since a path need not fit Hydra's grammar.
             for returned in launcher.launch([[f"+pack_file='{str(file).encode().hex()}'"] for file in files], 0):
                 returned.return_value  # noqa: B018 (raises what the task raised)

@@ -58,7 +58,9 @@ def explain(error: BaseException) -> str:
 
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
-    elif isinstance(error, MemoryError) or any(hint in str(error) for hint in ("out of memory", "allocate memory", "bad_alloc")):
+    elif isinstance(error, MemoryError) or any(
+        hint in str(error) for hint in ("out of memory", "allocate memory", "bad_alloc")
+    ):
         text = "It ran out of memory. Lower data.per_class, or choose a smaller model."
     else:
         text = str(error) if isinstance(error, EccError) else f"{type(error).__name__}: {error}"

@@ -14,7 +14,7 @@ from ecc.errors import EccError, require
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
 TEXT = PATHS | {"prefix", "data.label", "data.group", "data.sheet", "data.sep", "data.decimal", "data.encoding"}
-TEXT |= {"sheet", "sep", "decimal", "encoding", "economics.currency"}
+TEXT |= {"sheet", "sep", "decimal", "encoding", "currency", "economics.currency"}
 NAME_LISTS = {"data.drop", "data.categorical", "keep"}
 MAPPINGS = {"economics.costs", "economics.priors"}  # a file's path, or YAML in braces
 
@@ -72,7 +72,9 @@ def _values(key: str, text: str, multirun: bool) -> list[Any]:
         [override] = OverridesParser.create().parse_overrides([f"key={text}"])
         values = list(override.sweep_iterator()) if override.is_sweep_override() else [override.value()]
     except (HydraException, ValueError) as error:
-        raise EccError(f"{key}={text} cannot be read ({str(error).splitlines()[0]}). Quote text: \"{key}='…'\".") from None
+        raise EccError(
+            f"{key}={text} cannot be read ({str(error).splitlines()[0]}). Quote text: \"{key}='…'\"."
+        ) from None
     return [getattr(value, "text", value) for value in values]
 
 

@@ -87,7 +87,9 @@ def _job(config: Config, values: dict[str, Any], request: Request, experiment: s
             config["data"][key] = str(as_path(config["data"][key]))  # workers may start in another folder
 
     def spelled(chosen: dict[str, Any]) -> list[str]:
-        return [spell("+" * (key in request.added) + key, value) for key, value in chosen.items() if key not in PLACEMENT]
+        return [
+            spell("+" * (key in request.added) + key, value) for key, value in chosen.items() if key not in PLACEMENT
+        ]
 
     words = spelled(values)
     if config["model"].get("members") == EARLIER:

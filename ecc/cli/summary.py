@@ -29,7 +29,14 @@ def show_run(run: Run, reused: bool) -> None:
             say(f"  {name.replace('_', ' ')}: {count(value)}")
     say()
     rows = [
-        [row["stage"], count(row["flops"]), count(row["flops_fvcore"]), "", count(row["macs_fvcore"]), size(row["bytes"])]
+        [
+            row["stage"],
+            count(row["flops"]),
+            count(row["flops_fvcore"]),
+            "",
+            count(row["macs_fvcore"]),
+            size(row["bytes"]),
+        ]
         for row in run.result["stages"]
     ]
     totals = [count(value) for value in (run.flops, run.flops_fvcore, run.flops_paper, run.macs_fvcore)]
@@ -49,7 +56,9 @@ def show_decision(decision: "Decision") -> None:
     from ecc.analysis import wording
 
     asked, shown = decision.question, decision.front
-    say(f"{decision.data['name']}: {plural(len(decision.points), 'model')}, {len(shown)} on the front by {wording.rows(decision)} error")
+    say(
+        f"{decision.data['name']}: {plural(len(decision.points), 'model')}, {len(shown)} on the front by {wording.rows(decision)} error"
+    )
     if decision.choice and decision.choice not in shown:
         shown = [*shown, decision.choice]
     ranges = {win.point: wording.price_range(decision, win) for win in decision.wins}
@@ -79,4 +88,6 @@ def show_decision(decision: "Decision") -> None:
 
 def show_setbacks(setbacks: Sequence[Setback]) -> None:
     for setback in sorted(setbacks, key=lambda setback: setback.kind != "skipped"):
-        say(f"{setback.kind}: {setback.label}{'' if setback.seed is None else f', seed {setback.seed}'}: {setback.reason}")
+        say(
+            f"{setback.kind}: {setback.label}{'' if setback.seed is None else f', seed {setback.seed}'}: {setback.reason}"
+        )

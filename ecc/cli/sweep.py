@@ -60,7 +60,10 @@ class Sweep:
             self.entries += entries
             pending = [entry for entry in entries if entry.outcome is None]
             if pending and not self.alone:
-                say(f"Round {number} of {len(rounds)}: " * (len(rounds) > 1) + f"{plural(len(pending), 'job')} to train.")
+                say(
+                    f"Round {number} of {len(rounds)}: " * (len(rounds) > 1)
+                    + f"{plural(len(pending), 'job')} to train."
+                )
             if pending:
                 self._train(pending)
 
@@ -153,4 +156,6 @@ def _record_unbuilt(entry: Entry, data: Data | None) -> None:
     name = f"{safe_name(entry.title)}-{digest(entry.job.command)[:10]}{record.SETBACK}"
     setback = record.Setback("failed", entry.title, entry.outcome.detail, split=data.split if data else None)
     with suppress(OSError):
-        write_text(Path(entry.job.config["store"], safe_name(data.name if data else "data"), name), to_json(asdict(setback)))
+        write_text(
+            Path(entry.job.config["store"], safe_name(data.name if data else "data"), name), to_json(asdict(setback))
+        )

@@ -48,7 +48,9 @@ def attempt(job: Job, slot: Slot, progress: Callable[[float], None] = lambda don
     except (Exception, SystemExit) as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
             traceback.print_exc()
-        outcome = Outcome("skipped" if isinstance(error, NotApplicable) and job.experiment else "failed", explain(error))
+        outcome = Outcome(
+            "skipped" if isinstance(error, NotApplicable) and job.experiment else "failed", explain(error)
+        )
         if "memory" in outcome.detail:
             forget_shared()
         slot.record_setback(outcome.kind, outcome.detail)

@@ -69,9 +69,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["mm", "bmm", "mv", "dot", "matmul"], _product),
     **dict.fromkeys(["convolution", "_convolution"], _convolution),
     **dict.fromkeys(["_softmax", "_log_softmax"], _each_output(Ops(mul=1, add=2, cmp=1, fn=1))),
-    **dict.fromkeys(
-        ["max_pool2d", "max_pool2d_with_indices"], lambda args, out: Ops(cmp=_window(args) - 1) * out.size
-    ),
+    **dict.fromkeys(["max_pool2d", "max_pool2d_with_indices"], lambda args, out: Ops(cmp=_window(args) - 1) * out.size),
     **dict.fromkeys(["native_batch_norm", "_native_batch_norm_legit_no_training"], _each_output(Ops(mul=1, add=1))),
     "hardtanh": _each_output(Ops(cmp=2)),
     "leaky_relu": _each_output(Ops(mul=1, cmp=1)),

@@ -42,7 +42,10 @@ def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
 
 def split_warnings(data: Data) -> Iterator[str]:
     seen = _hashes(data.train)
-    repeats = [(int(np.isin(_hashes(split), seen).sum()), name) for split, name in ((data.val, "validation"), (data.test, "test"))]
+    repeats = [
+        (int(np.isin(_hashes(split), seen).sum()), name)
+        for split, name in ((data.val, "validation"), (data.test, "test"))
+    ]
     if found := [plural(count, f"{name} row") for count, name in repeats if count]:
         yield f"Rows are repeated across splits: the training rows also hold {listing(found)}. If those are copies, the errors are too low."
     counts = np.bincount(data.train.y, minlength=len(data.classes))

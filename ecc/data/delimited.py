@@ -47,7 +47,9 @@ def _encoding(path: Path, reading: Reading) -> str:
     if unicode:
         return "utf-8-sig"
     guess = "cp1252" if western else "latin-1"
-    reading.warn(f"{path.name} is not UTF-8, and was read as {guess}. If names look wrong, set {reading.prefix}encoding.")
+    reading.warn(
+        f"{path.name} is not UTF-8, and was read as {guess}. If names look wrong, set {reading.prefix}encoding."
+    )
     return guess
 
 
@@ -91,11 +93,15 @@ def _separator(head: list[str]) -> str:
             rows = [cells for _, cells in _split(head[:HEAD_ROWS], sep) if any(map(str.strip, cells))]
         except csv.Error:
             return 0.5
-        width, count = max(Counter(len(cells) for cells in rows if len(cells) > 1).items(), key=lambda w: w[::-1], default=(1, 0))
+        width, count = max(
+            Counter(len(cells) for cells in rows if len(cells) > 1).items(), key=lambda w: w[::-1], default=(1, 0)
+        )
         if count * 2 < len(rows):
             return 0
         # Spaces and tabs also pad other separators, and spaces are common in text.
-        padding = sum(cells[0].rstrip().endswith((",", ";", "|")) or cells[-1].startswith((",", ";", "|")) for cells in rows)
+        padding = sum(
+            cells[0].rstrip().endswith((",", ";", "|")) or cells[-1].startswith((",", ";", "|")) for cells in rows
+        )
         return count * (0.5 if sep in " \t" and padding * 2 > count else 1) - 0.25 * (sep == " ")
 
     scores = {sep: agreement(sep) for sep in SEPARATORS}

@@ -35,7 +35,9 @@ def read_chunks(path: Path, reading: Reading) -> Iterator[Cells | Sparse]:
             file.seek(0)
             require(magic[:4] != b"\xd0\xcf\x11\xe0", f"{path} is an old or locked Excel file. Save it as xlsx or CSV.")
             if magic[:4] in (b"PK\x03\x04", b"PAR1"):
-                yield from _binary(path, file if isinstance(file, io.BufferedReader) else io.BytesIO(file.read()), reading)
+                yield from _binary(
+                    path, file if isinstance(file, io.BufferedReader) else io.BytesIO(file.read()), reading
+                )
                 return
         with open_text(path, reading) as text:
             head = list(itertools.islice(text, HEAD_ROWS))
@@ -68,7 +70,9 @@ def read_files(paths: list[Path], reading: Reading) -> list[Cells]:
     if sparse := [chunk for chunks in files for chunk in chunks if isinstance(chunk, Sparse)]:
         base, width = libsvm.layout(sparse)
         check_size(paths[0].name, sum(len(part.lines) for part in sparse), width)
-    return [_joined([part.dense(base, width) if isinstance(part, Sparse) else part for part in chunks]) for chunks in files]
+    return [
+        _joined([part.dense(base, width) if isinstance(part, Sparse) else part for part in chunks]) for chunks in files
+    ]
 
 
 def _joined(chunks: list[Cells]) -> Cells:
@@ -103,8 +107,12 @@ def _npz(path: Path, archive: zipfile.ZipFile) -> Iterator[Cells]:
         y = None if y_name is None else np.lib.format.read_array(archive.open(y_name))
         with archive.open(x_name) as file:
             newer = np.lib.format.read_magic(file) > (1, 0)
-            shape, by_column, dtype = (np.lib.format.read_array_header_2_0 if newer else np.lib.format.read_array_header_1_0)(file)
-            require(len(shape) > 1 and not dtype.hasobject, f"x in {path} must be numbers, as rows × features or as images.")
+            shape, by_column, dtype = (
+                np.lib.format.read_array_header_2_0 if newer else np.lib.format.read_array_header_1_0
+            )(file)
+            require(
+                len(shape) > 1 and not dtype.hasobject, f"x in {path} must be numbers, as rows × features or as images."
+            )
             require(y is None or len(y) == shape[0], f"x in {path} has {shape[0]:,} rows, but y has {np.size(y):,}.")
             width = math.prod(shape[1:])
             step = max(1, shape[0] if by_column else max(256, 8 * CHUNK_CELLS // max(width, 1)))
@@ -115,7 +123,9 @@ def _npz(path: Path, archive: zipfile.ZipFile) -> Iterator[Cells]:
     except EccError:
         raise
     except ValueError as error:
-        raise EccError(f"{path} cannot be read: {error}. Save plain arrays of numbers or text, with no objects.") from None
+        raise EccError(
+            f"{path} cannot be read: {error}. Save plain arrays of numbers or text, with no objects."
+        ) from None
 
 
 def _workbook(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
@@ -132,7 +142,11 @@ def _workbook(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
 
     def promise(title: str) -> tuple[bool, bool, bool]:
         top = [[*map(cell_text, row)] for row in sheets[title].iter_rows(max_row=50, values_only=True)]
-        return any(set(reading.expected) & set(row) for row in top), sum(map(any, top)) > 2, sheets[title].sheet_state == "visible"
+        return (
+            any(set(reading.expected) & set(row) for row in top),
+            sum(map(any, top)) > 2,
+            sheets[title].sheet_state == "visible",
+        )
 
     for sheet in sheets.values():
         sheet.reset_dimensions()  # some programs write a wrong size
@@ -188,9 +202,15 @@ def from_array(source: str, x: Any, y: Any = None, first_row: int = 0) -> Cells:
     x = x.toarray() if hasattr(x, "toarray") else x.detach().cpu() if hasattr(x, "detach") else x
     try:
         x = np.asarray(x)
-        x = x if x.dtype in (np.float32, np.float64) else x.astype(np.float64, casting="unsafe" if x.dtype.kind != "c" else "safe")
+        x = (
+            x
+            if x.dtype in (np.float32, np.float64)
+            else x.astype(np.float64, casting="unsafe" if x.dtype.kind != "c" else "safe")
+        )
     except (ValueError, TypeError):
-        raise EccError(f"x in {source} must be a rectangle of real numbers. For text, use a data frame or a CSV.") from None
+        raise EccError(
+            f"x in {source} must be a rectangle of real numbers. For text, use a data frame or a CSV."
+        ) from None
     require(2 <= x.ndim <= 4 and x.size, f"x in {source} has shape {x.shape}. It must be rows × features, or images.")
     if x.ndim == 4 and x.shape[3] <= 4 < x.shape[1]:
         x = x.transpose(0, 3, 1, 2)

@@ -37,7 +37,9 @@ class Sparse:
         x, inside = np.zeros((width, len(self.lines))), (self.indices >= base) & (self.indices < base + width)
         x[self.indices[inside] - base, self.rows[inside]] = self.values[inside]
         names = [str(i) for i in range(base, base + width)]
-        return Cells(self.source, names, [*map(pa.array, x)], self.lines, label=pa.array(self.labels, pa.string()))
+        return Cells(
+            self.source, names, [*map(pa.array, x)], self.lines, False, pa.array(self.labels, pa.string()), base=base
+        )
 
 
 def read_sparse(source: str, lines: Iterable[str]) -> Iterator[Sparse]:
@@ -52,10 +54,14 @@ def read_sparse(source: str, lines: Iterable[str]) -> Iterator[Sparse]:
                 if not np.isfinite(pairs[-1]).all() or (pairs[-1][:, 0] % 1).any() or (pairs[-1][:, 0] < 0).any():
                     raise ValueError
             except ValueError:
-                raise EccError(f"{source}, line {number}, is not a label and then index:value pairs of finite numbers.") from None
+                raise EccError(
+                    f"{source}, line {number}, is not a label and then index:value pairs of finite numbers."
+                ) from None
         indices, values = np.concatenate(pairs).T
         owners = np.repeat(np.arange(len(chunk)), [len(own) for own in pairs])
-        yield Sparse(source, np.array([number for number, _ in chunk]), labels, owners, indices.astype(np.int64), values)
+        yield Sparse(
+            source, np.array([number for number, _ in chunk]), labels, owners, indices.astype(np.int64), values
+        )
 
 
 def layout(parts: list[Sparse]) -> tuple[int, int]:

@@ -35,7 +35,11 @@ def images(
 ) -> Data:
     """Also takes `val`, `seed`, `per_class` and `folds`."""
     require(path, "data=images needs a folder that holds a folder for each class. Add data.path=FOLDER.")
-    roots, settings, target = [as_path(one) for one in (path, test_path) if one], Splitting(**splitting), pixel_range(range)
+    roots, settings, target = (
+        [as_path(one) for one in (path, test_path) if one],
+        Splitting(**splitting),
+        pixel_range(range),
+    )
     listed = [_classes(root) for root in roots]
     classes = tuple(dict.fromkeys(name for folders in listed for name in folders))
     require(len(listed[0]) > 1, f"{roots[0]} has images in only one class folder. A classifier needs two.")
@@ -76,7 +80,9 @@ def images(
 def image_files(folder: Path) -> list[Path]:
     """At any depth, in order of name, without hidden files."""
     found = (file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES and file.is_file())
-    return sorted(file for file in found if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts))
+    return sorted(
+        file for file in found if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
+    )
 
 
 def read_image(file: Path, shape: Sequence[int]) -> np.ndarray:
@@ -93,7 +99,11 @@ def read_image(file: Path, shape: Sequence[int]) -> np.ndarray:
 
 
 def _grey(stack: np.ndarray) -> np.ndarray:
-    return (np.einsum("npij,p->nij", stack, np.array([299, 587, 114], dtype=np.float32))[:, None] / 1000).round().astype(np.uint8)
+    return (
+        (np.einsum("npij,p->nij", stack, np.array([299, 587, 114], dtype=np.float32))[:, None] / 1000)
+        .round()
+        .astype(np.uint8)
+    )
 
 
 @contextmanager
@@ -107,7 +117,9 @@ def _opened(file: Path) -> Iterator[Image.Image]:
 
 def _classes(root: Path) -> dict[str, list[Path]]:
     require(root.is_dir(), f"{root} is not a folder.")
-    folders = sorted(folder for folder in root.iterdir() if folder.is_dir() and not folder.name.startswith((".", "__MACOSX")))
+    folders = sorted(
+        folder for folder in root.iterdir() if folder.is_dir() and not folder.name.startswith((".", "__MACOSX"))
+    )
     classes = {clean(folder.name): files for folder in folders if (files := image_files(folder))}
     require(classes, f"{root} has no folders of images. Put each class's images in a folder named after it.")
     if {"train", "test"} <= set(classes):

@@ -55,6 +55,7 @@ class Cells:
     label: Any = None  # in formats that set the label apart from the columns
     image_shape: tuple[int, ...] | None = None
     coded: tuple[str, ...] = ()  # columns that the source declares to be categories
+    base: int | None = None  # the first index of a LIBSVM file
     semicolons: bool = False  # a hint that a dot may group thousands
 
     def __len__(self) -> int:
@@ -75,7 +76,9 @@ def trimmed(cells: Any) -> Any:
 
 def check_size(source: str, rows: int, columns: int) -> None:
     require(columns <= MAX_COLUMNS, f"{source} has {columns:,} columns. The limit is {MAX_COLUMNS:,}.")
-    require(rows * columns <= MAX_CELLS, f"{source} has over {MAX_CELLS:,} cells, the limit. Use fewer rows or columns.")
+    require(
+        rows * columns <= MAX_CELLS, f"{source} has over {MAX_CELLS:,} cells, the limit. Use fewer rows or columns."
+    )
 
 
 def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool = False) -> Iterator[Cells]:
@@ -94,7 +97,11 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
     reach = max(_reach(cells) for _, cells in body if ragged or len(cells) == usual)
     width = max(_reach(header), min(reach, len(header)) if named and not ragged else reach)
     check_size(source, 0, width)
-    names = _names(source, (header + [""] * width)[:width], body, reading.keep_index) if named else [str(i) for i in range(width)]
+    names = (
+        _names(source, (header + [""] * width)[:width], body, reading.keep_index)
+        if named
+        else [str(i) for i in range(width)]
+    )
 
     def fitted() -> Iterator[Line]:
         for number, cells in itertools.chain(body, rows):
@@ -133,7 +140,10 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
     usual = sorted(filled)[len(filled) // 2]
     words = {name.casefold() for name in reading.expected if not NUMBER.fullmatch(name)}
     if reading.header is not False:
-        found = [(len(words & {cell.casefold() for cell in cells}), filled[i] >= usual, -i) for i, cells in enumerate(rows[:50])]
+        found = [
+            (len(words & {cell.casefold() for cell in cells}), filled[i] >= usual, -i)
+            for i, cells in enumerate(rows[:50])
+        ]
         matches, _, place = max(found)
         if matches and filled[-place] * 2 > usual:
             return -place, True
@@ -146,7 +156,12 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
     # A name above numbers marks a header. So does a row of words that never come again.
     below = list(itertools.zip_longest(*rows[start + 1 :], fillvalue=""))
     over_numbers = any(
-        cell and cell not in column and cell[0].isalpha() and cell.upper() not in ("NA", "NAN") and all(NUMBER.fullmatch(other) for other in column if other) and any(column)
+        cell
+        and cell not in column
+        and cell[0].isalpha()
+        and cell.upper() not in ("NA", "NAN")
+        and all(NUMBER.fullmatch(other) for other in column if other)
+        and any(column)
         for cell, column in zip(rows[start], below)
     )
     fresh = not numbers and not any(cell and cell in column for cell, column in zip(rows[start], below))

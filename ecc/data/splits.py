@@ -54,7 +54,9 @@ def hold_out(y: np.ndarray, share: float, seed: int, groups: np.ndarray | None =
     return held
 
 
-def split_off_test(rows: Split, share: float, seed: int, groups: np.ndarray | None) -> tuple[Split, Split, np.ndarray | None]:
+def split_off_test(
+    rows: Split, share: float, seed: int, groups: np.ndarray | None
+) -> tuple[Split, Split, np.ndarray | None]:
     """The rows that are left, the test rows, and the groups of the former."""
     sound = isinstance(share, int | float) and 0 < share < 1
     require(sound, f"data.test={share} must be a share between 0 and 1. For a test file, use data.test_path.")

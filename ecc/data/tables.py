@@ -101,7 +101,9 @@ def _build(
     groups = splitting.pop("groups", None)
     settings = Splitting(**splitting)
     if cells.label is None:
-        require(label is not None, f"Name the column to predict with data.label. {cells.source} has {listing(cells.names)}.")
+        require(
+            label is not None, f"Name the column to predict with data.label. {cells.source} has {listing(cells.names)}."
+        )
     target = None if cells.label is not None or label is None else find_column(cells, label, "data.label")
     ignored = {target, *_find_all(cells, drop, "data.drop")}
     if group is not None:
@@ -119,7 +121,13 @@ def _build(
     columns, x = _read_columns(cells, names, {*cells.coded, *_find_all(cells, categorical, "data.categorical")}, reader)
     rows, groups = Split(x, y[labelled], labelled), None if groups is None else groups[labelled]
     warnings = [] if cells.image_shape else list(checks.column_warnings(columns, x))
-    schema = Schema(tuple(columns), scale=scale, label=target, header=tuple(cells.names), reading={"named": cells.named})
+    schema = Schema(
+        tuple(columns),
+        scale=scale,
+        label=target,
+        header=tuple(cells.names),
+        reading={"named": cells.named, "base": cells.base},
+    )
 
     if files[1:]:
         second = aligned(files[1], schema)
@@ -127,26 +135,48 @@ def _build(
         classes, y = _labels(second, target, reading, known=classes)
         require((y >= 0).any(), f"{second.source} has no labelled row.")
         held = Split(matrix(second, columns, NumberReader(reading)), y, np.arange(len(y)))[y >= 0]
-        if isinstance(group, str) and group in second.names and set(distinct(second[group])[0]) & set(distinct(cells[group])[0]):
+        if (
+            isinstance(group, str)
+            and group in second.names
+            and set(distinct(second[group])[0]) & set(distinct(cells[group])[0])
+        ):
             reading.warn(f'Some values of "{group}" are in both the training file and the test file.')
     else:
         rows, held, groups = split_off_test(rows, test, settings.seed, groups)
     content = digest(x, rows.y, held.x, held.y, classes, [column.categories for column in columns], names)
-    data = assemble(name, rows, held, classes, schema, content, settings, groups=groups, variant={"scale": None if scale else False}, source={})
+    data = assemble(
+        name,
+        rows,
+        held,
+        classes,
+        schema,
+        content,
+        settings,
+        groups=groups,
+        variant={"scale": None if scale else False},
+        source={},
+    )
 
     if cells.image_shape:
         schema = Schema(image_shape=cells.image_shape)
     else:
-        schema = replace(schema, columns=tuple(_described(data, column, i, reading, cells.source) for i, column in enumerate(columns)))
+        schema = replace(
+            schema,
+            columns=tuple(_described(data, column, i, reading, cells.source) for i, column in enumerate(columns)),
+        )
     notes = (*dict.fromkeys(reading.notes), *_notes(data, schema.columns))
-    return replace(data, schema=schema, notes=notes, warnings=(*reading.warnings.values(), *warnings, *checks.split_warnings(data)))
+    return replace(
+        data, schema=schema, notes=notes, warnings=(*reading.warnings.values(), *warnings, *checks.split_warnings(data))
+    )
 
 
 def _find_all(cells: Cells, names: Sequence[Name] | None, key: str) -> list[str]:
     return [find_column(cells, name, key) for name in ([names] if isinstance(names, str | int) else names or ())]
 
 
-def _labels(cells: Cells, target: str | None, reading: Reading, known: tuple[str, ...] = ()) -> tuple[tuple[str, ...], np.ndarray]:
+def _labels(
+    cells: Cells, target: str | None, reading: Reading, known: tuple[str, ...] = ()
+) -> tuple[tuple[str, ...], np.ndarray]:
     """The classes, with any new ones after those `known`, and each row's place among them, or -1 for a blank."""
     require(target or cells.label is not None, f"{cells.source} has no labels.")
     values, places = distinct(cells.label if target is None else cells[target])
@@ -160,11 +190,15 @@ def _labels(cells: Cells, target: str | None, reading: Reading, known: tuple[str
         reading.warn(f"{cells.source} spells one number in several ways among its labels. Each spelling is a class.")
     if (y < 0).any():
         first = cells.lines[(y < 0).argmax()]
-        reading.warn(f"{cells.source}: left out {plural(int((y < 0).sum()), 'row')} with no label, from line {first} on.")
+        reading.warn(
+            f"{cells.source}: left out {plural(int((y < 0).sum()), 'row')} with no label, from line {first} on."
+        )
     return classes, y
 
 
-def _read_columns(cells: Cells, names: list[str], coded: set[str], reader: NumberReader) -> tuple[list[Column], np.ndarray]:
+def _read_columns(
+    cells: Cells, names: list[str], coded: set[str], reader: NumberReader
+) -> tuple[list[Column], np.ndarray]:
     numbers = reader.read(cells, [name for name in names if name not in coded], insist=False)
     columns, values, width = [], [], len(numbers)
     for name in names:
@@ -172,7 +206,10 @@ def _read_columns(cells: Cells, names: list[str], coded: set[str], reader: Numbe
             columns.append(Column(name))
             values.append(numbers[name])
             sample = numbers[name][:2000]
-            if np.nanmax(np.abs(sample), initial=0) > 2**24 and len(np.unique(sample.astype(np.float32))) < len(np.unique(sample)) / 2:
+            if (
+                np.nanmax(np.abs(sample), initial=0) > 2**24
+                and len(np.unique(sample.astype(np.float32))) < len(np.unique(sample)) / 2
+            ):
                 reader.reading.warn(f'"{name}" has more digits than float32 keeps. Subtract a constant from it.')
             continue
         categories, places = distinct(cells[name])

@@ -37,7 +37,9 @@ def distinct(column: Any) -> tuple[list[str], np.ndarray]:
     places = coded.indices.to_numpy().astype(np.int64)
     if is_text(column):
         return coded.dictionary.to_pylist(), places
-    values = coded.dictionary.to_numpy(zero_copy_only=False) if column.type == pa.float32() else coded.dictionary.to_pylist()
+    values = (
+        coded.dictionary.to_numpy(zero_copy_only=False) if column.type == pa.float32() else coded.dictionary.to_pylist()
+    )
     texts = [*map(cell_text, values)]
     merged = {text: i for i, text in enumerate(dict.fromkeys(texts))}  # NaN and null are both blank
     return list(merged), np.array([merged[text] for text in texts], dtype=np.int64)[places]
@@ -55,7 +57,13 @@ def match(values: Sequence[str], known: Sequence[str], any_case: bool) -> np.nda
 
     def loose(text: str) -> Any:
         number = as_number(text)
-        return number if number is not None else text.casefold() if any_case or text.casefold() in ("true", "false") else text
+        return (
+            number
+            if number is not None
+            else text.casefold()
+            if any_case or text.casefold() in ("true", "false")
+            else text
+        )
 
     exact, near = {text: i for i, text in enumerate(known)}, dict[Any, int]()
     for i, text in enumerate(known):
@@ -74,7 +82,9 @@ class _Survey:
 
     @classmethod
     def of(cls, column: Any) -> "_Survey":
-        bare = pc.replace_substring_regex(pc.replace_substring(column, "−", "-"), r"^'|[\s\x{a0}]?[$€£¥%][\s\x{a0}]?", "")
+        bare = pc.replace_substring_regex(
+            pc.replace_substring(column, "−", "-"), r"^'|[\s\x{a0}]?[$€£¥%][\s\x{a0}]?", ""
+        )
         bare = pc.replace_substring_regex(bare, r"^\((.+)\)$", r"-\1")
         blank = _mask(pc.is_in(pc.utf8_lower(column), BLANKS))
         fits = {mark: _mask(pc.match_substring_regex(bare, pattern)) for mark, pattern in _NUMBERS.items()}
@@ -114,7 +124,9 @@ class NumberReader:
                     continue
             surveys[name] = _Survey.of(columns[name])
         self.evidence |= {marks[0] for survey in surveys.values() if len(marks := survey.marks()) == 1}
-        if surveys and any(is_text(columns[name]) and (values[np.isfinite(values)] % 1).any() for name, values in found.items()):
+        if surveys and any(
+            is_text(columns[name]) and (values[np.isfinite(values)] % 1).any() for name, values in found.items()
+        ):
             self.evidence.add(".")
         for name, survey in surveys.items():
             marks = [mark for mark in survey.marks() if self.reading.decimal in (None, mark)]
@@ -124,8 +136,12 @@ class NumberReader:
                 self._refuse_if_meant_as_numbers(cells, name, survey, insist)
         for name, values in found.items():
             if (huge := np.abs(values) > np.finfo(np.float32).max).any():
-                what = "infinity" if np.isinf(values[huge][0]) else f"{values[huge][0]:g}, which is too large for float32"
-                raise EccError(f'{cells.source}, line {cells.lines[huge.argmax()]}: "{name}" holds {what}. Mend or blank it.')
+                what = (
+                    "infinity" if np.isinf(values[huge][0]) else f"{values[huge][0]:g}, which is too large for float32"
+                )
+                raise EccError(
+                    f'{cells.source}, line {cells.lines[huge.argmax()]}: "{name}" holds {what}. Mend or blank it.'
+                )
         return found
 
     def _mark(self, cells: Cells, name: str, survey: _Survey, marks: list[str]) -> str:

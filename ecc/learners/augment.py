@@ -43,7 +43,9 @@ class Augmented:
         extra = min(self.copies * min(len(train), ROWS_A_COPY), MOST_VALUES // train.features)
         mixed = self.teacher is not None and train.image_shape is None
         key = "copies", extra, mixed, context.seed
-        rows = context.shared(train, key, lambda: replace(_extended(train, extra, mixed, context), key=(train.key, key)))
+        rows = context.shared(
+            train, key, lambda: replace(_extended(train, extra, mixed, context), key=(train.key, key))
+        )
         if self.teacher is not None:
             teacher, taught = context.run(self.teacher), repr(self.teacher)
             logits = context.shared(rows, taught, lambda: teacher.stage().map(rows.x) * teacher.gain)

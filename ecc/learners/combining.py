@@ -58,7 +58,9 @@ class Ensemble:
 
         def gains(rows: Tensor) -> Tensor:
             known = rows & (y >= 0)
-            return torch.tensor([fit_gain(m.val_scores[known].numpy(), y[known].numpy()) for m in members]) / len(members)
+            return torch.tensor([fit_gain(m.val_scores[known].numpy(), y[known].numpy()) for m in members]) / len(
+                members
+            )
 
         scores = torch.stack([member.val_scores for member in members], dim=2)
         flops = sum(member.val_flops for member in members) + torch.tensor(2 * train.classes * len(members))
@@ -101,7 +103,10 @@ class Cascade:
             return context.shared(train, key, lambda: Search(members, y, rows))
 
         plan = search(torch.ones_like(y, dtype=torch.bool)).best(budget)
-        context.cross_fitted = _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0]), plan.answers(members)[1]
+        context.cross_fitted = (
+            _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0]),
+            plan.answers(members)[1],
+        )
         context.note(members=[members[i].label for i in plan.members])
         chosen = [_stage(members[i]) for i in plan.members]
         if len(chosen) == 1:

@@ -54,10 +54,24 @@ class Module(Descent):
 
     def identity(self) -> Any:
         kinds = dict.fromkeys(type(part) for part in self.module.modules())
-        plain = [{k: v for k, v in vars(part).items() if isinstance(v, int | float | str) and k != "training"} for part in self.module.modules()]
-        state = [t.detach().cpu().double().numpy() if self.trained else list(t.shape) for t in self.module.state_dict().values()]
-        own = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "module" and getattr(self, f.name) != f.default}
-        return {"": "module", "module": digest(repr(self.module), [*map(_source, kinds)], plain, *state), **naming.identity(own)}
+        plain = [
+            {k: v for k, v in vars(part).items() if isinstance(v, int | float | str) and k != "training"}
+            for part in self.module.modules()
+        ]
+        state = [
+            t.detach().cpu().double().numpy() if self.trained else list(t.shape)
+            for t in self.module.state_dict().values()
+        ]
+        own = {
+            f.name: getattr(self, f.name)
+            for f in fields(self)
+            if f.name != "module" and getattr(self, f.name) != f.default
+        }
+        return {
+            "": "module",
+            "module": digest(repr(self.module), [*map(_source, kinds)], plain, *state),
+            **naming.identity(own),
+        }
 
     def label(self) -> str:
         own = self.identity()
@@ -130,7 +144,9 @@ class Estimator:
         from sklearn.base import clone
 
         estimator = clone(self.estimator)
-        unseeded = [key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None]
+        unseeded = [
+            key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
+        ]
         estimator.set_params(**dict.fromkeys(unseeded, context.seed)).fit(_host(train.x), train.y.cpu().numpy())
 
         def answers(x: Tensor) -> Tensor:
@@ -179,7 +195,11 @@ def _source(kind: Any) -> str:
         with suppress(OSError, TypeError):
             return digest(inspect.getsource(kind))
         # Classes typed into a notebook or a prompt have no file.
-        codes = [f.__code__ for f in (kind, *vars(kind).values()) if hasattr(f, "__code__")] if hasattr(kind, "__dict__") else []
+        codes = (
+            [f.__code__ for f in (kind, *vars(kind).values()) if hasattr(f, "__code__")]
+            if hasattr(kind, "__dict__")
+            else []
+        )
         return digest(name, [(c.co_code.hex(), c.co_names, re.sub(r" at 0x\w+", "", repr(c.co_consts))) for c in codes])
     return name
 

@@ -51,7 +51,12 @@ def estimator_stages(model: Any) -> Stage:
             gain = 1 / np.sqrt(2 * model.var_)
             weight = torch.cat([torch.diag(row) for row in _tensor(gain)])
             bias = np.log(model.class_prior_) - np.log(model.var_).sum(axis=1) / 2
-            return Chain([SparseAffine.of(weight, _tensor(-model.theta_ * gain).flatten()), SumSquares(_tensor(bias), gain.shape[1])])
+            return Chain(
+                [
+                    SparseAffine.of(weight, _tensor(-model.theta_ * gain).flatten()),
+                    SumSquares(_tensor(bias), gain.shape[1]),
+                ]
+            )
         case "QuadraticDiscriminantAnalysis" if len({rotation.shape for rotation in model.rotations_}) == 1:
             weight = np.stack([(r / np.sqrt(2 * s)).T for r, s in zip(model.rotations_, model.scalings_)])
             bias = np.log(model.priors_) - np.log(np.stack(model.scalings_)).sum(axis=1) / 2
@@ -104,7 +109,9 @@ def _svc(model: Any) -> Stage:
         return space.machine(space.front(vectors), scores.weight.double(), scores.bias)
 
     pairs, owner = list(itertools.combinations(range(classes), 2)), np.repeat(range(classes), model.n_support_)
-    coefficients = np.stack([model.dual_coef_[b - 1] * (owner == a) + model.dual_coef_[a] * (owner == b) for a, b in pairs])
+    coefficients = np.stack(
+        [model.dual_coef_[b - 1] * (owner == a) + model.dual_coef_[a] * (owner == b) for a, b in pairs]
+    )
     votes = np.array([[(k == a) - (k == b) for a, b in pairs] for k in range(classes)])
     machines = space.machine(space.front(vectors), _tensor(coefficients), _tensor(model.intercept_))
     # Class k starts with its k votes against earlier classes, and loses each that it does not win.

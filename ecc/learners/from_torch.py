@@ -35,7 +35,9 @@ def module_stages(module: nn.Module, shape: tuple[int, ...]) -> Stage:
     except Exception as error:
         raise Unconvertible("branches on its input, or cannot be traced") from error
     ShapeProp(graph).propagate(torch.zeros(1, *shape))
-    previous, *nodes, _ = (node for node in graph.graph.nodes if node.target not in _SIZES or "tensor_meta" in node.meta)
+    previous, *nodes, _ = (
+        node for node in graph.graph.nodes if node.target not in _SIZES or "tensor_meta" in node.meta
+    )
     layers: list[nn.Module] = []
     for node in nodes:
         layer = graph.get_submodule(node.target) if node.op == "call_module" else None
@@ -59,7 +61,9 @@ def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Modu
         padding = {"same": (size // 2,) * 2, "valid": (0, 0)}.get(layer.padding, layer.padding)
         square = all(pair[0] == pair[1] for pair in (layer.kernel_size, layer.stride, padding))
         if square and (layer.groups, layer.dilation, layer.padding_mode) == (1, (1, 1), "zeros"):
-            conv = Conv(layer.weight, None if layer.bias is None else layer.bias[:, None, None], shape, stride, padding[0])
+            conv = Conv(
+                layer.weight, None if layer.bias is None else layer.bias[:, None, None], shape, stride, padding[0]
+            )
             if conv.out_shape == list(node.meta["tensor_meta"].shape[1:]):
                 return conv
     if kind in (nn.BatchNorm1d, nn.BatchNorm2d) and layer.track_running_stats:

@@ -45,7 +45,9 @@ def label(part: Any) -> str:
     if hasattr(part, "label"):
         return part.label()
     words, changed = [name(part)], dict(_changed(part))
-    for field in sorted(fields(part), key=lambda field: field.name not in getattr(part, "headline", ()) and field.kw_only):
+    for field in sorted(
+        fields(part), key=lambda field: field.name not in getattr(part, "headline", ()) and field.kw_only
+    ):
         value = getattr(part, field.name)
         if is_dataclass(value):
             words.append(label(value))

@@ -138,7 +138,9 @@ class Machines:
         start, self.size = self.size, self.size + len(new)
         if self.size > len(self.vectors):
             more = self.size + 256
-            self.vectors, self.weights, self.lag = (F.pad(t, (0, 0, 0, more)) for t in (self.vectors, self.weights, self.lag))
+            self.vectors, self.weights, self.lag = (
+                F.pad(t, (0, 0, 0, more)) for t in (self.vectors, self.weights, self.lag)
+            )
             self.names = F.pad(self.names, (0, more))
         slots[new] = torch.arange(start + 1, self.size + 1, device=x.device)
         self.vectors[start : self.size], self.names[start : self.size] = x[rows[new]], names[rows[new]]

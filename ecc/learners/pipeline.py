@@ -82,7 +82,9 @@ def preparation(train: Rows, schema: Schema) -> Chain:
 
     stages: list[Stage] = []
     if len(plain) < len(schema.columns):
-        plain_at, blank_at, coded_at = (torch.tensor(i, dtype=torch.int64, device=x.device) for i in (plain, blank, coded))
+        plain_at, blank_at, coded_at = (
+            torch.tensor(i, dtype=torch.int64, device=x.device) for i in (plain, blank, coded)
+        )
         fill = x[:, blank_at].nanmedian(dim=0).values.nan_to_num() if blank else x.new_zeros(0)
         stages.append(Encode(plain_at, blank_at, fill, coded_at, torch.tensor(codes, device=x.device)))
         x = stages[0].map(x)

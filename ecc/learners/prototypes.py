@@ -96,7 +96,9 @@ class Reduced(Descent):
         whole = Chain([member.stage()])
         *front, products, function, _ = [None, None, *whole.stages]
         if not (isinstance(function, Activation) and function.function in ("exp", "pow")):
-            raise NotApplicable(f"{family(self.machine)} here has no kernel vectors to shrink. Use a non-linear kernel.")
+            raise NotApplicable(
+                f"{family(self.machine)} here has no kernel vectors to shrink. Use a non-linear kernel."
+            )
         before = Chain(front[2:])
         logits = whole.map(train.x) * member.gain
         train = replace(train.through(before, object()), soft=logits)
@@ -136,4 +138,6 @@ class _Powers(nn.Module):
         return F.linear(x, self.vectors * self.size, self.offsets).pow(self.degree)
 
     def stage(self) -> Stage:
-        return Chain([Affine(self.vectors * self.size, self.offsets), Activation("pow", len(self.vectors), self.degree)])
+        return Chain(
+            [Affine(self.vectors * self.size, self.offsets), Activation("pow", len(self.vectors), self.degree)]
+        )

@@ -41,7 +41,9 @@ class SVC:
         x, solution = self._solve(space, train.x, train.y, train.classes, context)
         if self.virtual:
             kept = solution.coefficients.any(dim=0)
-            x, solution = self._solve(space, _shifted(train.x[kept], shape), train.y[kept].repeat(5), train.classes, context)
+            x, solution = self._solve(
+                space, _shifted(train.x[kept], shape), train.y[kept].repeat(5), train.classes, context
+            )
 
         kept = solution.coefficients.any(dim=0)
         unique, summed = int(kept.sum()), int((solution.coefficients != 0).sum())

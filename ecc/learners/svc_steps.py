@@ -8,7 +8,9 @@ from torch import Tensor
 CHECK_EVERY = 16  # steps between looks at the gap, each of which waits for the device
 
 
-def smo(kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor, goals: Tensor) -> tuple[Tensor, bool]:
+def smo(
+    kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor, goals: Tensor
+) -> tuple[Tensor, bool]:
     """Second-order SMO (Fan, Chen and Lin, 2005) until each gap is within its goal, and whether it stalled first."""
     machines, size = beta.shape
     diagonal = kernels.diagonal(dim1=1, dim2=2)
@@ -30,7 +32,9 @@ def smo(kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor, high: Tens
         pair, moves = torch.cat([i, j], dim=1), torch.cat([move, -move], dim=1)
         down.scatter_add_(1, pair, moves)
         up.scatter_add_(1, pair, -moves)
-        gradient.addcmul_(kernels.index_select(0, (j + first).view(-1)).sub_(kernels.index_select(0, row)), move.float())
+        gradient.addcmul_(
+            kernels.index_select(0, (j + first).view(-1)).sub_(kernels.index_select(0, row)), move.float()
+        )
     return _inside(up, down, low, high), True
 
 
@@ -75,7 +79,8 @@ def interior_point(kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor,
                 wanted = (reached / mean) ** 3 * mean - d_room * d_price * length
         going &= length.isfinite()
         room, price, bias = (
-            torch.where(going, now + length * step, now) for now, step in ((room, d_room), (price, d_price), (bias, d_bias))
+            torch.where(going, now + length * step, now)
+            for now, step in ((room, d_room), (price, d_price), (bias, d_bias))
         )
 
     # An interior point only nears its bounds. A bound holds where its multiplier outweighs the room that is left.

@@ -56,7 +56,9 @@ def boosted(estimator: Any) -> Trees:
     for predictors in estimator._predictors:
         for nodes in (predictor.nodes for predictor in predictors):
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
-            trees.append(Source(nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], nodes["value"][:, None]))
+            trees.append(
+                Source(nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], nodes["value"][:, None])
+            )
     return boosting(trees, estimator._baseline_prediction.ravel().tolist())
 
 

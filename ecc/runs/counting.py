@@ -57,7 +57,9 @@ def _finite(scores: Tensor) -> np.ndarray:
     return values
 
 
-def costs(model: Chain, classes: int, sample: Tensor, val: Measured, test: Measured, facts: dict[str, Any]) -> dict[str, Any]:
+def costs(
+    model: Chain, classes: int, sample: Tensor, val: Measured, test: Measured, facts: dict[str, Any]
+) -> dict[str, Any]:
     """The cost columns of a run, and its audit stage by stage. `sample` is one row."""
     stages: list[Stage] = [*model.stages, Decide(classes)]
     ops = [stage.ops() for stage in stages]

@@ -9,15 +9,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from safetensors.numpy import save
+
 from ecc import record
 from ecc.data.core import Data, digest
 from ecc.errors import EccError, require
-from ecc.files import beside, to_json, write_text
+from ecc.files import beside, replacing, to_json, write_text
 from ecc.learners import Learner, naming
 from ecc.record import Run, Setback
 from ecc.text import safe_name
 
 STALE_SECONDS = 86_400
+KEPT_VALUES = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,9 @@ class Slot:
     def finished(self) -> Run | None:
         record.restore(self.folder)
         # The label is only for people, so a run is known by its hash.
-        for folder in [self.folder] if self.folder.exists() else self.folder.parent.glob(f"[!.]*{self.folder.name[-11:]}"):
+        for folder in (
+            [self.folder] if self.folder.exists() else self.folder.parent.glob(f"[!.]*{self.folder.name[-11:]}")
+        ):
             with suppress(EccError):
                 return record.open_run(folder)
         return None
@@ -82,6 +87,15 @@ class Slot:
             shutil.rmtree(scratch, ignore_errors=True)
         self.clear_setback()
         return Run(self.folder, result)
+
+    def keep_rows(self) -> str:
+        """Stores test rows once for all the runs that share them, to check and time exports on. Gives the file's name."""
+        path = self.folder.with_name(f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors")
+        if not path.exists():
+            x = self.data.test.x
+            with replacing(path) as scratch:
+                scratch.write_bytes(save({"x": x[:: -(-x.size // KEPT_VALUES)].copy()}))
+        return path.name
 
     def record_setback(self, kind: str, reason: str) -> None:
         with suppress(OSError):  # on a full disk, the sweep's summary still has it

@@ -90,8 +90,9 @@ def train(
         "learner": naming.identity(slot.learner),
         "foreign": foreign and foreign.reason,
         "gain": gain,
-        "calibration": asdict(Calibration.fit(scores, y)) | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},
-        "data": _description(data, bench),
+        "calibration": asdict(Calibration.fit(scores, y))
+        | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},
+        "data": _description(data, bench) | {"rows": slot.keep_rows()},
         "facts": {key: value for key, value in facts.items() if value is not None and "flops_paper" not in key},
     }
     return slot.write(result, files, force)
@@ -146,7 +147,9 @@ def _error(scores: np.ndarray, split: Split) -> float:
     return float((scores.argmax(axis=1) != split.y).mean())
 
 
-def _arrays(part: str, split: Split, scores: np.ndarray, flops: np.ndarray | None, classes: int) -> dict[str, np.ndarray]:
+def _arrays(
+    part: str, split: Split, scores: np.ndarray, flops: np.ndarray | None, classes: int
+) -> dict[str, np.ndarray]:
     arrays = {"index": split.index, "label": split.y, "scores": scores}
     if flops is not None and len(flops) == len(split) and not np.isnan(flops).any():
         arrays["flops"] = flops + classes

@@ -22,11 +22,19 @@ def reproduce(decision: Decision) -> Reproduction | None:
     """Only for a study like the paper's: its classifiers, at more than one training size."""
     cost = "flops_paper" if decision.question.cost == "flops_paper" else "flops"
     points = [p for p in decision.points if p.model in FAMILIES and p.flops_paper and "augment" not in p.settings]
-    raw, pca, prototypes = ([p for p in points if p.settings.get("features") == kind] for kind in (None, "pca", "prototypes"))
+    raw, pca, prototypes = (
+        [p for p in points if p.settings.get("features") == kind] for kind in (None, "pca", "prototypes")
+    )
     if len({point.n_train for point in raw}) < 2 or len({point.model for point in raw}) < 2:
         return None
-    claims = [*_front_claims(raw, pca, prototypes, cost), *_model_claims(raw), *_selection_claims(raw, pca, prototypes, cost)]
-    return Reproduction("De Ridder, Pękalska and Duin", [_figure_1(raw, pca, prototypes, cost, wording.rows(decision))], claims)
+    claims = [
+        *_front_claims(raw, pca, prototypes, cost),
+        *_model_claims(raw),
+        *_selection_claims(raw, pca, prototypes, cost),
+    ]
+    return Reproduction(
+        "De Ridder, Pękalska and Duin", [_figure_1(raw, pca, prototypes, cost, wording.rows(decision))], claims
+    )
 
 
 def _random(prototypes: Sequence[Point]) -> list[Point]:
@@ -36,7 +44,12 @@ def _random(prototypes: Sequence[Point]) -> list[Point]:
 def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str, rows: str) -> Picture:
     figure, every, base = Figure(figsize=(11, 8)), [*raw, *pca, *prototypes], front_of(raw, cost)
     panels = figure.subplots(2, 2).ravel()
-    titles = "(a) All classifiers, at every training size", "(b) Their front", "(c) With PCA", "(d) With distances to prototypes"
+    titles = (
+        "(a) All classifiers, at every training size",
+        "(b) Their front",
+        "(c) With PCA",
+        "(d) With distances to prototypes",
+    )
     for axes, title in zip(panels, titles):
         error_axes(axes, cost, [p.means[cost] for p in every], [p.error for p in every], rows)
         axes.set_title(title)
@@ -49,7 +62,9 @@ def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost:
             scatter(axes, extra, cost, alpha=0.55, s=20)
             staircase(axes, front_of(raw + extra, cost), cost, label=name)
     if len(prototypes) > len(_random(prototypes)):
-        staircase(panels[3], front_of(raw + prototypes, cost), cost, color="crimson", ls=":", label="with selected ones too")
+        staircase(
+            panels[3], front_of(raw + prototypes, cost), cost, color="crimson", ls=":", label="with selected ones too"
+        )
     for axes in panels:
         axes.legend(fontsize=8, ncols=2, loc="upper right")
     return Picture.of("figure1", f"The paper's Figure 1, in {AXES[cost]}.", figure)
@@ -68,39 +83,78 @@ def _gain(base: list[Point], extra: list[Point], cost: str) -> tuple[float, np.n
 
 
 def _lowering(share: float, where: np.ndarray) -> str:
-    return f"lower over {share:.0%} of its range, between {where[0]:,.0f} and {where[-1]:,.0f} FLOPs" if share else "nowhere lower"
+    return (
+        f"lower over {share:.0%} of its range, between {where[0]:,.0f} and {where[-1]:,.0f} FLOPs"
+        if share
+        else "nowhere lower"
+    )
 
 
 def _front_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str) -> Iterator[Claim]:
     low, high = min(p.means[cost] for p in raw), max(p.means[cost] for p in raw)
-    yield Claim("Costs span 10³ to 10⁷ FLOPs", f"{count(low)} to {count(high)}", verdict(1e3 <= low < 1e4, 1e6 < high < 2e7))
-    on_front, named = list(dict.fromkeys(point.model for point in front_of(raw, cost))), {"ldc", "svc", "kaesa", "lenet"}
-    yield Claim("Only ldc, svc, kaesa and the network are on the front", listing(on_front), verdict(set(on_front) == named, len(named & set(on_front)) >= 2))
+    yield Claim(
+        "Costs span 10³ to 10⁷ FLOPs", f"{count(low)} to {count(high)}", verdict(1e3 <= low < 1e4, 1e6 < high < 2e7)
+    )
+    on_front, named = (
+        list(dict.fromkeys(point.model for point in front_of(raw, cost))),
+        {"ldc", "svc", "kaesa", "lenet"},
+    )
+    yield Claim(
+        "Only ldc, svc, kaesa and the network are on the front",
+        listing(on_front),
+        verdict(set(on_front) == named, len(named & set(on_front)) >= 2),
+    )
     if pca:
         share, where = _gain(raw, pca, cost)
-        yield Claim("PCA lowers the front over a broad range", f"The front is {_lowering(share, where)}", verdict(share > 0.5, share > 0))
+        yield Claim(
+            "PCA lowers the front over a broad range",
+            f"The front is {_lowering(share, where)}",
+            verdict(share > 0.5, share > 0),
+        )
     if random := _random(prototypes):
         share, where = _gain(raw, random, cost)
-        yield Claim("Prototypes help only at medium cost", f"The front is {_lowering(share, where)}", verdict(0 < share < 0.75))
+        yield Claim(
+            "Prototypes help only at medium cost", f"The front is {_lowering(share, where)}", verdict(0 < share < 0.75)
+        )
         if pca and share:
             gap = fmean(_best_within(random, cost, where) - _best_within(pca, cost, where))
-            yield Claim("There they do about as well as PCA", f"Their error is {100 * gap:+.1f} points from PCA's at equal cost", verdict(abs(gap) < 0.01))
+            yield Claim(
+                "There they do about as well as PCA",
+                f"Their error is {100 * gap:+.1f} points from PCA's at equal cost",
+                verdict(abs(gap) < 0.01),
+            )
 
 
 def _model_claims(raw: list[Point]) -> Iterator[Claim]:
     largest = [point for point in raw if point.n_train == max(other.n_train for other in raw)]
     by_model = {point.model: point for point in largest}
     if {"knnc", "kaesa"} <= set(by_model):
-        printed, counted = (by_model["kaesa"].means[key] / by_model["knnc"].means[key] for key in ("flops_paper", "flops"))
+        printed, counted = (
+            by_model["kaesa"].means[key] / by_model["knnc"].means[key] for key in ("flops_paper", "flops")
+        )
         ours = f"{printed:.2f} of knnc's cost counting distances alone, {counted:.1f} times it with the bound updates"
         yield Claim("k-AESA speeds up the nearest neighbour rule", ours, verdict(printed < 1, counted < 1))
-    svc = {p.settings["kernel.degree"]: p for p in largest if p.model == "svc" and p.settings["kernel"] == "complete_poly"}
+    svc = {
+        p.settings["kernel.degree"]: p for p in largest if p.model == "svc" and p.settings["kernel"] == "complete_poly"
+    }
     if 3 in svc and 4 in svc:
         saved, extra = svc[3].error - svc[4].error, svc[4].flops_paper - svc[3].flops_paper
-        yield Claim("The SVM has 1.38% error at degree 3 and 1.32% at degree 4", f"{percent(svc[3].error)} and {percent(svc[4].error)}", verdict(svc[3].error < 0.02, saved > 0))
-        price = f"breaks even at {Prices().money(Prices().break_even(saved, extra))}" if saved > 0 and extra > 0 else "is no trade-off"
+        yield Claim(
+            "The SVM has 1.38% error at degree 3 and 1.32% at degree 4",
+            f"{percent(svc[3].error)} and {percent(svc[4].error)}",
+            verdict(svc[3].error < 0.02, saved > 0),
+        )
+        price = (
+            f"breaks even at {Prices().money(Prices().break_even(saved, extra))}"
+            if saved > 0 and extra > 0
+            else "is no trade-off"
+        )
         ours = f"{100 * saved:+.2f} points saved for {extra:+,.0f} FLOPs, which {price}"
-        yield Claim("Degree 4 pays only above €0.18 an error", ours, verdict(saved > 0 and extra > 0, 0.06 < Prices().break_even(saved, extra) < 0.54))
+        yield Claim(
+            "Degree 4 pays only above €0.18 an error",
+            ours,
+            verdict(saved > 0 and extra > 0, 0.06 < Prices().break_even(saved, extra) < 0.54),
+        )
 
 
 def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str) -> Iterator[Claim]:
@@ -117,4 +171,8 @@ def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point
                 f"Better in {sum(gap < 0 for gap in gaps)} of {len(gaps)} settings, by {-100 * fmean(gaps):.1f} points on average. "
                 f"It lowers the front over {share:.0%} of its range, or {beyond:.0%} once PCA is on it"
             )
-            yield Claim(f"Open question: does {selection} selection beat random prototypes?", ours, "yes" if share and fmean(gaps) < 0 else "no")
+            yield Claim(
+                f"Open question: does {selection} selection beat random prototypes?",
+                ours,
+                "yes" if share and fmean(gaps) < 0 else "no",
+            )

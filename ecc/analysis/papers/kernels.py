@@ -23,14 +23,24 @@ Study = dict[str, Curve]  # by kernel
 
 
 def reproduce(decision: Decision) -> Reproduction | None:
-    his = [p for p in decision.points if p.model == "perceptron" and all(p.settings.get(k, v) == v for k, v in HIS_SETTINGS.items())]
+    his = [
+        p
+        for p in decision.points
+        if p.model == "perceptron" and all(p.settings.get(k, v) == v for k, v in HIS_SETTINGS.items())
+    ]
     # One training size and pixel range: the one with the most runs.
     variants = [(p.settings.get("data.per_class"), repr(p.settings.get("data.range"))) for p in his]
     his = [point for point, variant in zip(his, variants) if variant == max(variants, key=variants.count)]
-    studies = {name: study for name, shuffled in (("file order", False), ("shuffled", True)) if (study := _study(his, shuffled))}
+    studies = {
+        name: study
+        for name, shuffled in (("file order", False), ("shuffled", True))
+        if (study := _study(his, shuffled))
+    }
     if not studies:
         return None
-    return Reproduction("Lambert", [_against_parameter(studies), _mistakes(*next(iter(studies.items())))], list(_claims(studies)))
+    return Reproduction(
+        "Lambert", [_against_parameter(studies), _mistakes(*next(iter(studies.items())))], list(_claims(studies))
+    )
 
 
 def _study(points: list[Point], shuffled: bool) -> Study:
@@ -47,7 +57,11 @@ def _against_parameter(studies: dict[str, Study]) -> Picture:
     kernels = [kernel for kernel in PARAMETERS if any(kernel in study for study in studies.values())]
     figure = Figure(figsize=(3.7 * len(kernels) + 0.5, 7.5))
     panels = figure.subplots(3, len(kernels), sharex="col", sharey="row", squeeze=False)
-    measures = {"error_train": "training accuracy (%)", "error_test": "test accuracy (%)", "support_vectors": "support vectors"}
+    measures = {
+        "error_train": "training accuracy (%)",
+        "error_test": "test accuracy (%)",
+        "support_vectors": "support vectors",
+    }
     for row, (key, title) in zip(panels, measures.items()):
         row[0].set_ylabel(title)
         for axes, kernel in zip(row, kernels):
@@ -56,8 +70,12 @@ def _against_parameter(studies: dict[str, Study]) -> Picture:
                     values = [np.array([own[key] for own in point.values]) for point in curve.values()]
                     values = values if key == "support_vectors" else [100 * (1 - own) for own in values]
                     label = f"{name}: mean and range of {len(values[0])}" if len(values[0]) > 1 else name
-                    axes.plot(list(curve), [own.mean() for own in values], "o-", ms=3, lw=1.2, color=colour, label=label)
-                    axes.fill_between(list(curve), [*map(min, values)], [*map(max, values)], color=colour, alpha=0.15, lw=0)
+                    axes.plot(
+                        list(curve), [own.mean() for own in values], "o-", ms=3, lw=1.2, color=colour, label=label
+                    )
+                    axes.fill_between(
+                        list(curve), [*map(min, values)], [*map(max, values)], color=colour, alpha=0.15, lw=0
+                    )
     for top, bottom, kernel in zip(panels[0], panels[-1], kernels):
         top.set_title(kernel)
         bottom.set_xlabel(PARAMETERS[kernel])
@@ -72,7 +90,13 @@ def _mistakes(order: str, study: Study) -> Picture:
         for value, colour in zip(shown, colormaps["viridis"](np.linspace(0, 0.9, len(shown)))):
             run = curve[value].runs[0]
             seen = np.linspace(0, run.n_train, 300)
-            axes.plot(seen, np.searchsorted(run.result["facts"]["mistakes_at"], seen), color=colour, lw=1.2, label=f"{value:g}")
+            axes.plot(
+                seen,
+                np.searchsorted(run.result["facts"]["mistakes_at"], seen),
+                color=colour,
+                lw=1.2,
+                label=f"{value:g}",
+            )
         axes.set(title=f"{kernel}, {order}", xlabel="rows seen")
         axes.legend(title=PARAMETERS[kernel], fontsize=8, ncols=2, loc="upper left")
     figure.axes[0].set_ylabel("online mistakes so far")
@@ -105,13 +129,28 @@ def _vectors(curve: Curve, degree: int) -> float:
 _CLAIMS: list[tuple[str, Callable[[Study], float], str, tuple[float, float]]] = [
     ("At their best, the three kernels perform comparably", _spread, "{:.1f} points apart", (0, 2)),
     ("poly is best at a degree from 2 to 6", lambda s: _lowest(s["poly"], "error_test"), "degree {:g}", (2, 6)),
-    ("complete_poly is best at a degree from 3 to 6", lambda s: _lowest(s["complete_poly"], "error_test"), "degree {:g}", (3, 6)),
+    (
+        "complete_poly is best at a degree from 3 to 6",
+        lambda s: _lowest(s["complete_poly"], "error_test"),
+        "degree {:g}",
+        (3, 6),
+    ),
     ("Training accuracy peaks at degree 3", lambda s: _lowest(s["poly"], "error_train"), "degree {:g}", (3, 3)),
     ("Support vectors are fewest at degree 3", lambda s: _lowest(s["poly"], "support_vectors"), "degree {:g}", (3, 3)),
     ("They nearly double at degree 1", lambda s: _vectors(s["poly"], 1), "{:.2f} times", (1.7, 2.2)),
     ("They nearly double at degree 12", lambda s: _vectors(s["poly"], 12), "{:.2f} times", (1.7, 2.2)),
-    ("Degree 11 is nearly ten points worse than degree 4", lambda s: _points_worse(s["poly"], 11, 4), "{:.1f} points", (8, 11)),
-    ("Degree 4 is over three points better than degree 1", lambda s: _points_worse(s["poly"], 1, 4), "{:.1f} points", (3, 100)),
+    (
+        "Degree 11 is nearly ten points worse than degree 4",
+        lambda s: _points_worse(s["poly"], 11, 4),
+        "{:.1f} points",
+        (8, 11),
+    ),
+    (
+        "Degree 4 is over three points better than degree 1",
+        lambda s: _points_worse(s["poly"], 1, 4),
+        "{:.1f} points",
+        (3, 100),
+    ),
     (
         "complete_poly has a spike in accuracy at degree 9",
         lambda s: min(_points_worse(s["complete_poly"], other, 9) for other in (8, 10)),
@@ -119,7 +158,12 @@ _CLAIMS: list[tuple[str, Callable[[Study], float], str, tuple[float, float]]] = 
         (0.5, 100),
     ),
     ("rbf is best at σ from 3.5 to 4", lambda s: _lowest(s["rbf"], "error_test"), "σ = {:g}", (3.5, 4)),
-    ("Mistakes grow linearly, so one pass does not converge", lambda s: _late_rate(s["poly"][4]), "last third {:.2f} of the middle one", (0.7, 1.5)),
+    (
+        "Mistakes grow linearly, so one pass does not converge",
+        lambda s: _late_rate(s["poly"][4]),
+        "last third {:.2f} of the middle one",
+        (0.7, 1.5),
+    ),
 ]
 
 

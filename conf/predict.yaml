@@ -1,0 +1,18 @@
+# ecc predict run=RUN_FOLDER input=new.csv output=labels.csv
+# ecc predict run=RUN_FOLDER input=new.xlsx output=labels.csv probabilities=true keep=id
+
+run: null
+input: null           # a file in any format that training reads, or a folder of images
+output: null          # a CSV file, or TSV if it ends in .tsv
+probabilities: false  # add a column p_CLASS for each class
+rule: null            # the rule.json that evaluate wrote
+keep: []              # input columns to copy to the output
+escape: true          # put ' before text that a spreadsheet would run as a formula
+device: cpu
+# Worked out from the file unless given:
+range: null           # of pixel values
+sep: null
+decimal: null
+encoding: null
+header: null
+sheet: null

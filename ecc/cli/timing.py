@@ -1,0 +1,57 @@
+"""The serial pass that times each run's exported C, and its cache."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from ecc import record
+from ecc.cli.terminal import Meter, say, warn
+from ecc.data.core import digest
+from ecc.errors import EccError
+from ecc.export import compiler
+from ecc.files import read_json, to_json, write_text
+from ecc.record import Run
+from ecc.text import count, plural
+
+
+def time_runs(runs: list[Run], store: Path, again: bool) -> tuple[dict[Path, float], str]:
+    """Microseconds a row by run folder, and the machine. A run that cannot be timed is left out, with a warning."""
+    machine = compiler.machine()
+    # Times hold for one machine and for the C that this version writes.
+    emitter = [
+        path.read_text(encoding="utf-8") for path in sorted([*compiler.HERE.glob("c*.py"), compiler.HERE / "harness.c"])
+    ]
+    cache, known = store / ".latency" / f"{digest(machine, emitter)}.json", dict[str, float]()
+    with suppress(OSError, ValueError, KeyError):
+        known = {} if again else read_json(cache)["microseconds"]
+    keys = {
+        run: f"{run.result['data']['rows']} {run.result['files'][record.MODEL]}"
+        for run in runs
+        if not run.result["foreign"]
+    }
+    pending = {key: run for run, key in keys.items() if key not in known}
+    if pending:
+        say(f"Timing {plural(len(pending), 'model')} in C on {machine}. Keep the machine quiet.")
+    with Meter(len(pending)) as meter:
+        for key, run in pending.items():
+            meter.begin(run.label)
+            try:
+                known[key] = _time(run)
+            except EccError as error:
+                warn(f"{run.label} cannot be timed: {error}")
+                continue
+            meter.finish(f"{run.label}, seed {run.seed}: {count(known[key])} µs")
+            with suppress(OSError):
+                write_text(cache, to_json({"machine": machine, "microseconds": known}))
+    return {run.folder: known[key] for run, key in keys.items() if key in known}, machine
+
+
+def _time(run: Run) -> float:
+    from ecc.export.c import sources
+    from ecc.runs.classifier import held_out_rows, load
+
+    if (rows := held_out_rows(run)) is None:
+        raise EccError(
+            f"its real rows, {run.result['data']['rows']}, are not beside it. Copy that file too, or train any run on the same data."
+        )
+    with compiler.compiled(sources(load(run))) as program:
+        return program.microseconds(rows)

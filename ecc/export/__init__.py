@@ -1,0 +1,1 @@
+"""Stored models as C and ONNX, checked against Python and timed."""

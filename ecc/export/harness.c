@@ -1,0 +1,60 @@
+/* Runs a model on the float32 rows in a file: `harness ROWS FEATURES labels` prints each label, and `… time`
+ * prints the microseconds a row. Compile with -DPREDICT=the function's name. */
+#define _POSIX_C_SOURCE 199309L
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+int PREDICT(const float *features);
+
+enum { PASSES = 7 };
+static const double PASS_SECONDS = 0.02;
+
+static double now(void)
+{
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return t.tv_sec + 1e-9 * t.tv_nsec;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* The median pass. Each goes through the same rows, so that passes differ only by noise. */
+static double seconds_a_row(const float *x, long rows, long features)
+{
+    volatile int sink = PREDICT(x); /* may build tables */
+    double passes[PASSES], start = now();
+    long used = 0, repeats;
+    while (used < rows && (used < 200 || now() - start < 2 * PASS_SECONDS))
+        sink = PREDICT(x + used++ * features);
+    repeats = 1 + (long)(PASS_SECONDS / (now() - start));
+    for (int pass = 0; pass < PASSES; pass++) {
+        start = now();
+        for (long r = 0; r < repeats; r++)
+            for (long i = 0; i < used; i++)
+                sink = PREDICT(x + i * features);
+        passes[pass] = (now() - start) / repeats / used;
+    }
+    (void)sink;
+    qsort(passes, PASSES, sizeof *passes, ascending);
+    return passes[PASSES / 2];
+}
+
+int main(int argc, char **argv)
+{
+    FILE *file = argc == 4 ? fopen(argv[1], "rb") : NULL;
+    if (!file || fseek(file, 0, SEEK_END)) return 2;
+    long features = atol(argv[2]), rows = ftell(file) / (long)sizeof(float) / features;
+    float *x = malloc(rows * features * sizeof *x);
+    rewind(file);
+    if (!x || (long)fread(x, features * sizeof *x, rows, file) != rows) return 2;
+    if (argv[3][0] == 't')
+        printf("%.6g\n", 1e6 * seconds_a_row(x, rows, features));
+    else
+        for (long i = 0; i < rows; i++)
+            printf("%d\n", PREDICT(x + i * features));
+    return 0;
+}

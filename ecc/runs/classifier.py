@@ -1,0 +1,99 @@
+"""A stored run, ready to classify."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from ecc import record
+from ecc.data.core import Schema
+from ecc.data.inputs import InputReader
+from ecc.data.sheet import Reading
+from ecc.errors import EccWarning, listing, require
+from ecc.files import as_path
+from ecc.probability import Calibration
+from ecc.record import Run
+from ecc.runs.counting import measure
+from ecc.stages import Chain, saving
+from ecc.stages.hardware import full_precision, pick_device
+from ecc.stakes import Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`classes` are those that had training rows, in the order of the scores. `stages` is the torch module."""
+
+    run: Run
+    stages: Chain
+    classes: tuple[str, ...]
+    calibration: Calibration
+    rule: Rule | None
+    device: torch.device
+
+    def __repr__(self) -> str:
+        return f"Model({self.run.label!r})"
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.from_dict(self.run.result["data"]["schema"])
+
+    def predict(self, rows: Any) -> np.ndarray:
+        """The labels, as text, of a data frame, an array or a file. A row that the rule rejects gets None."""
+        return np.array([*self.classes, None], dtype=object)[self.answers(self.decision_function(rows))]
+
+    def predict_proba(self, rows: Any) -> np.ndarray:
+        return self.calibration(self.decision_function(rows))
+
+    def decision_function(self, rows: Any) -> np.ndarray:
+        reader = InputReader(self.schema, Reading(prefix=""))
+        chunks = (
+            (x for x, _ in reader.from_file(as_path(rows)))
+            if isinstance(rows, str | Path)
+            else [reader.from_memory(rows)]
+        )
+        scores = np.concatenate([self.scores(x) for x in chunks])
+        for message in reader.reading.warnings.values():
+            warnings.warn(message, EccWarning, stacklevel=2)
+        return scores
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """For rows that are already the stages' input, as the exported C takes them."""
+        with full_precision():
+            return measure(self.stages, torch.from_numpy(x).to(self.device), cost_rows=0).scores
+
+    def answers(self, scores: np.ndarray) -> np.ndarray:
+        """Places in `classes`, or -1 for a rejection."""
+        return scores.argmax(axis=1) if self.rule is None else self.rule.decide(self.calibration(scores))
+
+
+def load(run: Any, *, rule: Any = None, device: str | torch.device = "cpu") -> Model:
+    """A `Run`, or its folder. `rule` is a decision's rule, or the rule.json that `evaluate` wrote."""
+    opened = record.open_run(run)
+    require(not opened.result["foreign"], f"{opened.label} cannot predict or be exported: {opened.result['foreign']}")
+    data, place = opened.result["data"], pick_device(device)
+    if rule is not None:
+        rule = rule if isinstance(rule, Rule) else Rule.read(as_path(rule))
+        same = list(rule.classes) == data["classes"]
+        require(
+            same, f"The rule is for the classes {listing(rule.classes)}, but this run's are {listing(data['classes'])}."
+        )
+    present = np.flatnonzero(data["class_rows"])
+    classes, fitted = tuple(data["classes"][k] for k in present), opened.calibration(rule)
+    calibration = replace(fitted, offsets=tuple(fitted.offsets[k] for k in present))
+    if rule is not None:
+        rule = Rule(classes, tuple(tuple(rule.costs[k][j] for j in present) for k in present), None, rule.reject_cost)
+    return Model(opened, saving.read(opened.folder / record.MODEL).to(place), classes, calibration, rule, place)
+
+
+def held_out_rows(run: Run) -> np.ndarray | None:
+    """The test rows that were kept beside the run, for checking and timing exports."""
+    try:
+        return load_file(run.folder.parent / run.result["data"]["rows"])["x"]
+    except (OSError, SafetensorError):
+        return None
