@@ -33,7 +33,7 @@ class Rule:
         priors: Mapping[Any, float] | None,
         reject_cost: float | None,
     ) -> "Rule":
-        """`costs[true][answer]` is one mistake's price, and `costs[true]` that of any. The rest cost `error_cost`, or 1."""
+        """`costs[true][answer]` prices one mistake, and `costs[true]` any. The rest cost `error_cost`, or 1."""
         matrix = (1.0 if error_cost is None else error_cost) * (1 - np.eye(len(classes)))
         for true, row in (costs or {}).items():
             i = _place(true, classes, "economics.costs")

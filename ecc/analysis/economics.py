@@ -21,7 +21,7 @@ def check_amount(key: str, value: Any, zero: bool = True) -> None:
 
 @dataclass(frozen=True)
 class Prices:
-    """A machine's yearly cost, its FLOPs a second, and the share of its time that classifies. The defaults are the paper's."""
+    """A machine's yearly cost, FLOPs a second, and share of time that classifies; by default the paper's."""
 
     machine_cost: float = 10_000
     speed: float = 1e7
@@ -51,7 +51,7 @@ class Prices:
         return (total - self.per_flop * flops) / error_cost
 
     def winners(self, models: Sequence[tuple[float, float]]) -> list[tuple[int, float, float]]:
-        """For models given as (flops, error): each that ever has the lowest total cost, and from which error price to which."""
+        """Of (flops, error) pairs, each that ever costs least in total, and from which error price to which."""
         hull: list[tuple[int, float]] = []
         for i in pareto(range(len(models)), lambda i: models[i][0], lambda i: models[i][1]):
             start = 0.0

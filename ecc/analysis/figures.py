@@ -50,7 +50,8 @@ def front_figure(decision: Decision) -> Picture | None:
         )
     chosen_on_test = ", chosen on test rows" if decision.part == "test" else ""
     axes.set_title(printable(f"{decision.data['name']}: error against cost{chosen_on_test}"))
-    _number(axes, key, front[:: math.ceil(len(front) / KEYED) or 1], cost)
+    keyed = front[:: math.ceil(len(front) / KEYED) or 1]
+    _number(axes, key, keyed + [point for point in points if point is decision.choice and point not in keyed], cost)
     figure.legend(loc="outside lower center", ncols=9, markerscale=0.9)
 
     picture = Picture.of("front", "Every model, and the front of those within the limits.", figure)
@@ -109,11 +110,8 @@ def iso_cost_figure(decision: Decision) -> Picture | None:
         axes.scatter([billed[p] for p in own], [100 * p.error for p in own], label=family, zorder=3, **look)
     axes.scatter(billed[best], 100 * best.error, s=230, facecolors="none", edgecolors="crimson", linewidths=1.5)
     given = "" if decision.question.error_cost else " (an example price)"
-    axes.set_title(
-        printable(
-            f"Lines of equal total cost at {prices.money(price)} an error{given}\nThe cheapest is {best.short_label}"
-        )
-    )
+    title = f"Equal total cost at {prices.money(price)} an error{given}", f"The cheapest is {best.short_label}"
+    axes.set_title("\n".join(map(printable, title)))
     figure.legend(loc="outside right upper")
     return Picture.of(
         "iso_cost", "Each line joins the errors and FLOPs that cost the same, with all errors at one price.", figure

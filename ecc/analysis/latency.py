@@ -30,7 +30,8 @@ class Timing:
         for ratio, point in sorted(worst.values(), key=lambda pair: -pair[0]):
             if ratio > MISLEADING:
                 lines.append(
-                    f"The count misleads for {point.label}: it takes {ratio:.0f} times as long as its FLOPs suggest. {_cause(point)}"
+                    f"The count misleads for {point.label}: "
+                    f"it takes {ratio:.0f} times as long as its FLOPs suggest. {_cause(point)}"
                 )
         return (
             lines if lines[1:] else [*lines, f"No model takes over {MISLEADING} times as long as its count suggests."]

@@ -27,7 +27,7 @@ _OPTIONAL = re.compile(
 
 
 def write_report(decision: Decision, out: Path, setbacks: Sequence[Setback] = (), machine: str | None = None) -> Path:
-    """Writes into a folder under `out` that is named for the split, and returns it. `machine` is where latency was timed."""
+    """Returns the folder under `out`, which is named for the split. `machine` is where latency was timed."""
     folder = out / f"{safe_name(decision.data['name'])}-{decision.data['split'][:8]}"
     timing = Timing.of(decision.points)
     with house_style():

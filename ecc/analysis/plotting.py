@@ -15,11 +15,12 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from ecc.analysis.points import AXES, Point
 
+# No two share both marker and colour, and families that tend to lie close share neither.
 _FAMILIES = (
-    "ldc qdc svc knnc lenet kaesa fisherc perceptron tree forest extra_trees boosted logistic mlp convnet protonn "
-    "reduced ensemble cascade"
+    "ldc qdc svc knnc lenet kaesa fisherc perceptron tree cascade extra_trees mlp forest boosted convnet logistic "
+    "protonn reduced ensemble"
 ).split()
-_MARKERS = "osD^P<vX*hp>d"
+_MARKERS = "osD^P<vX>dhp*"
 COLOURS = ["#1f77b4", "#e8780c", "#2a9d4a", "#d62728", "#8e5ec2", "#8c564b", "#d860b0", "#17a8bd", "#9a9a12", "#5f6b76"]
 _STYLE = {
     "font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.25,

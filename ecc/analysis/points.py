@@ -17,7 +17,8 @@ AVERAGED = (
     "n_train", "error_train", "error_val", "error_test", "loss_val",
 )  # fmt: skip
 _TRAINING = re.compile(
-    r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features)=\S+| (scale|sigma)=auto"
+    r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features)=\S+| "
+    r"(scale|sigma)=auto"
 )
 Latencies = Mapping[Any, float]  # by run folder
 

@@ -60,7 +60,10 @@ def reason(decision: "Decision") -> str:
     field = f"Of {plural(len(decision.ranking), 'model')}" + (f" within {limits(decision)}" if limits(decision) else "")
     if asked.priced:
         price = "your cost matrix" if asked.costs is not None else f"{asked.prices.money(asked.error_cost)} an error"
-        why = f"the lowest total cost on {rows(decision)} rows: {asked.prices.money(decision.total_cost(choice))} a sample at {price}"
+        why = (
+            f"the lowest total cost on {rows(decision)} rows: "
+            f"{asked.prices.money(decision.total_cost(choice))} a sample at {price}"
+        )
     else:
         weighted = " under your priors" if decision.rule else ""
         why = f"the lowest {rows(decision)} error{weighted}, {percent(decision.loss(choice, decision.part))}"
@@ -86,7 +89,8 @@ def money_matters(decision: "Decision") -> list[str]:
     if decision.lowest_error.error < choice.error:
         best = decision.lowest_error
         lines.append(
-            f"The lowest {rows(decision)} error of all is {percent(best.error)}, from {best.label} at {count(best.flops)} FLOPs."
+            f"The lowest {rows(decision)} error of all is {percent(best.error)}, "
+            f"from {best.label} at {count(best.flops)} FLOPs."
         )
     if decision.rule:
         show = money if asked.priced else percent
@@ -96,7 +100,8 @@ def money_matters(decision: "Decision") -> list[str]:
                 asked.reject_cost is not None
             )
             lines.append(
-                f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} under the plain one.{rejected}"
+                f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, "
+                f"and {plain} under the plain one.{rejected}"
             )
     total, compute = decision.total_cost(choice, "test"), decision.compute_cost(choice)
     if asked.volume is not None and compute is not None:
@@ -107,7 +112,8 @@ def money_matters(decision: "Decision") -> list[str]:
     if too_cheap(decision):
         last = money(decision.wins[-1].low)
         lines.append(
-            f"Compute is too cheap to matter here: above {last} an error, the most accurate model within the limits always wins."
+            f"Compute is too cheap to matter here: above {last} an error, "
+            "the most accurate model within the limits always wins."
         )
     if asked.limit.total_cost is not None:
         lines.append(
@@ -137,8 +143,10 @@ def certainty(decision: "Decision") -> list[str]:
         else "the runner-up is better there"
     )
     return [
-        f"The runner-up is {decision.runner_up.label}. On test rows the choice's {'cost' if money else 'error'} differs from it by "
-        f"{shown[0]}{'' if money else ' points'} (95% interval {shown[1]} to {shown[2]}, p = {gap.p_value:.2g}): {verdict}.",
+        f"The runner-up is {decision.runner_up.label}. "
+        f"On test rows the choice's {'cost' if money else 'error'} differs from it by "
+        f"{shown[0]}{'' if money else ' points'} (95% interval {shown[1]} to {shown[2]}, "
+        f"p = {gap.p_value:.2g}): {verdict}.",
         f"When the {rows(decision)} rows are resampled, the choice wins {decision.win_shares[0][1]:.0%} of the time.",
     ]
 
@@ -180,7 +188,8 @@ def warnings(decision: "Decision") -> list[str]:
             )
     if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
         lines.append(
-            f"Seed counts differ, from {seeds[0]} to {seeds[-1]} a model. One with fewer seeds is more likely to be lucky."
+            f"Seed counts differ, from {seeds[0]} to {seeds[-1]} a model. "
+            "One with fewer seeds is more likely to be lucky."
         )
     if choice and decision.run:
         if (
@@ -188,7 +197,8 @@ def warnings(decision: "Decision") -> list[str]:
             and np.diff(np.sort([choice.interval("val"), choice.interval("test")], axis=0).ravel()[1:3]) > 0
         ):  # type: ignore[arg-type]
             lines.append(
-                f"Validation and test errors disagree: {percent(choice.error_val)} against {percent(choice.error_test)}. "
+                "Validation and test errors disagree: "
+                f"{percent(choice.error_val)} against {percent(choice.error_test)}. "
                 "The test rows may come from another source, or the choice was lucky. Go by the test error."
             )
         lines += [decision.run.result["facts"]["warning"]] if "warning" in decision.run.result["facts"] else []

@@ -73,8 +73,11 @@ def instantiate(node: Any, key: str) -> Any:
         return [instantiate(item, key) for item in node]
     if not isinstance(node, dict):
         return node
-    settings = {name: instantiate(value, f"{key}.{name}".removeprefix("model.") if name == "kernel" else f"{key}.{name}")
-                for name, value in node.items() if name != "_target_"}  # fmt: skip
+    settings = {
+        name: instantiate(value, name if name == "kernel" else f"{key}.{name}")
+        for name, value in node.items()
+        if name != "_target_"
+    }
     if "_target_" not in node:
         return settings
     try:

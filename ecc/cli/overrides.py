@@ -83,8 +83,8 @@ def spell(key: str, value: Any) -> str:
 
     def text(item: Any) -> str:
         if isinstance(item, list | tuple):
-            names = key in NAME_LISTS
-            return f"[{','.join(f'{chr(34)}{one}{chr(34)}' if names and not one.isalnum() else text(one) for one in item)}]"
+            words = [f'"{one}"' if key in NAME_LISTS and not str(one).isalnum() else text(one) for one in item]
+            return f"[{','.join(words)}]"
         if isinstance(item, dict):
             return f"{{{','.join(f'{name}:{text(one)}' for name, one in item.items())}}}"
         return "null" if item is None else str(item).lower() if isinstance(item, bool) else str(item)

@@ -57,7 +57,8 @@ def show_decision(decision: "Decision") -> None:
 
     asked, shown = decision.question, decision.front
     say(
-        f"{decision.data['name']}: {plural(len(decision.points), 'model')}, {len(shown)} on the front by {wording.rows(decision)} error"
+        f"{decision.data['name']}: {plural(len(decision.points), 'model')}, "
+        f"{len(shown)} on the front by {wording.rows(decision)} error"
     )
     if decision.choice and decision.choice not in shown:
         shown = [*shown, decision.choice]
@@ -89,5 +90,6 @@ def show_decision(decision: "Decision") -> None:
 def show_setbacks(setbacks: Sequence[Setback]) -> None:
     for setback in sorted(setbacks, key=lambda setback: setback.kind != "skipped"):
         say(
-            f"{setback.kind}: {setback.label}{'' if setback.seed is None else f', seed {setback.seed}'}: {setback.reason}"
+            f"{setback.kind}: {setback.label}{'' if setback.seed is None else f', seed {setback.seed}'}: "
+            f"{setback.reason}"
         )

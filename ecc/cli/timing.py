@@ -51,7 +51,8 @@ def _time(run: Run) -> float:
 
     if (rows := held_out_rows(run)) is None:
         raise EccError(
-            f"its real rows, {run.result['data']['rows']}, are not beside it. Copy that file too, or train any run on the same data."
+            f"its real rows, {run.result['data']['rows']}, are not beside it. Copy that file too, "
+            "or train any run on the same data."
         )
     with compiler.compiled(sources(load(run))) as program:
         return program.microseconds(rows)

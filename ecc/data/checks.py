@@ -47,12 +47,18 @@ def split_warnings(data: Data) -> Iterator[str]:
         for split, name in ((data.val, "validation"), (data.test, "test"))
     ]
     if found := [plural(count, f"{name} row") for count, name in repeats if count]:
-        yield f"Rows are repeated across splits: the training rows also hold {listing(found)}. If those are copies, the errors are too low."
+        yield (
+            f"Rows are repeated across splits: the training rows also hold {listing(found)}. "
+            "If those are copies, the errors are too low."
+        )
     counts = np.bincount(data.train.y, minlength=len(data.classes))
     if tiny := [f'"{name}" ({count})' for name, count in zip(data.classes, counts) if count < TINY_CLASS]:
         yield f"Tiny classes, with fewer than {TINY_CLASS} training rows: {listing(tiny)}."
     if 0 < len(data.val) < 50:
-        yield f"Only {plural(len(data.val), 'validation row')} will choose the model. data.folds=5 uses all the training rows."
+        yield (
+            f"Only {plural(len(data.val), 'validation row')} will choose the model. "
+            "data.folds=5 uses all the training rows."
+        )
 
 
 def _hashes(split: Split) -> np.ndarray:

@@ -71,4 +71,7 @@ def stacked(columns: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def unseen(source: str, name: str, values: Sequence[str]) -> str:
-    return f'{source}: "{name}" has {listing(values, most=5)}, not seen in training. Such a value counts as no known category.'
+    return (
+        f'{source}: "{name}" has {listing(values, most=5)}, not seen in training. '
+        "Such a value counts as no known category."
+    )

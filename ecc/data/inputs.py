@@ -21,7 +21,7 @@ _LABELS = ("label", "class", "target", "digit", "y")
 
 
 class InputReader:
-    """`pixels` is the range of the pixel values given. Without it, the first rows decide between the two likely ones."""
+    """`pixels` is the range of the pixel values given. Without it, the first rows decide."""
 
     def __init__(self, schema: Schema, reading: Reading, pixels: tuple[float, ...] | None = None) -> None:
         self.schema, self.reading, self.pixels = schema, reading, pixels
@@ -75,7 +75,8 @@ class InputReader:
             if not (column := self.schema.columns[i]).blanks:
                 x[np.isnan(x[:, i]), i] = column.typical
                 self.reading.warn(
-                    f'"{column.name}" has blanks, which it had not in training. They were filled with its median, {column.typical:g}.'
+                    f'"{column.name}" has blanks, which it had not in training. '
+                    f"They were filled with its median, {column.typical:g}."
                 )
         return x
 
@@ -83,7 +84,8 @@ class InputReader:
         width = int(np.prod(self.schema.image_shape or ()))
         require(
             len(cells.names) in (width, width + 1),
-            f"{cells.source} has {len(cells.names):,} values a row, but the model takes {width:,} pixels, with or without a label.",
+            f"{cells.source} has {len(cells.names):,} values a row, but the model takes {width:,} pixels, "
+            "with or without a label.",
         )
         if len(cells.names) > width and self._label is None:
             named = [name for name in cells.names if name.lower() in _LABELS]
@@ -109,7 +111,8 @@ class InputReader:
             )
             self.pixels = min(fitting, key=lambda ends: ends[1] - ends[0])
             self.reading.notes.append(
-                f"Took the pixels to run from {self.pixels[0]:g} to {self.pixels[1]:g}; range=[low,high] says otherwise."
+                f"Took the pixels to run from {self.pixels[0]:g} to {self.pixels[1]:g}; "
+                "range=[low,high] says otherwise."
             )
         return map_pixels(x, self.pixels, own)
 

@@ -71,7 +71,8 @@ def images(
         source={"data": "images", **{f"data.{key}": value for key, value in named.items() if value is not None}},
     )
     notes = (
-        f"Read {plural(sum(map(len, labels)), 'image')} as {'colour' if shape[0] == 3 else 'grey'}, {shape[1]}×{shape[2]}.",
+        f"Read {plural(sum(map(len, labels)), 'image')} as {'colour' if shape[0] == 3 else 'grey'}, "
+        f"{shape[1]}×{shape[2]}.",
         f"Classes: {listing((f'{name} ({len(files):,})' for name, files in listed[0].items()), most=20)}",
     )
     return replace(data, notes=notes, warnings=tuple(checks.split_warnings(data)))

@@ -82,7 +82,7 @@ def check_size(source: str, rows: int, columns: int) -> None:
 
 
 def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool = False) -> Iterator[Cells]:
-    """Skips titles, empty rows and repeats of the header. In a `ragged` source, rows may leave out their last blanks."""
+    """Skips titles, empty rows and repeats of the header. `ragged` rows may leave out their last blanks."""
     rows = (line for line in lines if any(cell and not cell.isspace() and cell != "\x1a" for cell in line[1]))
     head = [(number, [*map(clean, cells)]) for number, cells in itertools.islice(rows, HEAD_ROWS)]
     require(head, f"{source} is empty.")
@@ -116,7 +116,8 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
             else:
                 raise EccError(
                     f"{source}, line {number}, has {len(cells)} cells, but the table has {width} columns. Is the file "
-                    f"cut off, or does a cell hold the separator without quotes? {reading.prefix}sep sets the separator."
+                    f"cut off, or does a cell hold the separator without quotes? {reading.prefix}sep "
+                    "sets the separator."
                 )
 
     stream, kept = fitted(), [i for i, name in enumerate(names) if name]

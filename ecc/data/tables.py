@@ -1,4 +1,7 @@
-"""The user's own rows, from a file, a data frame or arrays. Each function also takes `val`, `seed`, `per_class` and `folds`."""
+"""The user's own rows, from a file, a data frame or arrays.
+
+Each function also takes `val`, `seed`, `per_class` and `folds`.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -216,7 +219,8 @@ def _read_columns(
         width += int((np.bincount(places) > 1).sum())
         require(
             len(categories) <= MAX_CATEGORIES and width * len(cells) <= MAX_CELLS,
-            f'"{name}" in {cells.source} has {len(categories):,} categories. The limits are {MAX_CATEGORIES:,} a column, '
+            f'"{name}" in {cells.source} has {len(categories):,} categories. '
+            f"The limits are {MAX_CATEGORIES:,} a column, "
             f"and {MAX_CELLS:,} cells once each category has a column of its own. Add it to data.drop.",
         )
         columns.append(Column(name, tuple(categories)))
@@ -228,7 +232,7 @@ def _described(data: Data, column: Column, i: int, reading: Reading, source: str
     train, held = data.train.x[:, i], np.concatenate([data.val.x[:, i], data.test.x[:, i]])
     if column.categories is not None:
         new = np.setdiff1d(held[held >= 0], train).astype(int)
-        if 0 < len(new) and len(column.categories) < len(train) / 2:
+        if len(new) > 0 and len(column.categories) < len(train) / 2:
             reading.warn(unseen(source, column.name, [f'"{column.categories[code]}"' for code in new]))
         return column
     known = train[~np.isnan(train)]

@@ -14,7 +14,7 @@ from ecc.data.sheet import Cells, Reading
 from ecc.errors import EccError, one_of
 
 # Blank only in a column of numbers. Among categories and labels they are text like any other.
-BLANKS = pa.array(["", "na", "n/a", "#n/a", "<na>", "n.a.", "nan", "null", "none", "missing", "?", "-", "--", "–", "—", ".", "\\n"])  # fmt: skip
+BLANKS = pa.array(["", *r"na n/a #n/a <na> n.a. nan null none missing ? - -- – — . \n".split()])
 _GROUPING = r"[ '’\x{a0}\x{202f}]"
 
 

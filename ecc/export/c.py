@@ -23,7 +23,8 @@ def sources(model: Model, prefix: str = "ecc") -> dict[str, str]:
     numbers = sum(tensor.numel() for tensor in model.stages.state_dict().values())
     require(
         numbers <= MOST_NUMBERS,
-        f"{model.run.label} holds {numbers:,} numbers, too many for C source (the limit is {MOST_NUMBERS:,}). Try format=onnx.",
+        f"{model.run.label} holds {numbers:,} numbers, "
+        f"too many for C source (the limit is {MOST_NUMBERS:,}). Try format=onnx.",
     )
     c, macro, features = Writer(), prefix.upper(), model.run.result["data"]["features"]
     entry = emit(model.stages, c, features)
@@ -33,7 +34,8 @@ def sources(model: Model, prefix: str = "ecc") -> dict[str, str]:
     names = ",\n".join(map(string, model.classes))
     decision = _plain(model) if model.rule is None else _ruled(c, model)
     parts = [
-        f'/* {comment(model.run.label)}, written by ecc. See model.h. */\n#include "model.h"\n\n#include <math.h>\n#include <stdint.h>',
+        f"/* {comment(model.run.label)}, written by ecc. See model.h. "
+        '*/\n#include "model.h"\n\n#include <math.h>\n#include <stdint.h>',
         f"const char *const {prefix}_class_names[{macro}_N_CLASSES] = {{\n{indent([names])}\n}};",
         *c.tables,
         *c.functions,
@@ -77,16 +79,22 @@ def _ruled(c: Writer, model: Model) -> list[str]:
     return [
         "/* Calibrated probabilities, short of dividing by their total; then the answer of least expected cost. */",
         "float top = -INFINITY, least = INFINITY" + (";" if reject is None else ", total = 0;"),
-        loop("k", classes, f"scores[k] = scores[k] * {literal(model.calibration.gain)} + {offset}[k];", "if (scores[k] > top) top = scores[k];"),
+        loop(
+            "k",
+            classes,
+            f"scores[k] = scores[k] * {literal(model.calibration.gain)} + {offset}[k];",
+            "if (scores[k] > top) top = scores[k];",
+        ),
         loop("k", classes, f"{'' if reject is None else 'total += '}scores[k] = expf(scores[k] - top);"),
         loop(
-            "j", classes,
+            "j",
+            classes,
             "float expected = 0;",
             loop("k", classes, f"expected += scores[k] * {cost}[k * {classes} + j];"),
             block("if (expected < least)", "least = expected;", "best = (int)j;"),
         ),
         "return best;" if reject is None else f"return least > {literal(reject)} * total ? -1 : best;",
-    ]  # fmt: skip
+    ]
 
 
 def describe_input(model: Model) -> list[str]:

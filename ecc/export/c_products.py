@@ -27,14 +27,22 @@ def affine(c: Writer, stage: Affine) -> str:
     finished, about = _finished(c, stage), f"{inputs} inputs to {outputs} outputs."
     if inputs >= 2 * LANES > 2 * outputs:
         weight, whole = c.table("weight", stage.weight), inputs - inputs % LANES
-        return c.function("affine", f"{about} Weights are stored output by output.", loop(
-            "j", outputs,
-            f"float part[{LANES}] = {{0}}, sum = 0;",
-            loop("i", whole, loop("k", LANES, f"part[k] += {weight}[j * {inputs} + i + k] * in[i + k];"), step=LANES),
-            loop("k", inputs - whole, f"part[k] += {weight}[j * {inputs} + {whole} + k] * in[{whole} + k];") * (inputs > whole),
-            loop("k", 8, "sum += (part[k] + part[k + 8]) + (part[k + 16] + part[k + 24]);"),
-            f"out[j] = {finished.format(sum='sum', row='j')};",
-        ))  # fmt: skip
+        return c.function(
+            "affine",
+            f"{about} Weights are stored output by output.",
+            loop(
+                "j",
+                outputs,
+                f"float part[{LANES}] = {{0}}, sum = 0;",
+                loop(
+                    "i", whole, loop("k", LANES, f"part[k] += {weight}[j * {inputs} + i + k] * in[i + k];"), step=LANES
+                ),
+                loop("k", inputs - whole, f"part[k] += {weight}[j * {inputs} + {whole} + k] * in[{whole} + k];")
+                * (inputs > whole),
+                loop("k", 8, "sum += (part[k] + part[k + 8]) + (part[k + 16] + part[k + 24]);"),
+                f"out[j] = {finished.format(sum='sum', row='j')};",
+            ),
+        )
 
     weight = c.table("weight", torch.cat([rows.T.flatten() for rows in stage.weight.split(LANES)]))
     whole = outputs - outputs % LANES
@@ -58,14 +66,23 @@ def sparse_affine(c: Writer, stage: SparseAffine) -> str:
     weight, column, start = (
         c.table(*pair) for pair in (("weight", stage.weight), ("column", stage.columns), ("start", stage.starts))
     )
-    return c.function("sparse", f"{stage.inputs} inputs to {stage.outputs} outputs, by {len(stage.weight)} weights.", loop(
-        "j", stage.outputs,
-        "float even = 0, odd = 0;",
-        f"long i = {start}[j], end = {start}[j + 1];",
-        block("for (; i + 1 < end; i += 2)", f"even += {weight}[i] * in[{column}[i]];", f"odd += {weight}[i + 1] * in[{column}[i + 1]];"),
-        f"if (i < end) even += {weight}[i] * in[{column}[i]];",
-        f"out[j] = {_finished(c, stage).format(sum='(even + odd)', row='j')};",
-    ))  # fmt: skip
+    return c.function(
+        "sparse",
+        f"{stage.inputs} inputs to {stage.outputs} outputs, by {len(stage.weight)} weights.",
+        loop(
+            "j",
+            stage.outputs,
+            "float even = 0, odd = 0;",
+            f"long i = {start}[j], end = {start}[j + 1];",
+            block(
+                "for (; i + 1 < end; i += 2)",
+                f"even += {weight}[i] * in[{column}[i]];",
+                f"odd += {weight}[i + 1] * in[{column}[i + 1]];",
+            ),
+            f"if (i < end) even += {weight}[i] * in[{column}[i]];",
+            f"out[j] = {_finished(c, stage).format(sum='(even + odd)', row='j')};",
+        ),
+    )
 
 
 def conv(c: Writer, stage: Conv) -> str:
@@ -95,22 +112,45 @@ def conv(c: Writer, stage: Conv) -> str:
         return loop("k", pixels, f"out[{unit}] = {finished.format(sum=f'{sums[g]}[k]', row=f'o + {g}', unit=unit)};")
 
     return c.function(
-        "conv", f"{size}x{size} filters at stride {stride}: {depth}x{height}x{width} to {planes}x{rows}x{columns}.",
+        "conv",
+        f"{size}x{size} filters at stride {stride}: {depth}x{height}x{width} to {planes}x{rows}x{columns}.",
         c.buffer("padded", depth * tall * wide),
         c.buffer("patch", depth * taps * pixels),
         loop("i", depth * tall * wide, f"padded[i] = {literal(stage.background)};") * bool(pad),
-        loop("p", depth, loop("y", height, loop(
-            "x", width, f"padded[(p * {tall} + y + {pad}) * {wide} + x + {pad}] = in[(p * {height} + y) * {width} + x];"))),
         loop(
-            "top", rows,
-            "float *next = patch;",
-            loop("p", depth, loop("v", size, loop(
-                "u", size,
-                f"const float *corner = padded + (p * {tall} + top * {stride} + v) * {wide} + u;",
-                loop("y", strip, loop("x", columns, f"*next++ = corner[y * {stride * wide} + x * {stride}];")),
-            ))),
+            "p",
+            depth,
             loop(
-                "o", planes,
+                "y",
+                height,
+                loop(
+                    "x",
+                    width,
+                    f"padded[(p * {tall} + y + {pad}) * {wide} + x + {pad}] = in[(p * {height} + y) * {width} + x];",
+                ),
+            ),
+        ),
+        loop(
+            "top",
+            rows,
+            "float *next = patch;",
+            loop(
+                "p",
+                depth,
+                loop(
+                    "v",
+                    size,
+                    loop(
+                        "u",
+                        size,
+                        f"const float *corner = padded + (p * {tall} + top * {stride} + v) * {wide} + u;",
+                        loop("y", strip, loop("x", columns, f"*next++ = corner[y * {stride * wide} + x * {stride}];")),
+                    ),
+                ),
+            ),
+            loop(
+                "o",
+                planes,
                 "float " + ", ".join(f"{name}[{pixels}] = {{0}}" for name in sums) + ";",
                 loop("p", read, loop("t", taps, *map(product, range(group)))),
                 *map(store, range(group)),
@@ -118,7 +158,7 @@ def conv(c: Writer, stage: Conv) -> str:
             ),
             step=strip,
         ),
-    )  # fmt: skip
+    )
 
 
 def _divisor(number: int, most: int) -> int:

@@ -22,7 +22,7 @@ static float margin(const float *scores, int classes)
     return top - second;
 }"""
 
-INSERT = """/* Puts a candidate into the sorted list of the k nearest, in place of the last. The earlier of equals comes first. */
+INSERT = """/* Sorts a candidate into the k nearest, in place of the last. Of equals, the earlier comes first. */
 static void insert(float *nearest, long *which, int k, float distance, long index)
 {
     for (k--; k > 0 && (distance < nearest[k - 1] || (distance == nearest[k - 1] && index < which[k - 1])); k--) {
@@ -56,22 +56,35 @@ def _walk(c: Writer, nodes: Nodes) -> str:
 
     tables = {name: c.table(name, getattr(nodes, name)) for name in ("feature", "threshold", "branch", "roots")}
     return c.function(
-        "walk", "The leaves of some trees, a level of each in turn so that their reads overlap. A negative node is a leaf.",
+        "walk",
+        "The leaves of some trees, a level of each in turn so that their reads overlap. A negative node is a leaf.",
         f"int32_t node[{WALKED}];",
         f"int tree[{WALKED}], walking = 0;",
         block(
             "for (int t = 0; t < count; t++)",
-            f"int32_t root = {tables['roots']}[first + t];", "leaf[t] = -1 - root;",
-            "node[walking] = root;", "tree[walking] = t;", "walking += root >= 0;",
+            f"int32_t root = {tables['roots']}[first + t];",
+            "leaf[t] = -1 - root;",
+            "node[walking] = root;",
+            "tree[walking] = t;",
+            "walking += root >= 0;",
         ),
-        block("while (walking)", "int kept = 0;", block(
-            "for (int i = 0; i < walking; i++)",
-            "int32_t at = node[i];", "int t = tree[i];",
-            "at = {branch}[2 * at + (x[{feature}[at]] > {threshold}[at])];".format(**tables),
-            "leaf[t] = -1 - at;", "node[kept] = at;", "tree[kept] = t;", "kept += at >= 0;",
-        ), "walking = kept;"),
+        block(
+            "while (walking)",
+            "int kept = 0;",
+            block(
+                "for (int i = 0; i < walking; i++)",
+                "int32_t at = node[i];",
+                "int t = tree[i];",
+                "at = {branch}[2 * at + (x[{feature}[at]] > {threshold}[at])];".format(**tables),
+                "leaf[t] = -1 - at;",
+                "node[kept] = at;",
+                "tree[kept] = t;",
+                "kept += at >= 0;",
+            ),
+            "walking = kept;",
+        ),
         signature=signature,
-    )  # fmt: skip
+    )
 
 
 def forest(c: Writer, stage: Forest) -> str:
@@ -82,26 +95,33 @@ def forest(c: Writer, stage: Forest) -> str:
             "tree", "One tree's vote.", "int32_t leaf;", f"{walk}(in, 0, 1, &leaf);", clear, "out[leaf] = 1;"
         )
     return c.function(
-        "forest", f"Votes of up to {trees} trees, until a class leads by {stage.lead} or cannot be caught.",
+        "forest",
+        f"Votes of up to {trees} trees, until a class leads by {stage.lead} or cannot be caught.",
         f"int32_t leaf[{WALKED}];",
         f"int votes[{stage.classes}] = {{0}}, leader = 0, top = 0, second = 0, left = {trees};",
         block(
             f"while (top - second < {stage.lead} && top - second <= left && left > 0)",
             "/* No exit can come before this many more trees. */",
-            f"int count = (left + 2 - (top - second)) / 2, needed = {min(stage.lead, WALKED + trees)} - (top - second);",
+            "int count = (left + 2 - (top - second)) / 2, "
+            f"needed = {min(stage.lead, WALKED + trees)} - (top - second);",
             "if (count > needed) count = needed;",
             f"if (count > {WALKED}) count = {WALKED};",
             f"{walk}(in, {trees} - left, count, leaf);",
             block(
                 "for (int t = 0; t < count; t++)",
                 "int k = (int)leaf[t], now = ++votes[k];",
-                block("if (k == leader)", "top = now;") + " "
-                + block("else", "if (now > second) second = now;", block("if (second > top)", "second = top;", "top = now;", "leader = k;")),
+                block("if (k == leader)", "top = now;")
+                + " "
+                + block(
+                    "else",
+                    "if (now > second) second = now;",
+                    block("if (second > top)", "second = top;", "top = now;", "leader = k;"),
+                ),
             ),
             "left -= count;",
         ),
         loop("k", stage.classes, "out[k] = (float)votes[k];"),
-    )  # fmt: skip
+    )
 
 
 def trees(c: Writer, stage: Trees) -> str:
@@ -111,7 +131,8 @@ def trees(c: Writer, stage: Trees) -> str:
     if stage.lead is not None:
         c.helper(MARGIN)
     return c.function(
-        "trees", f"The sum of up to {count} trees' leaves.",
+        "trees",
+        f"The sum of up to {count} trees' leaves.",
         f"int32_t leaf[{WALKED}];",
         loop("k", classes, f"out[k] = {bias}[k];"),
         block(
@@ -119,11 +140,13 @@ def trees(c: Writer, stage: Trees) -> str:
             f"count = {stride} - first % {stride};",
             f"if (count > {count} - first) count = {count} - first;",
             f"if (count > {WALKED}) count = {WALKED};",
-            "" if stage.lead is None else f"if (first && first % {stride} == 0 && margin(out, {classes}) >= {literal(stage.lead)}) return;",
+            ""
+            if stage.lead is None
+            else f"if (first && first % {stride} == 0 && margin(out, {classes}) >= {literal(stage.lead)}) return;",
             f"{walk}(in, first, count, leaf);",
             loop("t", "count", loop("k", size, f"out[{column}[first + t] + k] += {values}[leaf[t] * {size} + k];")),
         ),
-    )  # fmt: skip
+    )
 
 
 def _shortlist(c: Writer, k: int) -> str:
@@ -139,11 +162,14 @@ def _votes(c: Writer, stage: Neighbours | Aesa) -> str:
 def neighbours(c: Writer, stage: Neighbours) -> str:
     n, k, products = len(stage.labels), stage.k, c_products.affine(c, stage.products)
     return c.function(
-        "neighbours", f"Votes of the {k} nearest of {n} vectors.",
-        c.buffer("distance", n), _shortlist(c, k), f"{products}(in, distance);",
+        "neighbours",
+        f"Votes of the {k} nearest of {n} vectors.",
+        c.buffer("distance", n),
+        _shortlist(c, k),
+        f"{products}(in, distance);",
         loop("i", n, f"if (distance[i] < nearest[{k - 1}]) insert(nearest, which, {k}, distance[i], i);"),
         _votes(c, stage),
-    )  # fmt: skip
+    )
 
 
 def aesa(c: Writer, stage: Aesa) -> str:
@@ -151,35 +177,51 @@ def aesa(c: Writer, stage: Aesa) -> str:
     require(n <= AESA_ROWS, f"kaesa's table for {n:,} rows is too large for static C; the limit is {AESA_ROWS:,} rows.")
     c.uses_static, vectors, whole = True, c.table("vectors", stage.vectors), d - d % 16
     distance = c.function(
-        "distance", "Euclidean distance.",
+        "distance",
+        "Euclidean distance.",
         "float part[16] = {0}, sum = 0;",
-        loop("i", whole, loop("j", 16, "part[j] += (a[i + j] - b[i + j]) * (a[i + j] - b[i + j]);"), step=16) * bool(whole),
+        loop("i", whole, loop("j", 16, "part[j] += (a[i + j] - b[i + j]) * (a[i + j] - b[i + j]);"), step=16)
+        * bool(whole),
         loop("i", d, "sum += (a[i] - b[i]) * (a[i] - b[i]);", start=whole) * (d > whole),
         loop("j", 16, "sum += part[j];"),
         "return sqrtf(sum);",
         signature="float {}(const float *a, const float *b)",
-    )  # fmt: skip
+    )
     return c.function(
-        "aesa", f"Votes of the {k} nearest of {n} vectors, by k-AESA. The first call fills the table of distances.",
-        f"static float table[{n}][{n}], bound[{n}];", f"static int32_t alive[{n}];", "static int ready;",
+        "aesa",
+        f"Votes of the {k} nearest of {n} vectors, by k-AESA. The first call fills the table of distances.",
+        f"static float table[{n}][{n}], bound[{n}];",
+        f"static int32_t alive[{n}];",
+        "static int ready;",
         f"long living = {n}, next = 0;",
         _shortlist(c, k),
-        block("if (!ready)", loop("i", n, loop("j", "i", f"table[i][j] = table[j][i] = {distance}({vectors} + i * {d}, {vectors} + j * {d});")), "ready = 1;"),
+        block(
+            "if (!ready)",
+            loop(
+                "i",
+                n,
+                loop("j", "i", f"table[i][j] = table[j][i] = {distance}({vectors} + i * {d}, {vectors} + j * {d});"),
+            ),
+            "ready = 1;",
+        ),
         loop("i", n, "alive[i] = (int32_t)i;", "bound[i] = 0;"),
         block(
             "while (living)",
             "long pivot = alive[next], kept = 0;",
             f"float found = {distance}(in, {vectors} + pivot * {d}), least = INFINITY, reach;",
-            f"if (found < nearest[{k - 1}] || (found == nearest[{k - 1}] && pivot < which[{k - 1}])) insert(nearest, which, {k}, found, pivot);",
+            f"if (found < nearest[{k - 1}] || (found == nearest[{k - 1}] && pivot < which[{k - 1}])) "
+            f"insert(nearest, which, {k}, found, pivot);",
             f"reach = nearest[{k - 1}] * {literal(stage.SLACK)};",
             loop(
-                "i", "living",
+                "i",
+                "living",
                 "float gap = fabsf(table[pivot][alive[i]] - found), lower = gap > bound[i] ? gap : bound[i];",
                 "if (lower > reach || alive[i] == pivot) continue;",
                 block("if (lower < least || !kept)", "least = lower;", "next = kept;"),
-                "alive[kept] = alive[i];", "bound[kept++] = lower;",
+                "alive[kept] = alive[i];",
+                "bound[kept++] = lower;",
             ),
             "living = kept;",
         ),
         _votes(c, stage),
-    )  # fmt: skip
+    )

@@ -154,22 +154,45 @@ def _maxima(stage: stages.Maxima, c: Writer, inputs: int) -> str:
 def _pool(stage: stages.Pool, c: Writer, inputs: int) -> str:
     (planes, height, width), (_, rows, columns), size = stage.shape, stage.out_shape, stage.size
     pixel, mean = f"in[(p * {height} + y * {size} + v) * {width} + x * {size} + u]", stage.function == "mean"
-    return c.function("pool", f"The {stage.function} of each {size}x{size} tile.", loop("p", planes, loop("y", rows, loop(
-        "x", columns,
-        f"float tile = {0 if mean else '-INFINITY'};",
-        loop("v", size, loop("u", size, f"tile += {pixel};" if mean else f"if ({pixel} > tile) tile = {pixel};")),
-        f"out[(p * {rows} + y) * {columns} + x] = tile{f' / {size * size}' * mean};",
-    ))))  # fmt: skip
+    return c.function(
+        "pool",
+        f"The {stage.function} of each {size}x{size} tile.",
+        loop(
+            "p",
+            planes,
+            loop(
+                "y",
+                rows,
+                loop(
+                    "x",
+                    columns,
+                    f"float tile = {0 if mean else '-INFINITY'};",
+                    loop(
+                        "v",
+                        size,
+                        loop("u", size, f"tile += {pixel};" if mean else f"if ({pixel} > tile) tile = {pixel};"),
+                    ),
+                    f"out[(p * {rows} + y) * {columns} + x] = tile{f' / {size * size}' * mean};",
+                ),
+            ),
+        ),
+    )
 
 
 @emit.register
 def _distances(stage: stages.Distances, c: Writer, inputs: int) -> str:
     return c.function(
-        "distances", "Squared distances. What is within rounding of zero is zero.",
+        "distances",
+        "Squared distances. What is within rounding of zero is zero.",
         _norm(inputs),
         f"{emit(stage.products, c, inputs)}(in, out);",
-        loop("i", len(stage.products.weight), "float square = out[i] + norm;", f"out[i] = square > norm * {literal(ROUNDING)} ? square : 0;"),
-    )  # fmt: skip
+        loop(
+            "i",
+            len(stage.products.weight),
+            "float square = out[i] + norm;",
+            f"out[i] = square > norm * {literal(ROUNDING)} ? square : 0;",
+        ),
+    )
 
 
 @emit.register

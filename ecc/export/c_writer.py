@@ -18,7 +18,7 @@ STACK_FLOATS = 2**14  # a larger buffer is static
 
 
 class Writer:
-    """Collects a file's tables and functions. Every function is `void f(const float *in, float *out)` unless it says."""
+    """Collects a file's tables and functions. A function is usually `void f(const float *in, float *out)`."""
 
     def __init__(self) -> None:
         self.tables: list[str] = []

@@ -1,6 +1,6 @@
 """A stored model as one ONNX file.
 
-A graph runs all its nodes on all rows. So trees and cascades give the answers of their early exits, but do all the work.
+A graph runs all its nodes on all rows, so trees and cascades give their early exits' answers but do all the work.
 """
 
 import json
@@ -173,7 +173,8 @@ def nodes(stage: Stage, g: Graph, x: str) -> str:
             return g.ReduceSum(g.one_hot(g.Gather(stage.labels, nearest), stage.classes), [1], keepdims=0)
         case stages.Aesa():
             raise EccError(
-                "ONNX cannot express k-AESA's search, which depends on each row. Use format=c, or export knnc: its answers are the same."
+                "ONNX cannot express k-AESA's search, which depends on each row. Use format=c, "
+                "or export knnc: its answers are the same."
             )
         case stages.Forest():
             return _at_exit(

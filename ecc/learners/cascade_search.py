@@ -30,7 +30,7 @@ class Plan:
         """Scores and FLOPs, less the decision's, on every validation row."""
         scores = torch.zeros_like(members[0].val_scores)
         classes, reached = scores.shape[1], torch.ones(len(scores), dtype=torch.bool)
-        flops = torch.full((len(scores),), float(classes * (len(self.members) > 1)), dtype=torch.float64)
+        flops = torch.full((len(scores),), float(classes), dtype=torch.float64)
         for step, (i, gain) in enumerate(zip(self.members, self.gains)):
             scores = torch.where(reached[:, None], members[i].val_scores * gain, scores)
             flops += reached * members[i].val_flops
@@ -41,7 +41,7 @@ class Plan:
 
 
 class Search:
-    """The loss and cost of every chain of up to three members, at every pair of thresholds, on the masked rows."""
+    """The loss and cost of every chain of two or three members, at every pair of thresholds, on the masked rows."""
 
     def __init__(self, members: Sequence[Member], y: Tensor, rows: Tensor) -> None:
         known, classes = rows & (y >= 0), members[0].val_scores.shape[1]
@@ -58,8 +58,6 @@ class Search:
         is_loss = torch.tensor([1.0, 0.0], dtype=torch.float64)[:, None]
         self.tables: list[tuple[tuple[int, ...], Tensor]] = []
         useful = _useful(losses.mean(dim=1), flops.mean(dim=1))
-        for i in range(len(members)):
-            self.tables.append(((i,), own[i].sum(dim=1) + (1 - is_loss[:, 0]) * classes))
         for a, b in itertools.combinations(useful, 2):
             # A member that passes a row on gives up its loss there, but not its cost.
             start = (own[a] + test).sum(dim=1, keepdim=True) + (1 - is_loss) * 2 * classes
@@ -72,6 +70,7 @@ class Search:
         self.loss, self.cost = torch.cat([table.reshape(2, -1) for _, table in self.tables], dim=1)
 
     def best(self, budget: float) -> Plan:
+        """The plan of least loss within the budget or, if there is none, the cheapest."""
         within = self.cost <= max(budget, float(self.cost.min()))
         place = int(torch.where(within, self.loss + 1e-9 * self.cost / budget, torch.inf).argmin())
         for chain, table in self.tables:

@@ -47,7 +47,7 @@ class Quantised:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The mean of the members' logits, each calibrated on the validation rows. A member that can't apply is left out."""
+    """The mean of the members' logits, each calibrated on the validation rows. Any that can't apply is left out."""
 
     raw = True
     cross_fits = True
@@ -76,7 +76,7 @@ class Ensemble:
 
 @dataclass(frozen=True)
 class Cascade:
-    """Up to three of the `members`, each passing on the rows that it is unsure of, within `flops` on average.
+    """Two or three of the `members`, each passing on the rows that it is unsure of, within `flops` on average.
 
     Members and thresholds are chosen on the validation rows. Without `flops`, the budget is the geometric mean of
     the cheapest member's cost and the dearest's.
@@ -94,23 +94,22 @@ class Cascade:
         members, y = _members(self.members, context, "cascade"), context.val_labels
         costs = [float(member.val_flops.mean()) + train.classes for member in members]
         budget = self.flops or (min(costs) * max(costs)) ** 0.5
-        if not min(costs) <= budget <= 2 * max(costs):
-            reach = f"its members cost from {min(costs):,.0f} to {max(costs):,.0f}"
-            raise NotApplicable(f"A cascade has no use for a budget of {budget:,.0f} FLOPs: {reach}.")
 
         def search(rows: Tensor) -> Search:
             key = "cascade search", repr(self.members), context.seed, rows.numpy().tobytes()
             return context.shared(train, key, lambda: Search(members, y, rows))
 
-        plan = search(torch.ones_like(y, dtype=torch.bool)).best(budget)
+        whole = search(torch.ones_like(y, dtype=torch.bool))
+        if self.flops and not (least := float(whole.cost.min())) <= budget <= max(2 * max(costs), 2 * least):
+            reach = f"the cheapest cascade costs {least:,.0f}, and the dearest member {max(costs):,.0f}"
+            raise NotApplicable(f"There is no use for a budget of {budget:,.0f} FLOPs: {reach}.")
+        plan = whole.best(budget)
         context.cross_fitted = (
             _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0]),
             plan.answers(members)[1],
         )
         context.note(members=[members[i].label for i in plan.members])
         chosen = [_stage(members[i]) for i in plan.members]
-        if len(chosen) == 1:
-            return chosen[0]
         thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))
         return stages.Cascade(chosen, thresholds, gains, train.classes)
 

@@ -14,6 +14,7 @@ from ecc.stages import Chain, Stage
 from ecc.stages.base import DISTANCES, Decide
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import block_rows
+from ecc.stages.saving import on_host
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def costs(
     if val.tallies is None:
         from ecc.cost.audit import trace
 
-        traced = trace(nn.Sequential(*stages), sample)
+        traced = trace(nn.Sequential(*on_host(stages)), sample.cpu())
     else:
         means = val.tallies.mean(axis=1)
         ops[:-1] = [Ops(*row[:DISTANCES].tolist()) for row in means]

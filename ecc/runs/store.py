@@ -48,8 +48,8 @@ class Slot:
 
     @cached_property
     def folder(self) -> Path:
-        name = f"{safe_name(self.label)}-seed{self.seed}-{digest(self.point, self.seed, naming.revision(self.learner))[:10]}"
-        return self.store / safe_name(self.data.name) / name
+        code = digest(self.point, self.seed, naming.revision(self.learner))[:10]
+        return self.store / safe_name(self.data.name) / f"{safe_name(self.label)}-seed{self.seed}-{code}"
 
     def finished(self) -> Run | None:
         record.restore(self.folder)
@@ -89,7 +89,7 @@ class Slot:
         return Run(self.folder, result)
 
     def keep_rows(self) -> str:
-        """Stores test rows once for all the runs that share them, to check and time exports on. Gives the file's name."""
+        """Stores test rows, once for all runs that share them, to check and time exports on. Gives the name."""
         path = self.folder.with_name(f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors")
         if not path.exists():
             x = self.data.test.x

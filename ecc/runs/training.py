@@ -13,7 +13,7 @@ from ecc import record
 from ecc.data.core import Data, Split
 from ecc.errors import NotApplicable
 from ecc.files import as_path
-from ecc.learners import Learner, naming
+from ecc.learners import naming
 from ecc.learners.base import Member
 from ecc.learners.foreign import as_learner
 from ecc.probability import Calibration, fit_gain, log_loss

@@ -30,6 +30,13 @@ def to_bytes(stage: Stage) -> bytes:
     return save(tensors, metadata={"structure": json.dumps(structure)})
 
 
+def on_host(value: Any) -> Any:
+    """A stage's copy on the CPU. Unlike `.cpu()`, this leaves alone the parts that it shares with other models."""
+    if isinstance(value, Stage):
+        return value.replace(**{name: on_host(field) for name, field in value.fields().items()})
+    return [*map(on_host, value)] if isinstance(value, list) else value.cpu() if isinstance(value, Tensor) else value
+
+
 def read(path: Path) -> Any:
     with safe_open(path, framework="pt") as file:
 

@@ -168,7 +168,8 @@ def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point
             gaps = [point.error - random[twin(point)].error for point in own]
             share, beyond = (_gain([*raw, *random.values(), *more], own, cost)[0] for more in ([], pca))
             ours = (
-                f"Better in {sum(gap < 0 for gap in gaps)} of {len(gaps)} settings, by {-100 * fmean(gaps):.1f} points on average. "
+                f"Better in {sum(gap < 0 for gap in gaps)} of {len(gaps)} settings, "
+                f"by {-100 * fmean(gaps):.1f} points on average. "
                 f"It lowers the front over {share:.0%} of its range, or {beyond:.0%} once PCA is on it"
             )
             yield Claim(

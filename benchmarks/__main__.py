@@ -1,0 +1,17 @@
+import argparse
+import importlib
+
+from ecc.cli.worker import manage_memory
+
+PARTS = ("speed", "exported", "overheads", "scale", "frontier", "gpu")
+USUAL = PARTS[:3]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Prints the tables that the documentation quotes.")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default {', '.join(USUAL)}")
+    parts = parser.parse_args().parts or USUAL
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    manage_memory()  # as the command line does; the peers share this process, and gain alike
+    for part in parts:
+        importlib.import_module(f"benchmarks.{part}").main()

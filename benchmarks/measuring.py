@@ -1,0 +1,50 @@
+"""What the benchmarks share."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ecc.data import Data
+from ecc.learners.base import forget_shared
+from ecc.runs.fitting import Bench
+from ecc.stages import Chain
+
+
+def fastest(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
+    """The least time in seconds, and the result."""
+    time.sleep(0.3)  # lets the last library's threads stop spinning
+    best = float("inf")
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        best = min(best, time.perf_counter() - start)
+    return best, result
+
+
+def fitting(learner: Any, data: Data, seed: int = 0, device: str = "cpu") -> Callable[[], Chain]:
+    """A fit that shares no work with any other."""
+    bench = Bench(data, seed, torch.device(device))
+
+    def fit() -> Chain:
+        forget_shared()
+        return bench.fit(learner).model
+
+    return fit
+
+
+def labels(model: Chain, x: np.ndarray) -> np.ndarray:
+    return model.map(torch.from_numpy(x).to(next(model.parameters()).device)).argmax(dim=1).cpu().numpy()
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """In Markdown, a row as soon as it is measured."""
+    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"

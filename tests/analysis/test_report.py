@@ -1,0 +1,109 @@
+import os
+import shutil
+
+import pytest
+from support import AWKWARD, report, write_table
+
+import ecc
+from ecc.analysis.outputs import write_report
+from ecc.learners import LDC, QDC, Tree
+from ecc.record import Setback
+
+
+def test_the_files_have_their_columns_and_no_zero_for_a_missing_value(cli):
+    cli("train", "-m", "model=ldc,tree,perceptron", "seed=0,1")
+    cli("evaluate", "economics.error_cost=0.05", "economics.volume=1e6")
+    runs, front, choice = report("runs.csv"), report("front.csv"), report("decision.json")["choice"]
+    columns = (
+        "run model label seed n_train n_test error_train error_val error_test flops flops_test flops_worst "
+        "flops_fvcore flops_paper bytes support_vectors fit_seconds"
+    )
+    assert set(columns.split()) <= set(runs[0])
+    assert {
+        (row["flops_fvcore"], row["flops_paper"], row["support_vectors"]) for row in runs if row["model"] == "tree"
+    } == {("", "", "")}
+    assert [row["model"] for row in front][:2] == ["tree", "ldc"]
+    assert set(choice) == {*front[0], "run"}
+    assert choice["error_test_low"] < choice["error_test"] < choice["error_test_high"]
+    assert choice["yearly_cost"] == pytest.approx(
+        1e6 * (0.05 * choice["error_test"] + choice["flops"] * 1e4 / 7.875e13)
+    )
+    assert all(report(f"{name}.{kind}").stat().st_size for name in ("front", "iso_cost") for kind in ("png", "pdf"))
+
+    assert "The nearest is tree" in cli("evaluate", "limit.flops=1")
+    assert (report("decision.json")["choice"], report("front.csv")) == (None, [])
+
+
+def test_each_split_gets_its_own_folder_and_choosing_on_test_rows_is_said_everywhere(cli, tmp_path):
+    cli("train", "-m", "data.val=0,0.2", "data.per_class=20,40")
+    assert "made on test rows" in cli("evaluate")
+    said = [
+        ["on test rows and its" in (folder / name).read_text() for name in ("decision.json", "report.html")]
+        for folder in tmp_path.glob("outputs/report/*")
+    ]
+    assert sorted(said) == [[False, False], [True, True]]
+
+
+@pytest.mark.parametrize("costs", ["{bad:{ok:9}}", "{bad: {ok: 9}}", "costs.csv", "costs.yaml"])
+def test_a_cost_matrix_in_any_spelling(cli, tmp_path, costs):
+    (tmp_path / "costs.csv").write_text(";ok;bad\nok;0;1\nbad;9,0;0\n")
+    (tmp_path / "costs.yaml").write_text("bad:\n  ok: 9\n")
+    cli("train", "data=table", f"data.path={write_table('t.csv', ['ok', 'bad'])}", "data.label=defect")
+    cli("evaluate", f"economics.costs={costs}", "economics=cloud")
+    assert report("rule.json")["costs"] == [[0, 9], [1, 0]]
+
+
+def test_each_papers_figures_and_claims_come_from_its_experiment(cli):
+    cli(
+        "train",
+        "experiment=economics",
+        "data.per_class=10,30",
+        "model=ldc,qdc",
+        "features.m=16",
+        "features.per_class=4",
+    )
+    cli("train", "experiment=kernels", "kernel.degree=1,3,4", "kernel.sigma=1,2,4", "seed=0")
+    cli("evaluate", "cost=flops_paper")
+    assert all(report(f"{name}.png").exists() for name in ("figure1", "learning_curves", "kernels", "online_mistakes"))
+    errors = {row["label"]: float(row["error_test"]) for row in report("runs.csv")}
+    gap = 100 * (errors["perceptron poly degree=1 shuffle=false"] - errors["perceptron poly degree=4 shuffle=false"])
+    claims = {row["claim"]: row["ours"] for row in report("claims.csv")}
+    assert claims["Degree 4 is over three points better than degree 1"].startswith(f"file order: {gap:.1f} points")
+    assert any(claim.startswith("Open question") for claim in claims)
+
+
+def test_the_page_in_a_browser(tmp_path):
+    browser = (
+        os.environ.get("ECC_BROWSER")
+        or shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if not browser:
+        pytest.skip("needs Chromium on the PATH, or ECC_BROWSER")
+    from playwright.sync_api import sync_playwright
+
+    data = ecc.data.table(write_table(tmp_path / "$a_$<i>.csv", AWKWARD, rows=400), "defect")
+    runs = [ecc.run(learner, data, store=tmp_path) for learner in (LDC(), QDC(), Tree(), Tree(leaves=3))]
+    decision = ecc.choose(runs, error_cost=1, reject_cost=0.2)
+    folder = write_report(decision, tmp_path / "out", [Setback("failed", "svc", "<script>broke</script>")])
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        page, trouble = playwright.chromium.launch(executable_path=browser, args=quiet).new_page(), []
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
+        page.goto((folder / "report.html").as_uri())
+        assert page.locator("body > :first-child h1").inner_text() == f"Ship {decision.choice.label}"
+        assert page.locator("#confusion td:first-child").all_inner_texts() == sorted(AWKWARD)
+        assert "<script>broke</script>" in page.locator("#setbacks").inner_text()
+
+        page.locator(".spot[data-tip^='qdc']").hover()
+        assert page.locator("#tip").inner_text().startswith("qdc")
+        assert f"{runs[1].flops} FLOPs" in page.locator("#tip").inner_text()
+
+        by_cost = [run.label for run in sorted(runs, key=lambda run: run.flops)]
+        for expected in (by_cost, by_cost[::-1]):
+            page.get_by_role("button", name="FLOPs").click()
+            assert page.locator("#models td:first-child").all_inner_texts() == expected
+        assert not trouble

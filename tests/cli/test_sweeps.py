@@ -1,0 +1,196 @@
+import os
+import random
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from support import ROOT, write_table
+
+import ecc
+from ecc import record
+from ecc.cli.config import Composer
+from ecc.cli.launch import spread
+from ecc.cli.overrides import Request
+from ecc.cli.plan import plan
+from ecc.learners import LDC, QDC
+
+
+def planned(*words):
+    with Composer("train", None) as composer:
+        return [job for jobs in plan(Request.parse(words), composer) for job in jobs]
+
+
+def started(*words, cwd):
+    return subprocess.Popen(
+        [sys.executable, ROOT / "train.py", *words],
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def wait_for(process, text):
+    assert any(text in line for line in process.stdout)
+
+
+def test_a_run_prints_the_three_counts_and_is_then_reused(cli):
+    assert [line.split()[:5] for line in cli("train").splitlines() if line.startswith("Total")] == [
+        ["Total", "1,300", "1,300", "1,300", "640"]
+    ]
+    assert "reused" in cli("train", "model=ldc")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("model=lenett", "Did you mean model=lenet?"),
+        ("model.shrinkge=1", "Did you mean model.shrinkage?"),
+        ("model=lenet kernel=rbf", "this model has no kernel"),
+        ("experiment=quick model.nothing=1", "no setting model.nothing"),
+        ("model=knnc model.k=two", "model.k=two must be a whole number"),
+        ("model=knnc model.k=0", "must be at least 1"),
+        ("model=svc kernel.sigma=-1", "kernel.sigma=-1 must be a positive number"),
+        ("features=pca features.m=500", "more components"),
+        ("data.val=15", "must be a share"),
+        ("data.range=[1,0]", "a low and a high number"),
+        ("seed=-1", "seed=-1 must be"),
+        ("bits=4", "Choose 32 or 8"),
+        ("device=cuda:99", "GPUs here"),
+        ("data=table", "needs a file"),
+        ("data=table data.path=nowhere.csv", "does not exist"),
+        ("lenet", "Write key=value"),
+        ("model.shrinkage=[", "cannot be read"),
+    ],
+)
+def test_a_mistake_gets_a_short_message(cli, words, message):
+    assert message in cli("train", *words.split(), status=1)
+
+
+def test_an_experiment_is_a_union_of_grids_and_the_command_line_wins():
+    assert len(planned("experiment=kernels")) == 6 * (12 + 12 + 19)
+    assert len(planned("-m", "experiment=kernels,quick")) == 258 + len(planned("experiment=quick"))
+    jobs = planned("experiment=economics", "model=svc", "data.per_class=7", "model.C=2")
+    assert {(job.config["model"]["C"], job.config["data"]["per_class"]) for job in jobs} == {(2, 7)}
+    assert len(jobs) == 8 * 4
+
+
+@pytest.mark.parametrize("name", ["quick", "frontier", "perceptrons", "economics"])
+@pytest.mark.parametrize("data", ["data=digits", "data=table data.path=t.csv data.label=defect"])
+def test_every_experiment_runs_in_short(cli, name, data):
+    write_table("t.csv")
+    short = {
+        "quick": "model.max_steps=20",
+        "frontier": "model.max_steps=20 augment=1 model.trees=5",
+        "perceptrons": "seed=0",
+        "economics": "model.max_steps=20 kernel.degree=2 features.m=16 features.per_class=2",
+    }[name]
+    printed = cli("train", f"experiment={name}", "data.per_class=12", *data.split(), *short.split())
+    assert " 0 failed" in printed
+    assert len(ecc.stored_runs()) >= 10
+    assert ("cascade" in {run.model for run in ecc.stored_runs()}) == (name in ("quick", "frontier"))
+
+
+def test_failures_are_listed_and_stop_nothing(cli):
+    printed = cli("train", "-m", "model=knnc", "model.k=1,0,3,99999,5", status=1)
+    assert "3 trained, 0 reused, 0 skipped, 2 failed" in printed
+    for listing in (printed.partition("2 failed")[2], cli("evaluate")):
+        assert "at least 1" in listing
+        assert "more than the 1,222 training rows" in listing
+
+
+def test_what_cannot_apply_is_skipped_in_an_experiment_and_an_error_when_asked_for(cli):
+    table = "data=table", f"data.path={write_table('t.csv')}", "data.label=defect"
+    assert "skipped: lenet max_steps=3000, seed 0: lenet needs images" in cli(
+        "train", "experiment=quick", "model=ldc,lenet", *table
+    )
+    assert "lenet needs images" in cli("evaluate")
+    assert "Error: lenet needs images" in cli("train", "model=lenet", *table, status=1)
+
+
+def test_an_interrupted_sweep_goes_on_and_an_edited_file_starts_again(cli, monkeypatch):
+    sweep, real, calls = (
+        ["train", "-m", "seed=0,1,2,3,4", "data=table", f"data.path={write_table('t.csv')}", "data.label=defect"],
+        LDC.fit,
+        [],
+    )
+
+    def three_only(*args):
+        calls.append(1)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return real(*args)
+
+    monkeypatch.setattr(LDC, "fit", three_only)
+    assert "Stopped" in cli(*sweep, status=130)
+    assert "2 trained, 3 reused" in cli(*sweep)
+    write_table("t.csv", seed=1)
+    assert "5 trained, 0 reused" in cli(*sweep)
+
+
+def test_running_out_of_memory_is_a_recorded_failure_until_it_succeeds(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(QDC, "fit", lambda self, train, context: train.x.new_empty(2**45))
+        assert "1 trained, 0 reused, 0 skipped, 1 failed" in cli("train", "-m", "model=qdc,ldc", status=1)
+    assert "failed: qdc, seed 0: It ran out of memory" in cli("evaluate")
+    cli("train", "model=qdc")
+    assert "failed" not in cli("evaluate")
+
+
+@pytest.mark.parametrize("name", ["my parts [v2], é=1.csv", "~/2026_12_25", "${x}'s.csv"])
+def test_awkward_paths_work_and_the_stored_command_gives_the_same_run(cli, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_table(os.path.expanduser(name))
+    cli("train", "-m", "data=table", f"data.path={name}", "data.label=defect", "data.drop=[plant]", "store=~/é [runs]")
+    [run] = ecc.stored_runs(tmp_path / "é [runs]")
+    assert "reused" in cli(*shlex.split(run.result["command"])[1:], "store=~/é [runs]")
+
+
+def results(store):
+    return {run.folder.name: (run.error_val, run.error_test, run.flops, run.bytes) for run in ecc.stored_runs(store)}
+
+
+@pytest.mark.parametrize("launcher", ["joblib", pytest.param("submitit_slurm", marks=pytest.mark.slurm)])
+def test_a_launcher_gives_a_serial_sweeps_results(cli, tmp_path, launcher):
+    sweep = "-m", "experiment=quick", "data=table", f"data.path={write_table('é parts.csv')}", "data.label=defect"
+    cli("train", *sweep, "store=serial")
+    process = started(*sweep, "store=shared store", f"hydra/launcher={launcher}", cwd=tmp_path)
+    printed = process.communicate(timeout=600)[0]
+    assert process.returncode == 0, printed
+    assert printed.count(f"to {launcher} in") == 2
+    assert results("shared store") == results("serial")
+    assert any(name.startswith("cascade") for name in results("serial"))
+
+
+def test_jobs_are_dealt_over_the_gpus():
+    jobs = planned("seed=0,1,2,3,4")
+    assert [{jobs[i].config["device"] for i in pack} for pack in spread(jobs, 2)] == [{"cuda:0"}, {"cuda:1"}]
+
+
+def test_kills_and_a_rival_sweep_damage_nothing(tmp_path):
+    sweep, chance, kept = ["-m", "model=ldc,qdc", "seed=range(60)"], random.Random(0), {}
+    for forced in ("false", "true", "false"):
+        process = started(*sweep, f"force={forced}", cwd=tmp_path)
+        wait_for(process, "[3/")
+        time.sleep(chance.uniform(0, 0.3))
+        process.kill()
+        process.communicate()
+        assert "damaged" not in {setback.kind for setback in record.read_store(tmp_path / "outputs/runs")[1]}
+        assert kept.items() <= (kept := results(tmp_path / "outputs/runs")).items()
+    for process in [started(*sweep, cwd=tmp_path) for _ in range(2)]:
+        assert " 0 failed" in process.communicate()[0]
+    runs, setbacks = record.read_store(tmp_path / "outputs/runs")
+    assert (len(runs), setbacks) == (120, [])
+
+
+def test_ctrl_c_stops_a_long_job_without_a_traceback(tmp_path):
+    process = started("-m", "model=ldc,mlp", "model.epochs=1e6", "model.max_steps=10000000", cwd=tmp_path)
+    wait_for(process, "[1/2]")
+    process.send_signal(signal.SIGINT)
+    printed = process.communicate(timeout=60)[0]
+    assert (process.returncode, "Traceback" in printed) == (130, False)
+    assert [run.model for run in ecc.stored_runs(Path(tmp_path, "outputs/runs"))] == ["ldc"]

@@ -1,0 +1,144 @@
+"""The papers' other classifiers and features, against scikit-learn."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
+from sklearn import decomposition, discriminant_analysis, linear_model, svm
+from support import blobs, fit, scores
+
+from ecc.errors import NotApplicable
+from ecc.learners import KAESA, KNN, LDC, PCA, QDC, RBF, SVC, CompletePoly, Fisher, Poly, Prototypes, Selection
+from ecc.learners.kernels import Space
+from ecc.learners.svc_solver import KernelCache
+from ecc.probability import softmax
+from ecc.stages import Chain
+
+seeds = st.integers(0, 9999)
+
+
+@given(seed=seeds, shrinkage=st.sampled_from([0, 0.3]))
+def test_ldc_gives_scikit_learns_probabilities(seed, shrinkage):
+    x, y = blobs(seed, 100)
+    peer = discriminant_analysis.LinearDiscriminantAnalysis(solver="lsqr", shrinkage=shrinkage).fit(x.astype(float), y)
+    np.testing.assert_allclose(softmax(scores(fit(LDC(shrinkage), x, y)[0], x)), peer.predict_proba(x), atol=1e-4)
+
+
+@given(seed=seeds)
+def test_fisherc_is_least_squares_on_one_hot_targets(seed):
+    x, y = blobs(seed, 100)
+    expected = linear_model.LinearRegression().fit(x.astype(float), np.eye(3)[y]).predict(x)
+    np.testing.assert_allclose(scores(fit(Fisher(), x, y)[0], x), expected, atol=1e-4)
+
+
+@given(seed=seeds)
+def test_qdc_gives_gaussian_log_odds_in_both_forms(seed):
+    x, y = blobs(seed, 100)
+
+    def log_joint(rows):
+        return multivariate_normal(x[rows].mean(axis=0), np.cov(x[rows].T, bias=True)).logpdf(x) + np.log(rows.mean())
+
+    own, rest = (np.stack([log_joint((y == k) == side) for k in range(3)], axis=1) for side in (True, False))
+    np.testing.assert_allclose(softmax(scores(fit(QDC(0), x, y)[0], x)), softmax(own), atol=1e-3)
+    np.testing.assert_allclose(scores(fit(QDC(0, one_vs_rest=True), x, y)[0], x), own - rest, atol=1e-2, rtol=1e-3)
+
+
+@pytest.mark.parametrize("learner", [LDC(), QDC(), QDC(one_vs_rest=True), LDC(0), QDC(0)], ids=repr)
+@pytest.mark.parametrize("fault", ["constant", "repeated", "lone row", "wide", "all constant"])
+def test_singular_covariances_give_finite_scores(learner, fault):
+    x, y = blobs(0, 12 if fault == "wide" else 60, 40 if fault == "wide" else 5)
+    x[:, 0] = {"constant": 7, "repeated": x[:, 1]}.get(fault, x[:, 0])
+    y[0] = 3 if fault == "lone row" else y[0]
+    stage, facts = fit(learner, x * (fault != "all constant"), y)
+    assert np.isfinite(scores(stage, x)).all()
+    assert 0 <= facts["shrinkage"] <= 1
+    assert fault == "all constant" or not facts["shrinkage"] or (scores(stage, x).argmax(axis=1) == y).mean() > 0.8
+
+
+@given(seed=seeds, k=st.integers(1, 7), rows=st.integers(7, 700), offset=st.sampled_from([0, 1000]))
+def test_both_neighbour_searches_equal_a_stable_sort_even_among_ties(seed, k, rows, offset):
+    random = np.random.RandomState(seed)
+    x, queries, y = (
+        random.randint(4, size=(rows, 5)) + offset,
+        random.randint(4, size=(30, 5)) + offset,
+        np.arange(rows) % 3,
+    )
+    nearest = ((queries[:, None] - x) ** 2).sum(axis=2).argsort(axis=1, kind="stable")[:, :k]
+    for learner in (KNN(k), KAESA(k)):
+        np.testing.assert_array_equal(scores(fit(learner, x, y)[0], queries), np.eye(3)[y[nearest]].sum(axis=1))
+
+
+def test_kaesa_refuses_beforehand_when_its_table_will_not_fit():
+    with pytest.raises(NotApplicable, match="table for 2,000,000 rows"):
+        fit(KAESA(), np.zeros((2_000_000, 1)), np.arange(2_000_000) % 2)
+
+
+@given(
+    seed=seeds,
+    rows=st.sampled_from([12, 60, 700]),
+    classes=st.integers(2, 4),
+    C=st.sampled_from([0.3, 10]),
+    pair=st.sampled_from(
+        [
+            (RBF(2), {"gamma": 1 / 8}),
+            (Poly(1), {"kernel": "linear"}),
+            (CompletePoly(3, 0.1), {"kernel": "poly", "gamma": 0.1, "coef0": 1}),
+        ]
+    ),
+)
+@settings(max_examples=25)
+def test_svc_gives_scikit_learns_decision_values(seed, rows, classes, C, pair):
+    x, y = blobs(seed, rows, 4, classes, spread=1.5)
+    stage, facts = fit(SVC(pair[0], C, tolerance=1e-4), x, y)
+    assert "warning" not in facts
+    for k, own in enumerate(scores(stage, x).T):
+        peer = svm.SVC(C=C, tol=1e-5, **pair[1]).fit(x, y == k)
+        gap, free = own - peer.decision_function(x), (np.abs(peer.dual_coef_) < 0.999 * C).any()
+        # Without a free support vector the bias is not unique.
+        np.testing.assert_allclose(gap if free else gap - gap.mean(), 0, atol=0.02 * max(1, np.abs(own).max() / 5))
+
+
+@pytest.mark.parametrize("kernel", [Poly(1), Poly(3), RBF(1)], ids=repr)
+def test_an_svm_on_two_unscaled_rows_ends(kernel):
+    x = np.array([[1e5, 1e5 + 1], [1e5 + 2, 1e5]])
+    stage, facts = fit(SVC(kernel), x, [0, 1])
+    assert "warning" in facts or scores(stage, x).argmax(axis=1).tolist() == [0, 1]
+
+
+def test_the_solver_reports_its_iteration_limit():
+    assert "iteration limit" in fit(SVC(max_rounds=1), *blobs(0, 900, spread=3))[1]["warning"]
+
+
+def test_a_small_kernel_cache_stays_small_and_right():
+    torch.manual_seed(0)
+    x, space = torch.randn(50, 3), Space(Chain([]), gamma=0.5)
+    cache, gram = KernelCache(space, x, size=7 * 50 * 4), torch.exp(-0.5 * torch.cdist(x, x) ** 2).double()
+    for _ in range(20):
+        change = torch.randn(2, 50).double() * (torch.rand(50) < 0.25)
+        torch.testing.assert_close(cache.product(change), change @ gram, atol=1e-4, rtol=0)
+    assert len(cache.rows) == 7
+
+
+@pytest.mark.parametrize("rows", [6, 80])
+def test_pca_is_scikit_learns_up_to_sign(rows):
+    x, y = blobs(0, rows, 9)
+    expected = decomposition.PCA(3).fit_transform(x.astype(float))
+    np.testing.assert_allclose(np.abs(scores(fit(PCA(3), x, y)[0], x)), np.abs(expected), atol=1e-4)
+
+
+def test_random_prototypes_are_distances_to_rows_of_each_class():
+    x, y = blobs()
+    features = scores(fit(Prototypes(per_class=2), x, y)[0], x)
+    chosen = features.argmin(axis=0)
+    assert y[chosen].tolist() == [0, 0, 1, 1, 2, 2]
+    np.testing.assert_allclose(features, np.linalg.norm(x[:, None] - x[chosen], axis=2), atol=1e-3)
+
+
+def test_forward_selection_takes_the_useful_features_and_not_their_copies():
+    random = np.random.RandomState(0)
+    x = random.randn(400, 8)
+    x[:, 3] = x[:, 2]
+    [select] = fit(Selection(2), x, (x[:, 2] + x[:, 6] > 0).astype(int))[0].stages
+    assert select.columns.tolist() == [2, 6]

@@ -1,0 +1,100 @@
+"""Forests, pruning, augmentation and cascades."""
+
+import numpy as np
+import pytest
+import torch
+from support import blobs, fit, scores, write_table
+
+import ecc
+from ecc.learners import LDC, MLP, SVC, Augmented, Cascade, ExtraTrees, Quantised, RandomForest, Tree
+from ecc.learners.augment import warp
+from ecc.learners.base import Member
+from ecc.learners.cascade_search import Search
+
+
+def test_a_settled_vote_is_the_whole_forests_vote_for_less_work():
+    x, y = blobs(0, 300, spread=2.5)
+    [forest], queries = fit(RandomForest(21), x, y)[0].stages, torch.from_numpy(blobs(1, 200)[0])
+    leaves, depths = forest.nodes.walk(queries, forest.nodes.roots)
+    votes, cost = forest.measure(queries)
+    np.testing.assert_array_equal(votes.argmax(dim=1), np.eye(3)[leaves].sum(axis=1).argmax(axis=1))
+    assert votes.sum(dim=1).mean() < 17
+    assert cost.sum(dim=1).min() < depths.sum(dim=1).float().mean()
+
+
+def test_a_scaler_before_a_tree_is_free(tmp_path):
+    runs = [ecc.run(Tree(), ecc.data.arrays(*blobs(), scale=scale), store=tmp_path) for scale in (True, False)]
+    assert runs[0].flops == runs[1].flops
+    np.testing.assert_array_equal(*(run.scored("test").scores for run in runs))
+
+
+def test_pruning_removes_real_work(digits):
+    dense, pruned = (fit(MLP(64, prune=share), digits.train.x, digits.train.y)[0] for share in (0, 0.8))
+    assert pruned.ops().flops < 0.23 * dense.ops().flops
+    assert pruned.n_bytes() < 0.3 * dense.n_bytes()
+    assert (scores(pruned, digits.test.x).argmax(axis=1) != digits.test.y).mean() < 0.08
+
+
+@pytest.mark.parametrize("planes", [1, 3])
+def test_a_warp_moves_a_shape_a_little_and_keeps_the_background(planes):
+    images = torch.ones(200, planes, 16, 20)
+    images[:, :, 5:11, 7:13] = -1
+    warped = warp(images, torch.Generator().manual_seed(0))
+    assert warped.min() >= -1
+    assert (warped[:, :, 0, 0] == 1).all()
+    assert (warped[:, :, 7:9, 9:11] < 0).float().mean() > 0.95
+    assert 0.03 < (warped - images).abs().mean() < 0.3
+
+
+def test_augmentation_helps_a_forest_on_few_images(tmp_path):
+    data = ecc.data.digits(per_class=5)
+    plain, helped = (ecc.run(own, data, store=tmp_path) for own in (ExtraTrees(), Augmented(ExtraTrees(), 60)))
+    assert helped.error_test < plain.error_test
+    assert helped.n_train == 50
+
+
+def test_a_student_learns_its_teachers_boundary_from_a_table(tmp_path):
+    data = ecc.data.table(write_table(tmp_path / "t.csv", rows=300), "defect", folds=3)
+    student = ecc.run(Augmented(Tree(), 20, teacher=SVC()), data, store=tmp_path)
+    teacher = ecc.run(SVC(), data, store=tmp_path)
+    assert len(ecc.stored_runs(tmp_path)) == 2
+    assert (student.scored("test").predicted == teacher.scored("test").predicted).mean() > 0.9
+
+
+def test_a_cascade_keeps_to_its_budget_and_trains_nothing_twice(digits, tmp_path, monkeypatch):
+    members = ExtraTrees(8, lead=3), LDC(), SVC()
+    first, *_, last = (ecc.run(member, digits, store=tmp_path) for member in members)
+    for kind in map(type, members):
+        monkeypatch.setattr(kind, "fit", None)
+    for budget in (500, 20_000):
+        run = ecc.run(Cascade(members, budget), digits, store=tmp_path)
+        assert first.flops < run.flops <= budget < last.flops
+    assert run.error_test < first.error_test
+    assert ecc.run(Quantised(SVC()), digits, store=tmp_path).bytes < 0.35 * last.bytes
+
+
+def test_the_searchs_tables_equal_running_each_plan():
+    torch.manual_seed(0)
+    y = torch.randint(4, (300,))
+    members = [
+        Member("", None, torch.eye(4)[y] * skill + torch.randn(300, 4), torch.rand(300).double() * 10**skill, 1, {})
+        for skill in (1, 2, 4)
+    ]
+    search = Search(members, y, torch.ones(300, dtype=torch.bool))
+    for budget in (60, 300, 2000):
+        plan = search.best(budget)
+        spent = float(plan.answers(members)[1].mean()) + 4
+        assert spent <= budget
+        assert (search.cost - spent).abs().min() < 1e-6
+
+
+def test_a_cascade_cannot_win_by_fitting_the_validation_rows(tmp_path):
+    """On pure noise, the best of many cascades looks good on the rows that chose it. Cross-fitting must hide that."""
+    gaps = []
+    for seed in range(4):
+        random = np.random.RandomState(seed)
+        data = ecc.data.arrays(random.randn(300, 6), random.randint(2, size=300), val=0.3)
+        run = ecc.run(Cascade([ExtraTrees(n, split_features=1 / n) for n in range(2, 12)], 150), data, store=tmp_path)
+        deployed = ecc.load(run).scores(data.val.x).argmax(axis=1)
+        gaps.append(run.error_val - (deployed != data.val.y).mean())
+    assert np.mean(gaps) > 0

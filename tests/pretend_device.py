@@ -1,0 +1,79 @@
+"""A second device for machines that have only a CPU.
+
+Its tensors claim to be on "meta" and carry real values. Like CUDA, it refuses to mix them with host tensors,
+to draw them from a host generator, or to turn them into NumPy arrays. It rests on private parts of torch.
+"""
+
+from contextlib import contextmanager
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+DEVICE = torch.device("meta")
+_TAKE_HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
+
+
+class Remote(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def __new__(cls, held):
+        layout = {"strides": held.stride(), "storage_offset": held.storage_offset(), "dtype": held.dtype}
+        self = torch.Tensor._make_wrapper_subclass(cls, held.shape, device=DEVICE, **layout)
+        self.held = held
+        return self
+
+    def __repr__(self):
+        return f"Remote({self.held!r})"
+
+    def tolist(self):
+        return self.held.tolist()
+
+    @classmethod
+    def __torch_dispatch__(cls, operator, types, args=(), kwargs=None):
+        return _execute(operator, args, kwargs or {})
+
+
+def _execute(operator, args, kwargs):
+    name = operator.overloadpacket.__name__
+    checked = (args[0], args[2:]) if name in _TAKE_HOST_INDICES and isinstance(args[0], Remote) else (args, kwargs)
+    tensors = [leaf for leaf in tree_leaves(checked) if isinstance(leaf, torch.Tensor)]
+    remote = any(isinstance(tensor, Remote) for tensor in tensors)
+    if remote and name != "copy_" and any(not isinstance(tensor, Remote) and tensor.dim() for tensor in tensors):
+        raise RuntimeError(f"{operator} mixes host and device tensors")
+    if kwargs.get("device") is not None:
+        remote, kwargs = kwargs["device"] == DEVICE, {**kwargs, "device": torch.device("cpu")}
+    if remote and kwargs.get("generator") is not None:
+        raise RuntimeError(f"{operator} draws a device tensor from a host generator")
+
+    plain_args, plain_kwargs = tree_map_only(Remote, lambda tensor: tensor.held, (args, kwargs))
+    result = operator(*plain_args, **plain_kwargs)
+    if "out" in kwargs:
+        return kwargs["out"]
+    if operator._schema.is_mutable and result is plain_args[0]:
+        return args[0]
+    return tree_map_only(torch.Tensor, Remote, result) if remote else result
+
+
+class _Operators(TorchDispatchMode):
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        return _execute(operator, args, kwargs or {})
+
+
+class _Constants(TorchFunctionMode):
+    """Python numbers become tensors before the dispatcher sees them, so they are made on the host and moved."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if function is torch.tensor and kwargs.get("device") == DEVICE:
+            return function(*args, **{**kwargs, "device": "cpu"}).to(DEVICE)
+        if function is torch.Tensor.__setitem__ and isinstance(args[0], Remote) and not torch.is_tensor(args[2]):
+            args = (*args[:2], torch.tensor(args[2], dtype=args[0].dtype))
+        return function(*args, **kwargs)
+
+
+@contextmanager
+def pretend_device():
+    with _Constants(), _Operators():
+        yield DEVICE

@@ -1,0 +1,75 @@
+"""Small problems and shortcuts that many tests share."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from ecc.cli.build import learner_of
+from ecc.cli.config import Composer
+from ecc.data.core import Schema
+from ecc.learners import Context, Rows
+from ecc.stages.fold import fold
+
+ROOT = Path(__file__).parents[1]
+needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+STRICT_C = ["-O1", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+AWKWARD = ["<b>x</b>", "=1+1", "*/", "$a_$", 'é"??/\\']
+
+
+def blobs(seed=0, rows=120, features=5, classes=3, spread=1.0):
+    random = np.random.RandomState(seed)
+    y = random.permutation(np.arange(rows) % classes)
+    x = 1.5 * random.randn(classes, features)[y] + spread * random.randn(rows, features)
+    return x.astype(np.float32), y
+
+
+def fit(learner, x, y, seed=0, image_shape=None):
+    """The folded stages and the recorded facts."""
+    rows = Rows(torch.tensor(np.asarray(x), dtype=torch.float32), torch.tensor(y), int(max(y)) + 1, image_shape)
+    context = Context(seed, Rows(rows.x[:0], rows.y[:0], rows.classes), rows.y[:0], Schema(), None)
+    with torch.no_grad():
+        return fold(learner.fit(rows, context)), context.facts
+
+
+def scores(stage, x):
+    return stage.map(torch.tensor(np.asarray(x), dtype=torch.float32)).numpy()
+
+
+def configured(**values):
+    """The learner that these overrides give. `model__k` stands for `model.k`."""
+    with Composer("train", None) as composer:
+        return learner_of(composer.single({key.replace("__", "."): value for key, value in values.items()}))
+
+
+def write_table(path, labels=("ok", "bad", "worse"), rows=150, seed=0):
+    """Two numbers, one with blanks, a category and a label."""
+    x, y = blobs(seed, rows, 2, len(labels), spread=0.5)
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["width", "mass", "plant", "defect"])
+        for i, ((width, mass), k) in enumerate(zip(x, y)):
+            writer.writerow(
+                [
+                    f"{width:.2f}",
+                    "" if i % 17 == 3 else f"{1000 + 90 * mass:.1f}",
+                    ["Köln", "Malmö", "São Paulo"][(i + k) % 3],
+                    labels[k],
+                ]
+            )
+    return path
+
+
+def read_csv(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def report(name, out="outputs/report"):
+    [path] = Path(out).glob(f"*/{name}")
+    return json.loads(path.read_text()) if name.endswith(".json") else read_csv(path) if name.endswith(".csv") else path
