@@ -22,8 +22,10 @@ SGD_STEPS = 5000  # timed, of 23 passes; every step costs the same
 
 def peak() -> float:
     """FLOPs a second of the best float32 matrix product here."""
-    a = torch.randn(2048, 2048)
-    return 2 * 2048**3 / min(fastest(lambda: linear(a, a))[0], fastest(lambda: a.numpy() @ a.numpy().T.copy())[0])
+    a, b = torch.randn(2, 1024, 1024)
+    return (
+        2 * 1024**3 / min(fastest(product, 100)[0] for product in (lambda: linear(a, b), lambda: a.numpy() @ b.numpy()))
+    )
 
 
 def one_row_perceptron(x: np.ndarray, y: np.ndarray, degree: int) -> Callable[[np.ndarray], np.ndarray]:
@@ -95,7 +97,7 @@ def rows(data: Data, best: float) -> Iterator[Row]:
         ("faiss, flat index", lambda: y[index.search(test, 1)[1][:, 0]]),
         ("scikit-learn-intelex", lambda: neighbours.predict(test)),
     ):
-        yield row("`knnc` predict", peer, ours, fastest(search, 9), len(test) * nearest.ops().flops)
+        yield row("`knnc` predict", peer, ours, fastest(search, 9))
 
     seconds, predict = fastest(partial(one_row_perceptron, x.astype(float), y, 3), 3)
     yield row(

@@ -63,8 +63,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
+        # A float32 product's last digit depends on a row's place in it, and scikit-learn expects order not to matter.
+        order = X.view(f"V{X.shape[1] * X.itemsize}")[:, 0].argsort()
         with full_precision():
-            return measure(self.stages_, torch.tensor(X).to(pick_device(self.device)), cost_rows=0).scores
+            scores = measure(self.stages_, torch.from_numpy(X[order]).to(pick_device(self.device)), cost_rows=0).scores
+        return scores[order.argsort()]
 
     def _checked_scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

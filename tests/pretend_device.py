@@ -70,6 +70,8 @@ class _Constants(TorchFunctionMode):
             return function(*args, **{**kwargs, "device": "cpu"}).to(DEVICE)
         if function is torch.Tensor.__setitem__ and isinstance(args[0], Remote) and not torch.is_tensor(args[2]):
             args = (*args[:2], torch.tensor(args[2], dtype=args[0].dtype))
+        if function is torch.Tensor.matmul and isinstance(args[0], Remote) and args[0].dim() == 1:
+            return (args[0][None] @ args[1])[0]  # torch would reshape the result in place, unseen by the wrapper
         return function(*args, **kwargs)
 
 

@@ -3,5 +3,5 @@ epochs: 15
 max_steps: 20000
 batch: 64
 lr: 0.01
-weight_decay: 0.1
+weight_decay: 0.3
 smoothing: 0.05

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.object_type import ObjectType
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
@@ -46,7 +47,7 @@ class Composer:
         setup_globals()
         search = create_config_search_path(f"file://{CONF}")
         if self.own.is_dir() and self.own != CONF:
-            search.append("command-line", f"file://{self.own}")
+            search.prepend("command-line", f"file://{self.own}", anchor=SearchPathQuery(provider="schema"))
         self.loader = ConfigLoaderImpl(search)
         self._added = [path for path in self.import_paths if path not in sys.path]
         sys.path += self._added

@@ -10,7 +10,6 @@ from pathlib import Path
 from ecc import record
 from ecc.cli.build import data_of, forget_data, slot_of
 from ecc.cli.launch import Launcher
-from ecc.cli.main import explain
 from ecc.cli.plan import EARLIER, Job
 from ecc.cli.terminal import Meter, say, warn
 from ecc.cli.worker import Outcome, attempt, manage_memory
@@ -77,11 +76,12 @@ class Sweep:
                 return None
             if job.config["model"].get("members") == EARLIER:
                 job.config["model"]["jobs"] = _members(job, earlier)
+                job.config.update(features={}, augment=0, teacher={})  # its members have had these
             slot = slot_of(job.config, data)
             if slot.folder in self._folders:
                 return None
         except Exception as error:
-            entry = Entry(job, outcome=Outcome("failed", explain(error)))
+            entry = Entry(job, outcome=Outcome.of(error, job))
             if not self.alone:
                 _record_unbuilt(entry, data)
             return entry
@@ -154,7 +154,7 @@ def _record_unbuilt(entry: Entry, data: Data | None) -> None:
     """Records a job whose settings were refused, so that it has no slot."""
     assert entry.outcome
     name = f"{safe_name(entry.title)}-{digest(entry.job.command)[:10]}{record.SETBACK}"
-    setback = record.Setback("failed", entry.title, entry.outcome.detail, split=data.split if data else None)
+    setback = record.Setback(entry.outcome.kind, entry.title, entry.outcome.detail, split=data.split if data else None)
     with suppress(OSError):
         write_text(
             Path(entry.job.config["store"], safe_name(data.name if data else "data"), name), to_json(asdict(setback))

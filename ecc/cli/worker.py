@@ -34,6 +34,10 @@ class Outcome:
     kind: str  # trained, reused, skipped or failed
     detail: str = ""
 
+    @classmethod
+    def of(cls, error: BaseException, job: Job) -> "Outcome":
+        return cls("skipped" if isinstance(error, NotApplicable) and job.experiment else "failed", explain(error))
+
 
 def attempt(job: Job, slot: Slot, progress: Callable[[float], None] = lambda done: None) -> Outcome:
     config, start = job.config, time.perf_counter()
@@ -48,9 +52,7 @@ def attempt(job: Job, slot: Slot, progress: Callable[[float], None] = lambda don
     except (Exception, SystemExit) as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
             traceback.print_exc()
-        outcome = Outcome(
-            "skipped" if isinstance(error, NotApplicable) and job.experiment else "failed", explain(error)
-        )
+        outcome = Outcome.of(error, job)
         if "memory" in outcome.detail:
             forget_shared()
         slot.record_setback(outcome.kind, outcome.detail)
@@ -75,7 +77,7 @@ def run_pack(config: Any) -> None:
             try:
                 outcome = attempt(job, slot_of(job.config, data_of(job.config)))
             except Exception as error:  # the data or the user's code may be missing on this machine
-                outcome = Outcome("failed", explain(error))
+                outcome = Outcome.of(error, job)
             with path.with_suffix(".done").open("a", encoding="utf-8") as file:
                 file.write(json.dumps([number, asdict(outcome)]) + "\n")
 

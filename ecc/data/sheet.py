@@ -148,7 +148,11 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
         matches, _, place = max(found)
         if matches and filled[-place] * 2 > usual:
             return -place, True
-    start = next(i for i, count in enumerate(filled) if count >= usual or count >= max(3, 0.75 * usual))
+
+    def corner(i: int) -> bool:
+        return not rows[i][0] and filled[i] == usual - 1 > 1  # a header with no name over its first column
+
+    start = next(i for i, count in enumerate(filled) if count >= min(usual, max(3, 0.75 * usual)) or corner(i))
     if reading.header is not None:
         return start, reading.header
     first = [cell for cell in rows[start] if cell]

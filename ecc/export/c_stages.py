@@ -10,7 +10,7 @@ from ecc.export import c_products, c_searches
 from ecc.export.c_writer import Writer, block, literal, loop
 from ecc.stages import Stage
 from ecc.stages.elementwise import EXP_FLOOR, TINY
-from ecc.stages.neighbours import ROUNDING
+from ecc.stages.search import ROUNDING
 
 # Lambert's continued fraction gives tanh(x/2) as p/q, and the doubling formula gives tanh(x) to float32's precision.
 # Unlike calls of tanhf, this turns into vector instructions.

@@ -20,7 +20,7 @@ from ecc.runs.classifier import Model
 from ecc.stages import Stage
 from ecc.stages.elementwise import EXP_FLOOR, TINY
 from ecc.stages.linear import Weighted
-from ecc.stages.neighbours import ROUNDING
+from ecc.stages.search import ROUNDING
 from ecc.stages.trees import Nodes
 
 OPSET, IR_VERSION = 17, 8

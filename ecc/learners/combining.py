@@ -8,13 +8,12 @@ import torch
 from torch import Tensor
 
 from ecc import stages
-from ecc.errors import NotApplicable, require
+from ecc.errors import NotApplicable, at_least, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
 from ecc.learners.cascade_search import Search
-from ecc.probability import cross_folds, fit_gain
+from ecc.probability import cross_folds, fit_gain, log_loss
 from ecc.stages import Stage
-from ecc.stages.foreign import foreign_part
 from ecc.stages.quantise import quantise
 
 
@@ -47,31 +46,41 @@ class Quantised:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The mean of the members' logits, each calibrated on the validation rows. Any that can't apply is left out."""
+    """The mean of the members' logits, each calibrated on the validation rows. Any that can't apply is left out.
+
+    With `best`, only that many are kept: those with the least validation loss.
+    """
 
     raw = True
     cross_fits = True
     members: Sequence[Learner]
+    best: int | None = None
+
+    def __post_init__(self) -> None:
+        at_least(2, best=self.best)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         members, y = _members(self.members, context, "ensemble"), context.val_labels
 
         def gains(rows: Tensor) -> Tensor:
-            known = rows & (y >= 0)
-            return torch.tensor([fit_gain(m.val_scores[known].numpy(), y[known].numpy()) for m in members]) / len(
-                members
-            )
+            """Zero for a member that is left out."""
+            labels, seen = y[rows & (y >= 0)].numpy(), [own.val_scores[rows & (y >= 0)].numpy() for own in members]
+            found = [fit_gain(own, labels) for own in seen]
+            kept = torch.tensor([log_loss(own, labels, gain) for own, gain in zip(seen, found)]).argsort(stable=True)[
+                : self.best
+            ]
+            return torch.zeros(len(members)).index_copy(0, kept, torch.tensor(found)[kept] / len(kept))
 
-        scores = torch.stack([member.val_scores for member in members], dim=2)
-        flops = sum(member.val_flops for member in members) + torch.tensor(2 * train.classes * len(members))
+        scores, final = torch.stack([own.val_scores for own in members], dim=2), gains(torch.ones_like(y).bool())
+        chosen = [member for member, gain in zip(members, final) if gain]
+        flops = torch.stack([member.val_flops + 2 * train.classes for member in chosen]).sum(dim=0)
         context.cross_fitted = _cross_fit(len(y), lambda rows: scores @ gains(rows)), flops
-        final = gains(torch.ones_like(y, dtype=torch.bool)).to(train.x.device)
-        context.note(members=[member.label for member in members])
-        return stages.Sum([_stage(member) for member in members], final, train.classes)
+        context.note(members=[member.label for member in chosen])
+        return stages.Sum([member.stage() for member in chosen], final[final > 0].to(train.x.device), train.classes)
 
     def label(self) -> str:
-        names = list(dict.fromkeys(map(naming.family, self.members)))
-        return f"ensemble of {len(self.members)}: {', '.join(names)}"
+        names = ", ".join(dict.fromkeys(map(naming.family, self.members)))
+        return f"ensemble best={self.best}" if self.best else f"ensemble of {len(self.members)}: {names}"
 
 
 @dataclass(frozen=True)
@@ -109,7 +118,7 @@ class Cascade:
             plan.answers(members)[1],
         )
         context.note(members=[members[i].label for i in plan.members])
-        chosen = [_stage(members[i]) for i in plan.members]
+        chosen = [members[i].stage() for i in plan.members]
         thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))
         return stages.Cascade(chosen, thresholds, gains, train.classes)
 
@@ -129,12 +138,6 @@ def _members(learners: Sequence[Learner], context: Context, kind: str) -> list[M
     if len(members) < 2:
         raise NotApplicable(f"model={kind} needs at least two members that apply to this data.")
     return members
-
-
-def _stage(member: Member) -> Stage:
-    stage = member.stage()
-    require(foreign_part(stage) is None, f"{member.label} is not made of stages, so it cannot be a member.")
-    return stage
 
 
 def _cross_fit(rows: int, scores_when_fitted_on: Callable[[Tensor], Tensor]) -> Tensor:

@@ -12,9 +12,11 @@ from torch import Tensor, nn
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
 from ecc.stages import Affine, Scale
+from ecc.stages.hardware import one_thread
 
 MIN_STEPS = 200  # so that a few rows still get trained
-WORK = 6e12  # the most FLOPs that one model's training may take, so that large images get fewer steps
+WORK = 1.2e13  # the most FLOPs that one model's training may take, so that large images get fewer steps
+SMALL_STEP = 2e7  # FLOPs; a second thread gains nothing below this, and would make the result depend on the threads
 TEMPERATURE = 2.0  # softens a teacher's probabilities, which are then mixed with the labels
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # of the outputs and their rows' numbers
@@ -42,12 +44,12 @@ class Descent:
         module: nn.Module,
         train: Rows,
         context: Context,
-        flops: float = 1,
+        flops: float | None = None,
         loss: Loss | None = None,
         after_step: Callable[[float], None] | None = None,
     ) -> None:
-        """Trains `module`, which costs `flops` a row, in place. `after_step` is told the share done."""
-        batch = min(self.batch, len(train))
+        """Trains `module`, which costs `flops` a row (by default two a parameter), in place. `after_step` is told the share done."""
+        batch, flops = min(self.batch, len(train)), flops or 2 * sum(p.numel() for p in module.parameters()) or 1
         steps = max(MIN_STEPS, round(self.epochs * (train.originals or len(train)) / batch))
         steps = min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))
         loss = loss or self._cross_entropy(train)
@@ -57,7 +59,7 @@ class Descent:
             {"params": [p for p in parameters if not _is_weight(p)], "weight_decay": 0.0},
         ]
         optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=train.x.device.type in ("cpu", "cuda"))
-        with torch.enable_grad(), seeded(context.seed, train.x.device):
+        with torch.enable_grad(), seeded(context.seed, train.x.device), one_thread(flops * batch < SMALL_STEP):
             for step, rows in zip(range(steps), _batches(len(train), batch, context.generator(2), train.x.device)):
                 done = (step + 0.5) / steps
                 for group in optimiser.param_groups:

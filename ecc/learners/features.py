@@ -11,7 +11,7 @@ from ecc.learners.base import Context, Rows, centring
 from ecc.learners.gaussian import scatter
 from ecc.learners.selection import forward_selection, k_means
 from ecc.stages import Activation, Affine, Chain, Distances, Pool, Select, Stage
-from ecc.stages.neighbours import closeness
+from ecc.stages.search import closeness
 
 CANDIDATES = 1000
 SELECTING_ROWS = 20_000

@@ -55,7 +55,7 @@ class Module(Descent):
     def identity(self) -> Any:
         kinds = dict.fromkeys(type(part) for part in self.module.modules())
         plain = [
-            {k: v for k, v in vars(part).items() if isinstance(v, int | float | str) and k != "training"}
+            _parameters({key: value for key, value in vars(part).items() if key[0] != "_" and key != "training"})
             for part in self.module.modules()
         ]
         state = [

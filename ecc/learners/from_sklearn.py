@@ -13,7 +13,7 @@ from ecc.learners.from_torch import Unconvertible
 from ecc.learners.kernels import Space
 from ecc.learners.tree_arrays import Source
 from ecc.stages import Activation, Affine, Chain, Forest, Neighbours, Scale, Select, SparseAffine, Stage, SumSquares
-from ecc.stages.neighbours import closeness
+from ecc.stages.search import closeness
 
 LINEAR = (
     "LogisticRegression LogisticRegressionCV LinearSVC RidgeClassifier RidgeClassifierCV SGDClassifier Perceptron "

@@ -13,7 +13,7 @@ from ecc.stages import Activation, Affine, Chain, Distances, Normalise, Powers, 
 from ecc.stages.elementwise import EXP_FLOOR, power
 from ecc.stages.hardware import linear
 from ecc.stages.linear import affine
-from ecc.stages.neighbours import closeness
+from ecc.stages.search import closeness
 
 CEILING = 1e12  # kernel values are scaled down to this, which leaves float32 room for larger rows and long sums
 
@@ -53,13 +53,16 @@ class Space:
     def machine(self, vectors: Tensor, coefficients: Tensor, bias: Tensor | None) -> Stage:
         """Stages for coefficients @ kernel(vectors, x) + bias. With degree 1 they fold into one matrix."""
         space, divisor = self.bounded(vectors)
-        last = affine(coefficients, None if bias is None else bias / divisor)
+        # The coefficients make up for the divisor as far as float32 allows. Past that, all scores shrink alike.
+        gain = min(divisor, max(1, 1e6 / (float(coefficients.abs().max()) or 1)))
+        coefficients, bias = coefficients * gain, None if bias is None else bias * (gain / divisor)
+        last = affine(coefficients, bias)
         if self.gamma is not None:
             gaussian = Activation("exp", len(vectors), -self.gamma)
             return Chain([self.front, Distances(closeness(vectors)), gaussian, last])
         vectors = vectors.double() * space.scale
         if self.degree == 1:
-            constant = coefficients.sum(dim=1) * space.offset + (0 if bias is None else bias / divisor)
+            constant = coefficients.sum(dim=1) * space.offset + (0 if bias is None else bias)
             return Chain([self.front, Affine(coefficients @ vectors, constant)])
         products = Affine(vectors, torch.full_like(vectors[:, 0], space.offset) if space.offset else None)
         return Chain([self.front, products, Activation("pow", len(vectors), self.degree), last])

@@ -25,7 +25,7 @@ class LeNet(Descent):
     epochs: float = 15
     batch: int = 64
     lr: float = 0.01
-    weight_decay: float = 0.1
+    weight_decay: float = 0.3
     smoothing: float = 0.05
 
     def fit(self, train: Rows, context: Context) -> Stage:

@@ -7,7 +7,7 @@ from ecc.errors import NotApplicable, at_least
 from ecc.learners.base import Context, Rows, centring
 from ecc.stages import Aesa, Chain, Neighbours, Scale, Stage
 from ecc.stages.hardware import free_bytes
-from ecc.stages.neighbours import closeness
+from ecc.stages.search import closeness
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ class Machines:
         self._wrong: list[Tensor] = []
         self._trust = 3  # falls while float32 keeps failing to decide blocks
 
+    @torch.inference_mode()
     def learn(self, x: Tensor, y: Tensor, names: Tensor) -> None:
         splitting, start = self.settings.subclasses > 1, 0
         sensitivity = self.space.sensitivity(float(squared_norms(x).max()))
@@ -68,7 +69,7 @@ class Machines:
 
     def _signs(self, x: Tensor, y: Tensor) -> Tensor:
         """+1 for the row's own machine, −1 for other classes', and 0 for its class's other subclasses."""
-        own = self.owners == y[:, None]
+        own = (self.owners[:, None] == y).T
         if len(self.owners) == self.classes:
             return own.double() * 2 - 1
         nearest = torch.cdist(x.double(), self.centres.double()).masked_fill(~own, math.inf).argmin(dim=1)
@@ -76,7 +77,7 @@ class Machines:
 
     def _rule(self, scores: Tensor, signs: Tensor) -> Tensor:
         if self.settings.update == "all":
-            return signs * (signs * scores <= self.settings.margin)
+            return (signs * scores).le_(self.settings.margin).mul_(signs)
         true, rivals = (signs > 0).to(scores.dtype), scores.masked_fill(signs >= 0, -math.inf)
         offending = (scores * true).sum(dim=1, keepdim=True) - rivals <= self.settings.margin
         if self.settings.update == "rival":
@@ -84,13 +85,17 @@ class Machines:
         count = offending.sum(dim=1, keepdim=True)
         return true * (count > 0) - offending.to(scores.dtype) / count.clamp_min(1)
 
+    def _scores(self, kernel: Tensor) -> Tensor:
+        """Laid out machine by machine, like the signs: products with so few columns are far quicker that way."""
+        return (self.weights[1 : self.size + 1].T.to(kernel.dtype).contiguous() @ kernel.T).T
+
     def _settle(self, before: Tensor, gram: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
         """The block's updates, and each row's scores just before its own."""
         before = before + self.weights[0].to(before.dtype)
-        earlier = (gram.add_(1) if self.settings.bias else gram).tril_(-1)
+        later = (gram.add_(1) if self.settings.bias else gram).triu_(1)
         updates = self._rule(before, signs)
         for _ in range(len(before)):
-            scores = torch.addmm(before, earlier, updates)
+            scores = torch.addmm(before.T, updates.T, later).T
             previous, updates = updates, self._rule(scores, signs)
             if torch.equal(previous, updates):
                 break
@@ -98,7 +103,7 @@ class Machines:
 
     def _exact(self, x: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
         x = x.double()
-        before = self.space.gram(x, self.vectors[: self.size].double()) @ self.weights[1 : self.size + 1]
+        before = self._scores(self.space.gram(x, self.vectors[: self.size].double()))
         updates, scores = self._settle(before, self.space.gram(x, x), signs)
         require(scores.isfinite().all(), overflow(self.space.degree))
         return updates, scores
@@ -110,7 +115,7 @@ class Machines:
         old, new = self.space.gram(x, self.vectors[: self.size]), self.space.gram(x, x)
         size = torch.linalg.vector_norm(old, dim=1) + torch.linalg.vector_norm(new, dim=1) / 4
         signs = signs.float()
-        updates, scores = self._settle(old @ self.weights[1 : self.size + 1].float(), new, signs)
+        updates, scores = self._settle(self._scores(old), new, signs)
         closest = torch.minimum((signs * scores - self.settings.margin).abs_().amin(dim=1), margin(scores))
         sure = bool((closest > ROUNDING * (sensitivity * size + 8 * self.settings.bias) + 1e-20).all())
         self._trust += 1 if sure else -1
@@ -123,7 +128,7 @@ class Machines:
             self._inverse = torch.linalg.pinv(self.space.gram(vectors, vectors), rtol=1e-10, hermitian=True)
         kernel = self.space.gram(x.double(), vectors)
         projection = kernel @ self._inverse
-        return *self._settle(kernel @ self.weights[1 : self.size + 1], kernel @ projection.T, signs), projection
+        return *self._settle(self._scores(kernel), kernel @ projection.T, signs), projection
 
     def _slots(self, x: Tensor, names: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Where in `weights` these rows' updates go, keeping new rows as vectors until the budget is spent."""

@@ -15,7 +15,7 @@ from ecc.learners.selection import forward_selection, k_means
 from ecc.learners.svc import SVC
 from ecc.stages import Activation, Affine, Chain, Distances, Stage
 from ecc.stages.elementwise import EXP_FLOOR
-from ecc.stages.neighbours import closeness
+from ecc.stages.search import closeness
 
 
 class _Bumps(nn.Module):

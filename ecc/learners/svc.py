@@ -54,6 +54,8 @@ class SVC:
                 warning=f"The solver stopped at its iteration limit, after {solution.rounds} rounds, with a gap of "
                 f"{solution.gap:.2g}. Scale the features, lower model.C or raise model.max_rounds."
             )
+        elif solution.rounding > 0.3:
+            context.note(warning="The kernel values are too large and alike for float32. Scale or centre the features.")
         return space.machine(x[kept], solution.coefficients[:, kept], solution.bias)
 
     def _solve(self, space: Space, x: Tensor, y: Tensor, classes: int, context: Context) -> tuple[Tensor, Solution]:

@@ -24,6 +24,7 @@ class Solution:
     bias: Tensor
     gap: float  # the worst violation of the optimality conditions
     rounds: int
+    rounding: float  # about how far float32 can be off in a score
 
 
 class KernelCache:
@@ -75,6 +76,7 @@ def solve(
     high = (targets > 0).double() * C
     low, beta, gradient = high - C, torch.zeros_like(targets), targets.clone()
     cache, careful, rounds, idle = KernelCache(space, x, cache_bytes), False, 0, 0
+    noise = 0.0
     while True:
         rising, falling = gradient.masked_fill(beta >= high, -math.inf), gradient.masked_fill(beta <= low, math.inf)
         top, bottom = rising.amax(dim=1), falling.amin(dim=1)
@@ -108,7 +110,7 @@ def solve(
 
     free = (beta > low) & (beta < high)
     bias = torch.where(free.any(dim=1), (gradient * free).sum(dim=1) / free.sum(dim=1), (top + bottom) / 2)
-    return Solution(beta, bias, float(gaps.max()), rounds)
+    return Solution(beta, bias, float(gaps.max()), rounds, noise)
 
 
 def _working_sets(rising: Tensor, falling: Tensor, middle: Tensor) -> Tensor:

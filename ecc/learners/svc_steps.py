@@ -8,6 +8,7 @@ from torch import Tensor
 CHECK_EVERY = 16  # steps between looks at the gap, each of which waits for the device
 
 
+@torch.inference_mode()
 def smo(
     kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor, goals: Tensor
 ) -> tuple[Tensor, bool]:

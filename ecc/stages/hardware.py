@@ -13,7 +13,7 @@ from torch import Tensor
 from ecc.errors import EccError, require
 
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-_CPU_BLOCK = 2**22  # values; about what the last-level cache holds
+_CPU_BLOCK = 2**21  # values; about what the last-level cache holds
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -57,6 +57,16 @@ def pick_device(name: str | torch.device) -> torch.device:
     fits = device.type == "cpu" or (device.index or 0) < found
     require(fits, f"device={name}, but torch finds {found} GPUs here. Use device=auto or device=cpu.")
     return device
+
+
+@contextmanager
+def one_thread(wanted: bool) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(1 if wanted else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @contextmanager

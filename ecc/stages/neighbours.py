@@ -13,14 +13,7 @@ from torch import Tensor
 from ecc.cost.ops import Ops, dot, selection
 from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Stage, tally
 from ecc.stages.linear import Affine
-
-ROUNDING = 2.0**-19  # of a float32 squared distance, as a share of the squared norms
-GROUP = 64
-
-
-def closeness(vectors: Tensor) -> Affine:
-    """‖v‖² − 2 v·x for each vector: the squared distance but for x's own norm."""
-    return Affine(-2 * vectors, torch.linalg.vector_norm(vectors, dim=1, dtype=torch.float64).square())
+from ecc.stages.search import GROUP, ROUNDING, Index, closeness
 
 
 class Distances(Stage):
@@ -55,41 +48,20 @@ class Neighbours(Stage):
 
     def __init__(self, products: Affine, labels: Tensor, k: int, classes: int) -> None:
         super().__init__(products=products, labels=labels, k=k, classes=classes)
+        self._index: Index | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         if torch.jit.is_tracing():
             nearest = self.products(x).topk(self.k, largest=False).indices
         else:
-            nearest = self.nearest(x.flatten(1))
+            if self._index is None or self._index.vectors.device != x.device:
+                self._index = Index(self.products.dense() / -2, self.products)
+            nearest = self._index.nearest(x.flatten(1), self.k)
         return _votes(self.labels[nearest], self.classes)
 
-    def nearest(self, x: Tensor) -> Tensor:
-        """Shortlists in float32 and settles in float64, so that rounding and batching never choose a neighbour."""
-        rough = self.products(x)
-        n = rough.shape[1]
-        size = max(1, min(GROUP, n // (8 * self.k)))
-        whole = n - n % size
-        # The minima of groups bound the k-th distance, and only groups under that bound are opened.
-        minima = rough[:, :whole].unflatten(1, (-1, size)).amin(dim=2)
-        if whole < n:
-            minima = torch.cat([minima, rough[:, whole:].amin(dim=1, keepdim=True)], dim=1)
-        kth = minima.amin(dim=1) if self.k == 1 else minima.topk(self.k, largest=False).values[:, -1]
-        norm = x.square().sum(dim=1)
-        bound = kth + 4 * ROUNDING * (3 * norm + kth.abs())
-        row, group = (minima <= bound[:, None]).nonzero(as_tuple=True)
-        column = group[:, None] * size + torch.arange(size, device=x.device)
-        close = (rough[row[:, None], column.clamp_max(n - 1)] <= bound[row, None]) & (column < n)
-        row, column = row[close.nonzero()[:, 0]], column[close]
-        if len(row) == len(x) * self.k:
-            return column.view(-1, self.k)
-
-        weight = self.products.dense()
-        pairs = zip(row.split(4096), column.split(4096))
-        exact = torch.cat([(x[r].double() + weight[c].double() / 2).square().sum(dim=1) for r, c in pairs])
-        order = exact.float().argsort(stable=True)
-        order = order[row[order].argsort(stable=True)]
-        first = torch.searchsorted(row.contiguous(), torch.arange(len(x), device=x.device))
-        return column[order][(first[:, None] + torch.arange(self.k, device=x.device)).clamp_max(len(row) - 1)]
+    @property
+    def width(self) -> int:
+        return len(self.labels) // 4  # understated, since the search has many small steps that large blocks spread
 
     def ops(self) -> Ops:
         return self.products.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)
@@ -115,6 +87,7 @@ class Aesa(Stage):
     def __init__(self, vectors: Tensor, labels: Tensor, k: int, classes: int) -> None:
         super().__init__(vectors=vectors, labels=labels, k=k, classes=classes)
         self._table: Tensor | None = None
+        self._index: Index | None = None
 
     @property
     def branches(self) -> bool:
@@ -122,11 +95,13 @@ class Aesa(Stage):
 
     @property
     def width(self) -> int:
-        return len(self.vectors) // 2
+        return len(self.vectors)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Where nobody is counting, one matrix product finds the same neighbours sooner.
-        return Neighbours(closeness(self.vectors), self.labels, self.k, self.classes)(x)
+        # Where nobody is counting, the batched search finds the same neighbours sooner.
+        if self._index is None or self._index.vectors.device != x.device:
+            self._index = Index(self.vectors, closeness(self.vectors))
+        return _votes(self.labels[self._index.nearest(x.flatten(1), self.k)], self.classes)
 
     def table(self) -> Tensor:
         if self._table is None or self._table.device != self.vectors.device:

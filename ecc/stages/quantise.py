@@ -8,7 +8,8 @@ from ecc.stages.combine import Cascade, Sum
 from ecc.stages.conv import Conv
 from ecc.stages.elementwise import Scale
 from ecc.stages.linear import Affine, SparseAffine
-from ecc.stages.neighbours import Distances, Neighbours, closeness
+from ecc.stages.neighbours import Distances, Neighbours
+from ecc.stages.search import closeness
 
 UNEVEN = 8  # inputs whose spreads are further than this from the usual one cannot share a step
 

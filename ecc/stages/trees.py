@@ -65,7 +65,7 @@ class _Walker(Stage):
 
     @property
     def width(self) -> int:
-        return 128
+        return 64
 
     def forward(self, x: Tensor) -> Tensor:
         return self.measure(x)[0]
