@@ -8,14 +8,16 @@ rounds:
     - {kernel: poly, kernel.degree: 4, model.budget: 500}
     - {kernel: [rbf, mahalanobis]}
     - {kernel: poly, kernel.degree: 4, kernel.normalised: true, model.margin: [0, 0.5]}
-    - kernel: poly
+    - &together
+      kernel: poly
       kernel.normalised: true
       kernel.degree: [4, 6]
       model.bias: false
-      model.update: [rival, offenders]
+      model.update: rival
       model.margin: 1
       model.epochs: 5
       model.average: [false, true]
       model.budget: [null, 500]
+    - {<<: *together, model.margin: 4, model.epochs: 15}
     - {model: svc, seed: 0, kernel: rbf}
     - {model: svc, seed: 0, kernel: rbf, model.virtual: true, only: images}

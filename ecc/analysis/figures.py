@@ -90,14 +90,14 @@ def iso_cost_figure(decision: Decision) -> Picture | None:
     reach = totals[best] / prices.per_flop or max(billed.values())  # where the cheapest line meets zero error
     costs = [*(billed[point] for point in front), min(max(billed.values()) * 1e4, reach * 3)]
     error_axes(axes, "flops", costs, [0, max(front[0].error, 3 * totals[best] / price)], rows)
-    flops = np.geomspace(*axes.get_xlim(), 600)
+    along = np.geomspace(*axes.get_xlim(), 600)
     lines = {totals[best] * factor: "0.6" for factor in (0.5, 1.5, 2.5)} | {totals[best]: "crimson"}
     if decision.question.limit.total_cost is not None:
         lines[decision.question.limit.total_cost] = "navy"
     for total, colour in sorted(lines.items(), reverse=True):
-        errors = 100 * prices.iso_cost(total, flops, price)
+        errors = 100 * prices.iso_cost(total, along, price)
         axes.plot(
-            flops,
+            along,
             errors,
             color=colour,
             lw=1,

@@ -84,7 +84,7 @@ def log_x(axes: Axes, values: Sequence[float]) -> None:
 def error_axes(axes: Axes, cost: str, costs: Sequence[float], errors: Sequence[float], rows: str) -> None:
     log_x(axes, costs)
     error_y(axes, errors)
-    axes.set(xlabel=f"{AXES[cost]}{'' if cost == 'bytes' else ', a sample'} (log scale)", ylabel=f"{rows} error (%)")
+    axes.set(xlabel=f"{AXES[cost]} (log scale)", ylabel=f"{rows} error (%)")
 
 
 def error_y(axes: Axes, errors: Sequence[float]) -> None:

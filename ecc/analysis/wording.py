@@ -138,9 +138,9 @@ def certainty(decision: "Decision") -> list[str]:
     verdict = (
         "these rows can't tell them apart"
         if gap.p_value >= 0.05
-        else "the choice is better there"
+        else "the choice errs less there"
         if gap.difference < 0
-        else "the runner-up is better there"
+        else "the runner-up errs less there"
     )
     return [
         f"The runner-up is {decision.runner_up.label}. "

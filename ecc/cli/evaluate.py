@@ -30,7 +30,7 @@ def main(request: Request, composer: Composer) -> int:
     if not runs:
         show_setbacks(setbacks)
         raise EccError(f"There are no finished runs in {store}. Train some first, or set store.")
-    latencies, machine = {}, None
+    latencies, machine = dict[Path, float](), None
     if config["latency"] or question.cost == "latency_us" or question.limit.latency_us is not None:
         from ecc.cli.timing import time_runs
 

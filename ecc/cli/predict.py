@@ -37,7 +37,7 @@ def main(request: Request, composer: Composer) -> int:
     from ecc.runs.classifier import load
 
     model = load(config["run"], rule=config["rule"], device=config["device"])
-    reading = Reading(*(config[key] for key in ("sep", "decimal", "encoding", "header", "sheet")), prefix="")
+    reading = Reading(**{key: config[key] for key in ("sep", "decimal", "encoding", "header", "sheet")}, prefix="")
     reader, rows = InputReader(model.schema, reading, config["range"] and pixel_range(config["range"])), 0
     with replacing(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if target.suffix.lower() == ".tsv" else ",", lineterminator="\n")

@@ -1,6 +1,7 @@
 """Refusing labels that are no classes, and warning of what would make the errors misleading."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -29,6 +30,9 @@ def check_labels(what: str, classes: Sequence[str], numbers: Sequence[float | No
 
 
 def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
+    for column, values in zip(columns, x.T):
+        if column.categories:
+            yield from spelling_warnings(f'"{column.name}"', column.categories, np.bincount(values.astype(int)))
     sample = x[:: len(x) // 20_000 + 1]
     for column, values in zip(columns, sample.T) if len(sample) >= 20 else ():
         values = values[~np.isnan(values)]
@@ -38,6 +42,17 @@ def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
                 f'"{column.name}" looks like an identifier: {share:.0%} of its values are different. '
                 f"If so, add it to data.drop, or make it data.group."
             )
+
+
+def spelling_warnings(what: str, values: Sequence[str], counts: np.ndarray) -> Iterator[str]:
+    """Of a rare value that is a common one but for case, accents or punctuation."""
+    commonest: dict[str, int] = {}
+    for i in np.argsort(-counts, kind="stable").tolist():
+        bare = re.sub(r"[^\w+-]|_", "", unicodedata.normalize("NFKD", values[i]).casefold())
+        usual = commonest.setdefault(bare, i)
+        if bare and counts[i] * 2 < counts[usual]:
+            yield f'{what} has both "{values[usual]}" and "{values[i]}", which count as different. Is one a misspelling?'
+            return
 
 
 def split_warnings(data: Data) -> Iterator[str]:

@@ -28,6 +28,7 @@ class Schema:
     file_range: tuple[float, ...] | None = None  # as the source's files hold them
     scale: bool = False  # standardise the columns before any learner sees them
     label: str | None = None
+    typed_labels: bool = False  # they came as numbers or booleans, not as text
     header: tuple[str, ...] = ()  # every column of the training file, in order
     reading: dict[str, Any] = field(default_factory=dict)  # what was settled about the file's format
 

@@ -40,7 +40,7 @@ def _encoding(path: Path, reading: Reading) -> str:
         even, odd = block[:2000:2].count(0), block[1:2000:2].count(0)
         if max(even, odd) > len(block[:2000]) / 4 and min(even, odd) < max(even, odd) / 4:
             return "utf-16-be" if even > odd else "utf-16-le"
-        require(0 not in block[:8192], f"{path} is not text, nor xlsx, Parquet or npz. Save it as one of those.")
+        require(0 not in block[:8192], f"{path} holds NUL bytes, so it is not text; nor is it xlsx, Parquet or npz.")
         decoder, western, unicode = codecs.getincrementaldecoder("utf-8")(), True, True
         while block:
             western = western and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", block)

@@ -113,7 +113,7 @@ def _npz(path: Path, archive: zipfile.ZipFile) -> Iterator[Cells]:
             require(
                 len(shape) > 1 and not dtype.hasobject, f"x in {path} must be numbers, as rows × features or as images."
             )
-            require(y is None or len(y) == shape[0], f"x in {path} has {shape[0]:,} rows, but y has {np.size(y):,}.")
+            require(y is None or len(y) == shape[0], f"x in {path} has {shape[0]:,} rows, but y has another number.")
             width = math.prod(shape[1:])
             step = max(1, shape[0] if by_column else max(256, 8 * CHUNK_CELLS // max(width, 1)))
             for start in range(0, shape[0], step):
@@ -160,7 +160,8 @@ def _workbook(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
 def cell_text(value: Any) -> str:
     """A typed value as a person would have typed it."""
     if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else str(int(value)) if value % 1 == 0 and abs(value) < 1e15 else str(value)
+        whole = float(value).is_integer() and abs(float(value)) < 1e15
+        return "" if math.isnan(value) else str(int(value)) if whole else str(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat(sep=" ").removesuffix(" 00:00:00")
     return "" if value is None else clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
@@ -176,7 +177,7 @@ def _typed(source: str, names: list[str], arrays: list[Any]) -> Cells:
 def _column(array: Any) -> Any:
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-    if pa.types.is_integer(array.type) or array.type in (pa.float32(), pa.float64()):
+    if pa.types.is_integer(array.type) or array.type in (pa.float32(), pa.float64(), pa.bool_()):
         return array
     if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
         return trimmed(pc.fill_null(array, "").cast(pa.string()))

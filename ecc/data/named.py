@@ -87,7 +87,12 @@ def _named(
 ) -> Data:
     target = pixel_range(range)
     rows, test = (Split(map_pixels(x, file_range, target), y, np.arange(len(y))) for x, y in parts)
-    schema = Schema(image_shape=(1, *parts[0][0].shape[1:]), pixel_range=target, file_range=file_range)
+    schema = Schema(
+        image_shape=(1, *parts[0][0].shape[1:]),
+        pixel_range=target,
+        file_range=file_range,
+        typed_labels=classes == DIGITS,
+    )
     return assemble(
         name,
         rows,

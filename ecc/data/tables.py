@@ -18,7 +18,7 @@ from ecc.data.formats import from_array, from_frame, from_series, read_files
 from ecc.data.packed import bare_name
 from ecc.data.sheet import MAX_CELLS, Cells, Reading
 from ecc.data.splits import Splitting, assemble, split_off_test
-from ecc.data.values import NumberReader, as_number, distinct, match
+from ecc.data.values import NumberReader, as_number, distinct, is_text, match
 from ecc.errors import listing, require
 from ecc.files import as_path
 from ecc.text import plural
@@ -124,6 +124,7 @@ def _build(
     columns, x = _read_columns(cells, names, {*cells.coded, *_find_all(cells, categorical, "data.categorical")}, reader)
     rows, groups = Split(x, y[labelled], labelled), None if groups is None else groups[labelled]
     warnings = [] if cells.image_shape else list(checks.column_warnings(columns, x))
+    warnings += checks.spelling_warnings(what, classes, np.bincount(rows.y))
     schema = Schema(
         tuple(columns),
         scale=scale,
@@ -167,9 +168,13 @@ def _build(
             schema,
             columns=tuple(_described(data, column, i, reading, cells.source) for i, column in enumerate(columns)),
         )
+    typed = not is_text(cells.label if target is None else cells[target])
     notes = (*dict.fromkeys(reading.notes), *_notes(data, schema.columns))
     return replace(
-        data, schema=schema, notes=notes, warnings=(*reading.warnings.values(), *warnings, *checks.split_warnings(data))
+        data,
+        schema=replace(schema, typed_labels=typed),
+        notes=notes,
+        warnings=(*reading.warnings.values(), *warnings, *checks.split_warnings(data)),
     )
 
 

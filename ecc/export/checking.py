@@ -27,7 +27,8 @@ def rows_to_check(model: Model) -> tuple[np.ndarray, str]:
     if (rows := held_out_rows(model.run)) is not None:
         return rows, "held-out rows"
     random, schema = np.random.RandomState(0), model.schema
-    x = random.uniform(*(schema.pixel_range or (0, 1)), (500, model.run.result["data"]["features"]))
+    low, high = schema.pixel_range or (0, 1)
+    x = random.uniform(low, high, (500, model.run.result["data"]["features"]))
     for i, column in enumerate(schema.columns):
         x[:, i] = (
             (x[:, i] * len(column.categories)).astype(int) if column.categories else (column.typical or 1) * 2 * x[:, i]

@@ -54,8 +54,9 @@ class Augmented:
         return fit_raw(self.learner, rows, context)
 
     def label(self) -> str:
-        words = [naming.label(self.learner), f"augment={self.copies}" if self.copies else ""]
-        return " ".join(filter(None, [*words, self.teacher and f"teacher={naming.family(self.teacher)}"]))
+        copies = f" augment={self.copies}" if self.copies else ""
+        teacher = f" teacher={naming.family(self.teacher)}" if self.teacher else ""
+        return naming.label(self.learner) + copies + teacher
 
     def settings(self) -> dict[str, Any]:
         teacher = {} if self.teacher is None else {"teacher": naming.family(self.teacher)}

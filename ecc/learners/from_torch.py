@@ -73,8 +73,8 @@ def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Modu
         shift = (layer.bias if layer.affine else 0) - layer.running_mean * gain
         return Scale(*(values.repeat_interleave(math.prod(shape[1:])) for values in (gain, shift)))
     if kind in _POOLS and len(shape) == 3:
-        size = layer.kernel_size if layer else node.kwargs.get("kernel_size") or node.args[1]
-        pool = Pool(shape, size if isinstance(size, int) else size[0], _POOLS[kind])
+        tile: Any = layer.kernel_size if layer else node.kwargs.get("kernel_size") or node.args[1]
+        pool = Pool(shape, tile if isinstance(tile, int) else tile[0], _POOLS[kind])
         probe = torch.arange(float(math.prod(shape))).sin().view(1, *shape)
         theirs = layer(probe) if layer else kind(probe, *node.args[1:], **node.kwargs)
         if torch.equal(theirs, pool(probe)):

@@ -46,7 +46,7 @@ def label(part: Any) -> str:
         return part.label()
     words, changed = [name(part)], dict(_changed(part))
     for field in sorted(
-        fields(part), key=lambda field: field.name not in getattr(part, "headline", ()) and field.kw_only
+        fields(part), key=lambda field: field.name not in getattr(part, "headline", ()) and field.kw_only is True
     ):
         value = getattr(part, field.name)
         if is_dataclass(value):

@@ -67,7 +67,7 @@ def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
 def preparation(train: Rows, schema: Schema) -> Chain:
     """Fills blanks with medians, gives each category an indicator, and standardises the numbers."""
     x = train.x[: train.originals]
-    plain, blank, coded, codes = [], [], [], []
+    plain, blank, coded, codes = list[int](), list[int](), list[int](), list[float]()
     for i, column in enumerate(schema.columns):
         if column.categories is None:
             (blank if column.blanks else plain).append(i)

@@ -94,12 +94,12 @@ class Reduced(Descent):
     def fit(self, train: Rows, context: Context) -> Stage:
         member = context.run(self.machine)
         whole = Chain([member.stage()])
-        *front, products, function, _ = [None, None, *whole.stages]
+        function = whole.stages[-2] if len(whole.stages) > 2 else None
         if not (isinstance(function, Activation) and function.function in ("exp", "pow")):
             raise NotApplicable(
                 f"{family(self.machine)} here has no kernel vectors to shrink. Use a non-linear kernel."
             )
-        before = Chain(front[2:])
+        before, products = Chain(list(whole.stages[:-3])), whole.stages[-3]
         logits = whole.map(train.x) * member.gain
         train = replace(train.through(before, object()), soft=logits)
 

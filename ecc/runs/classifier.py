@@ -1,5 +1,6 @@
 """A stored run, ready to classify."""
 
+import json
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,8 +45,11 @@ class Model:
         return Schema.from_dict(self.run.result["data"]["schema"])
 
     def predict(self, rows: Any) -> np.ndarray:
-        """The labels, as text, of a data frame, an array or a file. A row that the rule rejects gets None."""
-        return np.array([*self.classes, None], dtype=object)[self.answers(self.decision_function(rows))]
+        """The labels of a data frame, an array or a file, of the type that they had. A rejected row gets None."""
+        labels = [json.loads(name.lower()) if self.schema.typed_labels else name for name in self.classes]
+        if self.rule and self.rule.reject_cost is not None:
+            labels.append(None)
+        return np.array(labels)[self.answers(self.decision_function(rows))]
 
     def predict_proba(self, rows: Any) -> np.ndarray:
         return self.calibration(self.decision_function(rows))

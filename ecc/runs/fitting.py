@@ -31,7 +31,7 @@ class Bench:
     def __init__(self, data: Data, seed: int, device: torch.device, without_fold: int | None = None) -> None:
         self.data, self.seed, self.device = data, seed, device
         per_class = data.variant.get("per_class")
-        train = data.train if without_fold is None else data.train[data.folds != without_fold]
+        train = data.train if without_fold is None else data.train[np.asarray(data.folds) != without_fold]
         self.split = draw_per_class(train, per_class, seed)
         self.present = np.unique(self.split.y)
         self.places = np.full(len(data.classes), -1)

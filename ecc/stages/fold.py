@@ -36,10 +36,10 @@ def _merge(first: Stage, second: Stage) -> list[Stage] | None:
         case Scale(), Affine() | SparseAffine():
             weight = second.dense().double()
             return _if_cheaper(first, second, _like(second, weight * _or(first.gain, 1), _bias(second, first.shift)))
-        case Scale(gain=Tensor() as gain, shift=Tensor() as shift), Conv() if _uniform(gain) and _uniform(shift):
-            bias = (second.weight.sum(dim=(1, 2, 3)) * shift[0])[:, None, None] + _or(second.bias, 0)
-            background = float((second.background - shift[0]) / gain[0])
-            return [second.replace(weight=second.weight * gain[0], bias=bias, background=round(background, 6))]
+        case Scale(gain=Tensor() as gains, shift=Tensor() as shifts), Conv() if _uniform(gains) and _uniform(shifts):
+            moved = (second.weight.sum(dim=(1, 2, 3)) * shifts[0])[:, None, None] + _or(second.bias, 0)
+            background = round(float((second.background - shifts[0]) / gains[0]), 6)
+            return [second.replace(weight=second.weight * gains[0], bias=moved, background=background)]
         case Affine(), Scale():
             bias = second.shift if first.bias is None else second(first.bias[None])[0]
             return [Affine((first.weight.T * _or(second.gain, 1)).T, bias)]

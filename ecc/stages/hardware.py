@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -35,9 +35,17 @@ def free_bytes(device: torch.device) -> int:
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
     try:
-        return int(Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]) * 1024
+        free = _figure("/proc/meminfo", "MemAvailable:") * 1024
     except (OSError, IndexError):
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 if hasattr(os, "sysconf") else 2**32
+    with suppress(OSError, IndexError, ValueError):  # a container may have less than the machine
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, limit - _figure("/sys/fs/cgroup/memory.stat", "anon "))
+    return free
+
+
+def _figure(path: str, name: str) -> int:
+    return int(Path(path).read_text().partition(name)[2].split()[0])
 
 
 def block_rows(width: int, device: torch.device) -> int:

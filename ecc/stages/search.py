@@ -53,7 +53,9 @@ class Index:
             self.sketch = self.sketch or Sketch(self.vectors)
             pairs = self._shortlist(x, self.sketch.products(self.sketch(x)), k, most=len(self.vectors) / PAIR_COST)
             self.sketchable = pairs is not None  # rows that fill all their dimensions gain nothing from it
-        row, column = pairs or self._shortlist(x, self.products(x), k) or ()
+        pairs = pairs or self._shortlist(x, self.products(x), k)
+        assert pairs
+        row, column = pairs
         if len(row) == len(x) * k:
             return column.view(-1, k)
         # The bits of a float that is not negative sort as it does.

@@ -154,7 +154,7 @@ def test_priors_move_the_boundary_to_the_bayes_one(tmp_path):
     assert decision.loss(decision.choice, "test") == pytest.approx(
         0.9 * stats.norm.sf(edge) + 0.1 * stats.norm.cdf(edge - 2), abs=0.007
     )
-    assert ecc.load(run, rule=decision.rule).predict([[edge - 0.2], [edge + 0.2]]).tolist() == ["0", "1"]
+    assert ecc.load(run, rule=decision.rule).predict([[edge - 0.2], [edge + 0.2]]).tolist() == [0, 1]
 
 
 def test_warnings_for_a_missed_class_uneven_seeds_and_a_shifted_test_set(tmp_path):

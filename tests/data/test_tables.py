@@ -203,6 +203,21 @@ def test_it_warns_of_identifiers_repeats_and_tiny_classes(tmp_path):
     assert "repeated across splits" in " ".join(ecc.data.table(tmp_path / "t.csv", "y", drop=["part_id"]).warnings)
 
 
+def test_a_stray_spelling_is_kept_apart_with_a_warning(clean, tmp_path):
+    data = text_table(tmp_path, clean[0].read_text().replace("Köln", "KOLN.", 1).replace("low", "Low", 1), "defect")
+    assert len(data.classes) == 4
+    assert '"Köln" and "KOLN."' in " ".join(data.warnings)
+    assert '"low" and "Low"' in " ".join(data.warnings)
+
+
+@pytest.mark.parametrize("labels", [[False, True], [-1, 5], [0.5, 2.0], ["1", "NA"]])
+def test_a_frames_labels_come_back_as_they_went_in(labels, tmp_path):
+    x, y = blobs(classes=2, spread=0.1)
+    frame = pd.DataFrame(x).assign(flag=x[:, 0] > 0, label=np.array(labels)[y])
+    model = ecc.load(ecc.run(LDC(), ecc.data.frame(frame, "label"), store=tmp_path))
+    assert (model.predict(frame) == frame.label).all()
+
+
 def test_images_come_from_a_folder_for_each_class(cli, tmp_path):
     random = np.random.RandomState(0)
     for name, colour in (("red é", (200, 20, 20)), ("blue", (20, 20, 200))):

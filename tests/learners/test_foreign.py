@@ -96,7 +96,7 @@ class Residual(nn.Module):
 def test_a_plain_module_becomes_stages(digits, tmp_path):
     run = ecc.run(Module(Plain(), epochs=10), digits, store=tmp_path)
     assert run.flops == run.flops_fvcore == 256 * 19 + 256 + 64 * 3 + 1290 + 10
-    assert (ecc.load(run).predict(digits.test.x) != digits.test.y.astype(str)).mean() == run.error_test < 0.08
+    assert (ecc.load(run).predict(digits.test.x) != digits.test.y).mean() == run.error_test < 0.08
 
 
 def test_any_other_module_is_counted_while_it_runs_or_not_at_all(digits, tmp_path):

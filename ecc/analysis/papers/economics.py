@@ -142,14 +142,14 @@ def _model_claims(raw: list[Point]) -> Iterator[Claim]:
         yield Claim(
             "The SVM has 1.38% error at degree 3 and 1.32% at degree 4",
             f"{percent(svc[3].error)} and {percent(svc[4].error)}",
-            verdict(svc[3].error < 0.02, saved > 0),
+            verdict(abs(svc[3].error - 0.0138) < 0.003 and abs(svc[4].error - 0.0132) < 0.003),
         )
         price = (
             f"breaks even at {Prices().money(Prices().break_even(saved, extra))}"
             if saved > 0 and extra > 0
             else "is no trade-off"
         )
-        ours = f"{100 * saved:+.2f} points saved for {extra:+,.0f} FLOPs, which {price}"
+        ours = f"It saves {100 * saved:.2f} points for {extra:,.0f} more FLOPs, which {price}"
         yield Claim(
             "Degree 4 pays only above €0.18 an error",
             ours,

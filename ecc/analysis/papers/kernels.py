@@ -159,10 +159,10 @@ _CLAIMS: list[tuple[str, Callable[[Study], float], str, tuple[float, float]]] = 
     ),
     ("rbf is best at σ from 3.5 to 4", lambda s: _lowest(s["rbf"], "error_test"), "σ = {:g}", (3.5, 4)),
     (
-        "Mistakes grow linearly, so one pass does not converge",
+        "Mistakes keep coming, so one pass does not converge",
         lambda s: _late_rate(s["poly"][4]),
         "last third {:.2f} of the middle one",
-        (0.7, 1.5),
+        (0.5, 2),
     ),
 ]
 

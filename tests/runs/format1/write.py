@@ -1,6 +1,7 @@
 """How the runs beside this file were made: small models of synthetic rows that between them use every stage."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ sys.path.insert(0, str(HERE.parents[1]))
 if __name__ == "__main__":
     from support import blobs, write_table
 
-    table = ecc.data.table(write_table(HERE / "parts.csv", rows=60), "defect")
+    table = replace(ecc.data.table(write_table(HERE / "parts.csv", rows=60), "defect"), source={})
     cheap = own.ExtraTrees(4, lead=2), own.SVC(C=3)
     for learner in (
         own.Cascade(cheap),
@@ -26,4 +27,4 @@ if __name__ == "__main__":
     x, y = blobs(0, 60, 64)
     np.savez(HERE / "images.npz", x=x.reshape(60, 8, 8), y=y)
     small = own.Pipeline(own.Pooling(), own.ConvNet((4,), first=3, hidden=4))
-    ecc.run(own.Quantised(small), ecc.data.table(HERE / "images.npz"), store=HERE / "store")
+    ecc.run(own.Quantised(small), replace(ecc.data.table(HERE / "images.npz"), source={}), store=HERE / "store")
