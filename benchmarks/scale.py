@@ -14,7 +14,7 @@ import ecc
 from benchmarks.measuring import table
 
 MNIST_MODELS = "knnc", "perceptron", "svc", "qdc", "lenet"
-TABLE_MODELS = "ldc", "logistic", "tree", "forest", "boosted"
+TABLE_MODELS = "ldc", "logistic", "tree", "forest model.trees=8", "boosted"
 
 
 def cell(*words: str) -> str:
@@ -54,7 +54,7 @@ def main() -> None:
             (
                 f"`{model}`",
                 *(
-                    cell(f"model={model}", "data=table", f"data.path={path}", "data.label=label")
+                    cell(*f"model={model}".split(), "data=table", f"data.path={path}", "data.label=label")
                     for path in files.values()
                 ),
             )

@@ -3,6 +3,8 @@
 import json
 import logging
 import math
+import os
+import re
 import shutil
 import threading
 import uuid
@@ -24,6 +26,7 @@ from ecc.cli.terminal import say
 from ecc.cli.worker import DIED, Outcome, run_pack
 from ecc.errors import require
 from ecc.files import to_json, write_text
+from ecc.text import plural
 
 CLUSTER_PACK = 16  # jobs a Slurm task
 PACKS_A_WORKER = 4  # so that one slow pack leaves no local worker idle for long
@@ -34,6 +37,19 @@ def spread(jobs: list[Job], gpus: int) -> list[list[int]]:
     for number, job in enumerate(jobs):
         job.config["device"] = f"cuda:{number % gpus}"
     return [list(range(gpu, len(jobs), gpus)) for gpu in range(min(gpus, len(jobs)))]
+
+
+def _make_importable() -> None:
+    """Workers inherit the environment but not sys.path, which is how `python train.py` finds a bare checkout."""
+    root, paths = str(Path(__file__).resolve().parents[2]), os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    if root not in paths and Path(root, "train.py").exists():
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [root, *paths]))
+
+
+def _cause(error: Exception) -> str:
+    """Launchers wrap a worker's traceback in many lines."""
+    lines = explain(error).splitlines()
+    return next((line for line in reversed(lines) if re.match(r"[\w.]+Error: ", line)), lines[0])
 
 
 class Launcher:
@@ -55,7 +71,7 @@ class Launcher:
         for file, numbers in zip(files, packs):
             listed = [(number, asdict(jobs[number])) for number in numbers]
             write_text(file, to_json({"jobs": listed, "threads": threads, "import_paths": self.composer.import_paths}))
-        say(f"Handing {len(jobs)} jobs to {self.kind} in {len(packs)} packs.")
+        say(f"Handing {plural(len(jobs), 'job')} to {self.kind} in {plural(len(packs), 'pack')}.")
 
         heard: set[int] = set()
         stop, lost = threading.Event(), DIED
@@ -77,6 +93,7 @@ class Launcher:
         context = HydraContext(self.composer.loader, Callbacks(config))
         logging.getLogger("submitit").setLevel(logging.ERROR)
         try:
+            _make_importable()
             launcher = Plugins.instance().instantiate_launcher(
                 hydra_context=context, task_function=run_pack, config=config
             )
@@ -84,7 +101,7 @@ class Launcher:
             for returned in launcher.launch([[f"+pack_file='{str(file).encode().hex()}'"] for file in files], 0):
                 returned.return_value  # noqa: B018 (raises what the task raised)
         except Exception as error:
-            lost = f"Its worker was lost, and its logs are in {folder}. {explain(error).splitlines()[0]}"
+            lost = f"Its worker was lost, and its logs are in {folder}. {_cause(error)}"
         finally:
             stop.set()
             listener.join()

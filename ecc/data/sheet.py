@@ -103,6 +103,9 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
         else [str(i) for i in range(width)]
     )
 
+    if named and len(body) > 1 and _units(body[0][1], body[1][1]):
+        reading.notes.append(f"Skipped line {body.pop(0)[0]}, which gives units.")
+
     def fitted() -> Iterator[Line]:
         for number, cells in itertools.chain(body, rows):
             if named and cells[0] == header[0] and [*map(clean, cells)] == header:
@@ -129,6 +132,13 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
 
 def _reach(cells: Sequence[str]) -> int:
     return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
+
+
+def _units(first: list[str], second: list[str]) -> bool:
+    """Whether the row under the header has words or dashes over two or more numbers, and nothing else."""
+    over = [bool(NUMBER.fullmatch(below)) for cell, below in zip(first, second) if cell]
+    blanks = any(NUMBER.fullmatch(cell) or cell.upper() in ("NA", "N/A", "NAN", "NULL", "?") for cell in first)
+    return len(over) > 1 and all(over) and not blanks
 
 
 def _row_names(body: list[Line]) -> bool:

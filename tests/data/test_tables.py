@@ -92,6 +92,11 @@ def test_other_formats_give_the_same_rows(clean, tmp_path, kind):
     ].split
 
 
+def test_a_row_of_units_is_skipped(clean, tmp_path):
+    header, _, body = clean[0].read_text().partition("\n")
+    assert text_table(tmp_path, f"{header}\nmm,kg,,\n{body}", "defect").split == clean[1].split
+
+
 def test_a_headerless_table_takes_its_label_by_place(tmp_path):
     x, y = blobs()
     np.savetxt(tmp_path / "t.txt", np.column_stack([x, y]), fmt=["%12.8f"] * 5 + ["%d"])
