@@ -68,7 +68,6 @@ def rows(data: Data, store: Path) -> Iterator[tuple[str, ...]]:
     estimators = {
         "Forest of 10, depth 6": RandomForestClassifier(10, max_depth=6, random_state=0),
         "Forest of 10": RandomForestClassifier(10, random_state=0),
-        "Forest of 30": RandomForestClassifier(30, random_state=0),
         "MLP, 64 hidden units": MLPClassifier([64], max_iter=30, random_state=0),
     }
     for name, estimator in estimators.items():

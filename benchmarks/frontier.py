@@ -71,13 +71,12 @@ def draw(fronts: dict[str, tuple[str, list[Run]]]) -> None:
 
 def main() -> None:
     ours, data = trained("frontier", "experiment=frontier", "seed=0,1,2"), ecc.data.usps()
-    trained("papers", "experiment=economics", "data.val=0.15", "data.per_class=null", "features.selection=random")
-    papers = trained("papers", "model=perceptron", "kernel.degree=3,4")
+    trained("papers", "model=ldc,fisherc,qdc,knnc,lenet,perceptron,svc", "kernel=poly", "kernel.scale=auto")
+    trained("papers", "model=ldc,qdc,knnc", "features=pca", "features.m=16,32,64")
+    papers = trained("papers", "model=ldc,qdc", "features=prototypes", "features.per_class=2,4,8")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        theirs = [
-            ecc.run(estimator, data, seed=seed, store=STORES / "grid") for estimator in grid() for seed in range(3)
-        ]
+        theirs = [ecc.run(estimator, data, store=STORES / "grid") for estimator in grid()]
 
     def row(name: str) -> tuple[str, ...]:
         peer, own = (ecc.choose(runs, limit=LIMITS[name]).choice for runs in (theirs, ours))
@@ -92,7 +91,7 @@ def main() -> None:
         )
 
     header = "Limit", "scikit-learn grid", "Ours", "`flops`", "`flops_test`", "Our choice"
-    table("Test error on USPS of the choice under each limit, over three seeds.", header, map(row, LIMITS))
+    table("Test error on USPS of the choice under each limit; ours is over three seeds.", header, map(row, LIMITS))
     draw(
         {
             "the papers' classifiers": ("#1f77b4", papers),

@@ -40,7 +40,7 @@ def write_table(path: Path, rows: int) -> None:
 
 
 def main() -> None:
-    sizes = {"6,000 rows": "data.per_class=600", "20,000": "data.per_class=2000", "60,000": "data.per_class=null"}
+    sizes = {"6,000 rows": "data.per_class=600", "60,000": "data.per_class=null"}
     rows = (
         (f"`{model}`", *(cell(f"model={model}", "data=mnist", "data.val=0", size) for size in sizes.values()))
         for model in MNIST_MODELS

@@ -5,6 +5,7 @@ to draw them from a host generator, or to turn them into NumPy arrays. It rests 
 """
 
 from contextlib import contextmanager
+from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -77,5 +78,7 @@ class _Constants(TorchFunctionMode):
 
 @contextmanager
 def pretend_device():
-    with _Constants(), _Operators():
+    # Wrapped tensors cannot be viewed in inference mode, which only saves time.
+    plain = mock.patch.multiple(torch.inference_mode, __enter__=lambda self: None, __exit__=lambda self, *_: None)
+    with plain, _Constants(), _Operators():
         yield DEVICE

@@ -86,12 +86,13 @@ def test_its_count_equals_the_trace_or_a_one_sample_tally(trained, data):
     assert run.scored("test").flops.max() <= run.flops_worst
 
 
-def test_it_trains_on_a_second_device(trained, data, tmp_path):
-    learner, run = trained
+def test_it_trains_on_a_second_device(trained, tmp_path):
+    few = ecc.data.digits(per_class=9)  # every operator on the pretend device goes through Python
+    here = ecc.run(trained[0], few, store=tmp_path / "here", device="cpu")
     with pretend_device() as device:
-        elsewhere = ecc.run(learner, data, store=tmp_path, device=device)
+        elsewhere = ecc.run(trained[0], few, store=tmp_path / "elsewhere", device=device)
     assert elsewhere.device == "meta"
-    assert elsewhere.error_test == pytest.approx(run.error_test, abs=0.03)
+    assert (elsewhere.scored("test").predicted == here.scored("test").predicted).mean() > 0.97
 
 
 @needs_gpu
@@ -120,3 +121,17 @@ def test_its_onnx_agrees_or_is_refused(trained, data):
     else:
         labels = checking.onnx_labels(to_onnx(ecc.load(run)), data.test.x)
         np.testing.assert_array_equal(labels, run.scored("test").predicted)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x + torch.zeros(3),
+        lambda x: x.numpy(),
+        lambda x: torch.rand(3, generator=torch.Generator(), device=x.device),
+        lambda x: torch.zeros(3)[x.long()],
+    ],
+)
+def test_the_pretend_device_catches_device_bugs(mistake):
+    with pretend_device() as device, pytest.raises((RuntimeError, TypeError)):
+        mistake(torch.ones(3, device=device))

@@ -51,7 +51,7 @@ def spelling_warnings(what: str, values: Sequence[str], counts: np.ndarray) -> I
         bare = re.sub(r"[^\w+-]|_", "", unicodedata.normalize("NFKD", values[i]).casefold())
         usual = commonest.setdefault(bare, i)
         if bare and counts[i] * 2 < counts[usual]:
-            yield f'{what} has both "{values[usual]}" and "{values[i]}", which count as different. Is one a misspelling?'
+            yield f'{what} has both "{values[usual]}" and "{values[i]}", which count as different. Is one a typo?'
             return
 
 

@@ -147,7 +147,9 @@ def _build(
             reading.warn(f'Some values of "{group}" are in both the training file and the test file.')
     else:
         rows, held, groups = split_off_test(rows, test, settings.seed, groups)
-    content = digest(x, rows.y, held.x, held.y, classes, [column.categories for column in columns], names)
+    content = digest(
+        x, rows.y, held.x, held.y, classes, [column.categories for column in columns], cells.image_shape or names
+    )
     data = assemble(
         name,
         rows,

@@ -48,7 +48,7 @@ class Descent:
         loss: Loss | None = None,
         after_step: Callable[[float], None] | None = None,
     ) -> None:
-        """Trains `module`, which costs `flops` a row (by default two a parameter), in place. `after_step` is told the share done."""
+        """Trains `module` in place. `flops` is its cost for a row, and `after_step` is told the share done."""
         batch, flops = min(self.batch, len(train)), flops or 2 * sum(p.numel() for p in module.parameters()) or 1
         steps = max(MIN_STEPS, round(self.epochs * (train.originals or len(train)) / batch))
         steps = min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))

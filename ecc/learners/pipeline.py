@@ -9,6 +9,7 @@ from ecc.data.core import Schema
 from ecc.errors import NotApplicable, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
+from ecc.learners.foreign import as_learner
 from ecc.stages import Chain, Encode, Scale, Stage
 
 
@@ -18,9 +19,9 @@ class Pipeline:
 
     steps: tuple[Learner, ...]
 
-    def __init__(self, *steps: Learner) -> None:
+    def __init__(self, *steps: Any) -> None:
         require(steps, "A Pipeline needs at least a classifier.")
-        object.__setattr__(self, "steps", steps)
+        object.__setattr__(self, "steps", (*steps[:-1], as_learner(steps[-1])))
         require_plain(self.inner, "features")
 
     @property

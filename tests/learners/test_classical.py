@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn import decomposition, discriminant_analysis, linear_model, svm
 from support import blobs, fit, scores
@@ -68,6 +69,16 @@ def test_both_neighbour_searches_equal_a_stable_sort_even_among_ties(seed, k, ro
     nearest = ((queries[:, None] - x) ** 2).sum(axis=2).argsort(axis=1, kind="stable")[:, :k]
     for learner in (KNN(k), KAESA(k)):
         np.testing.assert_array_equal(scores(fit(learner, x, y)[0], queries), np.eye(3)[y[nearest]].sum(axis=1))
+
+
+@pytest.mark.parametrize("dimensions", [5, 130])
+@pytest.mark.parametrize("k", [1, 4])
+def test_the_large_search_is_exact_whether_or_not_its_sketch_helps(dimensions, k):
+    random = np.random.RandomState(0)
+    rows = random.randint(-3, 4, (2400, dimensions)) @ random.randint(-1, 2, (dimensions, 130))
+    x, queries, y = rows[:2300], rows[2300:], np.arange(2300) % 7
+    nearest = cdist(queries, x, "sqeuclidean").argsort(axis=1, kind="stable")[:, :k]
+    np.testing.assert_array_equal(scores(fit(KNN(k), x, y)[0], queries), np.eye(7)[y[nearest]].sum(axis=1))
 
 
 def test_kaesa_refuses_beforehand_when_its_table_will_not_fit():

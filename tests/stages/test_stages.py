@@ -7,8 +7,8 @@ from ecc import stages
 from ecc.stages import saving
 from ecc.stages.fold import fold
 from ecc.stages.hardware import full_precision
-from ecc.stages.search import closeness
 from ecc.stages.quantise import quantise
+from ecc.stages.search import closeness
 
 
 @given(
