@@ -92,7 +92,10 @@ def test_it_trains_on_a_second_device(trained, tmp_path):
     with pretend_device() as device:
         elsewhere = ecc.run(trained[0], few, store=tmp_path / "elsewhere", device=device)
     assert elsewhere.device == "meta"
-    assert (elsewhere.scored("test").predicted == here.scored("test").predicted).mean() > 0.97
+    assert elsewhere.error_test == pytest.approx(here.error_test, abs=0.06)
+    # Gradient descent magnifies the rounding differences between the devices' optimisers.
+    agreement = (elsewhere.scored("test").predicted == here.scored("test").predicted).mean()
+    assert agreement > (0.8 if "steps" in here.result["facts"] else 0.97)
 
 
 @needs_gpu

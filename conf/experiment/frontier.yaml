@@ -45,6 +45,7 @@ rounds:
     - {only: tables, model: forest, model.trees: 64, model.lead: [2, 12]}
     - {only: tables, model: extra_trees, model.split_features: 0.3, model.trees: 128, model.lead: [4, 6, 16]}
     - {only: tables, model: boosted, model.rounds: 100, model.lr: 0.1, model.lead: [3, 6]}
+    - {only: tables, model: mlp, model.hidden: [[128, 128]], model.epochs: 150, model.dropout: 0.1}
     - {only: tables, model: ensemble, most_rows: 30000}
 
   # Students of the strongest model.
@@ -71,7 +72,7 @@ rounds:
   - - model: cascade
       model.members: earlier
       model.flops: [50, 100, 200, 300, 500, 1000, 2000, 3000, 5000, 10000, 20000, 30000, 100000, 300000, 1000000]
-    - {model: ensemble, model.members: earlier, model.best: 3}
+    - {model: ensemble, model.members: earlier, model.best: [2, 3]}
     - {<<: *small, bits: 8}
     - {<<: *smallest, bits: 8}
     - {<<: *pruned, bits: 8}
