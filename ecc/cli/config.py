@@ -119,6 +119,10 @@ def _set(config: Config, key: str, value: Any, add: bool) -> bool:
         node = node.get(name) if isinstance(node, dict) else None
     if not isinstance(node, dict) or not (add or last in node):
         return False
+    if isinstance(node.get(last), dict) and not isinstance(value, dict):
+        raise EccError(
+            f"{key} is a group of settings. Set one of them, as in {key}.{next(reversed(node[last]), 'NAME')}=…"
+        )
     if key in TEXT | MAPPINGS | NAME_LISTS:
         value = [*map(_literal, value)] if isinstance(value, list) else _literal(value)
     node[last] = value

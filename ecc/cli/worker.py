@@ -97,4 +97,6 @@ def manage_memory() -> None:
     if not torch.cuda.is_available() and resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:
         with suppress(OSError, IndexError, ValueError):
             held = int(Path("/proc/self/status").read_text().partition("VmData:")[2].split()[0]) * 1024
-            resource.setrlimit(resource.RLIMIT_DATA, (held + free_bytes(torch.device("cpu")), resource.RLIM_INFINITY))
+            unused = 2**31  # allocators and thread pools reserve about this much that they never touch
+            limit = held + unused + free_bytes(torch.device("cpu"))
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.RLIM_INFINITY))
