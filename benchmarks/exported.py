@@ -68,13 +68,14 @@ def rows(data: Data, store: Path) -> Iterator[tuple[str, ...]]:
     estimators = {
         "Forest of 10, depth 6": RandomForestClassifier(10, max_depth=6, random_state=0),
         "Forest of 10": RandomForestClassifier(10, random_state=0),
+        "Forest of 100": RandomForestClassifier(100, random_state=0),
         "MLP, 64 hidden units": MLPClassifier([64], max_iter=30, random_state=0),
     }
     for name, estimator in estimators.items():
         ours = timed(c.sources(ecc.load(ecc.run(estimator, data, store=store))), [], x)
         fitted, forest = clone(estimator).fit(data.train.x.astype(float), data.train.y), name.startswith("Forest")
         peers = {"emlearn": by_emlearn(fitted, "inline" if forest else "loadable")}
-        peers |= {"m2cgen": by_m2cgen(fitted)} if forest else {}  # it exports no MLP
+        peers |= {"m2cgen": by_m2cgen(fitted)} if forest and len(fitted) <= 10 else {}  # no MLP; slow to compile
         for peer, (source, flags) in peers.items():
             yield row(name, peer, ours, timed({"model.c": source}, flags, x))
 

@@ -66,7 +66,8 @@ def _blank_guard(c: Writer, model: Model, features: int) -> str:
 
 
 def _plain(model: Model) -> list[str]:
-    return [loop("k", len(model.classes), "if (scores[k] > scores[best]) best = (int)k;", start=1), "return best;"]
+    each = "best = scores[k] > top ? (int)k : best;", "top = scores[k] > top ? scores[k] : top;"
+    return ["float top = scores[0];", loop("k", len(model.classes), *each, start=1), "return best;"]
 
 
 def _ruled(c: Writer, model: Model) -> list[str]:

@@ -13,6 +13,14 @@ LANES = 32  # sums kept at once
 TILE = 64  # outputs of a convolution computed at once
 
 
+KEEP_LOOP = """/* At -O3, GCC would unroll the marked loops before vectorising them, and then vectorise far worse. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__) && !defined(__OPTIMIZE_SIZE__)
+#define KEEP_LOOP _Pragma("GCC unroll 8")
+#else
+#define KEEP_LOOP
+#endif"""
+
+
 def _finished(c: Writer, stage: Weighted) -> str:
     """A template for an output, of its `sum`, the `row` of its weights and its `unit`."""
     step = "" if stage.step is None else f" * {c.table('step', stage.step)}[{{row}}]"
@@ -95,13 +103,14 @@ def conv(c: Writer, stage: Conv) -> str:
     pixels = strip * columns
     group = _divisor(planes, TILE // pixels)
     weight, finished = c.table("weight", stage.weight), _finished(c, stage)
+    c.helper(KEEP_LOOP)
     sums = [f"sum{g}" for g in range(group)]
     source = [f"(o + {g}) * {read} + p" for g in range(group)]
     wiring = None if stage.planes is None else c.table("planes", stage.planes)
 
     def product(g: int) -> str:
         plane = "p" if wiring is None else f"{wiring}[{source[g]}]"
-        return loop(
+        return "KEEP_LOOP\n" + loop(
             "k",
             pixels,
             f"{sums[g]}[k] += {weight}[({source[g]}) * {taps} + t] * patch[({plane} * {taps} + t) * {pixels} + k];",

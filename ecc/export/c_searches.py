@@ -7,7 +7,7 @@ from ecc.stages import Aesa, Forest, Neighbours, Trees
 from ecc.stages.trees import Nodes
 
 WALKED = 64  # the most trees walked together
-SPELLED_NODES = 2000  # up to this many, trees are written out as ifs, which are quicker while they fit the cache
+SPELLED_NODES = 25_000  # up to this many, trees are written out as ifs, which are quicker while they fit the cache
 AESA_ROWS = 20_000  # beyond this its table outgrows what linkers allow for static data
 
 MARGIN = """/* How far the top score leads. */
@@ -22,6 +22,25 @@ static float margin(const float *scores, int classes)
     return top - second;
 }"""
 
+VOTE = """typedef struct { int leader, top, second; } Race;
+
+/* Counts a vote for class k, and returns the leader's lead. */
+static int vote(int *votes, Race *race, int32_t k)
+{
+    int now = ++votes[k];
+    if (k == race->leader) {
+        race->top = now;
+    } else {
+        if (now > race->second) race->second = now;
+        if (race->second > race->top) {
+            race->second = race->top;
+            race->top = now;
+            race->leader = (int)k;
+        }
+    }
+    return race->top - race->second;
+}"""
+
 INSERT = """/* Sorts a candidate into the k nearest, in place of the last. Of equals, the earlier comes first. */
 static void insert(float *nearest, long *which, int k, float distance, long index)
 {
@@ -34,26 +53,26 @@ static void insert(float *nearest, long *which, int k, float distance, long inde
 }"""
 
 
+def _spelled(c: Writer, nodes: Nodes) -> list[str] | None:
+    """For each tree, a call that gives its leaf. None if the trees are too large to write out."""
+    if len(nodes.feature) > SPELLED_NODES or int(nodes.depths().max()) > 100:
+        return None
+    feature, branch, threshold = nodes.feature.tolist(), nodes.branch.tolist(), floats(nodes.threshold.cpu().numpy())
+
+    def spell(node: int) -> str:
+        if node < 0:
+            return f"return {-1 - node};"
+        left, right = map(spell, branch[node])
+        return block(f"if (x[{feature[node]}] > {threshold[node]})", right) + "\n" + left
+
+    signature = "int32_t {}(const float *x)"
+    bodies = [("(void)x;" * (root < 0), spell(root)) for root in nodes.roots.tolist()]
+    return [c.function("tree", "One tree's leaf.", *body, signature=signature) + "(in)" for body in bodies]
+
+
 def _walk(c: Writer, nodes: Nodes) -> str:
     """A function that finds the leaves of `count` trees, from tree `first` on."""
     signature = "void {}(const float *restrict x, int first, int count, int32_t *restrict leaf)"
-    if len(nodes.feature) <= SPELLED_NODES and int(nodes.depths().max()) < 100:
-        feature, branch, threshold = (
-            nodes.feature.tolist(),
-            nodes.branch.tolist(),
-            floats(nodes.threshold.cpu().numpy()),
-        )
-
-        def spelled(node: int) -> str:
-            if node < 0:
-                return f"*leaf++ = {-1 - node};"
-            left, right = map(spelled, branch[node])
-            return block(f"if (x[{feature[node]}] > {threshold[node]})", right) + " " + block("else", left)
-
-        cases = [block(f"case {tree}:", spelled(root), "break;") for tree, root in enumerate(nodes.roots.tolist())]
-        body = loop("t", "first + count", block("switch (t)", *cases), start="first")
-        return c.function("walk", "The leaves of some trees.", "(void)x;" * (not feature), body, signature=signature)
-
     tables = {name: c.table(name, getattr(nodes, name)) for name in ("feature", "threshold", "branch", "roots")}
     return c.function(
         "walk",
@@ -88,65 +107,68 @@ def _walk(c: Writer, nodes: Nodes) -> str:
 
 
 def forest(c: Writer, stage: Forest) -> str:
-    walk, trees = _walk(c, stage.nodes), len(stage.nodes.roots)
-    clear = loop("k", stage.classes, "out[k] = 0;")
-    if trees == 1:
-        return c.function(
-            "tree", "One tree's vote.", "int32_t leaf;", f"{walk}(in, 0, 1, &leaf);", clear, "out[leaf] = 1;"
-        )
+    c.helper(VOTE)
+    count = len(stage.nodes.roots)
+    if calls := _spelled(c, stage.nodes):
+        steps = [f"vote(votes, &race, {call})" for call in calls]
+        exits = [f"if ({step} >= {lead}) break;" for step, lead in zip(steps, stage.needed())]
+        lines = [exits[t] if lead <= t + 1 < count else f"{steps[t]};" for t, lead in enumerate(stage.needed())]
+        body = [block("do", *lines) + " while (0);"]
+    else:
+        body = [
+            f"int32_t leaf[{WALKED}];",
+            block(
+                f"for (int lead = 0, left = {count}, count; lead < {stage.lead} && lead <= left && left; left -= count)",
+                "/* No exit can come before this many more trees. */",
+                "count = (left + 2 - lead) / 2;",
+                f"if (count > {stage.lead} - lead) count = {stage.lead} - lead;",
+                f"if (count > {WALKED}) count = {WALKED};",
+                f"{_walk(c, stage.nodes)}(in, {count} - left, count, leaf);",
+                loop("t", "count", "lead = vote(votes, &race, leaf[t]);"),
+            ),
+        ]
     return c.function(
         "forest",
-        f"Votes of up to {trees} trees, until a class leads by {stage.lead} or cannot be caught.",
-        f"int32_t leaf[{WALKED}];",
-        f"int votes[{stage.classes}] = {{0}}, leader = 0, top = 0, second = 0, left = {trees};",
-        block(
-            f"while (top - second < {stage.lead} && top - second <= left && left > 0)",
-            "/* No exit can come before this many more trees. */",
-            "int count = (left + 2 - (top - second)) / 2, "
-            f"needed = {min(stage.lead, WALKED + trees)} - (top - second);",
-            "if (count > needed) count = needed;",
-            f"if (count > {WALKED}) count = {WALKED};",
-            f"{walk}(in, {trees} - left, count, leaf);",
-            block(
-                "for (int t = 0; t < count; t++)",
-                "int k = (int)leaf[t], now = ++votes[k];",
-                block("if (k == leader)", "top = now;")
-                + " "
-                + block(
-                    "else",
-                    "if (now > second) second = now;",
-                    block("if (second > top)", "second = top;", "top = now;", "leader = k;"),
-                ),
-            ),
-            "left -= count;",
-        ),
+        f"Votes of up to {count} trees, until a class leads by {stage.lead} or cannot be caught.",
+        f"int votes[{stage.classes}] = {{0}};",
+        "Race race = {0, 0, 0};",
+        *body,
         loop("k", stage.classes, "out[k] = (float)votes[k];"),
     )
 
 
 def trees(c: Writer, stage: Trees) -> str:
-    walk, count, size, classes = _walk(c, stage.nodes), len(stage.nodes.roots), stage.values.shape[1], len(stage.bias)
-    values, column, bias = (c.table(name, getattr(stage, name)) for name in ("values", "column", "bias"))
-    stride = count if stage.lead is None else stage.stride
-    if stage.lead is not None:
-        c.helper(MARGIN)
-    return c.function(
-        "trees",
-        f"The sum of up to {count} trees' leaves.",
-        f"int32_t leaf[{WALKED}];",
-        loop("k", classes, f"out[k] = {bias}[k];"),
-        block(
-            f"for (int first = 0, count; first < {count}; first += count)",
-            f"count = {stride} - first % {stride};",
-            f"if (count > {count} - first) count = {count} - first;",
-            f"if (count > {WALKED}) count = {WALKED};",
-            ""
-            if stage.lead is None
-            else f"if (first && first % {stride} == 0 && margin(out, {classes}) >= {literal(stage.lead)}) return;",
-            f"{walk}(in, first, count, leaf);",
-            loop("t", "count", loop("k", size, f"out[{column}[first + t] + k] += {values}[leaf[t] * {size} + k];")),
-        ),
+    count, size, classes = len(stage.nodes.roots), stage.values.shape[1], len(stage.bias)
+    values, stride = c.table("values", stage.values), count if stage.lead is None else stage.stride
+    add = c.function(
+        "add",
+        "Adds a leaf's values to the scores.",
+        loop("k", size, f"scores[k] += {values}[leaf * {size} + k];"),
+        signature="void {}(float *restrict scores, int32_t leaf)",
     )
+    settled = ""
+    if stage.lead is not None and stride < count:
+        c.helper(MARGIN)
+        settled = f"if (margin(out, {classes}) >= {literal(stage.lead)}) return;"
+    if calls := _spelled(c, stage.nodes):
+        body = []
+        for t, (call, column) in enumerate(zip(calls, stage.column.tolist())):
+            body += [settled * (t > 0 and t % stride == 0), f"{add}(out + {column}, {call});"]
+    else:
+        body = [
+            f"int32_t leaf[{WALKED}];",
+            block(
+                f"for (int first = 0, count; first < {count}; first += count)",
+                f"count = {stride} - first % {stride};",
+                f"if (count > {count} - first) count = {count} - first;",
+                f"if (count > {WALKED}) count = {WALKED};",
+                settled and block(f"if (first && first % {stride} == 0)", settled),
+                f"{_walk(c, stage.nodes)}(in, first, count, leaf);",
+                loop("t", "count", f"{add}(out + {c.table('column', stage.column)}[first + t], leaf[t]);"),
+            ),
+        ]
+    start = loop("k", classes, f"out[k] = {c.table('bias', stage.bias)}[k];")
+    return c.function("trees", f"The sum of up to {count} trees' leaves.", start, *body)
 
 
 def _shortlist(c: Writer, k: int) -> str:

@@ -1,6 +1,7 @@
 """A fitted scikit-learn estimator as stages. The caller checks that they predict the same."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,10 @@ def estimator_stages(model: Any) -> Stage:
             trees, classes = [Source.of(tree) for tree in model.estimators_], len(model.classes_)
             if all((tree.value[tree.left < 0].max(axis=1) == 1).all() for tree in trees):
                 return Forest(tree_arrays.join([*map(tree_arrays.voting, trees)]), classes, len(trees))
-            return tree_arrays.adding(trees, [0] * len(trees), [0.0] * classes)
+            # A tree adds at most 1 to any class, so a lead of more than the trees that are left is final.
+            first = math.ceil(0.7 * len(trees))
+            summed = tree_arrays.adding(trees, [0] * len(trees), [0.0] * classes)
+            return summed.replace(stride=first, lead=len(trees) - first + 0.01) if len(trees) >= 15 else summed
         case "GradientBoostingClassifier" if model.init in (None, "zero"):
             start = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0].tolist()
             trees = [Source.of(tree) for tree in model.estimators_.ravel()]
