@@ -1,7 +1,7 @@
 _target_: ecc.learners.LeNet
-epochs: 15
+epochs: 22
 max_steps: 20000
-batch: 64
-lr: 0.01
+batch: 128
+lr: 0.02
 weight_decay: 0.3
 smoothing: 0.05

@@ -22,9 +22,8 @@ class LeNet(Descent):
     last tanh.
     """
 
-    epochs: float = 15
-    batch: int = 64
-    lr: float = 0.01
+    epochs: float = 22
+    lr: float = 0.02
     weight_decay: float = 0.3
     smoothing: float = 0.05
 
