@@ -25,9 +25,9 @@ def by_emlearn(estimator: Any, method: str) -> tuple[str, list[str]]:
 
     forest = hasattr(estimator, "estimators_")
     # Its table-driven trees take only 16-bit integers, so they cannot hold the same forest.
-    source = emlearn.convert(estimator, method=method, **({"dtype": "float", "leaf_bits": 8 if estimator.max_depth else 0} if forest else {})).save(
-        name="net", **({} if forest else {"inference": [method]})
-    )
+    source = emlearn.convert(
+        estimator, method=method, **({"dtype": "float", "leaf_bits": 8 if estimator.max_depth else 0} if forest else {})
+    ).save(name="net", **({} if forest else {"inference": [method]}))
     entry = f"int ecc_predict(const float *x) {{ return net_predict(x, {estimator.n_features_in_}); }}"
     return f"{source}\n{entry}\n", [f"-I{emlearn.includedir}"]
 
