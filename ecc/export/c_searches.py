@@ -118,7 +118,8 @@ def forest(c: Writer, stage: Forest) -> str:
         body = [
             f"int32_t leaf[{WALKED}];",
             block(
-                f"for (int lead = 0, left = {count}, count; lead < {stage.lead} && lead <= left && left; left -= count)",
+                f"for (int lead = 0, left = {count}, count; "
+                f"lead < {stage.lead} && lead <= left && left; left -= count)",
                 "/* No exit can come before this many more trees. */",
                 "count = (left + 2 - lead) / 2;",
                 f"if (count > {stage.lead} - lead) count = {stage.lead} - lead;",
