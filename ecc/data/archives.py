@@ -33,7 +33,8 @@ def usps(root: str | Path | None, part: str) -> Part:
         return [url], md5
 
     table = _parsed(_find(root, "usps", names, origin), lambda raw: _parse_usps(raw, rows))
-    return table[:, 1:].reshape(rows, 16, 16), table[:, 0].astype(np.int64)
+    # Adding zero turns the -0.000 of one layout into the 0 of the other, so that both have one digest.
+    return table[:, 1:].reshape(rows, 16, 16) + 0, table[:, 0].astype(np.int64)
 
 
 def mnist(root: str | Path | None, part: str, family: str) -> Part:
