@@ -37,9 +37,9 @@ class Space:
         exponents = linear(a * (2 * self.gamma), b, b_norms * -self.gamma).sub_(squared_norms(a)[:, None] * self.gamma)
         return exponents.clamp_(EXP_FLOOR if a.dtype == torch.float32 else -700, 0).exp_()
 
-    def sensitivity(self, largest_norm: float) -> float:
+    def sensitivity(self, x: Tensor) -> float:
         """How many times the relative rounding error of a dot product a kernel value inherits."""
-        return self.degree if self.gamma is None else 1 + 2 * self.gamma * largest_norm
+        return self.degree if self.gamma is None else 1 + 2 * self.gamma * float(squared_norms(x).max())
 
     def bounded(self, x: Tensor) -> tuple["Space", float]:
         """This kernel divided by a constant that keeps it finite in float32 on `x`, and that constant."""

@@ -36,7 +36,7 @@ class Perceptron:
     subclasses: int = 1
     spread: float = 0.1
     shuffle: bool = True
-    block: int = field(default=192, compare=False)  # rows scored at once; it changes only the speed
+    block: int = field(default=160, compare=False)  # rows scored at once; it changes only the speed
 
     def __post_init__(self) -> None:
         one_of("model.update", self.update, ["all", "rival", "offenders"])

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.errors import require
-from ecc.learners.kernels import Space, overflow, squared_norms
+from ecc.learners.kernels import Space, overflow
 from ecc.learners.selection import k_means
 from ecc.stages import Chain, Maxima, Select, Stage
 from ecc.stages.combine import margin
@@ -20,7 +20,7 @@ from ecc.stages.combine import margin
 if TYPE_CHECKING:
     from ecc.learners.perceptron import Perceptron
 
-ROUNDING = 2e-6  # several times the relative error of a float32 dot product
+ROUNDING = 1e-6  # several times the relative error of a float32 dot product
 SPLIT_EVERY = 500  # rows between looks at the classes' spread
 SPLIT_VECTORS = 20  # the fewest vectors of its own that a machine splits on
 
@@ -43,7 +43,7 @@ class Machines:
     @torch.inference_mode()
     def learn(self, x: Tensor, y: Tensor, names: Tensor) -> None:
         splitting, start = self.settings.subclasses > 1, 0
-        sensitivity = self.space.sensitivity(float(squared_norms(x).max()))
+        sensitivity = self.space.sensitivity(x)
         while start < len(x):
             end = start + min(self.settings.block, SPLIT_EVERY - self.seen % SPLIT_EVERY if splitting else len(x))
             start += self._block(x[start:end], y[start:end], names[start:end], sensitivity)
@@ -92,7 +92,7 @@ class Machines:
     def _settle(self, before: Tensor, gram: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
         """The block's updates, and each row's scores just before its own."""
         before = before + self.weights[0].to(before.dtype)
-        later = (gram.add_(1) if self.settings.bias else gram).triu_(1)
+        later = (gram + self.settings.bias).triu_(1)
         updates = self._rule(before, signs)
         for _ in range(len(before)):
             scores = torch.addmm(before.T, updates.T, later).T
@@ -112,8 +112,11 @@ class Machines:
         """The same in float32, or None if any decision in the block is close enough for rounding to turn it."""
         if self.settings.update != "all" or self.settings.epochs > 1 or self.size < 64 or self._trust <= 0:
             return None
-        old, new = self.space.gram(x, self.vectors[: self.size]), self.space.gram(x, x)
-        size = torch.linalg.vector_norm(old, dim=1) + torch.linalg.vector_norm(new, dim=1) / 4
+        # With the block placed after the vectors, one product gives both kernels.
+        self._reserve(self.size + len(x))
+        self.vectors[self.size : self.size + len(x)] = x
+        kernel = self.space.gram(x, self.vectors[: self.size + len(x)])
+        old, new, size = kernel[:, : self.size], kernel[:, self.size :], torch.linalg.vector_norm(kernel, dim=1)
         signs = signs.float()
         updates, scores = self._settle(self._scores(old), new, signs)
         closest = torch.minimum((signs * scores - self.settings.margin).abs_().amin(dim=1), margin(scores))
@@ -141,15 +144,18 @@ class Machines:
             new = new[:room]
             slots, rows = slots[: int(new[-1]) + 1], rows[: int(new[-1]) + 1]
         start, self.size = self.size, self.size + len(new)
-        if self.size > len(self.vectors):
-            more = self.size + 256
+        self._reserve(self.size)
+        slots[new] = torch.arange(start + 1, self.size + 1, device=x.device)
+        self.vectors[start : self.size], self.names[start : self.size] = x[rows[new]], names[rows[new]]
+        return slots, rows
+
+    def _reserve(self, vectors: int) -> None:
+        if vectors > len(self.vectors):
+            more = vectors + 512
             self.vectors, self.weights, self.lag = (
                 F.pad(t, (0, 0, 0, more)) for t in (self.vectors, self.weights, self.lag)
             )
             self.names = F.pad(self.names, (0, more))
-        slots[new] = torch.arange(start + 1, self.size + 1, device=x.device)
-        self.vectors[start : self.size], self.names[start : self.size] = x[rows[new]], names[rows[new]]
-        return slots, rows
 
     def _add(self, slots: Tensor, updates: Tensor, shares: Tensor) -> None:
         """`shares` gives each slot its updates: as one row number a slot, or as a matrix."""
