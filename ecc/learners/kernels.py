@@ -10,7 +10,7 @@ from torch import Tensor
 from ecc.errors import require
 from ecc.learners.base import centring
 from ecc.stages import Activation, Affine, Chain, Distances, Normalise, Powers, Scale, Stage
-from ecc.stages.elementwise import EXP_FLOOR, power
+from ecc.stages.elementwise import EXP_FLOOR, LOG2_E, power
 from ecc.stages.hardware import linear
 from ecc.stages.linear import affine
 from ecc.stages.search import closeness
@@ -28,14 +28,20 @@ class Space:
     offset: float = 0.0
     gamma: float | None = None
 
-    def gram(self, a: Tensor, b: Tensor, b_norms: Tensor | None = None) -> Tensor:
+    def gram(self, a: Tensor, b: Tensor, b_norms: Tensor | None = None, out: Tensor | None = None) -> Tensor:
         """In the type of `a` and `b`. `b_norms`, their squared lengths, saves a pass over `b`."""
         if self.gamma is None:
             products = linear(a if self.scale == 1 else a * self.scale, b)
-            return power(products.add_(self.offset) if self.offset else products, self.degree)
-        b_norms = squared_norms(b) if b_norms is None else b_norms
-        exponents = linear(a * (2 * self.gamma), b, b_norms * -self.gamma).sub_(squared_norms(a)[:, None] * self.gamma)
-        return exponents.clamp_(EXP_FLOOR if a.dtype == torch.float32 else -700, 0).exp_()
+            products = products.add_(self.offset) if self.offset else products
+            return power(products, self.degree, products if out is None else out)
+        b_norms, rate = squared_norms(b) if b_norms is None else b_norms, self.gamma * LOG2_E
+        exponents = linear(a * (2 * rate), b, b_norms * -rate).sub_(squared_norms(a)[:, None] * rate)
+        floor = (EXP_FLOOR if a.dtype == torch.float32 else -700) * LOG2_E
+        return torch.exp2(exponents.clamp_(floor, 0), out=exponents if out is None else out)
+
+    def diagonal(self, norms: Tensor) -> Tensor:
+        """K(x, x) for rows of these squared lengths."""
+        return power(norms * self.scale + self.offset, self.degree) if self.gamma is None else torch.ones_like(norms)
 
     def sensitivity(self, x: Tensor) -> float:
         """How many times the relative rounding error of a dot product a kernel value inherits."""

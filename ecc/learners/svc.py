@@ -21,6 +21,7 @@ class SVC:
     With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
     """
 
+    revision = 2
     kernel: Kernel = RBF()
     C: float = 10.0
     virtual: bool = False
@@ -45,8 +46,8 @@ class SVC:
                 space, _shifted(train.x[kept], shape), train.y[kept].repeat(5), train.classes, context
             )
 
-        kept = solution.coefficients.any(dim=0)
-        unique, summed = int(kept.sum()), int((solution.coefficients != 0).sum())
+        vectors, coefficients = _support(x, solution.coefficients)
+        unique, summed = len(vectors), int((coefficients != 0).sum())
         context.note(support_vectors=unique, support_vectors_summed=summed, rounds=solution.rounds)
         context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))
         if solution.gap > self.tolerance:
@@ -56,7 +57,7 @@ class SVC:
             )
         elif solution.rounding > 0.3:
             context.note(warning="The kernel values are too large and alike for float32. Scale or centre the features.")
-        return space.machine(x[kept], solution.coefficients[:, kept], solution.bias)
+        return space.machine(vectors, coefficients, solution.bias)
 
     def _solve(self, space: Space, x: Tensor, y: Tensor, classes: int, context: Context) -> tuple[Tensor, Solution]:
         x = space.front.map(x)
@@ -70,6 +71,17 @@ class SVC:
         if classes == 2:
             coefficients, bias = torch.cat([coefficients, -coefficients]), torch.cat([bias, -bias])
         return x, replace(found, coefficients=coefficients, bias=bias)
+
+
+def _support(x: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows that have coefficients. Equal rows, among which the solver shares its weight, become one."""
+    kept = coefficients.any(dim=0)
+    x, coefficients = x[kept], coefficients[:, kept]
+    marks = (x * torch.arange(1, x.shape[1] + 1, device=x.device).sin()).sum(dim=1, dtype=torch.float64)
+    if len(marks.unique()) == len(x):  # far quicker than comparing whole rows
+        return x, coefficients
+    x, copy_of = x.unique(dim=0, return_inverse=True)
+    return x, coefficients.new_zeros(len(coefficients), len(x)).index_add_(1, copy_of, coefficients)
 
 
 def _shifted(x: Tensor, shape: tuple[int, ...]) -> Tensor:

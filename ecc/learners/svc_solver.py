@@ -1,21 +1,26 @@
 """The soft-margin dual, for all classes at once.
 
 In signed coefficients β, each machine maximises tᵀβ − ½ βᵀKβ with Σβ = 0 and βᵢ between 0 and tᵢC. Each round
-picks a working set for each machine, improves it with `svc_steps`, and updates all gradients from one shared cache.
+picks a working set for each machine, improves it, and updates all gradients from one shared cache. A working set grows
+with its machine's support vectors, so that about ten rounds do, whatever the number of rows.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ecc.learners.kernels import Space, squared_norms
-from ecc.learners.svc_steps import interior_point, smo
-from ecc.stages.hardware import block_rows, free_bytes
+from ecc.learners.kernels import Space
+from ecc.learners.svc_cache import KernelCache
+from ecc.learners.svc_interior import interior_point
+from ecc.learners.svc_proximal import proximal
+from ecc.stages.hardware import block_values
 
-WORKING_SET = 512
+SMALLEST, LARGEST = 256, 4096  # working sets
+LARGEST_EXACT = 512  # for the interior-point method, whose work grows with the cube
+SHRINK = 0.15  # a round aims for this share of the gap that it found
 
 
 @dataclass(frozen=True)
@@ -25,41 +30,6 @@ class Solution:
     gap: float  # the worst violation of the optimality conditions
     rounds: int
     rounding: float  # about how far float32 can be off in a score
-
-
-class KernelCache:
-    """Kernel rows, within `size` bytes. The least recently used make way."""
-
-    def __init__(self, space: Space, x: Tensor, size: int) -> None:
-        self.space, self.x, self.norms = space, x, squared_norms(x)
-        capacity = min(len(x), max(1, min(size, free_bytes(x.device) // 3) // (len(x) * x.element_size())))
-        self.rows = x.new_empty(capacity, len(x))
-        self.used_at = torch.full((capacity,), -1, device=x.device)
-        self.holder = torch.full((capacity,), len(x), device=x.device)  # the row in each slot; len(x) is none
-        self.slot = torch.full((len(x) + 1,), -1, device=x.device)
-        self.filled = self.clock = 0
-
-    def product(self, change: Tensor) -> Tensor:
-        """change @ K, where few columns of `change` are not zero."""
-        self.clock += 1
-        change, needed = change.to(self.x.dtype), change.any(dim=0).nonzero()[:, 0]
-        slots = self.slot[needed]
-        held, missing = slots >= 0, needed[slots < 0]
-        weights = change.new_zeros(len(change), self.filled).index_copy_(1, slots[held], change[:, needed[held]])
-        total = (weights @ self.rows[: self.filled]).double()
-        self.used_at[slots[held]] = self.clock
-        for rows in missing.split(min(block_rows(len(self.x), self.x.device), len(self.rows))):
-            fresh = self.space.gram(self.x[rows], self.x, self.norms)
-            total += change[:, rows] @ fresh
-            self._keep(rows, fresh)
-        return total
-
-    def _keep(self, rows: Tensor, fresh: Tensor) -> None:
-        slots = self.used_at.argsort(stable=True)[: len(rows)]
-        self.slot[self.holder[slots]] = -1
-        self.rows.index_copy_(0, slots, fresh)
-        self.holder[slots], self.slot[rows], self.used_at[slots] = rows, slots, self.clock
-        self.filled = min(self.filled + len(rows), len(self.rows))
 
 
 @torch.no_grad()
@@ -75,50 +45,79 @@ def solve(
 ) -> Solution:
     high = (targets > 0).double() * C
     low, beta, gradient = high - C, torch.zeros_like(targets), targets.clone()
-    cache, careful, rounds, idle = KernelCache(space, x, cache_bytes), False, 0, 0
-    noise = 0.0
+    cache, rounds, idle, noise = KernelCache(space, x, cache_bytes), 0, 0, 0.0
+    stalled = torch.zeros_like(targets[:, 0], dtype=torch.bool)  # proximal steps have failed to halve its gap
+    unmoved = stalled.clone()
     while True:
         rising, falling = gradient.masked_fill(beta >= high, -math.inf), gradient.masked_fill(beta <= low, math.inf)
-        top, bottom = rising.amax(dim=1), falling.amin(dim=1)
+        top, bottom, free = rising.amax(dim=1), falling.amin(dim=1), rising == falling
+        bias = torch.where(free.any(dim=1), (gradient * free).sum(dim=1) / free.sum(dim=1), (top + bottom) / 2)
         gaps = top - bottom
-        active = (gaps > tolerance).nonzero()[:, 0]
-        if not len(active) or rounds == max_rounds or idle == 3:
-            break
+        gap = float(gaps.max())
+        if gap <= tolerance or rounds == max_rounds or idle == 3:
+            return Solution(beta, bias, gap, rounds, noise)
         rounds += 1
-        progress(max(0.0, math.log(float(gaps.max()) / 2) / math.log(tolerance / 2.001)))
+        progress(max(0.0, math.log(gap / 2) / math.log(tolerance / 2.001)))
 
-        work = _working_sets(rising[active], falling[active], (top + bottom)[active, None] / 2)
-        at = active[:, None], work
-        kernels = torch.stack([space.gram(rows, rows) for rows in cache.x[work]])
-        problem = kernels, gradient[at], beta[at], low[at], high[at]
-        if careful:
-            better, stalled = interior_point(*problem), False
-        else:
-            better, stalled = smo(*problem, goals=(0.3 * gaps[active]).clamp_min(0.5 * tolerance))
-        change = torch.zeros_like(beta[active]).scatter_(1, work, better - beta[at])
-        beta[at] = better
-        idle = 0 if change.any() else idle + 1
+        exact = stalled & (unmoved | (free.sum(dim=1) <= LARGEST_EXACT * 3 // 4))
+        above, below = (rising - bias[:, None]).float(), (bias[:, None] - falling).float()
+        sizes = _sizes(torch.maximum(above, below) > 0, free, beta != 0)
+        sizes = torch.where(exact, sizes.clamp_max(LARGEST_EXACT), sizes) * (gaps > tolerance)
+        priority, before = _priorities(above, below, free, rounds), beta.clone()
+        for outright in (False, True):
+            for machines, size in _groups(sizes * (exact == outright)):
+                work = priority[machines].topk(size, dim=1).indices
+                at = machines[:, None], work
+                problem = cache.among(work), gradient[at], beta[at], low[at], high[at]
+                if outright:
+                    beta[at] = interior_point(*problem)
+                else:
+                    beta[at], left = proximal(*problem, goals=(SHRINK * gaps[machines]).clamp_min(tolerance / 2))
+                    stalled[machines] |= ~(left <= gaps[machines] / 2)
+        unmoved = (beta == before).all(dim=1)
+        idle = idle + 1 if unmoved.all() else 0
 
         # Large coefficients of opposite sign cancel, and then float32 kernels cannot resolve the gradient.
-        noise = 1e-7 * float(torch.linalg.vector_norm(better * kernels.diagonal(dim1=1, dim2=2), dim=1).max())
-        if not careful and (stalled or noise > tolerance):
+        noise = 1e-7 * float(torch.linalg.vector_norm(beta * space.diagonal(cache.norms), dim=1).max())
+        if cache.x.dtype != torch.float64 and (noise > tolerance or stalled.any()):
             del cache
-            cache, careful = KernelCache(space, x.double(), cache_bytes), True
+            cache = KernelCache(space, x.double(), cache_bytes)
             gradient = targets - cache.product(beta)
         else:
-            gradient[active] -= cache.product(change)
-
-    free = (beta > low) & (beta < high)
-    bias = torch.where(free.any(dim=1), (gradient * free).sum(dim=1) / free.sum(dim=1), (top + bottom) / 2)
-    return Solution(beta, bias, float(gaps.max()), rounds, noise)
+            gradient -= cache.product(beta - before)
 
 
-def _working_sets(rising: Tensor, falling: Tensor, middle: Tensor) -> Tensor:
-    """The worst violators from each side, then the free vectors, then whatever comes closest to violating."""
-    size = min(WORKING_SET, rising.shape[1])
-    violation = torch.maximum(rising - middle, middle - falling)
-    priority = violation / (1 + violation.abs()) + 2 * (rising == falling)
-    for side in (rising, -falling):
-        worst = side.topk(max(1, size // 4), dim=1, sorted=False)
-        priority.scatter_add_(1, worst.indices, 4 * worst.values.isfinite().double())
-    return priority.topk(size, dim=1, sorted=False).indices
+def _sizes(violating: Tensor, free: Tensor, held: Tensor) -> Tensor:
+    """Room for each machine's free vectors, for some of those at their bound, and for newcomers."""
+    vectors = held.sum(dim=1)
+    new = (violating & ~free).sum(dim=1).minimum((vectors // 2).clamp_min(SMALLEST))
+    sizes = vectors.minimum(2 * free.sum(dim=1) + 2 * SMALLEST) + new
+    return ((sizes // 32 + 2) * 32).clamp(SMALLEST, LARGEST).clamp_max(free.shape[1])
+
+
+def _priorities(above: Tensor, below: Tensor, free: Tensor, round_number: int) -> Tensor:
+    """The worst few violators from each side, the free vectors, other violators, and what comes closest to violating.
+
+    The others are drawn in proportion to their violation, by a fixed sequence. The worst alone would be outliers, which
+    pull a machine the wrong way.
+    """
+    violation = torch.maximum(above, below)
+    rows = torch.arange(free.shape[1], device=free.device, dtype=torch.float64)
+    draws = (rows * 0.6180339887498949 + round_number * 0.4142135623730951).frac().log().neg().float()
+    violation = torch.where(violation > 0, violation / draws.clamp_min(1e-4), violation)
+    priority = violation / (1 + violation.abs()) + 2 * free
+    for side in (above, below):
+        worst = side.topk(min(SMALLEST // 8, len(rows)), dim=1, sorted=False)
+        priority.scatter_add_(1, worst.indices, 4 * worst.values.isfinite().float())
+    return priority
+
+
+def _groups(sizes: Tensor) -> Iterator[tuple[Tensor, int]]:
+    """Machines with working sets of similar size, as many as the device takes at once. Size 0 leaves one out."""
+    ordered, machines = sizes.sort(descending=True, stable=True)
+    wanted, start = [size for size in ordered.tolist() if size], 0
+    while start < len(wanted):
+        # In pairs, since a batch is shared among threads matrix by matrix.
+        end = min(len(wanted), start + 2 * max(1, block_values(sizes.device) // wanted[start] ** 2 // 2))
+        yield machines[start:end], wanted[start]
+        start = end

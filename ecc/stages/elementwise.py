@@ -1,5 +1,7 @@
 """Stages whose work grows only with the number of features."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,6 +12,7 @@ from ecc.stages.base import Stage
 TINY = 1e-30
 # Below this exp gives denormal numbers, which are worth nothing and a hundred times slower to multiply.
 EXP_FLOOR = -60.0
+LOG2_E = math.log2(math.e)  # powers of two take half the time of exp
 
 
 class Scale(Stage):
@@ -166,9 +169,9 @@ class Maxima(Stage):
         return Ops(cmp=self.runs * self.size)
 
 
-def power(x: Tensor, degree: int) -> Tensor:
-    """By repeated squaring, which is several times as fast as `pow` beyond the cube."""
+def power(x: Tensor, degree: int, out: Tensor | None = None) -> Tensor:
+    """By repeated squaring, which is several times as fast as `pow` beyond the cube. `out` may be `x`."""
     if degree <= 3:
-        return x if degree == 1 else x.pow(degree)
-    half = power(x, degree // 2).square()
-    return half * x if degree % 2 else half
+        return x if degree == 1 and (out is None or out is x) else torch.pow(x, degree, out=out)
+    half = power(x, degree // 2)
+    return torch.mul(half.square(), x, out=out) if degree % 2 else torch.mul(half, half, out=out)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -23,11 +24,18 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         and not torch.jit.is_tracing()
         and x.is_cpu
         and x.dtype == torch.float32
-        and len(x) * weight.numel() > 2**22
+        and len(x) * weight.numel() > 2**24
         and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
     ):
         return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
     return F.linear(x, weight, bias)
+
+
+def large_buffer(like: Tensor, *shape: int) -> Tensor:
+    """`like.new_empty`. NumPy asks Linux for huge pages, whose first use is ten times as quick as that of torch's."""
+    if like.is_cpu:
+        return torch.from_numpy(np.empty(shape, dtype=like.new_empty(0).numpy().dtype))
+    return like.new_empty(shape)
 
 
 def free_bytes(device: torch.device) -> int:
@@ -48,10 +56,15 @@ def _figure(path: str, name: str) -> int:
     return int(Path(path).read_text().partition(name)[2].split()[0])
 
 
+def block_values(device: torch.device) -> int:
+    """How many values of scratch space to work on at once."""
+    return min(free_bytes(device) // 64, 2**29) if device.type == "cuda" else _CPU_BLOCK
+
+
 def block_rows(width: int, device: torch.device) -> int:
     """How many rows to take at once when each needs `width` values of scratch space."""
-    values = min(free_bytes(device) // 64, 2**29) if device.type == "cuda" else _CPU_BLOCK
-    return max(values // max(width, 1), 256 if width < 2**17 else 16)
+    # In multiples of 64: at some other sizes, such as 287, oneDNN's products run at half speed.
+    return max(block_values(device) // max(width, 1) // 64 * 64, 256 if width < 2**17 else 16)
 
 
 def pick_device(name: str | torch.device) -> torch.device:

@@ -13,7 +13,7 @@ from support import blobs, fit, scores
 from ecc.errors import NotApplicable
 from ecc.learners import KAESA, KNN, LDC, PCA, QDC, RBF, SVC, CompletePoly, Fisher, Poly, Prototypes, Selection
 from ecc.learners.kernels import Space
-from ecc.learners.svc_solver import KernelCache
+from ecc.learners.svc_cache import KernelCache
 from ecc.probability import softmax
 from ecc.stages import Chain
 
