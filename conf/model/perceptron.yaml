@@ -13,4 +13,4 @@ budget: null   # the most support vectors
 subclasses: 1  # the most machines a class
 spread: 0.1    # split where two clusters explain this share of the variance
 shuffle: true
-block: 160     # changes only the speed
+block: null    # rows scored at once, by default to suit the device; it changes only the speed

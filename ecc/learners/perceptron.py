@@ -1,5 +1,6 @@
 """Lambert's multi-class kernel perceptron, and the variations that he cites or proposes."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,7 +37,7 @@ class Perceptron:
     subclasses: int = 1
     spread: float = 0.1
     shuffle: bool = True
-    block: int = field(default=160, compare=False)  # rows scored at once; it changes only the speed
+    block: int | None = field(default=None, compare=False)  # rows scored at once; it changes only the speed
 
     def __post_init__(self) -> None:
         one_of("model.update", self.update, ["all", "rival", "offenders"])
@@ -49,11 +50,12 @@ class Perceptron:
         machines = Machines(self, space, train.classes, x)
         for epoch in range(self.epochs):
             order = torch.randperm(len(x), generator=generator) if self.shuffle else torch.arange(len(x))
-            for done, rows in enumerate(order.to(x.device).split(16 * self.block)):
+            for done, rows in enumerate(order.to(x.device).split(16 * machines.block)):
                 machines.learn(x.index_select(0, rows), train.y[rows], rows)
-                context.progress((epoch + done * 16 * self.block / len(x)) / self.epochs)
+                context.progress((epoch + done * 16 * machines.block / len(x)) / self.epochs)
         stage, unique, summed = machines.stage()
-        mistakes = [row for row in machines.mistakes() if row < len(x)]
+        mistakes = machines.mistakes()
+        del mistakes[bisect_left(mistakes, len(x)) :]  # those of later epochs
         context.note(support_vectors=unique, support_vectors_summed=summed, machines=len(machines.owners))
         context.note(online_mistakes=len(mistakes), mistakes_at=mistakes)
         context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))
