@@ -34,7 +34,8 @@ def trace(module: nn.Sequential, sample: Tensor) -> list[Traced]:
     # Also clears the list of operators, relu and max among them, that fvcore passes over in silence.
     analysis.clear_op_handles()
     analysis.set_op_handle(**{f"aten::{name}": None for name in FREE})
-    analysis.set_op_handle(**{f"aten::{name}": partial(_handle, name) for name in RULES})
+    for in_place in ("", "_"):
+        analysis.set_op_handle(**{f"aten::{name}{in_place}": partial(_handle, name) for name in RULES})
     analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).tracer_warnings("none")
     with torch.no_grad():
         counts = analysis.by_module_and_operator()

@@ -64,7 +64,7 @@ RULES: dict[str, Rule] = {
         _each_output(Ops(cmp=1)),
     ),
     **dict.fromkeys(["maximum", "minimum"], _each_output(Ops(cmp=1))),
-    **dict.fromkeys(["exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "gelu", "sin", "cos"], _each_output(Ops(fn=1))),
+    **dict.fromkeys("exp exp2 log sqrt rsqrt tanh sigmoid gelu sin cos".split(), _each_output(Ops(fn=1))),
     **dict.fromkeys(["argmax", "argmin", "amax", "amin", "max", "min"], _each_input(Ops(cmp=1))),
     **dict.fromkeys(["mm", "bmm", "mv", "dot", "matmul"], _product),
     **dict.fromkeys(["convolution", "_convolution"], _convolution),

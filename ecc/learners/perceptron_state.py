@@ -103,7 +103,7 @@ class Machines:
         return torch.addmm(weights[:, :1], weights[:, 1:], kernel.T)
 
     def _settle(self, before: Tensor, gram: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
-        """A block's updates, and each row's scores just before its own. It overwrites `gram`, which includes the bias."""
+        """A block's updates, and each row's scores just before its own. It overwrites `gram`, which has the bias."""
         later, stride = gram.triu_(1), 1 + gram.shape[0] // 256  # long blocks take many rounds
         updates = self._rule(before, signs)
         for _ in range(0, len(gram), stride):

@@ -86,7 +86,7 @@ class Activation(Stage):
         if self.function == "pow":
             return x.pow(self.amount) if torch.jit.is_tracing() else power(x, int(self.amount))
         if self.function == "exp":
-            return (x * self.amount).clamp_min(EXP_FLOOR).exp()
+            return (x * (self.amount * LOG2_E)).clamp_min_(EXP_FLOOR * LOG2_E).exp2_()
         if self.function == "step":
             return (x > 0).to(x.dtype)
         return getattr(torch, self.function)(x)

@@ -27,8 +27,10 @@ class Distances(Stage):
     def forward(self, x: Tensor) -> Tensor:
         x = x.flatten(1)
         norm = (x * x).sum(dim=1, keepdim=True)
-        squares = self.products(x) + norm
-        return torch.where(squares > norm * ROUNDING, squares, 0.0)
+        squares, floor = self.products(x).add_(norm), norm * ROUNDING
+        if torch.jit.is_tracing() or squares.requires_grad:
+            return torch.where(squares > floor, squares, 0.0)
+        return torch.gt(squares, floor, out=torch.empty_like(squares)).mul_(squares)  # a float mask is far quicker
 
     def ops(self) -> Ops:
         vectors, d = self.products.weight.shape
@@ -61,7 +63,7 @@ class Neighbours(Stage):
 
     @property
     def width(self) -> int:
-        return len(self.labels) // 4  # understated, since the search has many small steps that large blocks spread
+        return len(self.labels) // 3  # understated, since the search has many small steps that large blocks spread
 
     def ops(self) -> Ops:
         return self.products.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)

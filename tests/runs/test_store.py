@@ -128,7 +128,7 @@ def test_folds_give_scikit_learns_cross_validated_predictions(tmp_path):
     assert run.n_val == run.n_train == 160
 
 
-def test_runs_of_format_1_still_open_and_keep_their_identity(tmp_path):
+def test_runs_of_format_1_still_open_and_keep_their_identity(tmp_path, monkeypatch):
     """The runs in format1/ were written once, by format1/write.py. Never write them again."""
     stored = Path(__file__).with_name("format1")
     runs, data = (
@@ -143,4 +143,5 @@ def test_runs_of_format_1_still_open_and_keep_their_identity(tmp_path):
             else data.test.x
         )
         np.testing.assert_allclose(ecc.load(run).scores(rows), run.scored("test").scores, rtol=1e-3, atol=1e-3)
+    monkeypatch.setattr(SVC, "revision", 1)
     assert Slot(tmp_path / "store", SVC(C=3), data, 0).finished()
