@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ecc.errors import at_least, require
+from ecc.learners.adamw import AdamW
 from ecc.learners.base import Context, Rows
 from ecc.stages import Affine, Scale
 from ecc.stages.hardware import one_thread
@@ -54,24 +55,21 @@ class Descent:
         steps = min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))
         loss = loss or self._cross_entropy(train)
         parameters = list(module.to(train.x.device).train().requires_grad_().parameters())
-        groups = [
-            {"params": [p for p in parameters if _is_weight(p)], "weight_decay": self.weight_decay},
-            {"params": [p for p in parameters if not _is_weight(p)], "weight_decay": 0.0},
+        optimisers = [
+            AdamW([p for p in parameters if _is_weight(p)], self.weight_decay),
+            AdamW([p for p in parameters if not _is_weight(p)], 0.0),
         ]
-        optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=train.x.device.type in ("cpu", "cuda"))
+        module.zero_grad()
         with torch.enable_grad(), seeded(context.seed, train.x.device), one_thread(flops * batch < SMALL_STEP):
             for step, rows in zip(range(steps), _batches(len(train), batch, context.generator(2), train.x.device)):
                 done = (step + 0.5) / steps
-                for group in optimiser.param_groups:
-                    group["lr"] = self.lr * min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2)
-                optimiser.zero_grad()
                 loss(module(train.x.index_select(0, rows)), rows).backward()
-                optimiser.step()
+                for optimiser in optimisers:
+                    optimiser.step(self.lr * min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2))
                 if after_step:
                     after_step(done)
                 if step % 50 == 0:
                     context.progress(done)
-        optimiser.zero_grad()
         module.eval().requires_grad_(False)
         require(all(p.isfinite().all() for p in parameters), f"Training diverged. Lower model.lr from {self.lr}.")
         context.note(steps=steps)

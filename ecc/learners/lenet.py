@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from ecc.cost import paper
+from ecc.learners.banded import banded
 from ecc.learners.base import Context, Rows
 from ecc.learners.descent import Descent, Levelled, levelling, random_affine, random_weight
 from ecc.learners.networks import background
@@ -31,7 +32,7 @@ class LeNet(Descent):
         shape, scale = train.images("lenet"), levelling(train, each=False)
         border = background(scale(train.sample(512)), shape)
         layers = untrained(shape, train.classes, border, context.generator())
-        self.descend(Levelled(scale, *layers), train, context, Chain(layers).ops().flops)
+        self.descend(Levelled(scale, *banded(layers)), train, context, Chain(layers).ops().flops)
 
         # Shrinking the logits keeps the last tanh from rounding two of them to the same 1.0.
         last = layers.pop()
