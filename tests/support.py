@@ -3,12 +3,15 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+import ecc
 from ecc.cli.build import learner_of
 from ecc.cli.config import Composer
 from ecc.data.core import Schema
@@ -73,3 +76,15 @@ def read_csv(path):
 def report(name, out="outputs/report"):
     [path] = Path(out).glob(f"*/{name}")
     return json.loads(path.read_text()) if name.endswith(".json") else read_csv(path) if name.endswith(".csv") else path
+
+
+def started(*words, cwd, within=()):
+    """`train.py` in a process group of its own, as a shell would start it."""
+    command = [*within, sys.executable, ROOT / "train.py", *words]
+    return subprocess.Popen(
+        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+    )
+
+
+def results(store):
+    return {run.folder.name: (run.error_val, run.error_test, run.flops, run.bytes) for run in ecc.stored_runs(store)}

@@ -1,15 +1,14 @@
 """Handing jobs to a Hydra launcher in packs, so that a worker's start-up is paid once for many."""
 
-import json
-import logging
 import math
 import os
 import re
 import shutil
 import threading
 import uuid
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +18,15 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from joblib import cpu_count
 
+from ecc.cli import slurm
 from ecc.cli.config import Composer
 from ecc.cli.main import explain
+from ecc.cli.packs import Packs, run_pack
 from ecc.cli.plan import Job
 from ecc.cli.terminal import say
-from ecc.cli.worker import DIED, Outcome, run_pack
+from ecc.cli.worker import Outcome
 from ecc.errors import require
-from ecc.files import to_json, write_text
-from ecc.text import plural
+from ecc.text import plural, safe_name
 
 CLUSTER_PACK = 16  # jobs a Slurm task
 PACKS_A_WORKER = 4  # so that one slow pack leaves no local worker idle for long
@@ -52,6 +52,24 @@ def _cause(error: Exception) -> str:
     return next((line for line in reversed(lines) if re.match(r"[\w.]+Error: ", line)), lines[0])
 
 
+@contextmanager
+def _listening(packs: Packs) -> Iterator[None]:
+    stop = threading.Event()
+
+    def keep_listening() -> None:
+        while not stop.wait(0.5):
+            packs.listen()
+
+    listener = threading.Thread(target=keep_listening, daemon=True)
+    listener.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        listener.join()
+        packs.listen()
+
+
 class Launcher:
     def __init__(self, composer: Composer, overrides: list[str], device: str) -> None:
         self.composer = composer
@@ -62,54 +80,62 @@ class Launcher:
         self.kind = composer.load(overrides).hydra.runtime.choices["hydra/launcher"] if overrides else "basic"
 
     def launch(self, jobs: list[Job], report: Callable[[int, Outcome], None]) -> None:
-        """Calls `report` with each job's number and outcome, as they come."""
-        folder = Path(jobs[0].config["store"]) / ".sweeps" / uuid.uuid4().hex[:12]
-        config = self.composer.load(self.overrides, RunMode.MULTIRUN)
-        config.hydra.sweep.dir = str(folder).replace("${", r"\${")
-        packs, threads = self._packs(jobs, config.hydra.launcher)
-        files = [folder / f"pack-{i}.json" for i in range(len(packs))]
-        for file, numbers in zip(files, packs):
-            listed = [(number, asdict(jobs[number])) for number in numbers]
-            write_text(file, to_json({"jobs": listed, "threads": threads, "import_paths": self.composer.import_paths}))
-        say(f"Handing {plural(len(jobs), 'job')} to {self.kind} in {plural(len(packs), 'pack')}.")
+        """Calls `report` with each job's number and outcome, as they come.
 
-        heard: set[int] = set()
-        stop, lost = threading.Event(), DIED
+        A worker that dies may take others with it. So a job that was under way is tried again by itself, and fails only
+        if it dies then too. The jobs that had not begun are handed out again.
+        """
+        batches = [list(range(len(jobs)))]
+        while batches:
+            numbers = batches.pop()
+            packs = Packs(Path(jobs[0].config["store"]) / ".sweeps" / uuid.uuid4().hex[:12], report)
+            try:
+                with _listening(packs):
+                    cause = self._hand_over({number: jobs[number] for number in numbers}, packs)
+            except KeyboardInterrupt:
+                for number in packs.begun - packs.ended:
+                    report(number, Outcome("stopped"))
+                shutil.rmtree(packs.folder, ignore_errors=True)
+                raise
+            left = [number for number in numbers if number not in packs.ended]
+            if left and (len(numbers) == 1 or not packs.begun):
+                fate = "died, perhaps for lack of memory or time" if packs.begun else "did not start"
+                for number in left:
+                    report(number, Outcome("failed", f"Its worker {fate}. {cause}The logs are in {packs.folder}."))
+                continue
+            batches += [[number] for number in left if number in packs.begun]
+            batches += [waiting] if (waiting := [number for number in left if number not in packs.begun]) else []
+            if left:
+                say(f"A worker was lost, so {plural(len(left), 'job')} will be tried again.")
+            shutil.rmtree(packs.folder, ignore_errors=True)
 
-        def listen() -> None:
-            for done in folder.glob("*.done"):
-                for line in done.read_text(encoding="utf-8").split("\n")[:-1]:
-                    number, outcome = json.loads(line)
-                    if number not in heard:
-                        heard.add(number)
-                        report(number, Outcome(**outcome))
-
-        def keep_listening() -> None:
-            while not stop.wait(0.5):
-                listen()
-
-        listener = threading.Thread(target=keep_listening, daemon=True)
-        listener.start()
-        context = HydraContext(self.composer.loader, Callbacks(config))
-        logging.getLogger("submitit").setLevel(logging.ERROR)
+    def _hand_over(self, jobs: dict[int, Job], packs: Packs) -> str:
+        """Waits for the workers. Gives the launcher's complaint, if it has one."""
+        config, numbers = self.composer.load(self.overrides, RunMode.MULTIRUN), list(jobs)
+        config.hydra.sweep.dir = str(packs.folder).replace("${", r"\${")
+        places, threads = self._packs(list(jobs.values()), config.hydra.launcher)
+        parent = os.getpid() if self.kind == "joblib" else None
+        tasks = [
+            [packs.write({numbers[i]: jobs[numbers[i]] for i in own}, threads, self.composer.import_paths, parent)]
+            for own in places
+        ]
+        say(f"Handing {plural(len(jobs), 'job')} to {self.kind} in {plural(len(tasks), 'pack')}.")
         try:
-            _make_importable()
-            launcher = Plugins.instance().instantiate_launcher(
-                hydra_context=context, task_function=run_pack, config=config
-            )
-            # In hexadecimal, since a path need not fit Hydra's grammar.
-            for returned in launcher.launch([[f"+pack_file='{str(file).encode().hex()}'"] for file in files], 0):
-                returned.return_value  # noqa: B018 (raises what the task raised)
+            if self.kind == "submitit_slurm":
+                name = config.hydra.launcher.name = f"{safe_name(str(config.hydra.launcher.name))}-{packs.folder.name}"
+                slurm.follow(partial(self._run, config, tasks), name)
+            else:
+                self._run(config, tasks)
         except Exception as error:
-            lost = f"Its worker was lost, and its logs are in {folder}. {_cause(error)}"
-        finally:
-            stop.set()
-            listener.join()
-        listen()
-        for number in sorted(set(range(len(jobs))) - heard):
-            report(number, Outcome("failed", lost))
-        if len(heard) == len(jobs):
-            shutil.rmtree(folder, ignore_errors=True)
+            return f"{_cause(error).rstrip('.')}. "
+        return ""
+
+    def _run(self, config: Any, tasks: list[list[str]]) -> None:
+        _make_importable()
+        context = HydraContext(self.composer.loader, Callbacks(config))
+        launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=run_pack, config=config)
+        for returned in launcher.launch(tasks, 0):
+            returned.return_value  # noqa: B018 (raises what the task raised)
 
     def _packs(self, jobs: list[Job], settings: Any) -> tuple[list[list[int]], int | None]:
         """The jobs of each pack, and each worker's threads where the launcher does not decide that."""
@@ -122,8 +148,9 @@ class Launcher:
             return spread(jobs, self.gpus), max(1, cores // self.gpus)
         elif self.kind == "joblib":
             workers = min(len(jobs), settings.n_jobs if settings.n_jobs > 0 else max(1, cores + 1 + settings.n_jobs))
-            settings.n_jobs, threads = workers, max(1, cores // workers)
-            size = size or math.ceil(len(jobs) / (workers * PACKS_A_WORKER))
+            # Given one worker, joblib would train in this process, and a job that died would end the sweep.
+            settings.n_jobs, threads = max(workers, 2), max(1, cores // workers)
+            size = len(jobs) if workers == 1 else size or math.ceil(len(jobs) / (workers * PACKS_A_WORKER))
         else:  # submitit_local starts every pack at once
             size = size or math.ceil(len(jobs) / cores)
             threads = max(1, cores // math.ceil(len(jobs) / size))

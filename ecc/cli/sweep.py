@@ -107,6 +107,9 @@ class Sweep:
             def report(number: int, outcome: Outcome) -> None:
                 entry = pending[number]
                 entry.outcome = outcome
+                if outcome.kind == "stopped" and entry.slot:
+                    entry.slot.clear_setback()
+                    return
                 if outcome.kind == "failed" and entry.slot:
                     entry.slot.record_setback(outcome.kind, outcome.detail)
                 kind = "" if outcome.kind == "trained" else f"{outcome.kind}. "

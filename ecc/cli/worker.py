@@ -1,25 +1,20 @@
 """Doing one job, here or in a launcher's worker, so that whatever goes wrong is a recorded outcome."""
 
 import ctypes
-import json
 import os
 import sys
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
-from threadpoolctl import threadpool_limits
 
-from ecc.cli.build import data_of, slot_of
 from ecc.cli.main import explain
 from ecc.cli.plan import Job
 from ecc.errors import NotApplicable
-from ecc.files import read_json
 from ecc.learners.base import forget_shared
 from ecc.runs.store import Slot
 from ecc.runs.training import train
@@ -31,7 +26,7 @@ DIED = "It did not finish: its process was killed, perhaps for lack of memory, o
 
 @dataclass(frozen=True)
 class Outcome:
-    kind: str  # trained, reused, skipped or failed
+    kind: str  # trained, reused, skipped, failed, or stopped by Ctrl-C
     detail: str = ""
 
     @classmethod
@@ -63,25 +58,6 @@ def attempt(job: Job, slot: Slot, progress: Callable[[float], None] = lambda don
     return Outcome("trained", f"{errors}, {count(run.flops)} FLOPs, {time.perf_counter() - start:.1f} s{warning}")
 
 
-def run_pack(config: Any) -> None:
-    """The task that a Hydra launcher runs: the jobs listed in one file, each outcome a line of a file beside it."""
-    path = Path(bytes.fromhex(config.pack_file).decode())
-    pack = read_json(path)
-    sys.path += [folder for folder in pack["import_paths"] if folder not in sys.path]
-    threads = pack["threads"] or int(os.environ.get("SLURM_CPUS_PER_TASK") or torch.get_num_threads())
-    torch.set_num_threads(threads)
-    manage_memory()
-    with threadpool_limits(threads):
-        for number, fields in pack["jobs"]:
-            job = Job(**fields)
-            try:
-                outcome = attempt(job, slot_of(job.config, data_of(job.config)))
-            except Exception as error:  # the data or the user's code may be missing on this machine
-                outcome = Outcome.of(error, job)
-            with path.with_suffix(".done").open("a", encoding="utf-8") as file:
-                file.write(json.dumps([number, asdict(outcome)]) + "\n")
-
-
 def manage_memory() -> None:
     """On Linux: reuse freed blocks, and have a job that outgrows memory fail, before the system kills the sweep."""
     if sys.platform != "linux":
@@ -90,8 +66,8 @@ def manage_memory() -> None:
 
     with suppress(OSError, AttributeError):
         # glibc hands large blocks back at once, and faulting them in again can cost more than the arithmetic.
-        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
-        libc.mallopt(mmap_threshold, 2**25)
+        libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
+        libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**28)
     # CUDA reserves far more address space than it uses.
     if not torch.cuda.is_available() and resource.getrlimit(resource.RLIMIT_DATA)[0] == resource.RLIM_INFINITY:

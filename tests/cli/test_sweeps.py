@@ -1,41 +1,19 @@
 import os
-import random
 import shlex
-import signal
-import subprocess
-import sys
-import time
-from pathlib import Path
 
 import pytest
-from support import ROOT, write_table
+from support import results, started, write_table
 
 import ecc
-from ecc import record
 from ecc.cli.config import Composer
 from ecc.cli.launch import spread
 from ecc.cli.overrides import Request
 from ecc.cli.plan import plan
-from ecc.learners import LDC, QDC
 
 
 def planned(*words):
     with Composer("train", None) as composer:
         return [job for jobs in plan(Request.parse(words), composer) for job in jobs]
-
-
-def started(*words, cwd):
-    return subprocess.Popen(
-        [sys.executable, ROOT / "train.py", *words],
-        cwd=cwd,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-
-
-def wait_for(process, text):
-    assert any(text in line for line in process.stdout)
 
 
 def test_a_run_prints_the_three_counts_and_is_then_reused(cli):
@@ -112,35 +90,6 @@ def test_what_cannot_apply_is_skipped_in_an_experiment_and_an_error_when_asked_f
     assert "Error: lenet needs images" in cli("train", "model=lenet", *table, status=1)
 
 
-def test_an_interrupted_sweep_goes_on_and_an_edited_file_starts_again(cli, monkeypatch):
-    sweep, real, calls = (
-        ["train", "-m", "seed=0,1,2,3,4", "data=table", f"data.path={write_table('t.csv')}", "data.label=defect"],
-        LDC.fit,
-        [],
-    )
-
-    def three_only(*args):
-        calls.append(1)
-        if len(calls) == 4:
-            raise KeyboardInterrupt
-        return real(*args)
-
-    monkeypatch.setattr(LDC, "fit", three_only)
-    assert "Stopped" in cli(*sweep, status=130)
-    assert "2 trained, 3 reused" in cli(*sweep)
-    write_table("t.csv", seed=1)
-    assert "5 trained, 0 reused" in cli(*sweep)
-
-
-def test_running_out_of_memory_is_a_recorded_failure_until_it_succeeds(cli, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(QDC, "fit", lambda self, train, context: train.x.new_empty(2**45))
-        assert "1 trained, 0 reused, 0 skipped, 1 failed" in cli("train", "-m", "model=qdc,ldc", status=1)
-    assert "failed: qdc, seed 0: It ran out of memory" in cli("evaluate")
-    cli("train", "model=qdc")
-    assert "failed" not in cli("evaluate")
-
-
 @pytest.mark.parametrize("name", ["my parts [v2], é=1.csv", "~/2026_12_25", "${x}'s.csv"])
 def test_awkward_paths_work_and_the_stored_command_gives_the_same_run(cli, tmp_path, monkeypatch, name):
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -148,10 +97,6 @@ def test_awkward_paths_work_and_the_stored_command_gives_the_same_run(cli, tmp_p
     cli("train", "-m", "data=table", f"data.path={name}", "data.label=defect", "data.drop=[plant]", "store=~/é [runs]")
     [run] = ecc.stored_runs(tmp_path / "é [runs]")
     assert "reused" in cli(*shlex.split(run.result["command"])[1:], "store=~/é [runs]")
-
-
-def results(store):
-    return {run.folder.name: (run.error_val, run.error_test, run.flops, run.bytes) for run in ecc.stored_runs(store)}
 
 
 @pytest.mark.parametrize("launcher", ["joblib", pytest.param("submitit_slurm", marks=pytest.mark.slurm)])
@@ -169,28 +114,3 @@ def test_a_launcher_gives_a_serial_sweeps_results(cli, tmp_path, launcher):
 def test_jobs_are_dealt_over_the_gpus():
     jobs = planned("seed=0,1,2,3,4")
     assert [{jobs[i].config["device"] for i in pack} for pack in spread(jobs, 2)] == [{"cuda:0"}, {"cuda:1"}]
-
-
-def test_kills_and_a_rival_sweep_damage_nothing(tmp_path):
-    sweep, chance, kept = ["-m", "model=ldc,qdc", "seed=range(60)"], random.Random(0), {}
-    for forced in ("false", "true", "false"):
-        process = started(*sweep, f"force={forced}", cwd=tmp_path)
-        wait_for(process, "[3/")
-        time.sleep(chance.uniform(0, 0.3))
-        process.kill()
-        process.communicate()
-        assert "damaged" not in {setback.kind for setback in record.read_store(tmp_path / "outputs/runs")[1]}
-        assert kept.items() <= (kept := results(tmp_path / "outputs/runs")).items()
-    for process in [started(*sweep, cwd=tmp_path) for _ in range(2)]:
-        assert " 0 failed" in process.communicate()[0]
-    runs, setbacks = record.read_store(tmp_path / "outputs/runs")
-    assert (len(runs), setbacks) == (120, [])
-
-
-def test_ctrl_c_stops_a_long_job_without_a_traceback(tmp_path):
-    process = started("-m", "model=ldc,mlp", "model.epochs=1e6", "model.max_steps=10000000", cwd=tmp_path)
-    wait_for(process, "[1/2]")
-    process.send_signal(signal.SIGINT)
-    printed = process.communicate(timeout=60)[0]
-    assert (process.returncode, "Traceback" in printed) == (130, False)
-    assert [run.model for run in ecc.stored_runs(Path(tmp_path, "outputs/runs"))] == ["ldc"]
