@@ -5,7 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.learners.kernels import Space, squared_norms
+from ecc.learners.svc_interior import LowRank
 from ecc.stages.hardware import block_rows, free_bytes, large_buffer
+
+LOW_RANK = 384
 
 
 class KernelCache:
@@ -46,6 +49,23 @@ class KernelCache:
             x = self.x.index_select(0, members)
             self.space.gram(x, x, self.norms[members], out=kernel)
         return kernels
+
+    def low_rank(self, wanted: float) -> LowRank:
+        """By pivoted Cholesky steps, until what is left has a trace of `wanted` or the rank reaches its limit.
+
+        That trace goes on the diagonal. So the curvature is never understated, and a step that is solved on it gains.
+        """
+        left, root = self.space.diagonal(self.norms).clone(), self.x.new_zeros(0, len(self.x))
+        most, floor = min(LOW_RANK, 2**24 // len(self.x)), 1e-14 * float(left.max())
+        while len(root) < most and float(left.sum()) > wanted:
+            pivots = left.topk(min(32, len(left))).indices
+            rows = self.space.gram(self.x[pivots], self.x, self.norms).addmm_(root[:, pivots].T, root, alpha=-1)
+            values, axes = torch.linalg.eigh(rows[:, pivots])
+            if not (kept := values > (1e-4 * values[-1]).clamp_min(32 * floor)).any():
+                break
+            rows = (axes[:, kept] / values[kept].sqrt()).T @ rows
+            left, root = (left - rows.square().sum(dim=0)).clamp_min(0), torch.cat([root, rows])
+        return LowRank(root, float(left.sum()))
 
 
 def _combination(weights: Tensor, rows: Tensor) -> Tensor:

@@ -1,7 +1,56 @@
-"""Solves a batch of the SVM's working sets outright, where gradient steps stall."""
+"""Solves the SVM's dual outright, where gradient steps stall: for working sets, or for all rows of a low-rank kernel.
+
+Vectors are machines × rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+Solver = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Dense:
+    """A kernel matrix for each machine."""
+
+    kernels: Tensor
+
+    def diagonal(self) -> Tensor:
+        return self.kernels.diagonal(dim1=1, dim2=2)
+
+    def times(self, vectors: Tensor) -> Tensor:
+        return (self.kernels @ vectors[:, :, None])[:, :, 0]
+
+    def solver(self, added: Tensor) -> tuple[Solver, Tensor]:
+        """For the matrices with `added` on their diagonals; and which of them could not be factored."""
+        ridge = 1e-13 * self.diagonal().amax(dim=1, keepdim=True) + 1e-300
+        factor, failed = torch.linalg.cholesky_ex(self.kernels + torch.diag_embed(added + ridge))
+        return lambda vectors: torch.cholesky_solve(vectors[:, :, None], factor)[:, :, 0], failed
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """GᵀG + rest · I, for one machine. Woodbury's identity makes a step linear in the rows."""
+
+    root: Tensor  # G: rank × rows
+    rest: float
+
+    def diagonal(self) -> Tensor:
+        return self.root.square().sum(dim=0, keepdim=True) + self.rest
+
+    def times(self, vectors: Tensor) -> Tensor:
+        return vectors @ self.root.T @ self.root + self.rest * vectors
+
+    def solver(self, added: Tensor) -> tuple[Solver, Tensor]:
+        inverse = 1 / (added + self.rest + 1e-12 * self.diagonal() + 1e-300)
+        scaled = self.root * inverse
+        core = scaled @ self.root.T
+        core.diagonal().add_(1)
+        factor, failed = torch.linalg.cholesky_ex(core)
+        return lambda v: v * inverse - torch.cholesky_solve(scaled @ v.T, factor).T @ scaled, failed[None]
 
 
 def _inside(up: Tensor, down: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -9,11 +58,10 @@ def _inside(up: Tensor, down: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return torch.where(up < down, high - up, low + down)
 
 
-def interior_point(kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor) -> Tensor:
+def interior_point(kernels: Dense | LowRank, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Mehrotra's method. Each step factors the kernel, which is slow, but a singular one needs no more steps."""
-    linear = gradient + (kernels @ beta[:, :, None])[:, :, 0]
-    width, diagonal = high - low, kernels.diagonal(dim1=1, dim2=2)
-    ridge = 1e-13 * diagonal.amax(dim=1, keepdim=True) + 1e-300
+    linear = gradient + kernels.times(beta)
+    width, diagonal = high - low, kernels.diagonal()
     # Each coefficient's room below and above, and those bounds' multipliers; then the multiplier of the sum.
     start = torch.minimum(width / 2, (beta.abs().mean(dim=1, keepdim=True) + 1 / diagonal.mean(dim=1, keepdim=True)))
     room = torch.stack([torch.where(low == 0, start, width - start), torch.where(low == 0, width - start, start)])
@@ -22,19 +70,19 @@ def interior_point(kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor,
 
     for _ in range(60):
         point = _inside(room[1], room[0], low, high)
-        slope = linear - (kernels @ point[:, :, None])[:, :, 0] - bias
+        slope = linear - kernels.times(point) - bias
         excess, mean = (point - beta).sum(dim=1, keepdim=True), (room * price).mean(dim=(0, 2))[:, None]
         size = point.abs().mean(dim=1, keepdim=True)
         residual = (slope + price[0] - price[1]).abs().amax(dim=1, keepdim=True)
         going = (mean > 1e-11 * size) | (residual > 1e-6) | (excess.abs() > 1e-9 * size)
-        factor, failed = torch.linalg.cholesky_ex(kernels + torch.diag_embed((price / room).sum(dim=0) + ridge))
+        solve, failed = kernels.solver((price / room).sum(dim=0))
         going &= failed[:, None] == 0
         if not going.any():
             break
-        ones = torch.cholesky_solve(torch.ones_like(beta)[:, :, None], factor)[:, :, 0]
+        ones = solve(torch.ones_like(beta))
         wanted = torch.zeros_like(room)
         for corrector in (False, True):
-            raw = torch.cholesky_solve((slope + (side * wanted / room).sum(dim=0))[:, :, None], factor)[:, :, 0]
+            raw = solve(slope + (side * wanted / room).sum(dim=0))
             d_bias = (raw.sum(dim=1, keepdim=True) + excess) / ones.sum(dim=1, keepdim=True)
             d_room = side * (raw - d_bias * ones)
             d_price = (wanted - price * d_room) / room - price

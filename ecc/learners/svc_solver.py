@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ecc.learners.kernels import Space
 from ecc.learners.svc_cache import KernelCache
-from ecc.learners.svc_interior import interior_point
+from ecc.learners.svc_interior import Dense, LowRank, interior_point
 from ecc.learners.svc_proximal import proximal
 from ecc.stages.hardware import block_values
 
@@ -45,9 +45,10 @@ def solve(
 ) -> Solution:
     high = (targets > 0).double() * C
     low, beta, gradient = high - C, torch.zeros_like(targets), targets.clone()
-    cache, rounds, idle, noise = KernelCache(space, x, cache_bytes), 0, 0, 0.0
+    cache, rounds, idle = KernelCache(space, x, cache_bytes), 0, 0
     stalled = torch.zeros_like(targets[:, 0], dtype=torch.bool)  # proximal steps have failed to halve its gap
-    unmoved = stalled.clone()
+    unmoved, untried = stalled.clone(), ~stalled
+    whole: LowRank | None = None
     while True:
         rising, falling = gradient.masked_fill(beta >= high, -math.inf), gradient.masked_fill(beta <= low, math.inf)
         top, bottom, free = rising.amax(dim=1), falling.amin(dim=1), rising == falling
@@ -55,36 +56,52 @@ def solve(
         gaps = top - bottom
         gap = float(gaps.max())
         if gap <= tolerance or rounds == max_rounds or idle == 3:
-            return Solution(beta, bias, gap, rounds, noise)
+            return Solution(beta, bias, gap, rounds, _rounding(beta, cache))
         rounds += 1
         progress(max(0.0, math.log(gap / 2) / math.log(tolerance / 2.001)))
+        above, below = (rising - bias[:, None]).float(), (bias[:, None] - falling).float()
+        violating, held, before = torch.maximum(above, below) > 0, beta != 0, beta.clone()
+
+        # Working sets creep where the vectors far outnumber the kernel's rank. Then all rows are solved at once.
+        whole = whole or (cache.low_rank(tolerance / C) if stalled.any() else None)
+        if whole and whole.rest * C < 1:
+            crowded = untried & (gaps > tolerance) & ((held | violating).sum(dim=1) > 3 * len(whole.root))
+            if crowded.any():
+                untried &= ~crowded
+                for own in crowded.nonzero():
+                    beta[own] = interior_point(whole, gradient[own], beta[own], low[own], high[own])
+                gradient -= cache.product(beta - before)
+                continue
 
         exact = stalled & (unmoved | (free.sum(dim=1) <= LARGEST_EXACT * 3 // 4))
-        above, below = (rising - bias[:, None]).float(), (bias[:, None] - falling).float()
-        sizes = _sizes(torch.maximum(above, below) > 0, free, beta != 0)
+        sizes = _sizes(violating, free, held)
         sizes = torch.where(exact, sizes.clamp_max(LARGEST_EXACT), sizes) * (gaps > tolerance)
-        priority, before = _priorities(above, below, free, rounds), beta.clone()
+        priority = _priorities(above, below, free, rounds)
         for outright in (False, True):
             for machines, size in _groups(sizes * (exact == outright)):
                 work = priority[machines].topk(size, dim=1).indices
                 at = machines[:, None], work
-                problem = cache.among(work), gradient[at], beta[at], low[at], high[at]
+                kernels, problem = cache.among(work), (gradient[at], beta[at], low[at], high[at])
                 if outright:
-                    beta[at] = interior_point(*problem)
+                    beta[at] = interior_point(Dense(kernels), *problem)
                 else:
-                    beta[at], left = proximal(*problem, goals=(SHRINK * gaps[machines]).clamp_min(tolerance / 2))
+                    goals = (SHRINK * gaps[machines]).clamp_min(tolerance / 2)
+                    beta[at], left = proximal(kernels, *problem, goals)
                     stalled[machines] |= ~(left <= gaps[machines] / 2)
         unmoved = (beta == before).all(dim=1)
         idle = idle + 1 if unmoved.all() else 0
 
-        # Large coefficients of opposite sign cancel, and then float32 kernels cannot resolve the gradient.
-        noise = 1e-7 * float(torch.linalg.vector_norm(beta * space.diagonal(cache.norms), dim=1).max())
-        if cache.x.dtype != torch.float64 and (noise > tolerance or stalled.any()):
+        if cache.x.dtype != torch.float64 and (_rounding(beta, cache) > tolerance or stalled.any()):
             del cache
             cache = KernelCache(space, x.double(), cache_bytes)
             gradient = targets - cache.product(beta)
         else:
             gradient -= cache.product(beta - before)
+
+
+def _rounding(beta: Tensor, cache: KernelCache) -> float:
+    """Large coefficients of opposite sign cancel, and then float32 kernels cannot resolve a score."""
+    return 1e-7 * float(torch.linalg.vector_norm(beta * cache.space.diagonal(cache.norms), dim=1).max())
 
 
 def _sizes(violating: Tensor, free: Tensor, held: Tensor) -> Tensor:

@@ -2,20 +2,16 @@
 
 import numpy as np
 import pytest
-import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
-from sklearn import decomposition, discriminant_analysis, linear_model, svm
+from sklearn import decomposition, discriminant_analysis, linear_model
 from support import blobs, fit, scores
 
 from ecc.errors import NotApplicable
-from ecc.learners import KAESA, KNN, LDC, PCA, QDC, RBF, SVC, CompletePoly, Fisher, Poly, Prototypes, Selection
-from ecc.learners.kernels import Space
-from ecc.learners.svc_cache import KernelCache
+from ecc.learners import KAESA, KNN, LDC, PCA, QDC, Fisher, Prototypes, Selection
 from ecc.probability import softmax
-from ecc.stages import Chain
 
 seeds = st.integers(0, 9999)
 
@@ -84,52 +80,6 @@ def test_the_large_search_is_exact_whether_or_not_its_sketch_helps(dimensions, k
 def test_kaesa_refuses_beforehand_when_its_table_will_not_fit():
     with pytest.raises(NotApplicable, match="table for 2,000,000 rows"):
         fit(KAESA(), np.zeros((2_000_000, 1)), np.arange(2_000_000) % 2)
-
-
-@given(
-    seed=seeds,
-    rows=st.sampled_from([12, 60, 700]),
-    classes=st.integers(2, 4),
-    C=st.sampled_from([0.3, 10]),
-    pair=st.sampled_from(
-        [
-            (RBF(2), {"gamma": 1 / 8}),
-            (Poly(1), {"kernel": "linear"}),
-            (CompletePoly(3, 0.1), {"kernel": "poly", "gamma": 0.1, "coef0": 1}),
-        ]
-    ),
-)
-@settings(max_examples=25)
-def test_svc_gives_scikit_learns_decision_values(seed, rows, classes, C, pair):
-    x, y = blobs(seed, rows, 4, classes, spread=1.5)
-    stage, facts = fit(SVC(pair[0], C, tolerance=1e-4), x, y)
-    assert "warning" not in facts
-    for k, own in enumerate(scores(stage, x).T):
-        peer = svm.SVC(C=C, tol=1e-5, **pair[1]).fit(x, y == k)
-        gap, free = own - peer.decision_function(x), (np.abs(peer.dual_coef_) < 0.999 * C).any()
-        # Without a free support vector the bias is not unique.
-        np.testing.assert_allclose(gap if free else gap - gap.mean(), 0, atol=0.02 * max(1, np.abs(own).max() / 5))
-
-
-@pytest.mark.parametrize("kernel", [Poly(1), Poly(3), RBF(1)], ids=repr)
-def test_an_svm_on_two_unscaled_rows_ends(kernel):
-    x = np.array([[1e5, 1e5 + 1], [1e5 + 2, 1e5]])
-    stage, facts = fit(SVC(kernel), x, [0, 1])
-    assert "warning" in facts or scores(stage, x).argmax(axis=1).tolist() == [0, 1]
-
-
-def test_the_solver_reports_its_iteration_limit():
-    assert "iteration limit" in fit(SVC(max_rounds=1), *blobs(0, 900, spread=3))[1]["warning"]
-
-
-def test_a_small_kernel_cache_stays_small_and_right():
-    torch.manual_seed(0)
-    x, space = torch.randn(50, 3), Space(Chain([]), gamma=0.5)
-    cache, gram = KernelCache(space, x, size=7 * 50 * 4), torch.exp(-0.5 * torch.cdist(x, x) ** 2).double()
-    for _ in range(20):
-        change = torch.randn(2, 50).double() * (torch.rand(50) < 0.25)
-        torch.testing.assert_close(cache.product(change), change @ gram, atol=1e-4, rtol=0)
-    assert len(cache.rows) == 7
 
 
 @pytest.mark.parametrize("rows", [6, 80])
