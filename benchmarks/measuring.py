@@ -24,6 +24,12 @@ def fastest(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
     return best, result
 
 
+def in_turns(works: Sequence[Callable[[], Any]], turns: int, repeats: int = 1) -> list[tuple[float, Any]]:
+    """`fastest` for each. They take turns, so that a busy spell of the machine falls on all of them."""
+    timed = [[fastest(work, repeats) for work in works] for _ in range(turns)]
+    return [min(own, key=lambda found: found[0]) for own in zip(*timed)]
+
+
 def fitting(learner: Any, data: Data, seed: int = 0, device: str = "cpu") -> Callable[[], Chain]:
     """A fit that shares no work with any other."""
     bench = Bench(data, seed, torch.device(device))

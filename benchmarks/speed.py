@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn import discriminant_analysis, multiclass, svm
+from sklearn import multiclass, svm
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from torch import nn
 
 import ecc
-from benchmarks.measuring import duration, fastest, fitting, labels, table
+from benchmarks.measuring import duration, fastest, fitting, in_turns, labels, table
 from ecc.data import Data
 from ecc.learners import KNN, LDC, QDC, RBF, SVC, LeNet, Perceptron, Poly
 from ecc.stages.hardware import linear
+from ecc.stages.search import Sketch
 
 Row = tuple[str, ...]
-SGD_STEPS = 5000  # timed, of 23 passes; every step costs the same
+Timed = tuple[float, Any]  # seconds, and the test rows' labels
+SGD_STEPS = 3000  # timed for each seed, of 23 passes; every step costs the same
 
 
 def peak() -> float:
@@ -38,7 +41,7 @@ def one_row_perceptron(x: np.ndarray, y: np.ndarray, degree: int) -> Callable[[n
     return lambda rows: ((rows @ vectors[:size].T) ** degree @ weights[:size] + bias).argmax(axis=1)
 
 
-def one_sample_sgd(data: Data) -> None:
+def one_sample_sgd(data: Data, steps: int) -> None:
     """The 1989 training, in plain torch. The second layer is dense, which is quicker than gathering its planes."""
     layers = nn.Conv2d(1, 12, 5, 2, 2), nn.Conv2d(12, 12, 5, 2, 2), nn.Linear(192, 30), nn.Linear(30, 10)
     net = nn.Sequential(
@@ -46,88 +49,89 @@ def one_sample_sgd(data: Data) -> None:
     )
     optimiser = torch.optim.SGD(net.parameters(), lr=0.03)
     images, targets = torch.from_numpy(data.train.x).view(-1, 1, 1, 16, 16) * 2 - 1, 2 * torch.eye(10)[data.train.y] - 1
-    for image, target in itertools.islice(zip(images, targets), SGD_STEPS):
+    for image, target in itertools.islice(zip(images, targets), steps):
         optimiser.zero_grad()
         (net(image) - target).square().mean().backward()
         optimiser.step()
 
 
-def rows(data: Data, best: float) -> Iterator[Row]:
-    import faiss
-    from sklearnex.neighbors import KNeighborsClassifier
-    from sklearnex.svm import SVC as IntelSVC
+class Comparisons:
+    def __init__(self, data: Data, best: float) -> None:
+        self.data, self.best = data, best
+        self.x, self.y, self.test = data.train.x, data.train.y, data.test.x
 
-    x, y, test = data.train.x, data.train.y, data.test.x
+    def row(self, task: str, peer: str, ours: Timed, theirs: Timed, flops: float) -> Row:
+        """`flops` are those of our matrix products that the result needs."""
+        errors = " / ".join("–" if own is None else f"{(own != self.data.test.y).sum()}" for _, own in (ours, theirs))
+        speed_up, share = f"{theirs[0] / ours[0]:.1f}×", f"{flops / ours[0] / self.best:.0%}"
+        return task, peer, duration(ours[0]), duration(theirs[0]), speed_up, errors, share
 
-    def row(task: str, peer: str, ours: tuple[float, Any], theirs: tuple[float, Any], flops: float = 0) -> Row:
-        errors = [f"{(answers != data.test.y).sum()}" if answers is not None else "–" for _, answers in (ours, theirs)]
-        share = f"{flops / ours[0] / best:.0%}" if flops else ""
-        return (
-            task,
-            peer,
-            duration(ours[0]),
-            duration(theirs[0]),
-            f"{theirs[0] / ours[0]:.1f}×",
-            " / ".join(errors),
-            share,
-        )
+    def fits(self, learner: Any, peers: list[Any], turns: int, repeats: int = 1) -> list[Timed]:
+        works = [fitting(learner, self.data), *(partial(peer.fit, self.x, self.y) for peer in peers)]
+        (seconds, model), *theirs = in_turns(works, turns, repeats)
+        return [(seconds, labels(model, self.test)), *((taken, peer.predict(self.test)) for taken, peer in theirs)]
 
-    def our_fit(learner: Any, repeats: int = 7, seed: int = 0) -> tuple[float, np.ndarray]:
-        seconds, model = fastest(fitting(learner, data, seed), repeats)
-        return seconds, labels(model, test)
+    def svc(self) -> Iterator[Row]:
+        from sklearnex.svm import SVC as IntelSVC
 
-    def their_fit(estimator: Any, repeats: int = 7) -> tuple[float, np.ndarray]:
-        return fastest(partial(estimator.fit, x, y), repeats)[0], estimator.predict(test)
+        plain, intel = (multiclass.OneVsRestClassifier(kind(C=10, gamma=1 / 32)) for kind in (svm.SVC, IntelSVC))
+        machine = fitting(SVC(RBF(4)), self.data)()
+        ours, *theirs = self.fits(SVC(RBF(4)), [plain, intel], 3)
+        for peer, timed in zip(("scikit-learn", "scikit-learn-intelex"), theirs):
+            yield self.row("`svc` fit", f"{peer}, one against the rest", ours, timed, len(self.x) * machine.ops().flops)
+        predicted = in_turns([partial(labels, machine, self.test), partial(intel.predict, self.test)], 5, 5)
+        yield self.row("`svc` predict", "scikit-learn-intelex", *predicted, len(self.test) * machine.ops().flops)
 
-    ours, machine = our_fit(SVC(RBF(4)), 3), fitting(SVC(RBF(4)), data)()
-    plain, intel = (multiclass.OneVsRestClassifier(kind(C=10, gamma=1 / 32)) for kind in (svm.SVC, IntelSVC))
-    yield row("`svc` fit", "scikit-learn, one against the rest", ours, their_fit(plain, 1))
-    yield row("`svc` fit", "scikit-learn-intelex, one against the rest", ours, their_fit(intel, 3))
-    predicted = fastest(lambda: labels(machine, test), 9), fastest(lambda: intel.predict(test), 9)
-    yield row("`svc` predict", "scikit-learn-intelex", *predicted, len(test) * machine.ops().flops)
+    def knnc(self) -> Iterator[Row]:
+        import faiss
+        from sklearnex.neighbors import KNeighborsClassifier
 
-    nearest, index, neighbours = (
-        fitting(KNN(), data)(),
-        faiss.IndexFlatL2(256),
-        KNeighborsClassifier(1, algorithm="brute").fit(x, y),
-    )
-    index.add(x)
-    ours = fastest(lambda: labels(nearest, test), 9)
-    for peer, search in (
-        ("faiss, flat index", lambda: y[index.search(test, 1)[1][:, 0]]),
-        ("scikit-learn-intelex", lambda: neighbours.predict(test)),
-    ):
-        yield row("`knnc` predict", peer, ours, fastest(search, 9))
+        index, intel = faiss.IndexFlatL2(256), KNeighborsClassifier(1, algorithm="brute").fit(self.x, self.y)
+        index.add(self.x)
+        peers = {
+            "faiss, flat index": lambda: self.y[index.search(self.test, 1)[1][:, 0]],
+            "scikit-learn-intelex": partial(intel.predict, self.test),
+        }
+        ours, *theirs = in_turns([partial(labels, fitting(KNN(), self.data)(), self.test), *peers.values()], 5, 5)
+        sketched = 2 * len(self.test) * Sketch(torch.from_numpy(self.x)).products.weight.numel()
+        for peer, timed in zip(peers, theirs):
+            yield self.row("`knnc` predict", peer, ours, timed, sketched)
 
-    seconds, predict = fastest(partial(one_row_perceptron, x.astype(float), y, 3), 3)
-    yield row(
-        "`perceptron` fit", "one-row NumPy loop", our_fit(Perceptron(Poly(3), shuffle=False)), (seconds, predict(test))
-    )
+    def perceptron(self) -> Iterator[Row]:
+        learner = Perceptron(Poly(3), shuffle=False)
+        works = [fitting(learner, self.data), partial(one_row_perceptron, self.x.astype(float), self.y, 3)]
+        (ours, model), (theirs, predict) = in_turns(works, 4, 3)
+        support = learner.online(range(10), "cpu").partial_fit(self.x, self.y).support
+        flops = 2 * 256 * sum(len(self.x) - 1 - place for place in support)
+        timed = (ours, labels(model, self.test)), (theirs, predict(self.test))
+        yield self.row("`perceptron` fit", "one-row NumPy loop", *timed, flops)
 
-    linears = {
-        solver: discriminant_analysis.LinearDiscriminantAnalysis(solver, shrinkage=0.1) for solver in ("lsqr", "eigen")
-    }
-    quadratics = {
-        "svd": discriminant_analysis.QuadraticDiscriminantAnalysis(reg_param=0.04),
-        "eigen": discriminant_analysis.QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.5),
-    }
-    for name, learner, peers in (("ldc", LDC(0.1), linears), ("qdc", QDC(0.5), quadratics)):
-        theirs, solver = min(((their_fit(peer), solver) for solver, peer in peers.items()), key=lambda pair: pair[0][0])
-        yield row(f"`{name}` fit", f"scikit-learn, {solver} solver", our_fit(learner, 15), theirs, 2 * x.size * 256)
+    def gaussians(self) -> Iterator[Row]:
+        linears = [LinearDiscriminantAnalysis(solver, shrinkage=0.1) for solver in ("lsqr", "eigen")]
+        quadratics = [
+            QuadraticDiscriminantAnalysis(solver="svd", reg_param=0.04),
+            QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.5),
+        ]
+        for name, learner, peers in (("ldc", LDC(0.1), linears), ("qdc", QDC(0.5), quadratics)):
+            ours, *theirs = self.fits(learner, peers, 4, 3)
+            peer, timed = min(zip(peers, theirs), key=lambda pair: pair[1][0])
+            yield self.row(f"`{name}` fit", f"scikit-learn, {peer.solver} solver", ours, timed, 2 * self.x.size * 256)
 
-    sgd = fastest(partial(one_sample_sgd, data), 2)[0] * 23 * len(x) / SGD_STEPS
-    seconds, answers = zip(*(our_fit(LeNet(), 2 if seed == 0 else 1, seed) for seed in range(3)))
-    error = (np.array(answers) != data.test.y).mean()
-    yield row(
-        f"`lenet` to {error:.2%}, three seeds",
-        "23 passes of one-sample SGD",
-        (float(np.mean(seconds)), None),
-        (sgd, None),
-    )
+    def lenet(self) -> Iterator[Row]:
+        """Both times are means over the seeds."""
+        one_sample_sgd(self.data, 10)  # its first optimiser imports much of torch
+        sgd = partial(one_sample_sgd, self.data, SGD_STEPS)
+        ours, theirs = zip(*(in_turns([fitting(LeNet(), self.data, seed), sgd], 1) for seed in range(3)))
+        error = np.mean([labels(model, self.test) != self.data.test.y for _, model in ours])
+        own, steps = (float(np.mean([seconds for seconds, _ in timed])) for timed in (ours, theirs))
+        timed = (own, None), (steps * 23 * len(self.x) / SGD_STEPS, None)
+        flops = 3 * ours[0][1].ops().flops * LeNet().epochs * len(self.x)
+        yield self.row(f"`lenet` to {error:.2%}, three seeds", "23 passes of one-sample SGD", *timed, flops)
 
 
 def main() -> None:
     best = peak()
     title = f"On USPS with {torch.get_num_threads()} threads. The matrix-product peak is {best / 1e9:.0f} GFLOP/s."
     header = "Task", "Peer", "Ours", "Theirs", "Speed-up", "Test errors, ours / theirs", "Share of peak"
-    table(title, header, rows(ecc.data.usps(val=0), best))
+    own = Comparisons(ecc.data.usps(val=0), best)
+    table(title, header, itertools.chain(own.svc(), own.knnc(), own.perceptron(), own.gaussians(), own.lenet()))

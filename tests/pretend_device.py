@@ -1,9 +1,11 @@
 """A second device for machines that have only a CPU.
 
 Its tensors claim to be on "meta" and carry real values. Like CUDA, it refuses to mix them with host tensors,
-to draw them from a host generator, or to turn them into NumPy arrays. It rests on private parts of torch.
+to draw them from a host generator, or to turn them into NumPy arrays. It counts the operations for which a GPU
+would make the host wait. It rests on private parts of torch.
 """
 
+from collections import Counter
 from contextlib import contextmanager
 from unittest import mock
 
@@ -13,6 +15,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 DEVICE = torch.device("meta")
+WAITS = Counter()
+_WAITING = {
+    "_local_scalar_dense",
+    "equal",
+    "nonzero",
+    "masked_select",
+    "_unique2",
+    "unique_dim",
+    "_linalg_check_errors",
+}
 _TAKE_HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
 
 
@@ -29,6 +41,7 @@ class Remote(torch.Tensor):
         return f"Remote({self.held!r})"
 
     def tolist(self):
+        WAITS["tolist"] += 1
         return self.held.tolist()
 
     @classmethod
@@ -43,6 +56,10 @@ def _execute(operator, args, kwargs):
     remote = any(isinstance(tensor, Remote) for tensor in tensors)
     if remote and name != "copy_" and any(not isinstance(tensor, Remote) and tensor.dim() for tensor in tensors):
         raise RuntimeError(f"{operator} mixes host and device tensors")
+    masked = name in _TAKE_HOST_INDICES and any(index is not None and index.dtype == torch.bool for index in args[1])
+    crossing = name == "_to_copy" and kwargs.get("device") and remote != (kwargs["device"] == DEVICE)
+    if crossing or (remote and (masked or name in _WAITING)):
+        WAITS[name] += 1
     if kwargs.get("device") is not None:
         remote, kwargs = kwargs["device"] == DEVICE, {**kwargs, "device": torch.device("cpu")}
     if remote and kwargs.get("generator") is not None:

@@ -62,6 +62,15 @@ def test_any_block_size_gives_the_one_row_loops_model(seed, rows, block, pair):
     np.testing.assert_allclose(scores(stage, x), expected, atol=1e-4 * np.abs(expected).max())
 
 
+@given(seed=st.integers(0, 9999), offset=st.sampled_from([30, 300, 3000]), block=st.integers(1, 32))
+@settings(max_examples=15)
+def test_scores_that_float32_cannot_resolve_are_decided_as_in_the_one_row_loop(seed, offset, block):
+    random, learner = np.random.RandomState(seed), Perceptron(Poly(1), shuffle=False, block=block)
+    x, y = random.randint(3, size=(100, 4)) + offset, np.arange(100) % 3  # whole numbers, so float64 is exact
+    online = learner.online(range(3), "cpu").partial_fit(x, y)
+    assert (online.support, online.mistakes) == one_row_loop(x, y, KERNELS[0][1], learner)[:2]
+
+
 @given(
     seed=st.integers(0, 9999),
     learner=st.builds(
