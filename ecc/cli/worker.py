@@ -22,6 +22,7 @@ from ecc.stages.hardware import free_bytes, pick_device
 from ecc.text import count, percent
 
 DIED = "It did not finish: its process was killed, perhaps for lack of memory, or is still running."
+LONG_JOB = 5  # seconds; after a shorter one, faulting freed memory in again would cost too much
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,20 @@ def attempt(job: Job, slot: Slot, progress: Callable[[float], None] = lambda don
             forget_shared()
         slot.record_setback(outcome.kind, outcome.detail)
         return outcome
+    finally:
+        if time.perf_counter() - start > LONG_JOB:
+            _return_memory()
     slot.clear_setback()
     errors = f"validation {percent(run.error_val)}, " * bool(run.n_val) + f"test {percent(run.error_test)}"
     warning = f" Warning: {run.result['facts']['warning']}" if "warning" in run.result["facts"] else ""
     return Outcome("trained", f"{errors}, {count(run.flops)} FLOPs, {time.perf_counter() - start:.1f} s{warning}")
+
+
+def _return_memory() -> None:
+    """Hands the blocks that `manage_memory` keeps back to the system, for other workers."""
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def manage_memory() -> None:
