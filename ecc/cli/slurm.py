@@ -44,7 +44,8 @@ def follow(submit: Callable[[], None], name: str) -> None:
     except KeyboardInterrupt:
         while not submitted and thread.is_alive() and _ask("squeue", name, "--noheader", "--states=all") == "":
             thread.join(0.2)  # sbatch is under way, and would otherwise come after scancel
-        _ask("scancel", name, "--full", "--signal=KILL", "--state=RUNNING")  # submitit's tasks ignore SIGTERM
+        _ask("scancel", name, "--state=PENDING")
+        _ask("scancel", name, "--state=RUNNING", "--signal=INT")  # submitit's tasks ignore the SIGTERM of a cancel
         _ask("scancel", name)
         raise
     if errors:
