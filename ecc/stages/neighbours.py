@@ -63,7 +63,8 @@ class Neighbours(Stage):
 
     @property
     def width(self) -> int:
-        return len(self.labels) // 3  # understated, since the search has many small steps that large blocks spread
+        # Understated, since large blocks spread the search's many small steps. Past 32 MB, glibc would not reuse them.
+        return -(-len(self.labels) // 4)
 
     def ops(self) -> Ops:
         return self.products.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)

@@ -29,7 +29,7 @@ class Sketch:
     def __init__(self, vectors: Tensor) -> None:
         sample = vectors[:: len(vectors) // 4096 + 1]
         axes = torch.linalg.eigh((sample.T @ sample).double()).eigenvectors
-        self.axes = axes.T[-min(191, vectors.shape[1] // 4 - 1) :].float().contiguous()
+        self.axes = axes.T[-min(191, vectors.shape[1] * 3 // 8 - 1) :].float().contiguous()
         self.products = closeness(torch.cat([self(block) for block in vectors.split(2048)]))
 
     def __call__(self, x: Tensor) -> Tensor:
