@@ -104,7 +104,8 @@ class Launcher:
                     report(number, Outcome("failed", f"Its worker {fate}. {cause}The logs are in {packs.folder}."))
                 continue
             batches += [[number] for number in left if number in packs.begun]
-            batches += [waiting] if (waiting := [number for number in left if number not in packs.begun]) else []
+            if waiting := [number for number in left if number not in packs.begun]:
+                batches.append(waiting)
             if left:
                 say(f"A worker was lost, so {plural(len(left), 'job')} will be tried again.")
             shutil.rmtree(packs.folder, ignore_errors=True)

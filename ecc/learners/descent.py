@@ -64,8 +64,9 @@ class Descent:
             for step, rows in zip(range(steps), _batches(len(train), batch, context.generator(2), train.x.device)):
                 done = (step + 0.5) / steps
                 loss(module(train.x.index_select(0, rows)), rows).backward()
+                lr = self.lr * min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2)
                 for optimiser in optimisers:
-                    optimiser.step(self.lr * min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2))
+                    optimiser.step(lr)
                 if after_step:
                     after_step(done)
                 if step % 50 == 0:

@@ -1,6 +1,5 @@
 """Lambert's multi-class kernel perceptron, and the variations that he cites or proposes."""
 
-from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,8 +53,7 @@ class Perceptron:
                 machines.learn(x.index_select(0, rows), train.y[rows], rows)
                 context.progress((epoch + done * 16 * machines.block / len(x)) / self.epochs)
         stage, unique, summed = machines.stage()
-        mistakes = machines.mistakes()
-        del mistakes[bisect_left(mistakes, len(x)) :]  # those of later epochs
+        mistakes = [place for place in machines.mistakes() if place < len(x)]  # of the first epoch
         context.note(support_vectors=unique, support_vectors_summed=summed, machines=len(machines.owners))
         context.note(online_mistakes=len(mistakes), mistakes_at=mistakes)
         context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))

@@ -55,7 +55,7 @@ class KernelCache:
 
         That trace goes on the diagonal. So the curvature is never understated, and a step that is solved on it gains.
         """
-        left, root = self.space.diagonal(self.norms).clone(), self.x.new_zeros(0, len(self.x))
+        left, root = self.space.diagonal(self.norms), self.x.new_zeros(0, len(self.x))
         most, floor = min(LOW_RANK, 2**24 // len(self.x)), 1e-14 * float(left.max())
         while len(root) < most and float(left.sum()) > wanted:
             pivots = left.topk(min(32, len(left))).indices

@@ -5,6 +5,7 @@ Vectors are machines × rows.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -18,6 +19,7 @@ class Dense:
 
     kernels: Tensor
 
+    @cached_property
     def diagonal(self) -> Tensor:
         return self.kernels.diagonal(dim1=1, dim2=2)
 
@@ -26,7 +28,7 @@ class Dense:
 
     def solver(self, added: Tensor) -> tuple[Solver, Tensor]:
         """For the matrices with `added` on their diagonals; and which of them could not be factored."""
-        ridge = 1e-13 * self.diagonal().amax(dim=1, keepdim=True) + 1e-300
+        ridge = 1e-13 * self.diagonal.amax(dim=1, keepdim=True) + 1e-300
         factor, failed = torch.linalg.cholesky_ex(self.kernels + torch.diag_embed(added + ridge))
         return lambda vectors: torch.cholesky_solve(vectors[:, :, None], factor)[:, :, 0], failed
 
@@ -38,6 +40,7 @@ class LowRank:
     root: Tensor  # G: rank × rows
     rest: float
 
+    @cached_property
     def diagonal(self) -> Tensor:
         return self.root.square().sum(dim=0, keepdim=True) + self.rest
 
@@ -45,7 +48,7 @@ class LowRank:
         return vectors @ self.root.T @ self.root + self.rest * vectors
 
     def solver(self, added: Tensor) -> tuple[Solver, Tensor]:
-        inverse = 1 / (added + self.rest + 1e-12 * self.diagonal() + 1e-300)
+        inverse = 1 / (added + self.rest + 1e-12 * self.diagonal + 1e-300)
         scaled = self.root * inverse
         core = scaled @ self.root.T
         core.diagonal().add_(1)
@@ -61,7 +64,7 @@ def _inside(up: Tensor, down: Tensor, low: Tensor, high: Tensor) -> Tensor:
 def interior_point(kernels: Dense | LowRank, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """Mehrotra's method. Each step factors the kernel, which is slow, but a singular one needs no more steps."""
     linear = gradient + kernels.times(beta)
-    width, diagonal = high - low, kernels.diagonal()
+    width, diagonal = high - low, kernels.diagonal
     # Each coefficient's room below and above, and those bounds' multipliers; then the multiplier of the sum.
     start = torch.minimum(width / 2, (beta.abs().mean(dim=1, keepdim=True) + 1 / diagonal.mean(dim=1, keepdim=True)))
     room = torch.stack([torch.where(low == 0, start, width - start), torch.where(low == 0, width - start, start)])
