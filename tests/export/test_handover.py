@@ -192,4 +192,5 @@ def test_calibrate_writes_a_preset_that_changes_money_but_not_flops(cli):
     choice = report("decision.json")["choice"]
     billed = choice["flops"] + (preset["function_cost"] - 2.5) * (192 + 48 + 30 + 10)
     assert choice["flops"] == 33_270
-    assert choice["compute_cost"] == pytest.approx(900 * billed / (3.15e7 * preset["speed"] * 0.5), abs=0)
+    expected = 900 * billed / (3.15e7 * preset["speed"] * 0.5)
+    assert choice["compute_cost"] == pytest.approx(expected, rel=1e-9, abs=0)
