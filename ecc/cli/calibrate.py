@@ -4,12 +4,14 @@ import yaml
 
 from ecc.cli.config import Composer
 from ecc.cli.overrides import Request, spell
+from ecc.cli.startup import load_torch
 from ecc.files import as_path, write_text
 
 
 def main(request: Request, composer: Composer) -> int:
     config = composer.single(request.single())
 
+    load_torch()
     from ecc.analysis.economics import Prices
     from ecc.cli.terminal import say
     from ecc.export import compiler

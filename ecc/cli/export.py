@@ -2,6 +2,7 @@
 
 from ecc.cli.config import Composer
 from ecc.cli.overrides import Request
+from ecc.cli.startup import load_torch
 from ecc.errors import one_of, require
 from ecc.files import as_path, replacing
 from ecc.text import size
@@ -12,6 +13,7 @@ def main(request: Request, composer: Composer) -> int:
     require(config["run"], "Name the run to export, with run=FOLDER. `ecc evaluate` prints the winner's.")
     one_of("format", config["format"], ["c", "onnx"])
 
+    load_torch()
     from ecc.cli.terminal import say
     from ecc.export import c, checking, compiler
     from ecc.runs.classifier import load

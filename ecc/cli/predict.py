@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ecc.cli.config import Composer, Config
 from ecc.cli.overrides import Request
+from ecc.cli.startup import load_torch
 from ecc.errors import require
 from ecc.files import as_path, replacing
 from ecc.text import plural, spreadsheet_safe
@@ -30,6 +31,7 @@ def main(request: Request, composer: Composer) -> int:
         f"Labels are written as text. End {target.name} in .csv or .tsv.",
     )
 
+    load_torch()
     from ecc.cli.terminal import say, warn
     from ecc.data.inputs import InputReader
     from ecc.data.named import pixel_range

@@ -5,6 +5,7 @@ from omegaconf import OmegaConf
 from ecc.cli.config import Composer
 from ecc.cli.overrides import Request
 from ecc.cli.plan import plan
+from ecc.cli.startup import load_torch
 from ecc.errors import EccError
 
 
@@ -14,6 +15,7 @@ def main(request: Request, composer: Composer) -> int:
         print("\n".join(OmegaConf.to_yaml(job.config) for jobs in rounds for job in jobs))
         return 0
 
+    load_torch()
     from ecc.cli.launch import Launcher
     from ecc.cli.summary import show_run
     from ecc.cli.sweep import Sweep
