@@ -10,10 +10,14 @@ from support import ROOT, STRICT_C, configured, needs_compiler, needs_gpu
 import ecc
 from ecc.export import c, checking, compiler
 from ecc.export.onnx_graph import to_onnx
+from ecc.learners import descent
 from ecc.learners.base import forget_shared
 from ecc.runs.counting import measure
 
-MODELS = [{"model": path.stem} for path in sorted((ROOT / "conf" / "model").glob("*.yaml"))]
+# The ensemble's own members take a minute here. They run in the frontier experiment's test.
+MEMBERS = [("SVC", {}), ("ExtraTrees", {"trees": 16}), ("Boosted", {"rounds": 4, "lead": 6}), ("MLP", {"dropout": 0.1})]
+SMALLER = {"ensemble": {"model__members": [{"_target_": f"ecc.learners.{kind}", **own} for kind, own in MEMBERS]}}
+MODELS = [{"model": path.stem, **SMALLER.get(path.stem, {})} for path in sorted((ROOT / "conf/model").glob("*.yaml"))]
 VARIANTS = [
     {"model": "qdc", "model__one_vs_rest": True, "features": "pca"},
     {"model": "ldc", "features": "prototypes", "features__selection": "forward"},
@@ -46,7 +50,11 @@ def data():
     return ecc.data.digits(per_class=60)
 
 
-@pytest.fixture(scope="module", params=MODELS + VARIANTS, ids=lambda values: "-".join(map(str, values.values())))
+def named(values):
+    return "-".join(str(value) for value in values.values() if not isinstance(value, list))
+
+
+@pytest.fixture(scope="module", params=MODELS + VARIANTS, ids=named)
 def trained(request, data, tmp_path_factory):
     learner = configured(**request.param)
     return learner, ecc.run(learner, data, store=tmp_path_factory.mktemp("store"), device="cpu")
@@ -86,8 +94,9 @@ def test_its_count_equals_the_trace_or_a_one_sample_tally(trained, data):
     assert run.scored("test").flops.max() <= run.flops_worst
 
 
-def test_it_trains_on_a_second_device(trained, tmp_path):
+def test_it_trains_on_a_second_device(trained, tmp_path, monkeypatch):
     few = ecc.data.digits(per_class=9)  # every operator on the pretend device goes through Python
+    monkeypatch.setattr(descent, "MIN_STEPS", 40)
     here = ecc.run(trained[0], few, store=tmp_path / "here", device="cpu")
     with pretend_device() as device:
         elsewhere = ecc.run(trained[0], few, store=tmp_path / "elsewhere", device=device)
