@@ -93,7 +93,7 @@ class Comparisons:
             "scikit-learn-intelex": partial(intel.predict, self.test),
         }
         ours, *theirs = in_turns([partial(labels, fitting(KNN(), self.data)(), self.test), *peers.values()], 5, 5)
-        sketched = 2 * len(self.test) * Sketch(torch.from_numpy(self.x)).products.weight.numel()
+        sketched = 2 * len(self.test) * Sketch(torch.from_numpy(self.x)).vectors.numel()
         for peer, timed in zip(peers, theirs):
             yield self.row("`knnc` predict", peer, ours, timed, sketched)
 

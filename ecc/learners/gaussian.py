@@ -176,10 +176,10 @@ def _choose_shrinkage(train: Rows, pooled: bool) -> float:
         fitted = moments(x[~held], y[~held], train.classes, pooled, exact=False)
         values, vectors = (part.float() for part in torch.linalg.eigh(fitted.covariances))
         rows, scores = x[held], []
-        rotated = linear(rows, vectors[0].T.contiguous())
+        rotated = linear(rows, vectors[0].T)
         for k, (mean, prior) in enumerate(zip(fitted.means.float(), fitted.priors.float())):
             own = 0 if pooled else k
-            rotated = linear(rows, vectors[k].T.contiguous()) if own else rotated
+            rotated = linear(rows, vectors[k].T) if own else rotated
             variances = (1 - candidates) * values[own].clamp_min(0) + candidates * fitted.variance.float()
             distances = linear((rotated - mean @ vectors[own]).square(), 1 / variances)
             scores.append(prior.log() - (distances + variances.log().sum(dim=1)) / 2)

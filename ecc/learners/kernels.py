@@ -13,7 +13,7 @@ from ecc.stages import Activation, Affine, Chain, Distances, Normalise, Powers, 
 from ecc.stages.elementwise import EXP_FLOOR, LOG2_E, power
 from ecc.stages.hardware import linear
 from ecc.stages.linear import affine
-from ecc.stages.search import closeness
+from ecc.stages.search import closeness, squared_norms
 
 CEILING = 1e12  # kernel values are scaled down to this, which leaves float32 room for larger rows and long sums
 
@@ -72,10 +72,6 @@ class Space:
             return Chain([self.front, Affine(coefficients @ vectors, constant)])
         products = Affine(vectors, torch.full_like(vectors[:, 0], space.offset) if space.offset else None)
         return Chain([self.front, products, Activation("pow", len(vectors), self.degree), last])
-
-
-def squared_norms(x: Tensor) -> Tensor:
-    return torch.linalg.vector_norm(x, dim=1).square()
 
 
 def overflow(degree: int) -> str:

@@ -14,10 +14,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.errors import require
-from ecc.learners.kernels import Space, overflow, squared_norms
+from ecc.learners.kernels import Space, overflow
 from ecc.learners.selection import k_means
 from ecc.stages import Chain, Maxima, Select, Stage
 from ecc.stages.hardware import block_rows, block_values
+from ecc.stages.search import squared_norms
 
 if TYPE_CHECKING:
     from ecc.learners.perceptron import Perceptron

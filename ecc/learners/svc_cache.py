@@ -4,9 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.learners.kernels import Space, squared_norms
+from ecc.learners.kernels import Space
 from ecc.learners.svc_interior import LowRank
 from ecc.stages.hardware import block_rows, free_bytes, large_buffer
+from ecc.stages.search import squared_norms
 
 LOW_RANK = 384
 

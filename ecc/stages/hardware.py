@@ -27,7 +27,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         and len(x) * weight.numel() > 2**24
         and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
     ):
-        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
+        # On a strided weight, oneDNN falls back to a loop that is a thousand times as slow.
+        return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight.contiguous(), bias, "none", [], "")
     return F.linear(x, weight, bias)
 
 

@@ -7,6 +7,7 @@ subtraction. So neither rounding nor batching ever chooses a neighbour.
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.stages.hardware import linear
@@ -17,76 +18,85 @@ GROUP = 64
 PAIR_COST = 100  # measuring one pair by itself takes as long as about this many inside a product
 
 
+def squared_norms(x: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(x, dim=-1).square()
+
+
+def _exact_norms(x: Tensor) -> Tensor:
+    return torch.cat([block.double().square().sum(dim=1) for block in x.split(2048)])
+
+
 def closeness(vectors: Tensor) -> Affine:
     """‖v‖² − 2 v·x for each vector: the squared distance but for x's own norm."""
-    norms = [block.double().square().sum(dim=1) for block in vectors.split(2048)]
-    return Affine(-2 * vectors, torch.cat(norms))
+    return Affine(-2 * vectors, _exact_norms(vectors))
 
 
 class Sketch:
-    """A row's first principal components, and the length of the rest. No distance grows under it."""
+    """A row's first principal components, and at least the length of the rest. No dot product shrinks under it."""
 
     def __init__(self, vectors: Tensor) -> None:
         sample = vectors[:: len(vectors) // 4096 + 1]
         axes = torch.linalg.eigh((sample.T @ sample).double()).eigenvectors
         self.axes = axes.T[-min(191, vectors.shape[1] * 3 // 8 - 1) :].float().contiguous()
-        self.products = closeness(torch.cat([self(block) for block in vectors.split(2048)]))
+        self.vectors = self(vectors)
 
     def __call__(self, x: Tensor) -> Tensor:
         along = linear(x, self.axes)
-        rest = torch.linalg.vector_norm(torch.addmm(x, along, self.axes, alpha=-1), dim=1, keepdim=True)
-        return torch.cat([along, rest], dim=1)
+        rest = squared_norms(x).mul_(1 + 4 * ROUNDING).sub_(squared_norms(along)).clamp_min_(0).sqrt_()
+        return torch.cat([along, rest[:, None]], dim=1)
 
 
 class Index:
-    """`products` is `closeness(vectors)`."""
+    """The vectors and their squared lengths, padded to whole groups with vectors that are infinitely far."""
 
-    def __init__(self, vectors: Tensor, products: Affine) -> None:
-        self.vectors, self.products = vectors, products
+    def __init__(self, vectors: Tensor) -> None:
+        self.size, padding = len(vectors), -len(vectors) % GROUP
+        self.vectors = F.pad(vectors, (0, 0, 0, padding))
+        self.norms = F.pad(_exact_norms(vectors).float(), (0, padding), value=math.inf)
         self.sketch: Sketch | None = None
-        self.sketchable = len(vectors) >= 2048 and 128 <= vectors.shape[1] <= 4096
+        self.sketchable = self.size >= 2048 and 128 <= vectors.shape[1] <= 4096
 
+    @torch.no_grad()
     def nearest(self, x: Tensor, k: int) -> Tensor:
         """Each row's k nearest vectors. Of equally near ones, the earlier comes first."""
         pairs = None
         if self.sketchable and len(x) >= 64:
             self.sketch = self.sketch or Sketch(self.vectors)
-            pairs = self._shortlist(x, self.sketch.products(self.sketch(x)), k, most=len(self.vectors) / PAIR_COST)
+            pairs = self._shortlist(x, self.sketch(x), self.sketch.vectors, k, most=self.size / PAIR_COST)
             self.sketchable = pairs is not None  # rows that fill all their dimensions gain nothing from it
-        pairs = pairs or self._shortlist(x, self.products(x), k)
+        pairs = pairs or self._shortlist(x, x, self.vectors, k)
         assert pairs
         row, column = pairs
         if len(row) == len(x) * k:
             return column.view(-1, k)
         # The bits of a float that is not negative sort as it does.
         order = (row * 2**32 + self._squares(x, row, column).view(torch.int32)).argsort(stable=True)
-        first = torch.searchsorted(row.contiguous(), torch.arange(len(x), device=x.device))
+        first = torch.searchsorted(row, torch.arange(len(x), device=x.device))
         return column[order[(first[:, None] + torch.arange(k, device=x.device)).clamp_max(len(row) - 1)]]
 
-    def _shortlist(self, x: Tensor, lower: Tensor, k: int, most: float = math.inf) -> tuple[Tensor, Tensor] | None:
-        """The (row, vector) pairs that `lower` leaves in, in order; or None if they are over `most` a row."""
-        n = lower.shape[1]
-        size = max(1, min(GROUP, n // (8 * k)))
-        whole, within = n - n % size, torch.arange(size, device=x.device)
-        minima = lower[:, :whole].unflatten(1, (-1, size)).amin(dim=2)
-        if whole < n:
-            minima = torch.cat([minima, lower[:, whole:].amin(dim=1, keepdim=True)], dim=1)
+    def _shortlist(
+        self, x: Tensor, left: Tensor, right: Tensor, k: int, most: float = math.inf
+    ) -> tuple[Tensor, Tensor] | None:
+        """The (row, vector) pairs that may be among the nearest, in order; or None if they are over `most` a row.
+
+        The dot products of `left` and `right` are at least those of the rows and the vectors.
+        """
+        group = min(GROUP, 2 ** (self.size // (16 * k)).bit_length())
+        groups, lower = len(right) // group, linear(left * -2, right, self.norms).view(-1, group)
+        minima = lower.amin(dim=1).view(len(x), groups)
 
         # Any k vectors bound the k-th distance. The best of each of the k best groups bound it well.
-        groups = minima.topk(k, largest=False).indices
-        columns = (groups[:, :, None] * size + within).clamp_max(n - 1)
-        best = columns.gather(2, lower.gather(1, columns.flatten(1)).view_as(columns).argmin(dim=2, keepdim=True))
-        reach = (self.vectors[best[:, :, 0]] - x[:, None]).square_().sum(dim=2).amax(dim=1)
-        norm = torch.linalg.vector_norm(x, dim=1).square()
-        bound = reach - norm + 4 * ROUNDING * (3 * norm + reach)
+        leading = minima.topk(k, largest=False).indices if k > 1 else minima.min(dim=1, keepdim=True).indices
+        places = leading + groups * torch.arange(len(x), device=x.device)[:, None]
+        best = lower.index_select(0, places.flatten()).min(dim=1).indices.add_(leading.flatten(), alpha=group)
+        gaps = self.vectors.index_select(0, best).unflatten(0, (len(x), k)).sub_(x[:, None])
+        reach, norm = squared_norms(gaps).amax(dim=1), squared_norms(x)
+        bound = (reach - norm + 4 * ROUNDING * (3 * norm + reach))[:, None]
 
-        row, group = (minima <= bound[:, None]).nonzero(as_tuple=True)
-        start = (group * size).clamp_max(n - size)  # the last group is read as a whole one that overlaps
-        opened = lower.view(-1).unfold(0, size, 1).index_select(0, row * n + start)
-        pair, offset = (opened <= bound[row, None]).nonzero(as_tuple=True)
-        column = start[pair] + offset
-        own = column >= group[pair] * size
-        return None if len(column) > (most + k) * len(x) else (row[pair][own], column[own])
+        row, opened = (minima <= bound).nonzero(as_tuple=True)
+        pair, offset = (lower.index_select(0, row * groups + opened) <= bound[row]).nonzero(as_tuple=True)
+        column = offset.add(opened[pair], alpha=group).clamp_max_(self.size - 1)  # an infinite bound lets padding in
+        return None if len(column) > (most + k) * len(x) else (row[pair], column)
 
     def _squares(self, x: Tensor, row: Tensor, column: Tensor) -> Tensor:
         step = 2**18 // x.shape[1] + 1 if x.is_cpu else 2**16

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -12,6 +13,7 @@ from support import blobs, fit, scores
 from ecc.errors import NotApplicable
 from ecc.learners import KAESA, KNN, LDC, PCA, QDC, Fisher, Prototypes, Selection
 from ecc.probability import softmax
+from ecc.stages.search import Index
 
 seeds = st.integers(0, 9999)
 
@@ -75,6 +77,19 @@ def test_the_large_search_is_exact_whether_or_not_its_sketch_helps(dimensions, k
     x, queries, y = rows[:2300], rows[2300:], np.arange(2300) % 7
     nearest = cdist(queries, x, "sqeuclidean").argsort(axis=1, kind="stable")[:, :k]
     np.testing.assert_array_equal(scores(fit(KNN(k), x, y)[0], queries), np.eye(7)[y[nearest]].sum(axis=1))
+
+
+@given(
+    seed=seeds, k=st.integers(1, 5), rest=st.sampled_from([0, 1e-3, 1e-2]), scale=st.sampled_from([1e-6, 1, 1e6])
+)
+def test_the_sketch_loses_no_neighbour_that_differs_only_outside_it(seed, k, rest, scale):
+    random = np.random.RandomState(seed)
+    centres = random.randn(300, 8) @ random.randn(8, 128)
+    rows = (scale * (centres[random.randint(300, size=2200)] + rest * random.randn(2200, 128))).astype(np.float32)
+    x, queries, index = rows[:2100], rows[2100:], Index(torch.from_numpy(rows[:2100]))
+    found, squares = index.nearest(torch.from_numpy(queries), k).numpy(), cdist(queries, x, "sqeuclidean")
+    assert index.sketchable
+    np.testing.assert_allclose(np.take_along_axis(squares, found, 1), np.sort(squares)[:, :k], rtol=1e-5)
 
 
 def test_kaesa_refuses_beforehand_when_its_table_will_not_fit():
