@@ -86,16 +86,19 @@ class Comparisons:
         import faiss
         from sklearnex.neighbors import KNeighborsClassifier
 
-        index, intel = faiss.IndexFlatL2(256), KNeighborsClassifier(1, algorithm="brute").fit(self.x, self.y)
-        index.add(self.x)
-        peers = {
-            "faiss, flat index": lambda: self.y[index.search(self.test, 1)[1][:, 0]],
-            "scikit-learn-intelex": partial(intel.predict, self.test),
-        }
-        ours, *theirs = in_turns([partial(labels, fitting(KNN(), self.data)(), self.test), *peers.values()], 5, 5)
+        def flat_index() -> Callable[[], np.ndarray]:
+            index = faiss.IndexFlatL2(256)
+            index.add(self.x)
+            return lambda: self.y[index.search(self.test, 1)[1][:, 0]]
+
+        fit, intel = fitting(KNN(), self.data), KNeighborsClassifier(1, algorithm="brute").fit(self.x, self.y)
+        peers = {"faiss, flat index": flat_index(), "scikit-learn-intelex": partial(intel.predict, self.test)}
+        ours, *theirs = in_turns([partial(labels, fit(), self.test), *peers.values()], 5, 5)
         sketched = 2 * len(self.test) * Sketch(torch.from_numpy(self.x)).vectors.numel()
         for peer, timed in zip(peers, theirs):
             yield self.row("`knnc` predict", peer, ours, timed, sketched)
+        once = in_turns([lambda: labels(fit(), self.test), lambda: flat_index()()], 3, 3)
+        yield self.row("`knnc` fit, then one predict", "faiss, flat index", *once, sketched)
 
     def perceptron(self) -> Iterator[Row]:
         learner = Perceptron(Poly(3), shuffle=False)

@@ -81,7 +81,8 @@ def _support(x: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
     if len(marks.unique()) == len(x):  # far quicker than comparing whole rows
         return x, coefficients
     x, copy_of = x.unique(dim=0, return_inverse=True)
-    return x, coefficients.new_zeros(len(coefficients), len(x)).index_add_(1, copy_of, coefficients)
+    sums = coefficients.new_zeros(len(x), len(coefficients))
+    return x, sums.index_put_((copy_of,), coefficients.T, accumulate=True).T  # on a GPU, index_add_ sums in any order
 
 
 def _shifted(x: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -79,9 +79,7 @@ def test_the_large_search_is_exact_whether_or_not_its_sketch_helps(dimensions, k
     np.testing.assert_array_equal(scores(fit(KNN(k), x, y)[0], queries), np.eye(7)[y[nearest]].sum(axis=1))
 
 
-@given(
-    seed=seeds, k=st.integers(1, 5), rest=st.sampled_from([0, 1e-3, 1e-2]), scale=st.sampled_from([1e-6, 1, 1e6])
-)
+@given(seed=seeds, k=st.integers(1, 5), rest=st.sampled_from([0, 1e-3, 1e-2]), scale=st.sampled_from([1e-6, 1, 1e6]))
 def test_the_sketch_loses_no_neighbour_that_differs_only_outside_it(seed, k, rest, scale):
     random = np.random.RandomState(seed)
     centres = random.randn(300, 8) @ random.randn(8, 128)
