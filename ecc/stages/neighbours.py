@@ -13,7 +13,7 @@ from torch import Tensor
 from ecc.cost.ops import Ops, dot, selection
 from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Stage, tally
 from ecc.stages.linear import Affine
-from ecc.stages.search import GROUP, ROUNDING, Index
+from ecc.stages.search import GROUP, ROUNDING, Index, closeness
 
 
 class Distances(Stage):
@@ -57,7 +57,7 @@ class Neighbours(Stage):
             nearest = self.products(x).topk(self.k, largest=False).indices
         else:
             if self._index is None or self._index.vectors.device != x.device:
-                self._index = Index(self.products.dense() / -2)
+                self._index = Index(self.products)
             nearest = self._index.nearest(x.flatten(1), self.k)
         return _votes(self.labels[nearest], self.classes)
 
@@ -103,7 +103,7 @@ class Aesa(Stage):
     def forward(self, x: Tensor) -> Tensor:
         # Where nobody is counting, the batched search finds the same neighbours sooner.
         if self._index is None or self._index.vectors.device != x.device:
-            self._index = Index(self.vectors)
+            self._index = Index(closeness(self.vectors))
         return _votes(self.labels[self._index.nearest(x.flatten(1), self.k)], self.classes)
 
     def table(self) -> Tensor:

@@ -22,13 +22,10 @@ def squared_norms(x: Tensor) -> Tensor:
     return torch.linalg.vector_norm(x, dim=-1).square()
 
 
-def _exact_norms(x: Tensor) -> Tensor:
-    return torch.cat([block.double().square().sum(dim=1) for block in x.split(2048)])
-
-
 def closeness(vectors: Tensor) -> Affine:
     """‖v‖² − 2 v·x for each vector: the squared distance but for x's own norm."""
-    return Affine(-2 * vectors, _exact_norms(vectors))
+    norms = [block.double().square().sum(dim=1) for block in vectors.split(2048)]
+    return Affine(-2 * vectors, torch.cat(norms))
 
 
 class Sketch:
@@ -47,14 +44,15 @@ class Sketch:
 
 
 class Index:
-    """The vectors and their squared lengths, padded to whole groups with vectors that are infinitely far."""
+    """The vectors of a `closeness`, padded with infinitely far ones to whole groups, which also aligns the product."""
 
-    def __init__(self, vectors: Tensor) -> None:
-        self.size, padding = len(vectors), -len(vectors) % GROUP
-        self.vectors = F.pad(vectors, (0, 0, 0, padding))
-        self.norms = F.pad(_exact_norms(vectors).float(), (0, padding), value=math.inf)
+    def __init__(self, products: Affine) -> None:
+        assert products.bias is not None
+        self.size, padding = len(products.bias), -len(products.bias) % GROUP
+        self.vectors = F.pad(products.dense(), (0, 0, 0, padding)).div_(-2)
+        self.norms = F.pad(products.bias, (0, padding), value=math.inf)
         self.sketch: Sketch | None = None
-        self.sketchable = self.size >= 2048 and 128 <= vectors.shape[1] <= 4096
+        self.sketchable = self.size >= 2048 and 128 <= self.vectors.shape[1] <= 4096
 
     @torch.no_grad()
     def nearest(self, x: Tensor, k: int) -> Tensor:
