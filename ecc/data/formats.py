@@ -153,8 +153,16 @@ def _workbook(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
     title = reading.sheet or max(sheets, key=promise)
     if len(sheets) > 1:
         reading.notes.append(f'Read the sheet "{title}", of {listing(sheets)}; {reading.prefix}sheet picks another.')
-    rows = ([*map(cell_text, row)] for row in sheets[title].iter_rows(values_only=True))
-    yield from tabulate(path.name, enumerate(rows, start=1), reading, ragged=True)
+    fractions = False
+
+    def texts(row: tuple[Any, ...]) -> list[str]:
+        nonlocal fractions
+        fractions = fractions or any(isinstance(value, float) and value % 1 for value in row)
+        return [*map(cell_text, row)]
+
+    rows = map(texts, sheets[title].iter_rows(values_only=True))
+    for cells in tabulate(path.name, enumerate(rows, start=1), reading, ragged=True):
+        yield replace(cells, fractions=fractions)
 
 
 def cell_text(value: Any) -> str:

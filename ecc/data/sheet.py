@@ -57,6 +57,7 @@ class Cells:
     coded: tuple[str, ...] = ()  # columns that the source declares to be categories
     base: int | None = None  # the first index of a LIBSVM file
     semicolons: bool = False  # a hint that a dot may group thousands
+    fractions: bool = False  # some text was made of typed fractions, so its dots are decimal points
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -1,6 +1,6 @@
 """What a column's cells mean: numbers, however they are written, or categories."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -103,6 +103,10 @@ def _mask(flags: Any) -> np.ndarray:
     return flags.to_numpy(zero_copy_only=False)
 
 
+def _holds(column: Any, mark: str) -> np.ndarray:
+    return _mask(pc.match_substring(column, mark))
+
+
 def _floats(column: Any) -> np.ndarray:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
@@ -123,7 +127,12 @@ class NumberReader:
                     found[name] = _floats(columns[name])
                     continue
             surveys[name] = _Survey.of(columns[name])
-        self.evidence |= {marks[0] for survey in surveys.values() if len(marks := survey.marks()) == 1}
+        self._learn(surveys.values())
+        if "," in self.evidence and not cells.fractions:  # then a dot that looked like a point may group thousands
+            for name in [name for name in found if is_text(columns[name]) and _holds(columns[name], ".").any()]:
+                del found[name]
+                surveys[name] = _Survey.of(columns[name])
+                self._learn([surveys[name]])
         if surveys and any(
             is_text(columns[name]) and (values[np.isfinite(values)] % 1).any() for name, values in found.items()
         ):
@@ -144,8 +153,11 @@ class NumberReader:
                 )
         return found
 
+    def _learn(self, surveys: Iterable[_Survey]) -> None:
+        self.evidence |= {marks[0] for survey in surveys if len(marks := survey.marks()) == 1}
+
     def _mark(self, cells: Cells, name: str, survey: _Survey, marks: list[str]) -> str:
-        dots, commas = (_mask(pc.match_substring(survey.bare, mark)) for mark in ".,")
+        dots, commas = _holds(survey.bare, "."), _holds(survey.bare, ",")
         if len(marks) == 1 or not (dots.any() or commas.any()):
             return marks[0]
         if len(self.evidence) == 1:

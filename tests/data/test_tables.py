@@ -185,6 +185,24 @@ def test_numbers_as_people_write_them(tmp_path, cells, values):
     assert in_file_order(data)[:2, 0] == pytest.approx(values)
 
 
+@pytest.mark.parametrize(
+    ("kind", "counts", "values"),
+    [
+        *((kind, ["4.163", "24"], [4163, 24]) for kind in ("tsv", "csv", "xlsx")),
+        ("tsv", ["4.163", "0.125"], [4.163, 0.125]),
+        ("xlsx", [4.163, 24], [4.163, 24]),
+    ],
+)
+def test_decimal_commas_in_one_column_settle_the_dots_in_another(tmp_path, kind, counts, values):
+    frame = pd.DataFrame({"count": counts * 4, "width": ["6,76", "5,4"] * 4, "y": list("aabbaabb")})
+    if kind == "xlsx":
+        frame.to_excel(tmp_path / "t.xlsx", index=False)
+    else:
+        frame.to_csv(tmp_path / f"t.{kind}", index=False, sep="\t" if kind == "tsv" else ",")
+    rows = in_file_order(ecc.data.table(tmp_path / f"t.{kind}", "y"))
+    np.testing.assert_allclose(rows[:2], np.transpose([values, [6.76, 5.4]]), rtol=1e-6)
+
+
 def test_a_cut_off_archive_is_named(clean, tmp_path):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(clean[0].read_bytes())[:200])
     with pytest.raises(ecc.EccError, match="t.csv.gz is cut off or damaged.*Put a good copy in"):
