@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ecc.errors import EccError, require
+from ecc.text import plural
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000
@@ -119,8 +120,8 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
                 yield number, (cells + [""] * width)[:width]
             else:
                 raise EccError(
-                    f"{source}, line {number}, has {len(cells)} cells, but the table has {width} columns. Is the file "
-                    f"cut off, or does a cell hold the separator without quotes? {reading.prefix}sep "
+                    f"{source}, line {number}, has {plural(len(cells), 'cell')}, but the table has {width} columns. "
+                    f"Is the file cut off, or does a cell hold the separator without quotes? {reading.prefix}sep "
                     "sets the separator."
                 )
 
