@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -79,10 +80,15 @@ def report(name, out="outputs/report"):
 
 
 def started(*words, cwd, within=()):
-    """`train.py` in a process group of its own, as a shell would start it."""
-    command = [*within, sys.executable, ROOT / "train.py", *words]
+    """`train.py` in a process group of its own, as a terminal's shell would start it."""
     return subprocess.Popen(
-        command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+        [*within, sys.executable, ROOT / "train.py", *words],
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # tests run in the background ignore it
     )
 
 
