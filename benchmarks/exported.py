@@ -15,8 +15,9 @@ from sklearn.neural_network import MLPClassifier
 import ecc
 from benchmarks.measuring import fastest, table
 from ecc.data import Data
-from ecc.export import c, compiler
-from ecc.export.onnx_graph import to_onnx
+from ecc.exports import compiler
+from ecc.exports.c.source import sources
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import LDC, LeNet
 
 
@@ -72,7 +73,7 @@ def rows(data: Data, store: Path) -> Iterator[tuple[str, ...]]:
         "MLP, 64 hidden units": MLPClassifier([64], max_iter=30, random_state=0),
     }
     for name, estimator in estimators.items():
-        ours = timed(c.sources(ecc.load(ecc.run(estimator, data, store=store))), [], x)
+        ours = timed(sources(ecc.load(ecc.run(estimator, data, store=store))), [], x)
         fitted, forest = clone(estimator).fit(data.train.x.astype(float), data.train.y), name.startswith("Forest")
         peers = {"emlearn": by_emlearn(fitted, "inline" if forest else "loadable")}
         peers |= {"m2cgen": by_m2cgen(fitted)} if forest and len(fitted) <= 10 else {}  # no MLP; slow to compile
@@ -88,7 +89,7 @@ def rows(data: Data, store: Path) -> Iterator[tuple[str, ...]]:
         yield row(
             name,
             "onnxruntime, from Python",
-            timed(c.sources(model), [], x),
+            timed(sources(model), [], x),
             (1e6 * seconds / len(x), np.argmax(scores, axis=1)),
         )
 

@@ -16,10 +16,10 @@ from sklearn.pipeline import make_pipeline
 
 import ecc
 from benchmarks.measuring import table
-from ecc.analysis.plotting import error_axes, house_style
+from ecc.analysis.plotting import error_axes, figure_style
 from ecc.cli.main import main as command
-from ecc.record import Run
-from ecc.text import count, percent
+from ecc.io.text import count, percent
+from ecc.runs.record import Run
 
 STORES = Path("outputs/benchmarks")
 PICTURE = Path(__file__).parents[1] / "docs" / "figures" / "usps.png"
@@ -54,7 +54,7 @@ def trained(name: str, *words: str) -> list[Run]:
 def draw(fronts: dict[str, tuple[str, list[Run]]]) -> None:
     points = {name: ecc.front(runs) for name, (_, runs) in fronts.items()}
     every = [point for own in points.values() for point in own]
-    with house_style():
+    with figure_style():
         figure = Figure(figsize=(8, 4.4))
         axes = figure.subplots()
         error_axes(axes, "flops", [point.flops for point in every], [point.error_test for point in every], "test")

@@ -9,7 +9,7 @@ import torch
 
 from ecc.data import Data
 from ecc.learners.base import forget_shared
-from ecc.runs.fitting import Bench
+from ecc.runs.fitting import Trainer
 from ecc.stages import Chain
 
 
@@ -32,11 +32,11 @@ def in_turns(works: Sequence[Callable[[], Any]], turns: int, repeats: int = 1) -
 
 def fitting(learner: Any, data: Data, seed: int = 0, device: str = "cpu") -> Callable[[], Chain]:
     """A fit that shares no work with any other."""
-    bench = Bench(data, seed, torch.device(device))
+    trainer = Trainer(data, seed, torch.device(device))
 
     def fit() -> Chain:
         forget_shared()
-        return bench.fit(learner).model
+        return trainer.fit(learner).model
 
     return fit
 

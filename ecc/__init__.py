@@ -12,22 +12,22 @@ if TYPE_CHECKING:
     from ecc.analysis.economics import Prices
     from ecc.analysis.points import front
     from ecc.errors import EccError
-    from ecc.record import stored_runs
     from ecc.runs.classifier import load
+    from ecc.runs.record import stored_runs
+    from ecc.runs.scikit import Classifier
     from ecc.runs.training import run
-    from ecc.scikit import Classifier
 
 __all__ = ["Classifier", "EccError", "Prices", "choose", "data", "front", "learners", "load", "run", "stored_runs"]
 
 _HOMES = {
-    "Classifier": "scikit",
+    "Classifier": "runs.scikit",
     "EccError": "errors",
     "Prices": "analysis.economics",
     "choose": "analysis.decision",
     "front": "analysis.points",
     "load": "runs.classifier",
     "run": "runs.training",
-    "stored_runs": "record",
+    "stored_runs": "runs.record",
 }
 
 

@@ -8,8 +8,9 @@ from pretend_device import pretend_device
 from support import ROOT, STRICT_C, configured, needs_compiler, needs_gpu
 
 import ecc
-from ecc.export import c, checking, compiler
-from ecc.export.onnx_graph import to_onnx
+from ecc.exports import checking, compiler
+from ecc.exports.c.source import sources
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import descent
 from ecc.learners.base import forget_shared
 from ecc.runs.counting import measure
@@ -119,7 +120,7 @@ def test_it_trains_on_cuda(trained, data, tmp_path):
 @needs_compiler
 def test_its_c_is_clean_and_agrees(trained, data):
     model = ecc.load(trained[1])
-    files = c.sources(model)
+    files = sources(model)
     assert "malloc" not in files["model.c"]
     with compiler.compiled(files, flags=STRICT_C) as program:
         np.testing.assert_array_equal(program.labels(data.test.x), trained[1].scored("test").predicted)

@@ -65,7 +65,7 @@ def test_the_wheel_runs_from_any_folder(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert list(tmp_path.glob("outputs/report/digits-*/report.html"))
-    assert (tmp_path / "site/ecc/export/harness.c").exists()
+    assert (tmp_path / "site/ecc/exports/harness.c").exists()
 
 
 def blocks(page, language):

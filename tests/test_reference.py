@@ -5,7 +5,8 @@ import pytest
 from support import STRICT_C, needs_compiler, read_csv, report
 
 import ecc
-from ecc.export import c, checking, compiler
+from ecc.exports import checking, compiler
+from ecc.exports.c.source import sources
 from ecc.learners import (
     KAESA,
     KNN,
@@ -107,7 +108,7 @@ def test_nist16_has_the_expected_difficulty(real_data, store):
 @pytest.mark.parametrize("learner", [LeNet(), SVC(RBF(4)), RandomForest()], ids=lambda learner: type(learner).__name__)
 def test_c_agrees_with_python_on_usps(usps, store, learner):
     model = ecc.load(ecc.run(learner, usps, store=store))
-    with compiler.compiled(c.sources(model), flags=STRICT_C) as program:
+    with compiler.compiled(sources(model), flags=STRICT_C) as program:
         found = checking.agreement(model, usps.test.x, program.labels(usps.test.x))
     assert found.sound
     assert found.differing <= (0 if isinstance(learner, RandomForest) else 2)

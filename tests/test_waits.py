@@ -6,7 +6,7 @@ from support import blobs
 
 import ecc
 from ecc.learners import KNN, MLP, QDC, SVC, LeNet, Perceptron
-from ecc.runs.fitting import Bench
+from ecc.runs.fitting import Trainer
 from ecc.stages import hardware
 
 
@@ -16,9 +16,9 @@ def waits(monkeypatch):
 
     def count(learner, data):
         with pretend_device() as device:
-            bench = Bench(data, 0, device)
+            trainer = Trainer(data, 0, device)
             WAITS.clear()
-            bench.fit(learner).model.map(bench.train.x)
+            trainer.fit(learner).model.map(trainer.train.x)
         return WAITS.total()
 
     return count

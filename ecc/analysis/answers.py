@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ecc.analysis.points import Point
-from ecc.probability import Calibration, cross_folds
-from ecc.stakes import REJECT, Rule
+from ecc.scores.calibration import Calibration, cross_folds
+from ecc.scores.rule import REJECT, Rule
 
 
 @dataclass(frozen=True)

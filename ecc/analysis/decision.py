@@ -15,8 +15,8 @@ from ecc.analysis.points import AXES, Latencies, Point, front_of, points
 from ecc.analysis.statistics import Paired, paired, win_shares
 from ecc.cost.ops import FUNCTION_FLOPS
 from ecc.errors import one_of, require
-from ecc.record import Run
-from ecc.stakes import Rule
+from ecc.runs.record import Run
+from ecc.scores.rule import Rule
 
 CONTENDERS = 40  # the best points, which are resampled
 

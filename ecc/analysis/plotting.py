@@ -50,13 +50,13 @@ class Picture:
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def figure_style() -> Iterator[None]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
-def looks(families: Iterable[str]) -> dict[str, dict[str, Any]]:
+def markers(families: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A marker and a colour for each family. Ours keep theirs from figure to figure."""
     present = set(families)
     order = [*_FAMILIES, *sorted(present - set(_FAMILIES))]
@@ -101,7 +101,7 @@ def error_y(axes: Axes, errors: Sequence[float]) -> None:
 
 
 def scatter(axes: Axes, points: Sequence[Point], cost: str, **style: Any) -> None:
-    for family, look in looks(point.model for point in points).items():
+    for family, look in markers(point.model for point in points).items():
         own = [point for point in points if point.model == family]
         axes.scatter(
             [p.means[cost] for p in own],

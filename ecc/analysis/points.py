@@ -9,7 +9,7 @@ from typing import Any
 
 from ecc.analysis.statistics import wilson
 from ecc.errors import one_of, require
-from ecc.record import Run
+from ecc.runs.record import Run
 
 AXES = {"flops": "FLOPs", "flops_paper": "FLOPs by the paper's formulas", "bytes": "bytes", "latency_us": "µs in C"}
 AVERAGED = (

@@ -7,7 +7,7 @@ import numpy as np
 
 from ecc.analysis.points import AXES, Point
 from ecc.errors import listing
-from ecc.text import count, percent, plural, size
+from ecc.io.text import count, percent, plural, size
 
 if TYPE_CHECKING:
     from ecc.analysis.decision import Decision, Win
@@ -81,7 +81,7 @@ def reason(decision: "Decision") -> str:
     return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
 
 
-def money_matters(decision: "Decision") -> list[str]:
+def cost_notes(decision: "Decision") -> list[str]:
     choice, asked, lines = decision.choice, decision.question, []
     money = asked.prices.money
     if choice is None:

@@ -16,9 +16,9 @@ from ecc.data import Data
 from ecc.data.splits import Splitting
 from ecc.errors import EccError, one_of, require
 from ecc.learners import Augmented, Learner, Pipeline, Quantised
+from ecc.learners.convert.learners import as_learner
 from ecc.learners.descent import seeded
-from ecc.learners.foreign import as_learner
-from ecc.runs.store import Slot
+from ecc.runs.store import PlannedRun
 
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "null"}
 
@@ -44,9 +44,9 @@ def _load(settings: str) -> Data | EccError:
 forget_data = _load.cache_clear
 
 
-def slot_of(config: Config, data: Data) -> Slot:
+def slot_of(config: Config, data: Data) -> PlannedRun:
     require(isinstance(config["force"], bool), f"force={config['force']} must be true or false.")
-    return Slot(Path(config["store"]), learner_of(config), data, config["seed"])
+    return PlannedRun(Path(config["store"]), learner_of(config), data, config["seed"])
 
 
 def learner_of(config: Config) -> Learner:

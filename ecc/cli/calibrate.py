@@ -5,7 +5,7 @@ import yaml
 from ecc.cli.config import Composer
 from ecc.cli.overrides import Request, spell
 from ecc.cli.startup import load_torch
-from ecc.files import as_path, write_text
+from ecc.io.files import as_path, write_text
 
 
 def main(request: Request, composer: Composer) -> int:
@@ -14,7 +14,7 @@ def main(request: Request, composer: Composer) -> int:
     load_torch()
     from ecc.analysis.economics import Prices
     from ecc.cli.terminal import say
-    from ecc.export import compiler
+    from ecc.exports import compiler
 
     assumed = {key: config[key] for key in ("machine_cost", "share", "currency")}
     Prices(**assumed)

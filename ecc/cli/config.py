@@ -20,7 +20,7 @@ from yaml import YAMLError
 
 from ecc.cli.overrides import MAPPINGS, NAME_LISTS, TEXT
 from ecc.errors import EccError, listing, require, suggestion
-from ecc.files import as_path
+from ecc.io.files import as_path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel; in a checkout

@@ -9,7 +9,7 @@ import yaml
 from ecc.cli.config import Composer, Config
 from ecc.cli.overrides import Request
 from ecc.errors import EccError, require
-from ecc.files import as_path
+from ecc.io.files import as_path
 
 if TYPE_CHECKING:
     from ecc.analysis.decision import Question
@@ -19,16 +19,16 @@ def main(request: Request, composer: Composer) -> int:
     config = composer.single(_with_preset_file(request.single()))
 
     from ecc.analysis.decision import Decision
-    from ecc.analysis.outputs import write_report
     from ecc.analysis.points import by_split, points
-    from ecc.cli.summary import show_decision, show_setbacks
+    from ecc.analysis.report.folder import write_report
+    from ecc.cli.summary import show_decision, show_failures
     from ecc.cli.terminal import say, warn
-    from ecc.record import read_store
+    from ecc.runs.record import read_store
 
     question, store = _question(config), as_path(config["store"])
-    runs, setbacks = read_store(store)
+    runs, failures = read_store(store)
     if not runs:
-        show_setbacks(setbacks)
+        show_failures(failures)
         raise EccError(f"There are no finished runs in {store}. Train some first, or set store.")
     latencies, machine = dict[Path, float](), None
     if config["latency"] or question.cost == "latency_us" or question.limit.latency_us is not None:
@@ -46,12 +46,12 @@ def main(request: Request, composer: Composer) -> int:
                 raise
             warn(f"{decision.data['name']} is left out: {error}")
             continue
-        related = [setback for setback in setbacks if setback.split in (None, decision.data["split"])]
+        related = [failure for failure in failures if failure.split in (None, decision.data["split"])]
         folder = write_report(decision, as_path(config["out"]), related, machine)
         show_decision(decision)
         say(f"Report: {folder / 'report.html'}\n".strip())
         answered += 1
-    show_setbacks(setbacks)
+    show_failures(failures)
     return 0 if answered else 1
 
 

@@ -4,8 +4,8 @@ from ecc.cli.config import Composer
 from ecc.cli.overrides import Request
 from ecc.cli.startup import load_torch
 from ecc.errors import one_of, require
-from ecc.files import as_path, replacing
-from ecc.text import size
+from ecc.io.files import as_path, atomic_write
+from ecc.io.text import size
 
 
 def main(request: Request, composer: Composer) -> int:
@@ -15,22 +15,23 @@ def main(request: Request, composer: Composer) -> int:
 
     load_torch()
     from ecc.cli.terminal import say
-    from ecc.export import c, checking, compiler
+    from ecc.exports import checking, compiler
+    from ecc.exports.c.source import sources
     from ecc.runs.classifier import load
 
     model, out = load(config["run"], rule=config["rule"]), as_path(config["out"])
     x, which = checking.rows_to_check(model)
     labels, lines = None, []
     if config["format"] == "onnx":
-        from ecc.export.onnx_graph import to_onnx
+        from ecc.exports.onnx_graph import to_onnx
 
         files = {"model.onnx": to_onnx(model)}
         labels = checking.onnx_labels(files["model.onnx"], x) if config["check"] else None
     else:
-        sources = c.sources(model, config["prefix"])
-        files = {name: text.encode() for name, text in sources.items()}
+        texts = sources(model, config["prefix"])
+        files = {name: text.encode() for name, text in texts.items()}
         if config["check"] and compiler.find_compiler():
-            with compiler.compiled(sources, f"{config['prefix'].removesuffix('_')}_predict") as program:
+            with compiler.compiled(texts, f"{config['prefix'].removesuffix('_')}_predict") as program:
                 labels = program.labels(x)
                 if model.run.bytes < 2**20 and (flash := program.flash_bytes()):
                     lines.append(
@@ -40,7 +41,7 @@ def main(request: Request, composer: Composer) -> int:
             lines.append("Not checked: no C compiler was found. Install one, or set CC.")
 
     for name, content in files.items():
-        with replacing(out / name) as scratch:
+        with atomic_write(out / name) as scratch:
             scratch.write_bytes(content)
     say(f"Wrote {' and '.join(files)} to {out}")
     for line in lines:

@@ -26,7 +26,7 @@ from ecc.cli.plan import Job
 from ecc.cli.terminal import say
 from ecc.cli.worker import Outcome
 from ecc.errors import require
-from ecc.text import plural, safe_name
+from ecc.io.text import plural, safe_name
 
 CLUSTER_PACK = 16  # jobs a Slurm task
 PACKS_A_WORKER = 4  # so that one slow pack leaves no local worker idle for long

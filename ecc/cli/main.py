@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def explain(error: BaseException) -> str:
     """Any failure as one message."""
-    from ecc.text import printable
+    from ecc.io.text import printable
 
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from ecc.cli.build import data_of, slot_of
 from ecc.cli.plan import Job
 from ecc.cli.worker import Outcome, attempt, manage_memory
-from ecc.files import read_json, to_json, write_text
+from ecc.io.files import read_json, to_json, write_text
 
 
 class Packs:

@@ -8,7 +8,7 @@ from typing import Any
 from ecc.cli.config import Composer, Config, unknown_key
 from ecc.cli.overrides import PATHS, Request, spell
 from ecc.errors import one_of, require
-from ecc.files import as_path
+from ecc.io.files import as_path
 
 EARLIER = "earlier"  # as model.members: the finished jobs of the experiment's earlier rounds
 PLACEMENT = ("store", "device", "force", "pack")  # these change where a job runs, not what it gives

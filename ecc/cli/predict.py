@@ -8,8 +8,8 @@ from ecc.cli.config import Composer, Config
 from ecc.cli.overrides import Request
 from ecc.cli.startup import load_torch
 from ecc.errors import require
-from ecc.files import as_path, replacing
-from ecc.text import plural, spreadsheet_safe
+from ecc.io.files import as_path, atomic_write
+from ecc.io.text import plural, spreadsheet_safe
 
 if TYPE_CHECKING:
     from ecc.data.inputs import InputReader
@@ -41,7 +41,7 @@ def main(request: Request, composer: Composer) -> int:
     model = load(config["run"], rule=config["rule"], device=config["device"])
     reading = Reading(**{key: config[key] for key in ("sep", "decimal", "encoding", "header", "sheet")}, prefix="")
     reader, rows = InputReader(model.schema, reading, config["range"] and pixel_range(config["range"])), 0
-    with replacing(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with atomic_write(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if target.suffix.lower() == ".tsv" else ",", lineterminator="\n")
         for columns in _chunks(model, reader, config):
             if not rows:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ecc.cli.terminal import say, show_table, warn
-from ecc.record import Run, Setback
-from ecc.text import count, percent, plural, size
+from ecc.io.text import count, percent, plural, size
+from ecc.runs.record import Failure, Run
 
 if TYPE_CHECKING:
     from ecc.analysis.decision import Decision
@@ -78,7 +78,7 @@ def show_decision(decision: "Decision") -> None:
     if shown:
         show_table(list(used), ([cell(point) for cell in used.values()] for point in shown))
     say()
-    for line in (decision.reason, *wording.money_matters(decision), *wording.certainty(decision)):
+    for line in (decision.reason, *wording.cost_notes(decision), *wording.certainty(decision)):
         say(line)
     for line in decision.warnings:
         if line not in decision.reason:
@@ -87,9 +87,9 @@ def show_decision(decision: "Decision") -> None:
         say(f"Run: {decision.run.folder}")
 
 
-def show_setbacks(setbacks: Sequence[Setback]) -> None:
-    for setback in sorted(setbacks, key=lambda setback: setback.kind != "skipped"):
+def show_failures(failures: Sequence[Failure]) -> None:
+    for failure in sorted(failures, key=lambda failure: failure.kind != "skipped"):
         say(
-            f"{setback.kind}: {setback.label}{'' if setback.seed is None else f', seed {setback.seed}'}: "
-            f"{setback.reason}"
+            f"{failure.kind}: {failure.label}{'' if failure.seed is None else f', seed {failure.seed}'}: "
+            f"{failure.reason}"
         )

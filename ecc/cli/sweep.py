@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ecc import record
 from ecc.cli.build import data_of, forget_data, slot_of
 from ecc.cli.launch import Launcher
 from ecc.cli.plan import EARLIER, Job
@@ -15,10 +14,11 @@ from ecc.cli.terminal import Meter, say, warn
 from ecc.cli.worker import Outcome, attempt, manage_memory
 from ecc.data import Data
 from ecc.data.core import digest
-from ecc.files import to_json, write_text
-from ecc.runs.store import Slot, tidy
+from ecc.io.files import to_json, write_text
+from ecc.io.text import plural, safe_name
+from ecc.runs import record
+from ecc.runs.store import PlannedRun, remove_stale_files
 from ecc.stages.hardware import pick_device
-from ecc.text import plural, safe_name
 
 LEARNER_KEYS = ("model", "features", "augment", "teacher", "bits")
 
@@ -26,7 +26,7 @@ LEARNER_KEYS = ("model", "features", "augment", "teacher", "bits")
 @dataclass
 class Entry:
     job: Job
-    slot: Slot | None = None
+    slot: PlannedRun | None = None
     outcome: Outcome | None = None
 
     @property
@@ -51,7 +51,7 @@ class Sweep:
         if len({_rows(job, "per_class") for jobs in rounds for job in jobs}) == 1:
             data_of(first)  # with only one data set, failing to read it is one error and not one a job
         Path(first["store"]).mkdir(parents=True, exist_ok=True)
-        tidy(Path(first["store"]))
+        remove_stale_files(Path(first["store"]))
         manage_memory()
         for number, jobs in enumerate(rounds, start=1):
             earlier = list(self.entries)
@@ -89,7 +89,7 @@ class Sweep:
         rows = min(len(data.train), data.variant.get("per_class", len(data.train)) * len(data.classes))
         if job.most_rows and rows > job.most_rows and not slot.finished():
             reason = f"It is slow on more than {job.most_rows:,} rows. Ask for it directly, or set data.per_class."
-            slot.record_setback("skipped", reason)
+            slot.record_failure("skipped", reason)
             return Entry(job, slot, Outcome("skipped", reason))
         return Entry(job, slot, Outcome("reused") if not job.config["force"] and slot.finished() else None)
 
@@ -108,10 +108,10 @@ class Sweep:
                 entry = pending[number]
                 entry.outcome = outcome
                 if outcome.kind == "stopped" and entry.slot:
-                    entry.slot.clear_setback()
+                    entry.slot.clear_failure()
                     return
                 if outcome.kind == "failed" and entry.slot:
-                    entry.slot.record_setback(outcome.kind, outcome.detail)
+                    entry.slot.record_failure(outcome.kind, outcome.detail)
                 kind = "" if outcome.kind == "trained" else f"{outcome.kind}. "
                 meter.finish("" if self.alone else f"{entry.title}: {kind}{outcome.detail}")
 
@@ -156,9 +156,9 @@ def _members(job: Job, earlier: list[Entry]) -> list[dict[str, object]]:
 def _record_unbuilt(entry: Entry, data: Data | None) -> None:
     """Records a job whose settings were refused, so that it has no slot."""
     assert entry.outcome
-    name = f"{safe_name(entry.title)}-{digest(entry.job.command)[:10]}{record.SETBACK}"
-    setback = record.Setback(entry.outcome.kind, entry.title, entry.outcome.detail, split=data.split if data else None)
+    name = f"{safe_name(entry.title)}-{digest(entry.job.command)[:10]}{record.FAILURE}"
+    failure = record.Failure(entry.outcome.kind, entry.title, entry.outcome.detail, split=data.split if data else None)
     with suppress(OSError):
         write_text(
-            Path(entry.job.config["store"], safe_name(data.name if data else "data"), name), to_json(asdict(setback))
+            Path(entry.job.config["store"], safe_name(data.name if data else "data"), name), to_json(asdict(failure))
         )

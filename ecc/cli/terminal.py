@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from ecc.text import printable
+from ecc.io.text import printable
 
 QUIET_SECONDS = 20  # between lines of progress, where there is no terminal to draw a bar on
 

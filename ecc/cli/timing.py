@@ -3,14 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ecc import record
 from ecc.cli.terminal import Meter, say, warn
 from ecc.data.core import digest
 from ecc.errors import EccError
-from ecc.export import compiler
-from ecc.files import read_json, to_json, write_text
-from ecc.record import Run
-from ecc.text import count, plural
+from ecc.exports import compiler
+from ecc.io.files import read_json, to_json, write_text
+from ecc.io.text import count, plural
+from ecc.runs import record
+from ecc.runs.record import Run
 
 
 def time_runs(runs: list[Run], store: Path, again: bool) -> tuple[dict[Path, float], str]:
@@ -18,7 +18,8 @@ def time_runs(runs: list[Run], store: Path, again: bool) -> tuple[dict[Path, flo
     machine = compiler.machine()
     # Times hold for one machine and for the C that this version writes.
     emitter = [
-        path.read_text(encoding="utf-8") for path in sorted([*compiler.HERE.glob("c*.py"), compiler.HERE / "harness.c"])
+        path.read_text(encoding="utf-8")
+        for path in sorted([*compiler.HERE.glob("c/*.py"), compiler.HERE / "harness.c"])
     ]
     cache, known = store / ".latency" / f"{digest(machine, emitter)}.json", dict[str, float]()
     with suppress(OSError, ValueError, KeyError):
@@ -46,7 +47,7 @@ def time_runs(runs: list[Run], store: Path, again: bool) -> tuple[dict[Path, flo
 
 
 def _time(run: Run) -> float:
-    from ecc.export.c import sources
+    from ecc.exports.c.source import sources
     from ecc.runs.classifier import held_out_rows, load
 
     if (rows := held_out_rows(run)) is None:

@@ -15,11 +15,11 @@ import torch
 from ecc.cli.main import explain
 from ecc.cli.plan import Job
 from ecc.errors import NotApplicable
+from ecc.io.text import count, percent
 from ecc.learners.base import forget_shared
-from ecc.runs.store import Slot
+from ecc.runs.store import PlannedRun
 from ecc.runs.training import train
 from ecc.stages.hardware import free_bytes, pick_device
-from ecc.text import count, percent
 
 DIED = "It did not finish: its process was killed, perhaps for lack of memory, or is still running."
 LONG_JOB = 5  # seconds; after a shorter one, faulting freed memory in again would cost too much
@@ -35,15 +35,15 @@ class Outcome:
         return cls("skipped" if isinstance(error, NotApplicable) and job.experiment else "failed", explain(error))
 
 
-def attempt(job: Job, slot: Slot, progress: Callable[[float], None] = lambda done: None) -> Outcome:
+def attempt(job: Job, slot: PlannedRun, progress: Callable[[float], None] = lambda done: None) -> Outcome:
     config, start = job.config, time.perf_counter()
     if not config["force"] and slot.finished():  # as another job's member, or by another sweep
         return Outcome("reused")
-    slot.record_setback("failed", DIED)  # stays only if nothing gets to replace it
+    slot.record_failure("failed", DIED)  # stays only if nothing gets to replace it
     try:
         run = train(slot, pick_device(config["device"]), config["force"], job.command, progress)
     except KeyboardInterrupt:
-        slot.clear_setback()
+        slot.clear_failure()
         raise
     except (Exception, SystemExit) as error:
         if os.environ.get("HYDRA_FULL_ERROR"):
@@ -51,12 +51,12 @@ def attempt(job: Job, slot: Slot, progress: Callable[[float], None] = lambda don
         outcome = Outcome.of(error, job)
         if "memory" in outcome.detail:
             forget_shared()
-        slot.record_setback(outcome.kind, outcome.detail)
+        slot.record_failure(outcome.kind, outcome.detail)
         return outcome
     finally:
         if time.perf_counter() - start > LONG_JOB:
             _return_memory()
-    slot.clear_setback()
+    slot.clear_failure()
     errors = f"validation {percent(run.error_val)}, " * bool(run.n_val) + f"test {percent(run.error_test)}"
     warning = f" Warning: {run.result['facts']['warning']}" if "warning" in run.result["facts"] else ""
     return Outcome("trained", f"{errors}, {count(run.flops)} FLOPs, {time.perf_counter() - start:.1f} s{warning}")

@@ -16,7 +16,7 @@ from ecc.data.core import digest
 from ecc.data.download import download
 from ecc.data.packed import DAMAGE, open_packed
 from ecc.errors import EccError, require
-from ecc.files import as_path, cache_folder, replacing
+from ecc.io.files import as_path, atomic_write, cache_folder
 
 Part = tuple[np.ndarray, np.ndarray]  # images, labels
 Origin = Callable[[], tuple[list[str], str]]  # mirrors and checksum; called late, as torchvision is slow to import
@@ -88,7 +88,7 @@ def _parsed(path: Path, parse: Callable[[bytes], np.ndarray]) -> np.ndarray:
     except (*DAMAGE, ValueError, IndexError) as error:
         remedy = f"Put a good copy in {path.parent}, or delete this one to have it downloaded."
         raise EccError(f"{path} is damaged: {error}. {remedy}") from None
-    with suppress(OSError), replacing(cached) as scratch:  # a full or read-only cache only costs time
+    with suppress(OSError), atomic_write(cached) as scratch:  # a full or read-only cache only costs time
         scratch.write_bytes(save({"values": values}))
     return values
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ecc.data.core import Column, Data, Split
 from ecc.errors import EccError, listing, require
-from ecc.text import plural
+from ecc.io.text import plural
 
 MAX_CLASSES = 1000
 TINY_CLASS = 10

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ecc.errors import EccError
-from ecc.files import replacing
+from ecc.io.files import atomic_write
 
 SILENCE = 20.0  # seconds without a byte
 DEADLINE = 1800.0  # seconds for a whole file
@@ -21,7 +21,7 @@ def download(urls: Sequence[str], md5: str, target: Path, silence: float = SILEN
     for url in urls:
         print(f"Downloading {url}", file=sys.stderr)
         try:
-            with replacing(target) as scratch:
+            with atomic_write(target) as scratch:
                 _fetch(url, md5, scratch, silence)
             return
         except (OSError, http.client.HTTPException) as error:

@@ -16,8 +16,8 @@ from ecc.data.named import map_pixels, pixel_range
 from ecc.data.sheet import check_size, clean
 from ecc.data.splits import Splitting, assemble, split_off_test
 from ecc.errors import EccError, listing, require
-from ecc.files import as_path
-from ecc.text import plural
+from ecc.io.files import as_path
+from ecc.io.text import plural
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
 LARGEST_SIDE = 32  # unless a size is given

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ecc.errors import EccError, require
-from ecc.text import plural
+from ecc.io.text import plural
 
 MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000

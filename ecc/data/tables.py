@@ -20,8 +20,8 @@ from ecc.data.sheet import MAX_CELLS, Cells, Reading
 from ecc.data.splits import Splitting, assemble, split_off_test
 from ecc.data.values import NumberReader, as_number, distinct, is_text, match
 from ecc.errors import listing, require
-from ecc.files import as_path
-from ecc.text import plural
+from ecc.io.files import as_path
+from ecc.io.text import plural
 
 MAX_CATEGORIES = 10_000
 Name = str | int

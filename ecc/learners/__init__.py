@@ -2,19 +2,19 @@
 
 from ecc.learners.augment import Augmented
 from ecc.learners.base import Context, Learner, Rows
-from ecc.learners.combining import Cascade, Ensemble, Quantised
+from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
+from ecc.learners.convert.learners import Estimator, Module
 from ecc.learners.features import PCA, Pooling, Prototypes, Selection
-from ecc.learners.foreign import Estimator, Module
 from ecc.learners.gaussian import LDC, QDC, Fisher
 from ecc.learners.kernels import RBF, AdditivePoly, CompletePoly, Mahalanobis, Poly
-from ecc.learners.lenet import LeNet
 from ecc.learners.neighbours import KAESA, KNN
-from ecc.learners.networks import MLP, ConvNet, Logistic
-from ecc.learners.perceptron import Perceptron
+from ecc.learners.networks.learners import MLP, ConvNet, Logistic
+from ecc.learners.networks.lenet import LeNet
+from ecc.learners.networks.prototypes import ProtoNN, Reduced
+from ecc.learners.perceptron.learner import Perceptron
 from ecc.learners.pipeline import Pipeline
-from ecc.learners.prototypes import ProtoNN, Reduced
-from ecc.learners.svc import SVC
-from ecc.learners.trees import Boosted, ExtraTrees, RandomForest, Tree
+from ecc.learners.svm.learner import SVC
+from ecc.learners.trees.learners import Boosted, ExtraTrees, RandomForest, Tree
 
 __all__ = [
     "KAESA", "KNN", "LDC", "MLP", "PCA", "QDC", "RBF", "SVC", "AdditivePoly", "Augmented", "Boosted", "Cascade",

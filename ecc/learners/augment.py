@@ -12,7 +12,8 @@ from ecc.data.core import Schema
 from ecc.errors import require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
-from ecc.learners.pipeline import fit_raw, preparation, require_plain
+from ecc.learners.pipeline import fit_raw, require_plain
+from ecc.learners.preprocessing import preprocessing
 from ecc.stages import Stage
 
 MOST_VALUES = 2**27  # of all copies together: 512 MB
@@ -105,7 +106,7 @@ def warp(images: Tensor, generator: torch.Generator) -> Tensor:
 
 def _neighbours(train: Rows, schema: Schema, mixed: bool, generator: torch.Generator) -> Tensor:
     """Each row's nearest others: of its own class, unless a teacher will label the blends."""
-    x = preparation(train, replace(schema, scale=True)).map(train.x)
+    x = preprocessing(train, replace(schema, scale=True)).map(train.x)
     pool = torch.randperm(len(x), generator=generator)[: max(256, 2**28 // len(x))].to(x.device)
     near = []
     for rows in torch.arange(len(x), device=x.device).split(1024):

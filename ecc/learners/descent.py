@@ -110,7 +110,7 @@ def random_affine(generator: torch.Generator, inputs: int, outputs: int) -> Affi
     return Affine(random_weight(generator, outputs, inputs), torch.zeros(outputs))
 
 
-def levelling(train: Rows, each: bool) -> Scale:
+def standardiser(train: Rows, each: bool) -> Scale:
     """Centres `each` feature, or all by one mean, and divides by one deviation. It folds into the first layer."""
     sample = train.sample(4096).double()
     mean = sample.mean(dim=0) if each else sample.mean().expand(train.features)
@@ -118,7 +118,7 @@ def levelling(train: Rows, each: bool) -> Scale:
     return Scale(torch.full_like(mean, 1 / deviation), -mean / deviation)
 
 
-class Levelled(nn.Sequential):
+class Standardised(nn.Sequential):
     """Layers behind a `Scale` that is not trained."""
 
     def __init__(self, scale: Scale, *layers: nn.Module) -> None:

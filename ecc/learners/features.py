@@ -11,7 +11,7 @@ from ecc.learners.base import Context, Rows, centring
 from ecc.learners.gaussian import scatter
 from ecc.learners.selection import forward_selection, k_means
 from ecc.stages import Activation, Affine, Chain, Distances, Pool, Select, Stage
-from ecc.stages.search import closeness
+from ecc.stages.search import distance_products
 
 CANDIDATES = 1000
 SELECTING_ROWS = 20_000
@@ -86,7 +86,7 @@ class Prototypes:
 
 
 def _distances(vectors: Tensor) -> Chain:
-    return Chain([Distances(closeness(vectors)), Activation("sqrt", len(vectors))])
+    return Chain([Distances(distance_products(vectors)), Activation("sqrt", len(vectors))])
 
 
 def _shares(total: int, sizes: list[int]) -> list[int]:

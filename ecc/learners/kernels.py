@@ -13,16 +13,16 @@ from ecc.stages import Activation, Affine, Chain, Distances, Normalise, Powers, 
 from ecc.stages.elementwise import EXP_FLOOR, LOG2_E, power
 from ecc.stages.hardware import linear
 from ecc.stages.linear import affine
-from ecc.stages.search import closeness, squared_norms
+from ecc.stages.search import distance_products, squared_norms
 
 CEILING = 1e12  # kernel values are scaled down to this, which leaves float32 room for larger rows and long sums
 
 
 @dataclass(frozen=True)
-class Space:
-    """On rows mapped by `front`: exp(−gamma ‖x − y‖²) if there is a gamma, else (scale x·y + offset)^degree."""
+class FittedKernel:
+    """On rows mapped by `preprocess`: exp(−gamma ‖x − y‖²) if there is a gamma, else (scale x·y + offset)^degree."""
 
-    front: Stage
+    preprocess: Stage
     degree: int = 1
     scale: float = 1.0
     offset: float = 0.0
@@ -47,7 +47,7 @@ class Space:
         """How many times the relative rounding error of a dot product a kernel value inherits."""
         return self.degree if self.gamma is None else 1 + 2 * self.gamma * float(squared_norms(x).max())
 
-    def bounded(self, x: Tensor) -> tuple["Space", float]:
+    def bounded(self, x: Tensor) -> tuple["FittedKernel", float]:
         """This kernel divided by a constant that keeps it finite in float32 on `x`, and that constant."""
         base = self.scale * float(squared_norms(x.double()).max()) + abs(self.offset) if len(x) else 0
         if self.gamma is not None or base <= CEILING ** (1 / self.degree):
@@ -65,13 +65,13 @@ class Space:
         last = affine(coefficients, bias)
         if self.gamma is not None:
             gaussian = Activation("exp", len(vectors), -self.gamma)
-            return Chain([self.front, Distances(closeness(vectors)), gaussian, last])
+            return Chain([self.preprocess, Distances(distance_products(vectors)), gaussian, last])
         vectors = vectors.double() * space.scale
         if self.degree == 1:
             constant = coefficients.sum(dim=1) * space.offset + (0 if bias is None else bias)
-            return Chain([self.front, Affine(coefficients @ vectors, constant)])
+            return Chain([self.preprocess, Affine(coefficients @ vectors, constant)])
         products = Affine(vectors, torch.full_like(vectors[:, 0], space.offset) if space.offset else None)
-        return Chain([self.front, products, Activation("pow", len(vectors), self.degree), last])
+        return Chain([self.preprocess, products, Activation("pow", len(vectors), self.degree), last])
 
 
 def overflow(degree: int) -> str:
@@ -83,7 +83,7 @@ class Kernel(Protocol):
     def adaptive(self) -> bool:
         """Whether its values depend on the training rows."""
 
-    def space(self, x: Tensor) -> Space: ...
+    def space(self, x: Tensor) -> FittedKernel: ...
 
 
 def _auto_or_positive(name: str, value: float | str) -> None:
@@ -108,16 +108,16 @@ class Poly:
     def adaptive(self) -> bool:
         return self.scale == "auto"
 
-    def space(self, x: Tensor) -> Space:
+    def space(self, x: Tensor) -> FittedKernel:
         return self._space(x, 0)
 
     def _scale(self, x: Tensor) -> float:
         return 1 / (float(squared_norms(x).double().mean()) or 1) if self.adaptive else float(self.scale)
 
-    def _space(self, x: Tensor, offset: float) -> Space:
+    def _space(self, x: Tensor, offset: float) -> FittedKernel:
         if self.normalised:
-            return Space(Normalise(x.shape[1], math.sqrt(offset / self._scale(x))), int(self.degree))
-        return Space(Chain([]), int(self.degree), self._scale(x), offset)
+            return FittedKernel(Normalise(x.shape[1], math.sqrt(offset / self._scale(x))), int(self.degree))
+        return FittedKernel(Chain([]), int(self.degree), self._scale(x), offset)
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class CompletePoly(Poly):
         super().__post_init__()
         require(self.offset >= 0, f"kernel.offset={self.offset} must not be negative, or this is no kernel.")
 
-    def space(self, x: Tensor) -> Space:
+    def space(self, x: Tensor) -> FittedKernel:
         return self._space(x, self.offset)
 
 
@@ -144,15 +144,15 @@ class AdditivePoly(Poly):
 
     name = "additive_poly"
 
-    def space(self, x: Tensor) -> Space:
+    def space(self, x: Tensor) -> FittedKernel:
         d, p = x.shape[1], int(self.degree)
         scale = self._scale(x) * (d if self.adaptive else 1)
         weights = torch.tensor([math.sqrt(math.comb(p, k) * scale**k) for k in range(1, p + 1)], device=x.device)
-        front: list[Stage] = [Powers(d, p), Scale(gain=weights.repeat_interleave(d))]
+        preprocess: list[Stage] = [Powers(d, p), Scale(gain=weights.repeat_interleave(d))]
         require(p * math.log10(max(float(x.abs().max()) * scale**0.5, 1) + 1) < 17, overflow(p))
         if self.normalised:
-            return Space(Chain([*front, Normalise(d * p, math.sqrt(d))]))
-        return Space(Chain(front), offset=d)
+            return FittedKernel(Chain([*preprocess, Normalise(d * p, math.sqrt(d))]))
+        return FittedKernel(Chain(preprocess), offset=d)
 
 
 @dataclass(frozen=True)
@@ -171,15 +171,15 @@ class RBF:
     def adaptive(self) -> bool:
         return self.sigma == "auto"
 
-    def space(self, x: Tensor) -> Space:
+    def space(self, x: Tensor) -> FittedKernel:
         return self._space(centring(x), x)
 
-    def _space(self, front: Stage, x: Tensor) -> Space:
+    def _space(self, preprocess: Stage, x: Tensor) -> FittedKernel:
         if self.sigma == "auto":
-            spread = float(front(x[:: -(-len(x) // 10_000)]).var(dim=0, correction=0).sum()) or 1
+            spread = float(preprocess(x[:: -(-len(x) // 10_000)]).var(dim=0, correction=0).sum()) or 1
         else:
             spread = 2 * float(self.sigma) ** 2
-        return Space(front, gamma=1 / (spread * self.width**2))
+        return FittedKernel(preprocess, gamma=1 / (spread * self.width**2))
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ class Mahalanobis(RBF):
     def adaptive(self) -> bool:
         return self.sigma == "auto" or self.scales is None
 
-    def space(self, x: Tensor) -> Space:
+    def space(self, x: Tensor) -> FittedKernel:
         if self.scales is None:
             scales = x.std(dim=0, correction=0)
             scales = scales.clamp_min(self.floor * float(scales.mean()) or 1)

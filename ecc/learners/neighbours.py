@@ -7,7 +7,7 @@ from ecc.errors import NotApplicable, at_least
 from ecc.learners.base import Context, Rows, centring
 from ecc.stages import Aesa, Chain, Neighbours, Scale, Stage
 from ecc.stages.hardware import free_bytes
-from ecc.stages.search import closeness
+from ecc.stages.search import distance_products
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class KNN(_Nearest):
     def fit(self, train: Rows, context: Context) -> Stage:
         centre = self._centre(train)
         context.note(flops_paper=paper.neighbours(train.features, len(train), self.k))
-        return Chain([centre, Neighbours(closeness(centre(train.x)), train.y, self.k, train.classes)])
+        return Chain([centre, Neighbours(distance_products(centre(train.x)), train.y, self.k, train.classes)])
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,14 @@
-"""Chaining learners, and the filling, encoding and scaling that come first on a table."""
+"""Chaining learners: preprocessing, features, and then a classifier."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
-
-from ecc.data.core import Schema
 from ecc.errors import NotApplicable, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
-from ecc.learners.foreign import as_learner
-from ecc.stages import Chain, Encode, Scale, Stage
+from ecc.learners.convert.learners import as_learner
+from ecc.learners.preprocessing import preprocessing
+from ecc.stages import Chain, Stage
 
 
 @dataclass(frozen=True, init=False)
@@ -29,15 +27,15 @@ class Pipeline:
         return self.steps[-1]
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        stages, printed = [], []
+        stages, by_paper = [], []
         for step in self.steps[:-1]:
             stages.append(step.fit(train, context))
-            printed.append(context.facts.pop("flops_paper", None))
+            by_paper.append(context.facts.pop("flops_paper", None))
             train = _advance(train, context, stages[-1], (repr(step), context.seed))
         stages.append(self.inner.fit(train, context))
-        printed.append(context.facts.pop("flops_paper", None))
-        if None not in printed:
-            context.note(flops_paper=sum(printed))  # type: ignore[arg-type]
+        by_paper.append(context.facts.pop("flops_paper", None))
+        if None not in by_paper:
+            context.note(flops_paper=sum(by_paper))  # type: ignore[arg-type]
         return Chain(stages)
 
     def label(self) -> str:
@@ -61,44 +59,8 @@ def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
     """Fits on raw rows, and gives stages that take raw rows."""
     if reads_raw(learner) or not context.schema.columns:
         return learner.fit(train, context)
-    stage = context.shared(train, "preparation", lambda: preparation(train, context.schema))
+    stage = context.shared(train, "preprocessing", lambda: preprocessing(train, context.schema))
     return Chain([stage, learner.fit(_advance(train, context, stage, "prepared"), context)])
-
-
-def preparation(train: Rows, schema: Schema) -> Chain:
-    """Fills blanks with medians, gives each category an indicator, and standardises the numbers."""
-    x = train.x[: train.originals]
-    plain, blank, coded, codes = list[int](), list[int](), list[int](), list[float]()
-    for i, column in enumerate(schema.columns):
-        if column.categories is None:
-            (blank if column.blanks else plain).append(i)
-            continue
-        # A category met once says nothing about other rows, and an identifier would give one for every row.
-        values, counts = x[:, i][x[:, i] >= 0].unique(return_counts=True)
-        common = values[counts > (1 if len(values) > 20 else 0)].tolist()
-        coded += [i] * len(common)
-        codes += common
-    numbers = len(plain) + len(blank)
-    require(numbers + len(coded), "No column is left to learn from: every value of every column is different.")
-
-    stages: list[Stage] = []
-    if len(plain) < len(schema.columns):
-        plain_at, blank_at, coded_at = (
-            torch.tensor(i, dtype=torch.int64, device=x.device) for i in (plain, blank, coded)
-        )
-        fill = x[:, blank_at].nanmedian(dim=0).values.nan_to_num() if blank else x.new_zeros(0)
-        stages.append(Encode(plain_at, blank_at, fill, coded_at, torch.tensor(codes, device=x.device)))
-        x = stages[0].map(x)
-    if schema.scale and numbers:
-        deviation, mean = (torch.cat(part) for part in zip(*map(_moments, x.split(64, dim=1))))
-        deviation[numbers:], mean[numbers:] = 1, 0
-        deviation = torch.where(deviation > 0, deviation, 1)
-        stages.append(Scale(1 / deviation, -mean / deviation))
-    return Chain(stages)
-
-
-def _moments(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    return torch.std_mean(x.double(), dim=0, correction=0)
 
 
 def _advance(train: Rows, context: Context, stage: Stage, step: Any) -> Rows:

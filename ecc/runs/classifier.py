@@ -12,18 +12,18 @@ import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from ecc import record
 from ecc.data.core import Schema
 from ecc.data.inputs import InputReader
 from ecc.data.sheet import Reading
 from ecc.errors import EccWarning, listing, require
-from ecc.files import as_path
-from ecc.probability import Calibration
-from ecc.record import Run
+from ecc.io.files import as_path
+from ecc.runs import record
 from ecc.runs.counting import measure
+from ecc.runs.record import Run
+from ecc.scores.calibration import Calibration
+from ecc.scores.rule import Rule
 from ecc.stages import Chain, saving
 from ecc.stages.hardware import full_precision, pick_device
-from ecc.stakes import Rule
 
 
 @dataclass(frozen=True, eq=False)

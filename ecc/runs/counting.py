@@ -66,7 +66,7 @@ def costs(
     ops = [stage.ops() for stage in stages]
     worst = sum(ops, Ops()).flops
     traced: list[Any] = [None] * len(stages)
-    printed = facts.get("flops_paper")
+    by_paper = facts.get("flops_paper")
     if val.tallies is None:
         from ecc.cost.audit import trace
 
@@ -74,9 +74,9 @@ def costs(
     else:
         means = val.tallies.mean(axis=1)
         ops[:-1] = [Ops(*row[:DISTANCES].tolist()) for row in means]
-        if "flops_paper_per_distance" in facts and printed is not None:
+        if "flops_paper_per_distance" in facts and by_paper is not None:
             facts["distances"] = float(means[:, DISTANCES].sum())
-            printed += facts["flops_paper_per_distance"] * facts["distances"]
+            by_paper += facts["flops_paper_per_distance"] * facts["distances"]
 
     total, foreign = sum(ops, Ops()), foreign_part(model)
     size: int | None = model.n_bytes()
@@ -87,7 +87,7 @@ def costs(
         "flops_test": _number(total.flops if test.flops is None else test.flops.mean() + classes),
         "flops_worst": _number(worst),
         "flops_fvcore": traced[0] and _number(sum(count.ops.flops for count in traced)),
-        "flops_paper": printed and _number(printed),
+        "flops_paper": by_paper and _number(by_paper),
         "macs_fvcore": traced[0] and _number(sum(count.macs for count in traced)),
         "bytes": size,
         "parameters": None if foreign else _parameters(model),

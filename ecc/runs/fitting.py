@@ -12,8 +12,8 @@ from ecc.data.splits import draw_per_class
 from ecc.learners import Context, Learner, Rows, naming
 from ecc.learners.base import Member
 from ecc.learners.pipeline import fit_raw
-from ecc.probability import ABSENT, fit_gain
 from ecc.runs.counting import Measured, measure
+from ecc.scores.calibration import ABSENT, fit_gain
 from ecc.stages import Chain
 from ecc.stages.fold import fold
 
@@ -25,7 +25,7 @@ class Fitted:
     seconds: float
 
 
-class Bench:
+class Trainer:
     """Training rows on a device. Learners see only the classes that those rows have."""
 
     def __init__(self, data: Data, seed: int, device: torch.device, without_fold: int | None = None) -> None:

@@ -11,20 +11,20 @@ from typing import Any
 
 from safetensors.numpy import save
 
-from ecc import record
 from ecc.data.core import Data, digest
 from ecc.errors import EccError, require
-from ecc.files import beside, replacing, to_json, write_text
+from ecc.io.files import atomic_write, temporary_name, to_json, write_text
+from ecc.io.text import safe_name
 from ecc.learners import Learner, naming
-from ecc.record import Run, Setback
-from ecc.text import safe_name
+from ecc.runs import record
+from ecc.runs.record import Failure, Run
 
 STALE_SECONDS = 86_400
 KEPT_VALUES = 2**23
 
 
 @dataclass(frozen=True, eq=False)
-class Slot:
+class PlannedRun:
     """The place in a store of one learner's run on one data set with one seed."""
 
     store: Path
@@ -64,7 +64,7 @@ class Slot:
     def write(self, result: dict[str, Any], files: dict[str, bytes], replace: bool) -> Run:
         """Of two processes that write one run, the first wins, unless `replace` is set."""
         result = {**result, "files": {name: record.checksum(content) for name, content in files.items()}}
-        scratch = beside(self.folder)
+        scratch = temporary_name(self.folder)
         try:
             scratch.mkdir(parents=True)
             for name, content in {**files, record.RESULT: to_json(result).encode()}.items():
@@ -73,19 +73,19 @@ class Slot:
                     file.flush()
                     os.fsync(file.fileno())
             if self.folder.exists() and (replace or self.finished() is None):
-                shutil.rmtree(record.aside(self.folder), ignore_errors=True)
+                shutil.rmtree(record.backup_of(self.folder), ignore_errors=True)
                 with suppress(FileNotFoundError):
-                    self.folder.rename(record.aside(self.folder))
+                    self.folder.rename(record.backup_of(self.folder))
             try:
                 scratch.rename(self.folder)
             except OSError:
                 if (other := self.finished()) is None:
                     raise
                 return other
-            shutil.rmtree(record.aside(self.folder), ignore_errors=True)
+            shutil.rmtree(record.backup_of(self.folder), ignore_errors=True)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-        self.clear_setback()
+        self.clear_failure()
         return Run(self.folder, result)
 
     def keep_rows(self) -> str:
@@ -93,24 +93,24 @@ class Slot:
         path = self.folder.with_name(f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors")
         if not path.exists():
             x = self.data.test.x
-            with replacing(path) as scratch:
+            with atomic_write(path) as scratch:
                 scratch.write_bytes(save({"x": x[:: -(-x.size // KEPT_VALUES)].copy()}))
         return path.name
 
-    def record_setback(self, kind: str, reason: str) -> None:
+    def record_failure(self, kind: str, reason: str) -> None:
         with suppress(OSError):  # on a full disk, the sweep's summary still has it
-            write_text(self._setback, to_json(asdict(Setback(kind, self.label, reason, self.seed, self.data.split))))
+            write_text(self._failure, to_json(asdict(Failure(kind, self.label, reason, self.seed, self.data.split))))
 
-    def clear_setback(self) -> None:
+    def clear_failure(self) -> None:
         with suppress(OSError):
-            self._setback.unlink()
+            self._failure.unlink()
 
     @property
-    def _setback(self) -> Path:
-        return self.folder.with_name(self.folder.name + record.SETBACK)
+    def _failure(self) -> Path:
+        return self.folder.with_name(self.folder.name + record.FAILURE)
 
 
-def tidy(store: Path) -> None:
+def remove_stale_files(store: Path) -> None:
     """Removes what killed processes left half-written, once no living one can own it."""
     for scratch in store.glob("*/.*.partial"):
         with suppress(OSError):

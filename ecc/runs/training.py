@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from ecc import record
 from ecc.data.core import Data, Split
 from ecc.errors import NotApplicable
-from ecc.files import as_path
+from ecc.io.files import as_path
 from ecc.learners import naming
 from ecc.learners.base import Member
-from ecc.learners.foreign import as_learner
-from ecc.probability import Calibration, fit_gain, log_loss
-from ecc.record import Run
+from ecc.learners.convert.learners import as_learner
+from ecc.runs import record
 from ecc.runs.counting import Measured, costs
-from ecc.runs.fitting import Bench, Fitted
-from ecc.runs.store import Slot
+from ecc.runs.fitting import Fitted, Trainer
+from ecc.runs.record import Run
+from ecc.runs.store import PlannedRun
+from ecc.scores.calibration import Calibration, fit_gain, log_loss
 from ecc.stages import saving
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import full_precision, pick_device
@@ -36,29 +36,31 @@ def run(
     force: bool = False,
 ) -> Run:
     """Trains, measures and stores a learner, a torch module or a scikit-learn estimator. A finished run is reused."""
-    slot = Slot(as_path(store), as_learner(learner), data, seed)
-    return (None if force else slot.finished()) or train(slot, pick_device(device), force)
+    planned = PlannedRun(as_path(store), as_learner(learner), data, seed)
+    return (None if force else planned.finished()) or train(planned, pick_device(device), force)
 
 
 def train(
-    slot: Slot,
+    planned: PlannedRun,
     device: torch.device,
     force: bool = False,
     command: str | None = None,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Run:
-    data, bench = slot.data, Bench(slot.data, slot.seed, device)
+    data, trainer = planned.data, Trainer(planned.data, planned.seed, device)
     held = data.val if data.folds is None else data.train
     with full_precision():
-        fitted = bench.fit(slot.learner, lambda other: _member(replace(slot, learner=other), bench), held.y, progress)
-        model, facts, classes = fitted.model, fitted.context.facts, len(bench.present)
-        seen, test = bench.score(fitted, bench.split, tallied=False), bench.score(fitted, data.test)
-        val, val_flops = _validation(slot, bench, fitted, held)
-        counted = costs(model, classes, bench.train.x[:1], val or test, test, facts)
+        fitted = trainer.fit(
+            planned.learner, lambda other: _member(replace(planned, learner=other), trainer), held.y, progress
+        )
+        model, facts, classes = fitted.model, fitted.context.facts, len(trainer.present)
+        seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
+        val, val_flops = _validation(planned, trainer, fitted, held)
+        counted = costs(model, classes, trainer.train.x[:1], val or test, test, facts)
 
     arrays = _arrays("test", data.test, test.scores, test.flops, classes)
     # With no validation rows, probabilities can only be fitted on the training rows.
-    scores, y = (val.scores, held.y) if val else (seen.scores, bench.split.y)
+    scores, y = (val.scores, held.y) if val else (seen.scores, trainer.split.y)
     gain = fit_gain(scores, y)
     if val:
         arrays |= _arrays("val", held, val.scores, val_flops, classes)
@@ -69,15 +71,15 @@ def train(
         files[record.MODEL] = saving.to_bytes(model)
     result = {
         "format": record.FORMAT,
-        "model": naming.family(slot.learner),
-        "label": slot.label,
-        "seed": slot.seed,
-        "point": slot.point,
-        "revision": naming.revision(slot.learner),
-        "n_train": len(bench.split),
+        "model": naming.family(planned.learner),
+        "label": planned.label,
+        "seed": planned.seed,
+        "point": planned.point,
+        "revision": naming.revision(planned.learner),
+        "n_train": len(trainer.split),
         "n_val": len(held),
         "n_test": len(data.test),
-        "error_train": _error(seen.scores, bench.split),
+        "error_train": _error(seen.scores, trainer.split),
         "error_val": val and _error(val.scores, held),
         "error_test": _error(test.scores, data.test),
         "loss_val": val and log_loss(scores, y, gain),
@@ -86,56 +88,58 @@ def train(
         "fit_seconds": round(fitted.seconds, 4),
         "device": str(device),
         "command": command,
-        "settings": naming.settings(slot.learner) | {f"data.{key}": value for key, value in data.variant.items()},
-        "learner": naming.identity(slot.learner),
+        "settings": naming.settings(planned.learner) | {f"data.{key}": value for key, value in data.variant.items()},
+        "learner": naming.identity(planned.learner),
         "foreign": foreign and foreign.reason,
         "gain": gain,
         "calibration": asdict(Calibration.fit(scores, y))
         | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},
-        "data": _description(data, bench) | {"rows": slot.keep_rows()},
+        "data": _description(data, trainer) | {"rows": planned.keep_rows()},
         "facts": {key: value for key, value in facts.items() if value is not None and "flops_paper" not in key},
     }
-    return slot.write(result, files, force)
+    return planned.write(result, files, force)
 
 
-def _validation(slot: Slot, bench: Bench, fitted: Fitted, held: Split) -> tuple[Measured | None, np.ndarray | None]:
+def _validation(
+    planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split
+) -> tuple[Measured | None, np.ndarray | None]:
     """Scores on rows that had no part in the fit, and those rows' FLOPs where they vary."""
-    folds, crossed = slot.data.folds, fitted.context.cross_fitted
+    folds, crossed = planned.data.folds, fitted.context.cross_fitted
     if not len(held):
         return None, None
-    val = bench.score(fitted, held) if folds is None or fitted.model.branches else None
+    val = trainer.score(fitted, held) if folds is None or fitted.model.branches else None
     tallies = None if val is None else val.tallies
     if crossed is not None:
-        return Measured(bench.widen(crossed[0].numpy()), tallies), None if tallies is None else crossed[1].numpy()
+        return Measured(trainer.widen(crossed[0].numpy()), tallies), None if tallies is None else crossed[1].numpy()
     if folds is None:
         return val, None if val is None else val.flops
 
-    scores, flops = np.empty((len(held), len(slot.data.classes)), dtype=np.float32), np.zeros(len(held))
+    scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
     for fold in range(folds.max() + 1):
-        part = Bench(slot.data, slot.seed, bench.device, without_fold=fold)
+        part = Trainer(planned.data, planned.seed, trainer.device, without_fold=fold)
         if len(part.present) < 2:
             raise NotApplicable("A fold leaves only one class to train on. Lower data.folds, or add rows.")
-        rows, own = folds == fold, part.fit(slot.learner)
+        rows, own = folds == fold, part.fit(planned.learner)
         found = part.score(own, held[rows])
         spent = np.array([own.model.ops().flops]) if found.flops is None else found.flops
         scores[rows], flops[rows] = found.scores, spent if len(spent) == rows.sum() else spent.mean()
     return Measured(scores, tallies), None if tallies is None else flops
 
 
-def _member(slot: Slot, bench: Bench) -> Member:
-    done = slot.finished() or train(slot, bench.device)
+def _member(planned: PlannedRun, trainer: Trainer) -> Member:
+    done = planned.finished() or train(planned, trainer.device)
     if done.result["foreign"]:
         raise NotApplicable(f"{done.label} cannot be built on: {done.result['foreign']}")
-    classes = len(bench.present)
+    classes = len(trainer.present)
     scores, flops = np.zeros((0, classes), dtype=np.float32), np.zeros(0)
     if done.n_val:
         val = done.scored("val")
-        scores = np.ascontiguousarray(val.scores[:, bench.present])
+        scores = np.ascontiguousarray(val.scores[:, trainer.present])
         flops = (np.full(len(scores), float(done.flops)) if val.flops is None else val.flops) - classes
     facts = {**done.result["facts"], "support_vectors": done.support_vectors}
     return Member(
-        naming.label(slot.learner),
-        lambda: saving.read(done.folder / record.MODEL).to(bench.device),
+        naming.label(planned.learner),
+        lambda: saving.read(done.folder / record.MODEL).to(trainer.device),
         torch.from_numpy(scores),
         torch.from_numpy(flops),
         done.result["gain"],
@@ -156,13 +160,13 @@ def _arrays(
     return {f"{part}.{name}": np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
-def _description(data: Data, bench: Bench) -> dict[str, Any]:
+def _description(data: Data, trainer: Trainer) -> dict[str, Any]:
     return {
         "name": data.name,
         "split": data.split,
         "source": data.source,
         "classes": data.classes,
-        "class_rows": np.bincount(bench.split.y, minlength=len(data.classes)).tolist(),
+        "class_rows": np.bincount(trainer.split.y, minlength=len(data.classes)).tolist(),
         "features": data.train.x.shape[1],
         "folds": None if data.folds is None else int(data.folds.max()) + 1,
         "schema": data.schema.to_dict(),

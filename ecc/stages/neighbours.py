@@ -13,7 +13,7 @@ from torch import Tensor
 from ecc.cost.ops import Ops, dot, selection
 from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Stage, tally
 from ecc.stages.linear import Affine
-from ecc.stages.search import GROUP, ROUNDING, Index, closeness
+from ecc.stages.search import GROUP, ROUNDING, Index, distance_products
 
 
 class Distances(Stage):
@@ -103,7 +103,7 @@ class Aesa(Stage):
     def forward(self, x: Tensor) -> Tensor:
         # Where nobody is counting, the batched search finds the same neighbours sooner.
         if self._index is None or self._index.vectors.device != x.device:
-            self._index = Index(closeness(self.vectors))
+            self._index = Index(distance_products(self.vectors))
         return _votes(self.labels[self._index.nearest(x.flatten(1), self.k)], self.classes)
 
     def table(self) -> Tensor:

@@ -9,7 +9,7 @@ from ecc.stages.conv import Conv
 from ecc.stages.elementwise import Scale
 from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.neighbours import Distances, Neighbours
-from ecc.stages.search import closeness
+from ecc.stages.search import distance_products
 
 UNEVEN = 8  # inputs whose spreads are further than this from the usual one cannot share a step
 
@@ -37,7 +37,7 @@ def _quantise(stage: Stage, x: Tensor) -> Stage:
         case Distances() | Neighbours():
             weight, step = _round(stage.products.weight)
             # The norms must be those of the rounded vectors, or the result is no distance.
-            return stage.replace(products=Affine(weight, closeness(weight * step[:, None] / 2).bias, step))
+            return stage.replace(products=Affine(weight, distance_products(weight * step[:, None] / 2).bias, step))
         case Affine() | SparseAffine():
             return _matrix(stage, x)
     return stage

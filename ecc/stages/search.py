@@ -22,7 +22,7 @@ def squared_norms(x: Tensor) -> Tensor:
     return torch.linalg.vector_norm(x, dim=-1).square()
 
 
-def closeness(vectors: Tensor) -> Affine:
+def distance_products(vectors: Tensor) -> Affine:
     """‖v‖² − 2 v·x for each vector: the squared distance but for x's own norm."""
     norms = [block.double().square().sum(dim=1) for block in vectors.split(2048)]
     return Affine(-2 * vectors, torch.cat(norms))
@@ -44,7 +44,7 @@ class Sketch:
 
 
 class Index:
-    """The vectors of a `closeness`, padded with infinitely far ones to whole groups, which also aligns the product."""
+    """The vectors of a `distance_products`, padded with infinitely far ones to whole groups, which also aligns the product."""
 
     def __init__(self, products: Affine) -> None:
         assert products.bias is not None

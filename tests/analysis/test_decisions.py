@@ -11,9 +11,9 @@ import ecc
 from ecc.analysis import statistics
 from ecc.analysis.points import pareto
 from ecc.learners import LDC
-from ecc.probability import Calibration, softmax
-from ecc.record import METRICS, Run
-from ecc.stakes import REJECT, Rule
+from ecc.runs.record import METRICS, Run
+from ecc.scores.calibration import Calibration, softmax
+from ecc.scores.rule import REJECT, Rule
 
 
 def made_up(label, flops, error, seed=0, **more):

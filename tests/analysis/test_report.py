@@ -5,9 +5,9 @@ import pytest
 from support import AWKWARD, report, write_table
 
 import ecc
-from ecc.analysis.outputs import write_report
+from ecc.analysis.report.folder import write_report
 from ecc.learners import LDC, QDC, Tree
-from ecc.record import Setback
+from ecc.runs.record import Failure
 
 
 def test_the_files_have_their_columns_and_no_zero_for_a_missing_value(cli):
@@ -86,7 +86,7 @@ def test_the_page_in_a_browser(tmp_path):
     data = ecc.data.table(write_table(tmp_path / "$a_$<i>.csv", AWKWARD, rows=400), "defect")
     runs = [ecc.run(learner, data, store=tmp_path) for learner in (LDC(), QDC(), Tree(), Tree(leaves=3))]
     decision = ecc.choose(runs, error_cost=1, reject_cost=0.2)
-    folder = write_report(decision, tmp_path / "out", [Setback("failed", "svc", "<script>broke</script>")])
+    folder = write_report(decision, tmp_path / "out", [Failure("failed", "svc", "<script>broke</script>")])
 
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -96,7 +96,7 @@ def test_the_page_in_a_browser(tmp_path):
         page.goto((folder / "report.html").as_uri())
         assert page.locator("body > :first-child h1").inner_text() == f"Ship {decision.choice.label}"
         assert page.locator("#confusion td:first-child").all_inner_texts() == sorted(AWKWARD)
-        assert "<script>broke</script>" in page.locator("#setbacks").inner_text()
+        assert "<script>broke</script>" in page.locator("#failures").inner_text()
 
         page.locator(".spot[data-tip^='qdc']").hover()
         assert page.locator("#tip").inner_text().startswith("qdc")

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from support import results, started, write_table
 
-from ecc import record
 from ecc.learners import LDC, QDC
+from ecc.runs import record
 
 SLURM = pytest.param("submitit_slurm", marks=pytest.mark.slurm)
 TROUBLE = """
@@ -97,12 +97,12 @@ def test_kills_and_a_rival_sweep_damage_nothing(tmp_path):
         time.sleep(chance.uniform(0, 0.3))
         process.kill()
         process.communicate()
-        assert "damaged" not in {setback.kind for setback in record.read_store(tmp_path / "outputs/runs")[1]}
+        assert "damaged" not in {failure.kind for failure in record.read_store(tmp_path / "outputs/runs")[1]}
         assert kept.items() <= (kept := results(tmp_path / "outputs/runs")).items()
     for process in [started(*sweep, cwd=tmp_path) for _ in range(2)]:
         assert " 0 failed" in process.communicate()[0]
-    runs, setbacks = record.read_store(tmp_path / "outputs/runs")
-    assert (len(runs), setbacks) == (120, [])
+    runs, failures = record.read_store(tmp_path / "outputs/runs")
+    assert (len(runs), failures) == (120, [])
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib", SLURM])
@@ -114,8 +114,8 @@ def test_ctrl_c_stops_every_worker_and_records_no_failure(troubled, tmp_path, la
     printed = process.communicate(timeout=120)[0]
     assert (process.returncode, "Traceback" in printed) == (130, False), printed
     eventually(lambda: gone(worker.stem))
-    runs, setbacks = record.read_store(tmp_path / "outputs/runs")
-    assert (len(runs), setbacks) == (1, [])
+    runs, failures = record.read_store(tmp_path / "outputs/runs")
+    assert (len(runs), failures) == (1, [])
 
 
 def test_the_workers_of_a_killed_sweep_end_too(troubled, tmp_path):
@@ -130,9 +130,9 @@ def test_a_job_that_kills_its_worker_fails_alone(troubled, tmp_path, launcher):
     process = troubled(launcher, "model.kind=none,dies,before,after", "pack=3")
     printed = process.communicate(timeout=600)[0]
     assert (process.returncode, "3 trained, 0 reused, 0 skipped, 1 failed" in printed) == (1, True), printed
-    runs, [setback] = record.read_store(tmp_path / "outputs/runs")
-    assert (len(runs), setback.label, setback.kind) == (3, "trouble kind=dies", "failed")
-    assert "lack of memory" in setback.reason
+    runs, [failure] = record.read_store(tmp_path / "outputs/runs")
+    assert (len(runs), failure.label, failure.kind) == (3, "trouble kind=dies", "failed")
+    assert "lack of memory" in failure.reason
 
 
 @pytest.mark.slurm
@@ -153,9 +153,9 @@ def test_a_sweep_that_fills_a_real_disk_goes_on_once_there_is_room(cli, tmp_path
     printed = process.communicate(timeout=120)[0]
     assert (process.returncode, "No space left on device" in printed, "Traceback" in printed) == (1, True, False)
 
-    runs, setbacks = record.read_store(tmp_path / "copy")
+    runs, failures = record.read_store(tmp_path / "copy")
     assert 0 < len(runs) == printed.count("FLOPs") < 12
-    assert "damaged" not in {setback.kind for setback in setbacks}
+    assert "damaged" not in {failure.kind for failure in failures}
     assert not list(Path("copy").rglob("*.partial"))
     assert f"{12 - len(runs)} trained, {len(runs)} reused" in cli("train", *sweep, "store=copy")
     assert record.read_store(tmp_path / "copy")[1] == []

@@ -15,10 +15,12 @@ from sklearn.datasets import dump_svmlight_file
 from support import AWKWARD, STRICT_C, blobs, needs_compiler, read_csv, report, write_table
 
 import ecc
-from ecc.export import c, c_searches, checking, compiler
-from ecc.export.c_stages import emit
-from ecc.export.c_writer import Writer
-from ecc.export.onnx_graph import to_onnx
+from ecc.exports import checking, compiler
+from ecc.exports.c import searches
+from ecc.exports.c.source import sources
+from ecc.exports.c.stages import emit
+from ecc.exports.c.writer import Writer
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import LDC, Boosted, ExtraTrees, Tree
 from ecc.stages import Activation
 
@@ -105,7 +107,7 @@ def test_a_rule_goes_with_the_model_into_predict_c_and_onnx(cli, parts):
         assert "on 60 of 60 held-out rows" in cli("export", f"run={parts.folder}", f"format={form}", "rule=rule.json")
     model = ecc.load(parts, rule="rule.json")
     x = checking.rows_to_check(model)[0]
-    with compiler.compiled(c.sources(model), flags=STRICT_C) as program:
+    with compiler.compiled(sources(model), flags=STRICT_C) as program:
         assert (program.labels(x) == -1).mean() == rejected
 
 
@@ -135,14 +137,14 @@ def test_the_header_documents_the_input_and_awkward_names_stay_text(cli, parts):
     "learner", [Tree(), ExtraTrees(9), ExtraTrees(140, lead=70, leaves=5), Boosted(rounds=30, lead=5)], ids=repr
 )
 def test_trees_agree_exactly_even_on_their_thresholds(learner, spelled, tmp_path, monkeypatch):
-    monkeypatch.setattr(c_searches, "SPELLED_NODES", spelled)
+    monkeypatch.setattr(searches, "INLINED_NODES", spelled)
     data = ecc.data.arrays(*blobs(0, 300, spread=3))
     model = ecc.load(ecc.run(learner, data, store=tmp_path))
     nodes, random = model.stages.stages[0].nodes, np.random.RandomState(0)
     x = np.stack([random.choice(nodes.threshold[nodes.feature == j].numpy(), 300) for j in range(5)], axis=1)
     x = np.concatenate([x, np.nextafter(x, np.float32(9)), np.nextafter(x, np.float32(-9))])
     expected = model.scores(x).argmax(axis=1)
-    with compiler.compiled(c.sources(model)) as program:
+    with compiler.compiled(sources(model)) as program:
         np.testing.assert_array_equal(program.labels(x), expected)
     np.testing.assert_array_equal(checking.onnx_labels(to_onnx(model), x), expected)
 

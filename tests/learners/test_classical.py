@@ -12,8 +12,8 @@ from support import blobs, fit, scores
 
 from ecc.errors import NotApplicable
 from ecc.learners import KAESA, KNN, LDC, PCA, QDC, Fisher, Prototypes, Selection
-from ecc.probability import softmax
-from ecc.stages.search import Index, closeness
+from ecc.scores.calibration import softmax
+from ecc.stages.search import Index, distance_products
 
 seeds = st.integers(0, 9999)
 
@@ -84,14 +84,14 @@ def test_the_sketch_loses_no_neighbour_that_differs_only_outside_it(seed, k, res
     random = np.random.RandomState(seed)
     centres = random.randn(300, 8) @ random.randn(8, 128)
     rows = (scale * (centres[random.randint(300, size=2200)] + rest * random.randn(2200, 128))).astype(np.float32)
-    x, queries, index = rows[:2100], rows[2100:], Index(closeness(torch.from_numpy(rows[:2100])))
+    x, queries, index = rows[:2100], rows[2100:], Index(distance_products(torch.from_numpy(rows[:2100])))
     found, squares = index.nearest(torch.from_numpy(queries), k).numpy(), cdist(queries, x, "sqeuclidean")
     assert index.sketchable
     np.testing.assert_allclose(np.take_along_axis(squares, found, 1), np.sort(squares)[:, :k], rtol=1e-5)
 
 
 def test_a_search_that_needs_no_padding_leaves_the_models_weights_alone():
-    products = closeness(torch.eye(64))
+    products = distance_products(torch.eye(64))
     assert Index(products).nearest(torch.eye(64), 1).flatten().tolist() == list(range(64))
     assert torch.equal(products.weight, -2 * torch.eye(64))
 

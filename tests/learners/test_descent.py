@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from ecc.learners.adamw import AdamW
-from ecc.learners.banded import banded
-from ecc.learners.lenet import untrained
+from ecc.learners.networks.banded import banded
+from ecc.learners.networks.lenet import untrained
 
 
 @given(

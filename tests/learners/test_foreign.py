@@ -24,8 +24,9 @@ from support import STRICT_C, blobs, needs_compiler, report
 from torch import nn
 
 import ecc
-from ecc.export import c, checking, compiler
-from ecc.export.onnx_graph import to_onnx
+from ecc.exports import checking, compiler
+from ecc.exports.c.source import sources
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import KNN, QDC, SVC, Module, RandomForest
 
 CONVERTIBLE = [
@@ -59,7 +60,7 @@ def test_a_converted_estimator_predicts_the_same_in_every_form(estimator, classe
     assert model.run.flops_fvcore in (None, model.run.flops)
     np.testing.assert_array_equal(model.run.scored("test").predicted, expected)
     np.testing.assert_array_equal(checking.onnx_labels(to_onnx(model), data.test.x), expected)
-    with compiler.compiled(c.sources(model), flags=STRICT_C) as program:
+    with compiler.compiled(sources(model), flags=STRICT_C) as program:
         np.testing.assert_array_equal(program.labels(data.test.x), expected)
 
 

@@ -9,7 +9,7 @@ import ecc
 from ecc.learners import LDC, MLP, SVC, Augmented, Cascade, ExtraTrees, Quantised, RandomForest, Tree
 from ecc.learners.augment import warp
 from ecc.learners.base import Member
-from ecc.learners.cascade_search import Search
+from ecc.learners.combining.cascade_search import Search
 
 
 def test_a_settled_vote_is_the_whole_forests_vote_for_less_work():

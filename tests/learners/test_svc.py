@@ -10,9 +10,9 @@ from sklearn import svm
 from support import blobs, fit, scores
 
 from ecc.learners import RBF, SVC, CompletePoly, Poly
-from ecc.learners.kernels import Space
-from ecc.learners.svc_cache import KernelCache
-from ecc.learners.svc_interior import Dense, interior_point
+from ecc.learners.kernels import FittedKernel
+from ecc.learners.svm.cache import KernelCache
+from ecc.learners.svm.interior_point import Dense, interior_point
 from ecc.stages import Chain
 
 seeds = st.integers(0, 9999)
@@ -56,7 +56,7 @@ def test_the_solver_reports_its_iteration_limit():
 
 def test_a_small_kernel_cache_stays_small_and_right():
     torch.manual_seed(0)
-    x, space = torch.randn(50, 3), Space(Chain([]), gamma=0.5)
+    x, space = torch.randn(50, 3), FittedKernel(Chain([]), gamma=0.5)
     cache, gram = KernelCache(space, x, size=7 * 50 * 4), torch.exp(-0.5 * torch.cdist(x, x) ** 2).double()
     for _ in range(20):
         change = torch.randn(2, 50).double() * (torch.rand(50) < 0.25)
@@ -102,7 +102,7 @@ def test_repeated_rows_become_one_vector_and_act_as_a_larger_c():
 @settings(max_examples=6)
 def test_a_low_rank_kernel_is_found_and_solved_like_the_dense_one_on_any_device(seed, degree):
     x, y = (torch.tensor(part, dtype=torch.float64) for part in blobs(seed, 40, 2, 2, spread=2))
-    gram, space = (x @ x.T / 9 + 1) ** degree, Space(Chain([]), degree, 1 / 9, 1)
+    gram, space = (x @ x.T / 9 + 1) ** degree, FittedKernel(Chain([]), degree, 1 / 9, 1)
     problem = [part[None] for part in (2 * y - 1, 0 * y, y - 1, y)]
     expected = interior_point(Dense(gram[None]), *problem) @ gram
     with pretend_device() as device:

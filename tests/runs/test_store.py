@@ -13,9 +13,9 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from support import blobs
 
 import ecc
-from ecc import record
 from ecc.learners import LDC, QDC, SVC, Perceptron, naming
-from ecc.runs.store import Slot
+from ecc.runs import record
+from ecc.runs.store import PlannedRun
 
 
 def test_a_finished_run_is_reused_unless_forced(digits, tmp_path):
@@ -32,7 +32,7 @@ def test_a_finished_run_is_reused_unless_forced(digits, tmp_path):
 
 def test_identity_follows_what_changes_the_result_and_nothing_else(digits, tmp_path):
     def folder(learner, data=digits, seed=0):
-        return Slot(tmp_path, learner, data, seed).folder
+        return PlannedRun(tmp_path, learner, data, seed).folder
 
     assert folder(SVC(C=3)) == folder(SVC(C=3.0, cache_mb=5))
     assert folder(Perceptron(block=7)) == folder(Perceptron())
@@ -60,22 +60,22 @@ def test_a_new_revision_trains_again_and_hides_the_old(digits, tmp_path, monkeyp
 def test_a_damaged_run_is_named_and_then_replaced(digits, tmp_path, name):
     run, other = (ecc.run(learner, digits, store=tmp_path) for learner in (LDC(), QDC()))
     (run.folder / name).write_bytes((run.folder / name).read_bytes()[:-20])
-    runs, [setback] = record.read_store(tmp_path)
-    assert ([own.folder for own in runs], setback.kind) == ([other.folder], "damaged")
-    assert str(run.folder) in setback.reason
+    runs, [failure] = record.read_store(tmp_path)
+    assert ([own.folder for own in runs], failure.kind) == ([other.folder], "damaged")
+    assert str(run.folder) in failure.reason
     ecc.run(LDC(), digits, store=tmp_path)
     assert record.read_store(tmp_path)[1] == []
 
 
 def test_writers_of_one_run_leave_one_whole_run(digits, tmp_path):
     run = ecc.run(LDC(), digits, store=tmp_path / "first")
-    files, slot = (
+    files, planned = (
         {name: (run.folder / name).read_bytes() for name in run.result["files"]},
-        Slot(tmp_path / "race", LDC(), digits, 0),
+        PlannedRun(tmp_path / "race", LDC(), digits, 0),
     )
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda _: slot.write(run.result, files, replace=False), range(16)))
-    assert list(slot.folder.parent.iterdir()) == [slot.finished().folder]
+        list(pool.map(lambda _: planned.write(run.result, files, replace=False), range(16)))
+    assert list(planned.folder.parent.iterdir()) == [planned.finished().folder]
 
 
 def test_a_full_disk_loses_no_finished_run_and_leaves_no_scraps(digits, tmp_path, monkeypatch):
@@ -94,7 +94,7 @@ def test_a_full_disk_loses_no_finished_run_and_leaves_no_scraps(digits, tmp_path
 
 def test_a_run_survives_a_death_half_way_through_its_replacement(digits, tmp_path):
     run = ecc.run(LDC(), digits, store=tmp_path)
-    run.folder.rename(record.aside(run.folder))
+    run.folder.rename(record.backup_of(run.folder))
     assert [own.folder for own in ecc.stored_runs(tmp_path)] == [run.folder]
 
 
@@ -144,4 +144,4 @@ def test_runs_of_format_1_still_open_and_keep_their_identity(tmp_path, monkeypat
         )
         np.testing.assert_allclose(ecc.load(run).scores(rows), run.scored("test").scores, rtol=1e-3, atol=1e-3)
     monkeypatch.setattr(SVC, "revision", 1)
-    assert Slot(tmp_path / "store", SVC(C=3), data, 0).finished()
+    assert PlannedRun(tmp_path / "store", SVC(C=3), data, 0).finished()

@@ -8,7 +8,7 @@ from ecc.stages import saving
 from ecc.stages.fold import fold
 from ecc.stages.hardware import full_precision
 from ecc.stages.quantise import quantise
-from ecc.stages.search import closeness
+from ecc.stages.search import distance_products
 
 
 @given(
@@ -56,7 +56,7 @@ def test_a_convolution_that_reads_some_planes_equals_the_grouped_one():
 def test_a_gaussian_of_equal_rows_is_one_and_never_more(seed, size):
     torch.manual_seed(seed)
     x = torch.randn(20, 200) * size
-    values = stages.Chain([stages.Distances(closeness(x)), stages.Activation("exp", 20, -0.5)])(x)
+    values = stages.Chain([stages.Distances(distance_products(x)), stages.Activation("exp", 20, -0.5)])(x)
     assert (values.diagonal() == 1).all()
     assert values.max() == 1
 

@@ -13,7 +13,7 @@ from ecc.analysis.papers import Claim, Reproduction, verdict
 from ecc.analysis.plotting import Picture, error_axes, scatter, staircase
 from ecc.analysis.points import AXES, Point, front_of
 from ecc.errors import listing
-from ecc.text import count, percent
+from ecc.io.text import count, percent
 
 FAMILIES = {"ldc", "fisherc", "qdc", "lenet", "knnc", "kaesa", "svc"}
 

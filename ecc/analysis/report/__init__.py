@@ -1,0 +1,1 @@
+"""The report's folder: its page, figures and tables."""

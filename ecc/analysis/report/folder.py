@@ -1,0 +1,149 @@
+"""Writing a decision's folder: tables, decision.json, figures and the page."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ecc.analysis import wording
+from ecc.analysis.decision import Decision
+from ecc.analysis.papers import economics, kernels
+from ecc.analysis.plotting import figure_style
+from ecc.analysis.points import Point
+from ecc.analysis.report import figures
+from ecc.analysis.report.latency import Timing
+from ecc.analysis.report.page import render
+from ecc.analysis.statistics import wilson
+from ecc.io.files import atomic_write, to_json, write_text
+from ecc.io.text import safe_name, spreadsheet_safe
+from ecc.runs.record import METRICS, Failure
+
+_OPTIONAL = re.compile(
+    r"(front|iso_cost|latency|learning_curves|figure1|kernels|online_mistakes)\.(png|pdf)|rule\.json|claims\.csv"
+)
+
+
+def write_report(decision: Decision, out: Path, failures: Sequence[Failure] = (), machine: str | None = None) -> Path:
+    """Returns the folder under `out`, which is named for the split. `machine` is where latency was timed."""
+    folder = out / f"{safe_name(decision.data['name'])}-{decision.data['split'][:8]}"
+    timing = Timing.of(decision.points)
+    with figure_style():
+        papers = [paper for module in (economics, kernels) if (paper := module.reproduce(decision))]
+        drawn = [figures.front_figure(decision), figures.iso_cost_figure(decision), figures.learning_curves(decision)]
+        pictures = {picture.name: picture for picture in [*drawn, timing and figures.latency_figure(timing)] if picture}
+
+    columns = list(_row(decision, decision.points[0]))
+    texts = {
+        "runs.csv": _csv([row for point in decision.points for row in _run_rows(point, machine)]),
+        "front.csv": _csv([_row(decision, point) for point in decision.front], columns),
+        "decision.json": to_json(summary(decision, failures, machine)),
+        "report.html": render(decision, pictures, papers, failures, timing, machine),
+    }
+    if decision.rule:
+        texts["rule.json"] = to_json(decision.rule.to_dict())
+    if claims := [{"paper": paper.paper, **asdict(claim)} for paper in papers for claim in paper.claims]:
+        texts["claims.csv"] = _csv(claims)
+    every = [*pictures.values(), *(picture for paper in papers for picture in paper.pictures)]
+    images = {f"{picture.name}.{kind}": getattr(picture, kind) for picture in every for kind in ("png", "pdf")}
+
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    for name, content in images.items():
+        with atomic_write(folder / name) as scratch:
+            scratch.write_bytes(content)
+    for path in folder.iterdir():
+        if _OPTIONAL.fullmatch(path.name) and path.name not in texts and path.name not in images:
+            path.unlink()  # it answered an earlier question
+    return folder
+
+
+def _row(decision: Decision, point: Point) -> dict[str, Any]:
+    total, volume = decision.total_cost(point, "test"), decision.question.volume
+    return point.row() | {
+        "compute_cost": decision.compute_cost(point),
+        "total_cost": decision.total_cost(point),
+        "total_cost_test": total,
+        "yearly_cost": None if total is None or volume is None else total * volume,
+        "chosen_on": "validation" if decision.part == "val" else "test",
+    }
+
+
+def _run_rows(point: Point, machine: str | None) -> list[dict[str, Any]]:
+    rows = []
+    for run, values in zip(point.runs, point.values):
+        row = {"run": str(run.folder), **{key: run.result[key] for key in METRICS}}
+        for part in ("val", "test"):
+            error, n = row[f"error_{part}"], row[f"n_{part}"]
+            row[f"error_{part}_low"], row[f"error_{part}_high"] = wilson(error, n) if n else (None, None)
+        row |= {key: run.result["facts"].get(key) for key in ("support_vectors_summed", "online_mistakes", "shrinkage")}
+        row |= {
+            "n_val": run.n_val or None,
+            "latency_us": values["latency_us"],
+            "latency_machine": values["latency_us"] and machine,
+        }
+        rows.append(row | {"chosen_on": "validation" if run.n_val else "test"})
+    return rows
+
+
+def _csv(rows: list[dict[str, Any]], columns: list[str] | None = None) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns or list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: spreadsheet_safe(v) if isinstance(v, str) else v for key, v in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def summary(decision: Decision, failures: Sequence[Failure], machine: str | None) -> dict[str, Any]:
+    """The contents of decision.json."""
+    choice, asked, parts = decision.choice, decision.question, dict.fromkeys([decision.part, "test"])
+
+    def row(point: Point | None) -> dict[str, Any] | None:
+        return None if point is None else _row(decision, point)
+
+    stakes = None
+    if choice and decision.rule:
+        stakes = {
+            part: {
+                "cost_aware": decision.loss(choice, part),
+                "plain": decision.loss(choice, part, plain=True),
+                "rejected": decision.answers(choice, part).rejected(),
+            }
+            for part in parts
+        }
+    return {
+        "choice": choice and decision.run and _row(decision, choice) | {"run": str(decision.run.folder)},
+        "reason": decision.reason,
+        "chosen_on": "validation" if decision.part == "val" else "test",
+        "warnings": decision.warnings,
+        "notes": wording.cost_notes(decision) + wording.certainty(decision),
+        "command": decision.run and decision.run.result["command"],
+        "lowest_error": row(decision.lowest_error),
+        "nearest": row(decision.nearest),
+        "runner_up": row(decision.runner_up),
+        "against_runner_up": {part: asdict(gap) for part in parts if (gap := decision.comparison(part))} or None,
+        "win_share": decision.win_shares[0][1] if choice else None,
+        "wins": [
+            {
+                "label": win.point.label,
+                "error_cost_from": win.low,
+                "error_cost_to": None if win.high == math.inf else win.high,
+            }
+            for win in decision.wins
+        ],
+        "within_limits": [
+            {"label": point.label, "total_cost": decision.total_cost(point)} for point in decision.ranking
+        ],
+        "recall": [{key: own[key] for key in ("class", "rows", "recall")} for own in wording.recall(decision)],
+        "rule": decision.rule and decision.rule.to_dict(),
+        "stakes": stakes,
+        "cost": asked.cost,
+        "limit": asdict(asked.limit),
+        "economics": asdict(asked.prices)
+        | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},
+        "latency_machine": machine,
+        "setbacks": [asdict(failure) for failure in failures],
+    }

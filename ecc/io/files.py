@@ -1,0 +1,49 @@
+"""Where files go, and writing them so that they are whole or absent."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def cache_folder() -> Path:
+    return as_path(os.environ.get("ECC_CACHE") or user_cache_path("ecc"))
+
+
+def temporary_name(path: Path) -> Path:
+    """A hidden, unused name in the same folder, so that a rename to `path` is atomic."""
+    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yields a scratch file that takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = temporary_name(path)
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8-sig"))

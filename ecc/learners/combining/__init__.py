@@ -1,0 +1,1 @@
+"""Learners that build on other learners' finished runs."""

@@ -1,0 +1,146 @@
+"""Learners that build on other learners' finished runs, and train nothing again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ecc import stages
+from ecc.errors import NotApplicable, at_least, require
+from ecc.learners import naming
+from ecc.learners.base import Context, Learner, Member, Rows
+from ecc.learners.combining.cascade_search import Search
+from ecc.scores.calibration import cross_folds, fit_gain, log_loss
+from ecc.stages import Stage
+from ecc.stages.quantise import quantise
+
+
+@dataclass(frozen=True)
+class Quantised:
+    """`learner`'s model with 8-bit weights."""
+
+    raw = True
+    learner: Learner
+
+    @property
+    def inner(self) -> Learner:
+        return self.learner
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        member = context.run(self.learner)
+        exact = member.stage()
+        rounded = quantise(exact, train.sample(1024))
+        if rounded is exact:
+            raise NotApplicable(f"bits=8 would not make {member.label} smaller: it has no large weight matrix.")
+        context.note(**{key: value for key, value in member.facts.items() if not key.startswith("flops_paper")})
+        return rounded
+
+    def label(self) -> str:
+        return f"{naming.label(self.learner)} bits=8"
+
+    def settings(self) -> dict[str, Any]:
+        return {**naming.settings(self.learner), "bits": 8}
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The mean of the members' logits, each calibrated on the validation rows. Any that can't apply is left out.
+
+    With `best`, only that many are kept: those with the least validation loss.
+    """
+
+    raw = True
+    cross_fits = True
+    members: Sequence[Learner]
+    best: int | None = None
+
+    def __post_init__(self) -> None:
+        at_least(2, best=self.best)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        members, y = _members(self.members, context, "ensemble"), context.val_labels
+
+        def gains(rows: Tensor) -> Tensor:
+            """Zero for a member that is left out."""
+            labels, seen = y[rows & (y >= 0)].numpy(), [own.val_scores[rows & (y >= 0)].numpy() for own in members]
+            found = [fit_gain(own, labels) for own in seen]
+            kept = torch.tensor([log_loss(own, labels, gain) for own, gain in zip(seen, found)]).argsort(stable=True)[
+                : self.best
+            ]
+            return torch.zeros(len(members)).index_copy(0, kept, torch.tensor(found)[kept] / len(kept))
+
+        scores, final = torch.stack([own.val_scores for own in members], dim=2), gains(torch.ones_like(y).bool())
+        chosen = [member for member, gain in zip(members, final) if gain]
+        flops = torch.stack([member.val_flops + 2 * train.classes for member in chosen]).sum(dim=0)
+        context.cross_fitted = _cross_fit(len(y), lambda rows: scores @ gains(rows)), flops
+        context.note(members=[member.label for member in chosen])
+        return stages.Sum([member.stage() for member in chosen], final[final > 0].to(train.x.device), train.classes)
+
+    def label(self) -> str:
+        names = ", ".join(dict.fromkeys(map(naming.family, self.members)))
+        return f"ensemble best={self.best}" if self.best else f"ensemble of {len(self.members)}: {names}"
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """Two or three of the `members`, each passing on the rows that it is unsure of, within `flops` on average.
+
+    Members and thresholds are chosen on the validation rows. Without `flops`, the budget is the geometric mean of
+    the cheapest member's cost and the most expensive's.
+    """
+
+    raw = True
+    cross_fits = True
+    members: Sequence[Learner]
+    flops: float | None = None
+
+    def __post_init__(self) -> None:
+        require(self.flops is None or self.flops > 0, f"model.flops={self.flops} must be positive.")
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        members, y = _members(self.members, context, "cascade"), context.val_labels
+        costs = [float(member.val_flops.mean()) + train.classes for member in members]
+        budget = self.flops or (min(costs) * max(costs)) ** 0.5
+
+        def search(rows: Tensor) -> Search:
+            key = "cascade search", repr(self.members), context.seed, rows.numpy().tobytes()
+            return context.shared(train, key, lambda: Search(members, y, rows))
+
+        whole = search(torch.ones_like(y, dtype=torch.bool))
+        if self.flops and not (least := float(whole.cost.min())) <= budget <= max(2 * max(costs), 2 * least):
+            reach = f"the cheapest cascade costs {least:,.0f}, and the most expensive member {max(costs):,.0f}"
+            raise NotApplicable(f"There is no use for a budget of {budget:,.0f} FLOPs: {reach}.")
+        plan = whole.best(budget)
+        context.cross_fitted = (
+            _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0]),
+            plan.answers(members)[1],
+        )
+        context.note(members=[members[i].label for i in plan.members])
+        chosen = [members[i].stage() for i in plan.members]
+        thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))
+        return stages.Cascade(chosen, thresholds, gains, train.classes)
+
+    def label(self) -> str:
+        return f"cascade flops={naming.text(self.flops)}" if self.flops else "cascade"
+
+
+def _members(learners: Sequence[Learner], context: Context, kind: str) -> list[Member]:
+    if len(context.val_labels) < 2:
+        raise NotApplicable(f"model={kind} is fitted on validation rows. Set data.val above 0, or data.folds.")
+    members = []
+    for learner in learners:
+        try:
+            members.append(context.run(learner))
+        except NotApplicable:
+            continue
+    if len(members) < 2:
+        raise NotApplicable(f"model={kind} needs at least two members that apply to this data.")
+    return members
+
+
+def _cross_fit(rows: int, scores_when_fitted_on: Callable[[Tensor], Tensor]) -> Tensor:
+    """Each validation row's scores from a fit that did not see it."""
+    folds = [torch.from_numpy(held)[:, None] for held in cross_folds(rows)]
+    return torch.stack([scores_when_fitted_on(~held[:, 0]) * held for held in folds]).sum(dim=0)

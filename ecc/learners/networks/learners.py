@@ -1,0 +1,149 @@
+"""Logistic regression, multilayer perceptrons and small convolutional nets."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from ecc.cost import Ops, paper
+from ecc.errors import at_least, require
+from ecc.learners.base import Context, Rows
+from ecc.learners.descent import Descent, Standardised, random_affine, random_weight, standardiser
+from ecc.learners.networks.pruning import Pruner, compact
+from ecc.stages import Activation, Affine, Chain, Conv, Pool, Scale, Stage
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Network(Descent):
+    """`prune` is the share of the dense layers' weights that training takes away."""
+
+    prune: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(0 <= self.prune < 1, f"model.prune={self.prune} must be a share from 0 to below 1.")
+
+    def _train(self, scale: Scale, layers: list[nn.Module], train: Rows, context: Context) -> Stage:
+        flops = sum((layer.ops() for layer in layers if isinstance(layer, Stage)), Ops()).flops
+        pruner = Pruner([layer for layer in layers if isinstance(layer, Affine)], self.prune) if self.prune else None
+        self.descend(Standardised(scale, *layers), train, context, flops, after_step=pruner)
+        stages = deployed(layers)
+        return Chain([scale, *(compact(stages) if self.prune else stages)])
+
+
+@dataclass(frozen=True)
+class Logistic(_Network):
+    """Multinomial logistic regression."""
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        layer = Affine(torch.zeros(train.classes, train.features), torch.zeros(train.classes))
+        return self._train(standardiser(train, each=True), [layer], train, context)
+
+
+@dataclass(frozen=True)
+class MLP(_Network):
+    """Layers of `hidden` rectified units."""
+
+    headline = ("hidden",)
+    hidden: int | tuple[int, ...] = 32
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_head(self.hidden, self.dropout)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        layers = _head(train.features, self.hidden, train.classes, self.dropout, context.generator())
+        if not self.prune:
+            matrices = [layer.weight for layer in layers if isinstance(layer, Affine)]
+            context.note(flops_paper=paper.network(sum(w.numel() for w in matrices), sum(map(len, matrices))))
+        return self._train(standardiser(train, each=True), layers, train, context)
+
+
+@dataclass(frozen=True)
+class ConvNet(_Network):
+    """Convolutions with these `channels` and `strides`, each batch-normalised and rectified, then `hidden` units.
+
+    The first is `first` pixels wide, the others 3. Images wider than `side` are pooled down to it first.
+    """
+
+    headline = ("channels",)
+    channels: tuple[int, ...] = (8, 16)
+    strides: int | tuple[int, ...] = 2
+    first: int = 5
+    hidden: int | tuple[int, ...] = 32
+    side: int = 32
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_head(self.hidden, self.dropout)
+        at_least(1, channels=min(self.channels, default=0), strides=min(_sizes(self.strides), default=0))
+        at_least(1, first=self.first, side=self.side)
+        paired = isinstance(self.strides, int) or len(self.strides) == len(self.channels)
+        require(paired, "model.strides must be one number, or one for each of model.channels.")
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        shape, front, generator = list(train.images("convnet")), [], context.generator()
+        if (tile := min(-(-max(shape[1:]) // self.side), min(shape[1:]))) > 1:
+            front = [pool := Pool(shape, tile)]
+            shape, train = pool.out_shape, train.through(pool, ("pool", tile))
+        scale = standardiser(train, each=False)
+        strides = [self.strides] * len(self.channels) if isinstance(self.strides, int) else self.strides
+        layers: list[nn.Module] = []
+        for planes, stride in zip(self.channels, strides):
+            size, border = (3, 0.0) if layers else (self.first, background(scale(train.sample(512)), shape))
+            conv = Conv(random_weight(generator, planes, shape[0], size, size), None, shape, stride, size // 2, border)
+            shape = conv.out_shape
+            layers += [conv, nn.BatchNorm2d(planes), Activation("relu", shape[0] * shape[1] * shape[2])]
+        layers += _head(shape[0] * shape[1] * shape[2], self.hidden, train.classes, self.dropout, generator)
+        return Chain([*front, self._train(scale, layers, train, context)])
+
+
+def background(x: Tensor, shape: Iterable[int]) -> float:
+    """The usual value at the images' borders."""
+    images = x.view(-1, *shape)
+    edges = images[:, :, 0], images[:, :, -1], images[..., 0], images[..., -1]
+    return float(torch.cat([edge.flatten() for edge in edges]).median())
+
+
+def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
+    """Trained layers as stages: dropout gone, and batch normalisation folded into the layer before it."""
+    stages: list[Stage] = []
+    for layer in layers:
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+            stages[-1] = _normalised(stages[-1], layer)
+        elif isinstance(layer, Stage):
+            stages.append(layer)
+    return stages
+
+
+def _normalised(stage: Stage, norm: nn.BatchNorm1d | nn.BatchNorm2d) -> Stage:
+    assert isinstance(stage, Affine | Conv) and norm.running_var is not None and norm.running_mean is not None
+    gain = (norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1)
+    bias = (0 if stage.bias is None else stage.bias.flatten()) - norm.running_mean
+    bias = bias * gain + (norm.bias if norm.affine else 0)
+    if isinstance(stage, Conv):
+        return stage.replace(weight=stage.weight * gain[:, None, None, None], bias=bias[:, None, None])
+    return Affine(stage.weight * gain[:, None], bias)
+
+
+def _sizes(sizes: int | tuple[int, ...]) -> tuple[int, ...]:
+    return (sizes,) if isinstance(sizes, int) else tuple(sizes)
+
+
+def _check_head(hidden: int | tuple[int, ...], dropout: float) -> None:
+    at_least(1, hidden=min(_sizes(hidden), default=1))
+    require(0 <= dropout < 1, f"model.dropout={dropout} must be a share from 0 to below 1.")
+
+
+def _head(
+    inputs: int, hidden: int | tuple[int, ...], classes: int, dropout: float, generator: torch.Generator
+) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    for units in _sizes(hidden):
+        layers += [random_affine(generator, inputs, units), Activation("relu", units)]
+        layers += [nn.Dropout(dropout)] if dropout else []
+        inputs = units
+    return [*layers, random_affine(generator, inputs, classes)]

@@ -1,0 +1,143 @@
+"""Small kernel machines whose vectors are learned rather than picked from the training rows."""
+
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ecc.errors import NotApplicable, at_least
+from ecc.learners.base import Context, Learner, Rows
+from ecc.learners.descent import Descent, Standardised, standardiser
+from ecc.learners.features import principal_axes
+from ecc.learners.naming import family
+from ecc.learners.selection import forward_selection, k_means
+from ecc.learners.svm.learner import SVC
+from ecc.stages import Activation, Affine, Chain, Distances, Stage
+from ecc.stages.elementwise import EXP_FLOOR
+from ecc.stages.search import distance_products
+
+
+class _Gaussians(nn.Module):
+    """Gaussians of one width around movable centres. The centres are kept in units of `size`."""
+
+    def __init__(self, centres: Tensor, gamma: float, size: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.gamma = size, gamma
+        self.centres = nn.Parameter(centres / size)
+        self.widening = nn.Parameter(centres.new_zeros(1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        centres = self.centres * self.size
+        squares = F.linear(x, -2 * centres, centres.square().sum(dim=1)) + x.square().sum(dim=1, keepdim=True)
+        return (squares * (-self.gamma * self.widening.exp())).clamp_min(EXP_FLOOR).exp()
+
+    def stage(self) -> Stage:
+        gaussian = Activation("exp", len(self.centres), -self.gamma * float(self.widening.exp()))
+        return Chain([Distances(distance_products(self.centres * self.size)), gaussian])
+
+
+@dataclass(frozen=True)
+class ProtoNN(Descent):
+    """A projection to `dimensions`, Gaussians around `prototypes` centres and a linear layer, trained together.
+
+    After Gupta et al. (2017).
+    """
+
+    headline = ("dimensions", "prototypes")
+    dimensions: int = 16
+    prototypes: int = 40
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        at_least(1, dimensions=self.dimensions, prototypes=self.prototypes)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        scale = standardiser(train, each=True)
+        order = torch.randperm(len(train), generator=context.generator())[:4096].to(train.x.device)
+        x, targets = scale(train.x[order]), train.one_hot()[order]
+        axes = principal_axes(x)[1][: self.dimensions].float()
+        axes = axes / (x @ axes.T).std(correction=0).clamp_min(1e-6)
+        centres = k_means(x @ axes.T, self.prototypes)
+        gaussians = _Gaussians(centres, gamma=1 / len(axes))
+        near = gaussians(x @ axes.T).detach()
+        votes = (targets.T @ near) / near.sum(dim=0).clamp_min(1e-12)
+        project, vote = Affine(axes, torch.zeros_like(axes[:, 0])), Affine(votes, torch.zeros_like(votes[:, 0]))
+        # The gain lets the logits grow as large as they must within the steps there are.
+        module = Standardised(scale, project, gaussians, vote, _Gain(8))
+        self.descend(module, train, context, project.ops().flops + 2 * centres.numel())
+        return Chain([scale, project, gaussians.stage(), vote])
+
+
+class _Gain(nn.Module):
+    def __init__(self, gain: float) -> None:
+        super().__init__()
+        self.gain = gain
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.gain
+
+
+@dataclass(frozen=True)
+class Reduced(Descent):
+    """A trained kernel `machine` shrunk to a few `vectors`: the best of its own, moved to match its scores."""
+
+    raw = True
+    headline = ("vectors",)
+    machine: Learner = SVC()
+    vectors: int = 40
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        at_least(1, vectors=self.vectors)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        member = context.run(self.machine)
+        whole = Chain([member.stage()])
+        function = whole.stages[-2] if len(whole.stages) > 2 else None
+        if not (isinstance(function, Activation) and function.function in ("exp", "pow")):
+            raise NotApplicable(
+                f"{family(self.machine)} here has no kernel vectors to shrink. Use a non-linear kernel."
+            )
+        before, products = Chain(list(whole.stages[:-3])), whole.stages[-3]
+        logits = whole.map(train.x) * member.gain
+        train = replace(train.through(before, object()), soft=logits)
+
+        x, scores = train.sample(5000), logits[:: -(-len(train) // 5000)]
+        inner = products.products if isinstance(products, Distances) else products
+        candidates = torch.arange(0, len(inner.weight), -(-len(inner.weight) // 1500), device=x.device)
+        values = Chain([products, function]).map(x)[:, candidates]
+        chosen = forward_selection(values, scores, min(self.vectors, len(candidates)))
+        values, kept = values[:, chosen], candidates[chosen]
+        unit = float(values.square().mean().sqrt()) or 1.0
+
+        layer: _Gaussians | _Powers
+        if isinstance(products, Distances):
+            centres = inner.weight[kept] / -2
+            layer = _Gaussians(centres, -function.amount, size=float(centres.square().mean().sqrt()) or 1.0)
+        else:
+            layer = _Powers(inner.weight[kept], None if inner.bias is None else inner.bias[kept], int(function.amount))
+        design = F.pad(values / unit, (0, 1), value=1).double()
+        ridge = 1e-4 * len(design) * torch.eye(design.shape[1], device=x.device)
+        solved = torch.linalg.solve(design.T @ design + ridge, design.T @ scores.double()).T
+        vote = Affine(solved[:, :-1], solved[:, -1])
+        self.descend(nn.Sequential(layer, _Gain(1 / unit), vote), train, context, 2 * len(kept) * train.features)
+        context.note(support_vectors=len(kept))
+        return Chain([before, layer.stage(), Affine(vote.weight / unit, vote.bias)])
+
+
+class _Powers(nn.Module):
+    """Polynomial kernels with movable vectors, which are kept in units of their own size."""
+
+    def __init__(self, vectors: Tensor, offsets: Tensor | None, degree: int) -> None:
+        super().__init__()
+        self.size, self.offsets, self.degree = float(vectors.square().mean().sqrt()) or 1.0, offsets, degree
+        self.vectors = nn.Parameter(vectors / self.size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.vectors * self.size, self.offsets).pow(self.degree)
+
+    def stage(self) -> Stage:
+        return Chain(
+            [Affine(self.vectors * self.size, self.offsets), Activation("pow", len(self.vectors), self.degree)]
+        )

@@ -1,0 +1,128 @@
+"""Lambert's multi-class kernel perceptron, and the variations that he cites or proposes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from ecc.cost import paper
+from ecc.errors import at_least, one_of, require
+from ecc.learners.base import Context, Rows
+from ecc.learners.kernels import Kernel, Poly
+from ecc.learners.perceptron.machines import Machines
+from ecc.stages import Stage
+from ecc.stages.fold import fold
+from ecc.stages.hardware import full_precision, pick_device
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """One kernel machine a class, updated on each row that it gets wrong or within `margin`.
+
+    `update` names the machines that move: `all` whose own sign is wrong, the true class and its best `rival`,
+    or the true class and all the `offenders` that come within the margin of it.
+    Once `budget` vectors are held, further updates are projected onto them.
+    A class may split into up to `subclasses` machines, where two clusters explain `spread` of its vectors' variance.
+    """
+
+    kernel: Kernel = Poly()
+    update: str = "all"
+    margin: float = 0.0
+    bias: bool = True
+    epochs: int = 1
+    average: bool = False
+    budget: int | None = None
+    subclasses: int = 1
+    spread: float = 0.1
+    shuffle: bool = True
+    block: int | None = field(default=None, compare=False)  # rows scored at once; it changes only the speed
+
+    def __post_init__(self) -> None:
+        one_of("model.update", self.update, ["all", "rival", "offenders"])
+        at_least(1, epochs=self.epochs, budget=self.budget, subclasses=self.subclasses, block=self.block)
+        at_least(0, margin=self.margin, spread=self.spread)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        space = self.kernel.space(train.x)
+        x, generator = space.preprocess.map(train.x), context.generator()
+        machines = Machines(self, space, train.classes, x)
+        for epoch in range(self.epochs):
+            order = torch.randperm(len(x), generator=generator) if self.shuffle else torch.arange(len(x))
+            for done, rows in enumerate(order.to(x.device).split(16 * machines.block)):
+                machines.learn(x.index_select(0, rows), train.y[rows], rows)
+                context.progress((epoch + done * 16 * machines.block / len(x)) / self.epochs)
+        stage, unique, summed = machines.stage()
+        mistakes = [place for place in machines.mistakes() if place < len(x)]  # of the first epoch
+        context.note(support_vectors=unique, support_vectors_summed=summed, machines=len(machines.owners))
+        context.note(online_mistakes=len(mistakes), mistakes_at=mistakes)
+        context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))
+        return stage
+
+    def online(self, classes: Any, device: Any = "auto") -> "OnlinePerceptron":
+        """A model that learns from a stream, in the order given. `classes` lists every label that may come."""
+        require(self.epochs == 1, "A stream is seen once, so an online perceptron needs epochs=1.")
+        require(
+            not self.kernel.adaptive,
+            "This kernel takes its scale from all the training rows, which a stream does not have. "
+            "Give its sigma, scale or scales as numbers.",
+        )
+        return OnlinePerceptron(self, np.unique(classes), pick_device(device))
+
+
+class OnlinePerceptron:
+    """Fed in chunks of any size, it becomes the model that one pass in the same order gives."""
+
+    def __init__(self, settings: Perceptron, classes: np.ndarray, device: torch.device) -> None:
+        require(len(classes) > 1, "A classifier needs at least two classes.")
+        self.classes = classes
+        self._settings, self._device = settings, device
+        self._machines: Machines | None = None
+        self._features: int | None = None
+
+    def partial_fit(self, x: Any, y: Any) -> "OnlinePerceptron":
+        rows, labels = self._rows(x), np.asarray(y)
+        require(labels.shape == (len(rows),), f"x has {len(rows)} rows, but y has shape {labels.shape}.")
+        unknown = labels[~np.isin(labels, self.classes)]
+        require(not len(unknown), f"The label {unknown[:1].tolist()} is not among the classes given at the start.")
+        if len(rows):
+            with full_precision():
+                space = self._machines.space if self._machines else self._settings.kernel.space(rows)
+                self._features, rows = rows.shape[1], space.preprocess.map(rows)
+                self._machines = self._machines or Machines(self._settings, space, len(self.classes), rows)
+                names = torch.arange(len(rows), device=self._device) + self._machines.seen
+                codes = torch.from_numpy(np.searchsorted(self.classes, labels)).to(self._device)
+                self._machines.learn(rows, codes, names)
+        return self
+
+    def decision_function(self, x: Any) -> np.ndarray:
+        with full_precision():
+            return self.stage().map(self._rows(x)).cpu().numpy()
+
+    def predict(self, x: Any) -> np.ndarray:
+        return self.classes[self.decision_function(x).argmax(axis=1)]
+
+    def stage(self) -> Stage:
+        return fold(self._started().stage()[0])
+
+    @property
+    def support(self) -> list[int]:
+        """The support vectors' places in the stream."""
+        return self._started().support()
+
+    @property
+    def mistakes(self) -> list[int]:
+        """The places of the rows that were classified wrongly as they arrived."""
+        return self._started().mistakes()
+
+    def _started(self) -> Machines:
+        require(self._machines, "This perceptron has seen no rows yet. Call partial_fit first.")
+        assert self._machines
+        return self._machines
+
+    def _rows(self, x: Any) -> torch.Tensor:
+        rows = np.array(x, dtype=np.float32)
+        require(rows.ndim == 2, f"x must be rows × features, not of shape {rows.shape}.")
+        require(self._features in (None, rows.shape[1]), f"x has {rows.shape[1]} features, not {self._features}.")
+        require(np.isfinite(rows).all(), "x holds NaN or infinity. Fill or drop those rows.")
+        return torch.from_numpy(rows).to(self._device)

@@ -1,0 +1,1 @@
+"""The support vector classifier and its solver."""

@@ -1,0 +1,96 @@
+"""The support vector classifier."""
+
+from dataclasses import dataclass, field, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.cost import paper
+from ecc.errors import at_least, require
+from ecc.learners.base import Context, Rows, centring
+from ecc.learners.kernels import RBF, FittedKernel, Kernel
+from ecc.learners.svm.solver import Solution, solve
+from ecc.stages import Chain, Stage
+
+
+@dataclass(frozen=True)
+class SVC:
+    """One soft-margin machine a class, against the rest.
+
+    With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
+    """
+
+    revision = 2
+    kernel: Kernel = RBF()
+    C: float = 10.0
+    virtual: bool = False
+    tolerance: float = 1e-3
+    max_rounds: int = 300
+    cache_mb: int = field(default=1024, compare=False)
+
+    def __post_init__(self) -> None:
+        require(self.C > 0 and self.tolerance > 0, "model.C and model.tolerance must be positive.")
+        at_least(1, max_rounds=self.max_rounds, cache_mb=self.cache_mb)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        shape = train.images("model.virtual") if self.virtual else ()
+        space = self.kernel.space(train.x)
+        if space.gamma is None and space.degree == 1:
+            # The bias absorbs any shift of a linear machine's rows, and centred rows round far less.
+            space = replace(
+                space, preprocess=Chain([space.preprocess, centring(space.preprocess.map(train.sample(255)))]), offset=0
+            )
+        x, solution = self._solve(space, train.x, train.y, train.classes, context)
+        if self.virtual:
+            kept = solution.coefficients.any(dim=0)
+            x, solution = self._solve(
+                space, _shifted(train.x[kept], shape), train.y[kept].repeat(5), train.classes, context
+            )
+
+        vectors, coefficients = _support(x, solution.coefficients)
+        unique, summed = len(vectors), int((coefficients != 0).sum())
+        context.note(support_vectors=unique, support_vectors_summed=summed, rounds=solution.rounds)
+        context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))
+        if solution.gap > self.tolerance:
+            context.note(
+                warning=f"The solver stopped at its iteration limit, after {solution.rounds} rounds, with a gap of "
+                f"{solution.gap:.2g}. Scale the features, lower model.C or raise model.max_rounds."
+            )
+        elif solution.rounding > 0.3:
+            context.note(warning="The kernel values are too large and alike for float32. Scale or centre the features.")
+        return space.machine(vectors, coefficients, solution.bias)
+
+    def _solve(
+        self, space: FittedKernel, x: Tensor, y: Tensor, classes: int, context: Context
+    ) -> tuple[Tensor, Solution]:
+        x = space.preprocess.map(x)
+        # Two classes' machines mirror each other, so one is enough.
+        machines = torch.arange(1 if classes == 2 else classes, device=y.device)
+        targets = (y == machines[:, None]).double() * 2 - 1
+        bounded, divisor = space.bounded(x)
+        limits = self.tolerance, self.max_rounds, self.cache_mb * 2**20
+        found = solve(bounded, x, targets, self.C * divisor, *limits, context.progress)
+        coefficients, bias = found.coefficients / divisor, found.bias
+        if classes == 2:
+            coefficients, bias = torch.cat([coefficients, -coefficients]), torch.cat([bias, -bias])
+        return x, replace(found, coefficients=coefficients, bias=bias)
+
+
+def _support(x: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows that have coefficients. Equal rows, among which the solver shares its weight, become one."""
+    kept = coefficients.any(dim=0)
+    x, coefficients = x[kept], coefficients[:, kept]
+    marks = (x * torch.arange(1, x.shape[1] + 1, device=x.device).sin()).sum(dim=1, dtype=torch.float64)
+    if len(marks.unique()) == len(x):  # far quicker than comparing whole rows
+        return x, coefficients
+    x, copy_of = x.unique(dim=0, return_inverse=True)
+    sums = coefficients.new_zeros(len(x), len(coefficients))
+    return x, sums.index_put_((copy_of,), coefficients.T, accumulate=True).T  # on a GPU, index_add_ sums in any order
+
+
+def _shifted(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    _, height, width = shape
+    padded = F.pad(x.view(-1, *shape), [1] * 4, mode="replicate")
+    corners = (1, 1), (0, 1), (2, 1), (1, 0), (1, 2)
+    return torch.cat([padded[:, :, top : top + height, left : left + width].flatten(1) for top, left in corners])

@@ -1,0 +1,148 @@
+"""A run's folder, as the trainer and the evaluator both see it. The layout is described in docs/outputs.md."""
+
+import warnings
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from ecc.errors import EccError, EccWarning, require
+from ecc.io.files import as_path, read_json
+from ecc.scores.calibration import Calibration
+from ecc.scores.rule import Rule
+
+FORMAT = 1
+RESULT, MODEL, SCORES = "result.json", "model.safetensors", "scores.safetensors"
+FAILURE = ".setback.json"
+METRICS = (
+    "model", "label", "seed", "n_train", "n_val", "n_test", "error_train", "error_val", "error_test", "loss_val",
+    "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "macs_fvcore", "bytes", "parameters",
+    "support_vectors", "fit_seconds", "device",
+)  # fmt: skip
+_REQUIRED = (*METRICS, "point", "revision", "data", "settings", "stages", "facts", "calibration", "files")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A model's answers on held-out rows."""
+
+    index: np.ndarray
+    y: np.ndarray
+    scores: np.ndarray
+    flops: np.ndarray | None  # for each row, where the cost varies
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.scores.argmax(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One finished run. The columns of runs.csv are its attributes: `run.error_test`, `run.flops` and so on."""
+
+    folder: Path
+    result: dict[str, Any] = field(repr=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in METRICS:
+            return self.result[name]
+        raise AttributeError(name)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def calibration(self, rule: Rule | None = None) -> Calibration:
+        """What turns its scores into probabilities, under the rule's priors if it has any."""
+        saved = self.result["calibration"]
+        fitted = Calibration(saved["gain"], tuple(saved["offsets"]))
+        return fitted if rule is None else rule.shifted(fitted, saved["counts"])
+
+    def scored(self, part: str) -> Scored:
+        """The answers on the "val" or the "test" rows."""
+        arrays = load_file(self.folder / SCORES)
+        index, y, scores = (arrays[f"{part}.{name}"] for name in ("index", "label", "scores"))
+        return Scored(index, y, scores, arrays.get(f"{part}.flops"))
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A job that left no run: "skipped" or "failed", or a folder that is "damaged"."""
+
+    kind: str
+    label: str
+    reason: str
+    seed: int | None = None
+    split: str | None = None
+
+
+def checksum(content: bytes) -> str:
+    return f"{len(content)}:{zlib.crc32(content):08x}"
+
+
+def open_run(path: Any) -> Run:
+    """Reads a run's record, and checks that its files are whole."""
+    folder = as_path(path)
+    folder = folder.parent if folder.name in (RESULT, MODEL) else folder
+    require(folder.is_dir(), f"There is no run at {folder}. Name a folder from the `run` column of runs.csv.")
+    try:
+        result = read_json(folder / RESULT)
+        newer = result["format"] > FORMAT
+        if not newer:
+            if missing := [key for key in _REQUIRED if key not in result]:
+                raise ValueError(f"{RESULT} lacks {missing[0]}")
+            for name, expected in result["files"].items():
+                if checksum((folder / name).read_bytes()) != expected:
+                    raise ValueError(f"{name} is not the file that was written")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"{Path(error.filename).name} is missing" if isinstance(error, FileNotFoundError) else error
+        raise EccError(f"The run {folder} is damaged: {cause}. Train it again to replace it.") from None
+    require(not newer, f"The run {folder} has format {result['format']}, newer than {FORMAT}. Upgrade ecc.")
+    return Run(folder, result)
+
+
+def backup_of(folder: Path) -> Path:
+    """Where a run waits while a new one takes its place."""
+    return folder.with_name(f".{folder.name}.old")
+
+
+def restore(folder: Path) -> None:
+    """Puts a run back if the process that was replacing it died half way."""
+    if not folder.exists():
+        with suppress(OSError):
+            backup_of(folder).rename(folder)
+
+
+def read_store(store: Any) -> tuple[list[Run], list[Failure]]:
+    """The newest revision of every run under `store`, and what went wrong there."""
+    root = as_path(store)
+    for waiting in root.glob("*/.*.old"):
+        restore(waiting.with_name(waiting.name[1:-4]))
+    newest: dict[tuple[str, int], Run] = {}
+    failures = []
+    # One data set's folder serves as a store too.
+    for path in sorted(root.glob("*" if any(root.glob(f"*/{RESULT}")) else "*/*")):
+        if path.name.startswith(".") or path.parent != root and path.parent.name.startswith("."):
+            continue
+        try:
+            if path.name.endswith(FAILURE) and not path.with_name(path.name.removesuffix(FAILURE)).exists():
+                failures.append(Failure(**read_json(path)))
+            elif path.is_dir():
+                run = open_run(path)
+                rival = newest.setdefault(key := (run.result["point"], run.seed), run)
+                newest[key] = max(rival, run, key=lambda run: run.result["revision"])
+        except (OSError, ValueError, TypeError) as error:
+            failures.append(Failure("damaged", path.name, str(error)))
+    return list(newest.values()), failures
+
+
+def stored_runs(store: Any = "outputs/runs") -> list[Run]:
+    """The finished runs in a store. A damaged one is left out, with a warning."""
+    runs, failures = read_store(store)
+    for failure in failures:
+        if failure.kind == "damaged":
+            warnings.warn(failure.reason, EccWarning, stacklevel=2)
+    return runs

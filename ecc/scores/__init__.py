@@ -1,0 +1,1 @@
+"""From a model's scores to probabilities, and to the answer of least expected cost."""
