@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ecc.data import Data
-from ecc.learners.base import forget_shared
+from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Trainer
 from ecc.stages import Chain
 
@@ -32,10 +32,10 @@ def in_turns(works: Sequence[Callable[[], Any]], turns: int, repeats: int = 1) -
 
 def fitting(learner: Any, data: Data, seed: int = 0, device: str = "cpu") -> Callable[[], Chain]:
     """A fit that shares no work with any other."""
-    trainer = Trainer(data, seed, torch.device(device))
+    trainer = Trainer(data, seed, torch.device(device), SharedWork())
 
     def fit() -> Chain:
-        forget_shared()
+        trainer.shared.clear()
         return trainer.fit(learner).model
 
     return fit

@@ -13,11 +13,24 @@ if TYPE_CHECKING:
     from ecc.analysis.points import front
     from ecc.errors import EccError
     from ecc.runs.classifier import load
+    from ecc.runs.predicting import predict
     from ecc.runs.record import stored_runs
     from ecc.runs.scikit import Classifier
     from ecc.runs.training import run
 
-__all__ = ["Classifier", "EccError", "Prices", "choose", "data", "front", "learners", "load", "run", "stored_runs"]
+__all__ = [
+    "Classifier",
+    "EccError",
+    "Prices",
+    "choose",
+    "data",
+    "front",
+    "learners",
+    "load",
+    "predict",
+    "run",
+    "stored_runs",
+]
 
 _HOMES = {
     "Classifier": "runs.scikit",
@@ -26,6 +39,7 @@ _HOMES = {
     "choose": "analysis.decision",
     "front": "analysis.points",
     "load": "runs.classifier",
+    "predict": "runs.predicting",
     "run": "runs.training",
     "stored_runs": "runs.record",
 }

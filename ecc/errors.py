@@ -1,6 +1,7 @@
 """Mistakes that a user can mend. The command line prints these without a traceback."""
 
 import difflib
+import warnings
 from collections.abc import Iterable
 
 
@@ -14,6 +15,10 @@ class NotApplicable(EccError):
 
 class EccWarning(UserWarning):
     """Something that may make a result misleading."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, EccWarning, stacklevel=3)
 
 
 def require(condition: object, message: str) -> None:

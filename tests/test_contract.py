@@ -12,7 +12,6 @@ from ecc.exports import checking, compiler
 from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import descent
-from ecc.learners.base import forget_shared
 from ecc.runs.counting import measure
 
 # The ensemble's own members take a minute here. They run in the frontier experiment's test.
@@ -67,7 +66,6 @@ def test_it_clearly_beats_chance(trained):
 
 def test_the_same_seed_gives_the_same_model(trained, data, tmp_path):
     learner, run = trained
-    forget_shared()
     again = ecc.run(learner, data, store=tmp_path, device="cpu")
     assert again.result["files"] == run.result["files"]
 

@@ -13,7 +13,7 @@ import yaml
 from support import ROOT, needs_compiler
 
 import ecc
-from ecc.learners import naming
+from ecc.learners import Traits, naming
 
 
 def test_imports_point_one_way():
@@ -42,7 +42,7 @@ def test_help_and_typos_are_answered_without_importing_torch(words):
 def test_a_config_has_its_learners_name_and_defaults(path):
     config = yaml.safe_load(path.read_text())
     kind = getattr(ecc.learners, config["_target_"].rpartition(".")[2])
-    assert getattr(kind, "name", kind.__name__.lower()) == path.stem
+    assert (getattr(kind, "traits", Traits()).name or kind.__name__.lower()) == path.stem
     for field in fields(kind):
         if field.default is not MISSING and field.name not in ("kernel", "machine"):
             assert naming.identity(config[field.name]) == naming.identity(field.default), field.name

@@ -6,6 +6,7 @@ from support import blobs
 
 import ecc
 from ecc.learners import KNN, MLP, QDC, SVC, LeNet, Perceptron
+from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Trainer
 from ecc.stages import hardware
 
@@ -16,7 +17,7 @@ def waits(monkeypatch):
 
     def count(learner, data):
         with pretend_device() as device:
-            trainer = Trainer(data, 0, device)
+            trainer = Trainer(data, 0, device, SharedWork())
             WAITS.clear()
             trainer.fit(learner).model.map(trainer.train.x)
         return WAITS.total()

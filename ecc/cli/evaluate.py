@@ -99,7 +99,9 @@ def _by_class(value: Any, key: str) -> dict[Any, Any] | None:
     require(path.is_file(), f"{key}={value} is neither a file nor a mapping in braces, such as {{a:{{b:50}}}}.")
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         return _yaml(path.read_text(encoding="utf-8-sig"), str(path), yaml.BaseLoader)
-    return _table(path, matrix=key.endswith("costs"))
+    from ecc.data.class_table import read_class_table
+
+    return read_class_table(path, matrix=key.endswith("costs"))
 
 
 def _yaml(text: str, source: str, loader: Any) -> dict[Any, Any]:
@@ -110,19 +112,3 @@ def _yaml(text: str, source: str, loader: Any) -> dict[Any, Any]:
         raise EccError(f"{source} cannot be read: {' '.join(str(error).split())}") from None
     require(isinstance(mapping, dict), f"{source} must map names to values.")
     return mapping
-
-
-def _table(path: Path, matrix: bool) -> dict[Any, Any]:
-    from ecc.data.formats import read_files
-    from ecc.data.sheet import Reading
-    from ecc.data.values import NumberReader, distinct
-
-    reading = Reading(header=True, keep_index=True)
-    [cells] = read_files([path], reading)
-    require(len(cells.names) > 1, f"{path} needs a header, a first column of classes, and then numbers.")
-    names, places = distinct(cells.columns[0])
-    numbers = NumberReader(reading).read(cells, cells.names[1:], insist=True)
-    rows = {names[place]: {name: float(numbers[name][i]) for name in cells.names[1:]} for i, place in enumerate(places)}
-    return {
-        true: {k: v for k, v in row.items() if v == v} if matrix else row[cells.names[1]] for true, row in rows.items()
-    }

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from ecc.errors import EccError, EccWarning, suggestion
+from ecc.io.text import printable
 
 COMMANDS = {
     "train": "Train one model, a sweep or an experiment",
@@ -34,7 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         request = Request.parse(words)
         with Composer(command, request.config_dir) as composer, warnings.catch_warnings():
-            warnings.simplefilter("ignore", EccWarning)  # the commands print these in their own way
+            warnings.simplefilter("always", EccWarning)
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"Warning: {printable(str(message))}", file=sys.stderr
+            )
             if request.help:
                 print(composer.help(COMMANDS[command]))
                 return 0
@@ -54,8 +58,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def explain(error: BaseException) -> str:
     """Any failure as one message."""
-    from ecc.io.text import printable
-
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
     elif isinstance(error, MemoryError) or any(

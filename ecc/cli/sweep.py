@@ -16,6 +16,7 @@ from ecc.data import Data
 from ecc.data.core import digest
 from ecc.io.files import to_json, write_text
 from ecc.io.text import plural, safe_name
+from ecc.learners.traits import traits_of
 from ecc.runs import record
 from ecc.runs.store import PlannedRun, remove_stale_files
 from ecc.stages.hardware import pick_device
@@ -147,7 +148,7 @@ def _members(job: Job, earlier: list[Entry]) -> list[dict[str, object]]:
         if entry.slot
         and entry.outcome
         and entry.outcome.kind in ("trained", "reused")
-        and not getattr(entry.slot.learner, "cross_fits", False)
+        and not traits_of(entry.slot.learner).cross_fits
         and (entry.job.experiment, entry.job.config["seed"], _rows(entry.job))
         == (job.experiment, job.config["seed"], _rows(job))
     ]

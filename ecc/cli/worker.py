@@ -16,7 +16,7 @@ from ecc.cli.main import explain
 from ecc.cli.plan import Job
 from ecc.errors import NotApplicable
 from ecc.io.text import count, percent
-from ecc.learners.base import forget_shared
+from ecc.learners.shared import SharedWork
 from ecc.runs.store import PlannedRun
 from ecc.runs.training import train
 from ecc.stages.hardware import free_bytes, pick_device
@@ -41,7 +41,7 @@ def attempt(job: Job, slot: PlannedRun, progress: Callable[[float], None] = lamb
         return Outcome("reused")
     slot.record_failure("failed", DIED)  # stays only if nothing gets to replace it
     try:
-        run = train(slot, pick_device(config["device"]), config["force"], job.command, progress)
+        run = train(slot, pick_device(config["device"]), SharedWork(), config["force"], job.command, progress)
     except KeyboardInterrupt:
         slot.clear_failure()
         raise
@@ -49,8 +49,6 @@ def attempt(job: Job, slot: PlannedRun, progress: Callable[[float], None] = lamb
         if os.environ.get("HYDRA_FULL_ERROR"):
             traceback.print_exc()
         outcome = Outcome.of(error, job)
-        if "memory" in outcome.detail:
-            forget_shared()
         slot.record_failure(outcome.kind, outcome.detail)
         return outcome
     finally:

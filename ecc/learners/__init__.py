@@ -3,7 +3,8 @@
 from ecc.learners.augment import Augmented
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
-from ecc.learners.convert.learners import Estimator, Module
+from ecc.learners.convert.estimator import Estimator
+from ecc.learners.convert.module import Module
 from ecc.learners.features import PCA, Pooling, Prototypes, Selection
 from ecc.learners.gaussian import LDC, QDC, Fisher
 from ecc.learners.kernels import RBF, AdditivePoly, CompletePoly, Mahalanobis, Poly
@@ -14,11 +15,12 @@ from ecc.learners.networks.prototypes import ProtoNN, Reduced
 from ecc.learners.perceptron.learner import Perceptron
 from ecc.learners.pipeline import Pipeline
 from ecc.learners.svm.learner import SVC
+from ecc.learners.traits import Traits
 from ecc.learners.trees.learners import Boosted, ExtraTrees, RandomForest, Tree
 
 __all__ = [
     "KAESA", "KNN", "LDC", "MLP", "PCA", "QDC", "RBF", "SVC", "AdditivePoly", "Augmented", "Boosted", "Cascade",
     "CompletePoly", "Context", "ConvNet", "Ensemble", "ExtraTrees", "Fisher", "LeNet", "Learner", "Logistic",
     "Mahalanobis", "Perceptron", "Pipeline", "Poly", "Pooling", "ProtoNN", "Prototypes", "Quantised", "RandomForest",
-    "Reduced", "Rows", "Selection", "Tree", "Estimator", "Module",
+    "Reduced", "Rows", "Selection", "Traits", "Tree", "Estimator", "Module",
 ]  # fmt: skip

@@ -14,6 +14,7 @@ from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.pipeline import fit_raw, require_plain
 from ecc.learners.preprocessing import preprocessing
+from ecc.learners.traits import Traits
 from ecc.stages import Stage
 
 MOST_VALUES = 2**27  # of all copies together: 512 MB
@@ -21,13 +22,13 @@ ROWS_A_COPY = 8192  # larger data sets need, and get, proportionally fewer copie
 
 
 @dataclass(frozen=True)
-class Augmented:
+class Augmented(naming.Named):
     """`learner`, trained on the rows and on `copies` altered copies of each. With a `teacher`, it is distilled.
 
     Images are warped. A table's rows are blended with near neighbours.
     """
 
-    raw = True
+    traits = Traits(raw=True)
     learner: Learner
     copies: int = 20
     teacher: Learner | None = None
@@ -36,9 +37,8 @@ class Augmented:
         require(self.copies >= 0, f"augment={self.copies} must be a number of copies, 0 or more.")
         require_plain(self.learner, "augment or teacher")
 
-    @property
-    def inner(self) -> Learner:
-        return self.learner
+    def family(self) -> str:
+        return naming.family(self.learner)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         extra = min(self.copies * min(len(train), ROWS_A_COPY), MOST_VALUES // train.features)
@@ -48,7 +48,7 @@ class Augmented:
             train, key, lambda: replace(_extended(train, extra, mixed, context), key=(train.key, key))
         )
         if self.teacher is not None:
-            teacher, taught = context.run(self.teacher), repr(self.teacher)
+            teacher, taught = context.run(self.teacher), naming.cache_key(self.teacher)
             logits = context.shared(rows, taught, lambda: teacher.stage().map(rows.x) * teacher.gain)
             labels = torch.cat([train.y, logits[len(train) :].argmax(dim=1)])
             rows = replace(rows, y=labels, soft=logits, key=(rows.key, taught))

@@ -1,7 +1,5 @@
 """What a learner is given: training rows on a device, and a context."""
 
-import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
@@ -11,10 +9,10 @@ from torch import Tensor
 
 from ecc.data.core import Schema
 from ecc.errors import NotApplicable
+from ecc.learners.shared import SharedWork
 from ecc.stages import Scale, Stage
 
 T = TypeVar("T")
-SHARED_BYTES = 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +53,7 @@ class Rows:
 
 
 class Learner(Protocol):
-    """A frozen dataclass of settings. Its optional class attributes are listed in docs/adding-a-model.md."""
+    """A frozen dataclass of settings. It may declare `traits = Traits(…)`."""
 
     def fit(self, train: Rows, context: "Context") -> Stage: ...
 
@@ -82,6 +80,8 @@ class Context:
     schema: Schema
     run: Callable[[Learner], Member]
     progress: Callable[[float], None] = lambda done: None
+    shared_work: SharedWork = field(default_factory=SharedWork)
+    classes: tuple[str, ...] = ()  # the name of each class that has a training row
     facts: dict[str, Any] = field(default_factory=dict)
     borrowed_seconds: float = 0.0  # shared work that an earlier fit paid for
     cross_fitted: tuple[Tensor, Tensor] | None = None  # validation scores and FLOPs, from a learner that used them
@@ -95,35 +95,10 @@ class Context:
         self.facts.update(facts)
 
     def shared(self, rows: Rows, what: Hashable, make: Callable[[], T]) -> T:
-        """`make()`, kept for later fits in this process that ask for the same thing from the same rows."""
-        key = rows.key, what
-        if key in _shared:
-            _shared.move_to_end(key)
-            self.borrowed_seconds += _shared[key][1]
-            return _shared[key][0]
-        start = time.perf_counter()
-        value = make()
-        _shared[key] = value, time.perf_counter() - start, _size(value)
-        while sum(size for *_, size in _shared.values()) > SHARED_BYTES or len(_shared) > 256:
-            _shared.popitem(last=False)
+        """`make()`, kept for the sweep's later fits that ask for the same thing from the same rows."""
+        value, saved = self.shared_work.get((rows.key, what), make)
+        self.borrowed_seconds += saved
         return value
-
-
-_shared: OrderedDict[Hashable, tuple[Any, float, int]] = OrderedDict()
-
-
-def forget_shared() -> None:
-    _shared.clear()
-
-
-def _size(value: Any) -> int:
-    if isinstance(value, Stage):
-        return sum(map(_size, value.state_dict().values()))
-    if isinstance(value, Rows):
-        return _size(value.x)
-    if isinstance(value, tuple | list):
-        return sum(map(_size, value))
-    return value.numel() * value.element_size() if isinstance(value, Tensor) else 0
 
 
 def centring(x: Tensor) -> Scale:

@@ -1,6 +1,7 @@
-"""Front ends: each maps rows to fewer or better features, and is charged like any other stage."""
+"""Feature steps: each maps rows to fewer or better features, and is charged like any other stage."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
@@ -10,11 +11,13 @@ from ecc.errors import NotApplicable, one_of, require
 from ecc.learners.base import Context, Rows, centring
 from ecc.learners.gaussian import scatter
 from ecc.learners.selection import forward_selection, k_means
+from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Distances, Pool, Select, Stage
 from ecc.stages.search import distance_products
 
 CANDIDATES = 1000
 SELECTING_ROWS = 20_000
+Method = Literal["random", "kmeans", "forward"]
 
 
 def _positive(**settings: int | None) -> None:
@@ -26,7 +29,7 @@ def _positive(**settings: int | None) -> None:
 class PCA:
     """The first m principal components."""
 
-    headline = ("m",)
+    traits = Traits(headline=("m",))
     m: int = 32
 
     def __post_init__(self) -> None:
@@ -59,14 +62,14 @@ class Prototypes:
     They are `random` training rows, `kmeans` centres, or rows chosen by greedy `forward` selection.
     """
 
-    headline = ("selection",)
+    traits = Traits(headline=("selection",))
     per_class: int = 4
     m: int | None = None
-    selection: str = "random"
+    selection: Method = "random"
 
     def __post_init__(self) -> None:
         _positive(per_class=self.per_class, m=self.m)
-        one_of("features.selection", self.selection, ["random", "kmeans", "forward"])
+        one_of("features.selection", self.selection, get_args(Method))
 
     def fit(self, train: Rows, context: Context) -> Stage:
         m, centre, generator = self.m or self.per_class * train.classes, centring(train.x), context.generator(1)
@@ -99,7 +102,7 @@ def _shares(total: int, sizes: list[int]) -> list[int]:
 class Pooling:
     """Averages tiles of `size` × `size` pixels or, given `side`, the smallest that leave no more pixels a side."""
 
-    name = "pool"
+    traits = Traits(name="pool")
     size: int = 2
     side: int | None = None
 
@@ -118,8 +121,7 @@ class Pooling:
 class Selection:
     """The m features that greedy forward selection finds best for a least-squares classifier."""
 
-    name = "select"
-    headline = ("m",)
+    traits = Traits(name="select", headline=("m",))
     m: int = 16
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor
 from ecc.cost import paper
 from ecc.errors import NotApplicable, require
 from ecc.learners.base import Context, Rows, centring, class_sums
+from ecc.learners.traits import Traits
 from ecc.stages import Affine, Chain, SparseAffine, Stage, SumSquares
 from ecc.stages.hardware import free_bytes, linear
 
@@ -80,7 +81,7 @@ class QDC(_Gaussian):
 class Fisher:
     """Fisher's discriminant of each class against the rest, as least squares on one-hot targets."""
 
-    name = "fisherc"
+    traits = Traits(name="fisherc")
 
     def fit(self, train: Rows, context: Context) -> Stage:
         fitted = moments(train.x, train.y, train.classes, pooled=True, exact=True)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ecc.errors import require
 from ecc.learners.base import centring
+from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Distances, Normalise, Powers, Scale, Stage
 from ecc.stages.elementwise import EXP_FLOOR, LOG2_E, power
 from ecc.stages.hardware import linear
@@ -95,7 +96,7 @@ def _auto_or_positive(name: str, value: float | str) -> None:
 class Poly:
     """(scale x·y)^degree. Scale "auto" makes the mean x·x 1. `normalised` divides by √(K(x,x) K(y,y))."""
 
-    headline = ("degree",)
+    traits = Traits(headline=("degree",))
     degree: int = 3
     scale: float | str = 1.0
     normalised: bool = False
@@ -124,7 +125,7 @@ class Poly:
 class CompletePoly(Poly):
     """(scale x·y + offset)^degree."""
 
-    name = "complete_poly"
+    traits = Traits(name="complete_poly", headline=("degree",))
     offset: float = 1.0
 
     def __post_init__(self) -> None:
@@ -142,7 +143,7 @@ class AdditivePoly(Poly):
     By the binomial theorem that is d plus a weighted dot product of the features' powers, so it is linear in them.
     """
 
-    name = "additive_poly"
+    traits = Traits(name="additive_poly", headline=("degree",))
 
     def space(self, x: Tensor) -> FittedKernel:
         d, p = x.shape[1], int(self.degree)
@@ -159,7 +160,7 @@ class AdditivePoly(Poly):
 class RBF:
     """exp(−‖x − y‖² / 2σ²). Sigma "auto" makes σ² half the rows' total variance, times `width` squared."""
 
-    headline = ("sigma",)
+    traits = Traits(headline=("sigma",))
     sigma: float | str = "auto"
     width: float = 1.0
 

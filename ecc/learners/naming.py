@@ -1,29 +1,41 @@
 """A learner's identity, revision, label and command-line settings, all derived from its dataclass fields."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
+from ecc.data.core import digest
 from ecc.errors import require
+from ecc.learners.traits import traits_of
 
 
-def name(part: Any) -> str:
-    return getattr(part, "name", type(part).__name__.lower())
+class Named:
+    """A base for learners that are not described by their fields alone, such as those that wrap another."""
+
+    def family(self) -> str:
+        return traits_of(self).name
+
+    def identity(self) -> Any:
+        return _identity_of_fields(self)
+
+    def label(self) -> str:
+        return _label_of_fields(self)
+
+    def settings(self) -> dict[str, Any]:
+        return _settings_of_fields(self, "model")
 
 
 def family(learner: Any) -> str:
     """The name of the classifier inside any wrappers."""
-    return family(learner.inner) if hasattr(learner, "inner") else name(learner)
+    return learner.family() if isinstance(learner, Named) else traits_of(learner).name
 
 
 def identity(value: Any) -> Any:
     """JSON that is equal for equal settings. Defaults are left out, so a setting added later changes nothing."""
-    if hasattr(value, "identity"):
+    if isinstance(value, Named):
         return value.identity()
     if is_dataclass(value):
-        kind = type(value)
-        own = name(value) if kind.__module__.startswith("ecc.") else f"{kind.__module__}.{kind.__qualname__}"
-        return {"": own, **{key: identity(setting) for key, setting in _changed(value)}}
+        return _identity_of_fields(value)
     if isinstance(value, tuple | list):
         return [identity(item) for item in value]
     if isinstance(value, dict):
@@ -34,24 +46,36 @@ def identity(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _identity_of_fields(part: Any) -> dict[str, Any]:
+    kind = type(part)
+    name = traits_of(part).name if kind.__module__.startswith("ecc.") else f"{kind.__module__}.{kind.__qualname__}"
+    return {"": name, **{key: identity(setting) for key, setting in _changed(part)}}
+
+
+def cache_key(learner: Any) -> Hashable:
+    """Equal only for learners that do the same work."""
+    return type(learner), digest(identity(learner))
+
+
 def revision(value: Any) -> int:
     """Rises whenever the revision of the learner or of any of its parts does."""
     if is_dataclass(value):
-        return getattr(value, "revision", 1) + sum(revision(getattr(value, f.name)) for f in fields(value))
+        return traits_of(value).revision + sum(revision(getattr(value, f.name)) for f in fields(value))
     return sum(map(revision, value)) if isinstance(value, tuple | list) else 0
 
 
 def label(part: Any) -> str:
-    if hasattr(part, "label"):
-        return part.label()
-    words, changed = [name(part)], dict(_changed(part))
-    for field in sorted(
-        fields(part), key=lambda field: field.name not in getattr(part, "headline", ()) and field.kw_only is True
-    ):
+    return part.label() if isinstance(part, Named) else _label_of_fields(part)
+
+
+def _label_of_fields(part: Any) -> str:
+    traits, changed = traits_of(part), dict(_changed(part))
+    words = [traits.name]
+    for field in sorted(fields(part), key=lambda field: field.name not in traits.headline and field.kw_only is True):
         value = getattr(part, field.name)
         if is_dataclass(value):
             words.append(label(value))
-        elif field.name in changed or field.name in getattr(part, "headline", ()):
+        elif field.name in changed or field.name in traits.headline:
             words.append(field.name if value is True else f"{field.name}={text(value)}")
     return " ".join(words)
 
@@ -67,9 +91,11 @@ def text(value: Any) -> str:
 
 def settings(part: Any, group: str = "model") -> dict[str, Any]:
     """Every plain setting under its config key, such as {"model": "svc", "kernel.degree": 3}."""
-    if hasattr(part, "settings"):
-        return part.settings()
-    flat = {group: name(part)}
+    return part.settings() if isinstance(part, Named) else _settings_of_fields(part, group)
+
+
+def _settings_of_fields(part: Any, group: str) -> dict[str, Any]:
+    flat = {group: traits_of(part).name}
     for field in fields(part):
         value = getattr(part, field.name)
         if field.name == "kernel" and is_dataclass(value):

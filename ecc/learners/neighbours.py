@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ecc.cost import paper
 from ecc.errors import NotApplicable, at_least
 from ecc.learners.base import Context, Rows, centring
+from ecc.learners.traits import Traits
 from ecc.stages import Aesa, Chain, Neighbours, Scale, Stage
 from ecc.stages.hardware import free_bytes
 from ecc.stages.search import distance_products
@@ -27,7 +28,7 @@ class _Nearest:
 class KNN(_Nearest):
     """The majority among the k nearest training rows; a tied vote goes to the first class."""
 
-    name = "knnc"
+    traits = Traits(name="knnc")
 
     def fit(self, train: Rows, context: Context) -> Stage:
         centre = self._centre(train)

@@ -8,11 +8,12 @@ from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.preprocessing import preprocessing
+from ecc.learners.traits import traits_of
 from ecc.stages import Chain, Stage
 
 
 @dataclass(frozen=True, init=False)
-class Pipeline:
+class Pipeline(naming.Named):
     """Features, then a classifier: `Pipeline(PCA(32), QDC())`."""
 
     steps: tuple[Learner, ...]
@@ -20,19 +21,18 @@ class Pipeline:
     def __init__(self, *steps: Any) -> None:
         require(steps, "A Pipeline needs at least a classifier.")
         object.__setattr__(self, "steps", (*steps[:-1], as_learner(steps[-1])))
-        require_plain(self.inner, "features")
+        require_plain(self.steps[-1], "features")
 
-    @property
-    def inner(self) -> Learner:
-        return self.steps[-1]
+    def family(self) -> str:
+        return naming.family(self.steps[-1])
 
     def fit(self, train: Rows, context: Context) -> Stage:
         stages, by_paper = [], []
         for step in self.steps[:-1]:
             stages.append(step.fit(train, context))
             by_paper.append(context.facts.pop("flops_paper", None))
-            train = _advance(train, context, stages[-1], (repr(step), context.seed))
-        stages.append(self.inner.fit(train, context))
+            train = _advance(train, context, stages[-1], (naming.cache_key(step), context.seed))
+        stages.append(self.steps[-1].fit(train, context))
         by_paper.append(context.facts.pop("flops_paper", None))
         if None not in by_paper:
             context.note(flops_paper=sum(by_paper))  # type: ignore[arg-type]
@@ -42,22 +42,20 @@ class Pipeline:
         return " + ".join(map(naming.label, self.steps))
 
     def settings(self) -> dict[str, Any]:
-        return {**(naming.settings(self.steps[0], "features") if self.steps[1:] else {}), **naming.settings(self.inner)}
-
-
-def reads_raw(learner: Any) -> bool:
-    """Whether it takes rows as the file has them, because it builds on whole classifiers or prepares rows itself."""
-    return getattr(learner, "raw", False)
+        return {
+            **(naming.settings(self.steps[0], "features") if self.steps[1:] else {}),
+            **naming.settings(self.steps[-1]),
+        }
 
 
 def require_plain(learner: Learner, setting: str) -> None:
-    if reads_raw(learner):
+    if traits_of(learner).raw:
         raise NotApplicable(f"{setting} cannot go before {naming.family(learner)}. Give it to its members instead.")
 
 
 def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
     """Fits on raw rows, and gives stages that take raw rows."""
-    if reads_raw(learner) or not context.schema.columns:
+    if traits_of(learner).raw or not context.schema.columns:
         return learner.fit(train, context)
     stage = context.shared(train, "preprocessing", lambda: preprocessing(train, context.schema))
     return Chain([stage, learner.fit(_advance(train, context, stage, "prepared"), context)])

@@ -92,7 +92,14 @@ def load(run: Any, *, rule: Any = None, device: str | torch.device = "cpu") -> M
     calibration = replace(fitted, offsets=tuple(fitted.offsets[k] for k in present))
     if rule is not None:
         rule = Rule(classes, tuple(tuple(rule.costs[k][j] for j in present) for k in present), None, rule.reject_cost)
-    return Model(opened, saving.read(opened.folder / record.MODEL).to(place), classes, calibration, rule, place)
+    return Model(
+        opened,
+        saving.read(opened.folder / record.MODEL, saving.defined_stages()).to(place),
+        classes,
+        calibration,
+        rule,
+        place,
+    )
 
 
 def held_out_rows(run: Run) -> np.ndarray | None:

@@ -12,6 +12,7 @@ from ecc.data.splits import draw_per_class
 from ecc.learners import Context, Learner, Rows, naming
 from ecc.learners.base import Member
 from ecc.learners.pipeline import fit_raw
+from ecc.learners.shared import SharedWork
 from ecc.runs.counting import Measured, measure
 from ecc.scores.calibration import ABSENT, fit_gain
 from ecc.stages import Chain
@@ -28,8 +29,10 @@ class Fitted:
 class Trainer:
     """Training rows on a device. Learners see only the classes that those rows have."""
 
-    def __init__(self, data: Data, seed: int, device: torch.device, without_fold: int | None = None) -> None:
-        self.data, self.seed, self.device = data, seed, device
+    def __init__(
+        self, data: Data, seed: int, device: torch.device, shared: SharedWork, without_fold: int | None = None
+    ) -> None:
+        self.data, self.seed, self.device, self.shared = data, seed, device, shared
         per_class = data.variant.get("per_class")
         train = data.train if without_fold is None else data.train[np.asarray(data.folds) != without_fold]
         self.split = draw_per_class(train, per_class, seed)
@@ -64,7 +67,8 @@ class Trainer:
                 context.borrowed_seconds -= time.perf_counter() - start
 
         labels = self.train.y.cpu() if val_labels is None else torch.from_numpy(self.places[val_labels])
-        context = Context(self.seed, self.val, labels, self.data.schema, member, progress)
+        classes = tuple(self.data.classes[k] for k in self.present)
+        context = Context(self.seed, self.val, labels, self.data.schema, member, progress, self.shared, classes)
         start = time.perf_counter()
         with torch.no_grad():
             model = fold(fit_raw(learner, self.train, context)).to(self.device).eval()
@@ -83,8 +87,7 @@ class Trainer:
             scores, facts = torch.from_numpy(seen.scores), fitted.context.facts
             return Member(naming.label(learner), lambda: fitted.model, scores, flops.double(), gain, facts)
 
-        context = Context(self.seed, self.val, self.val.y, self.data.schema, self._member)
-        return context.shared(self.train, ("member", repr(learner), self.seed), fit)
+        return self.shared.get((self.train.key, "member", naming.cache_key(learner), self.seed), fit)[0]
 
     def score(self, fitted: Fitted, split: Split, tallied: bool = True) -> Measured:
         found = measure(fitted.model, self.put(split.x), fitted.context.facts.get("cost_rows") if tallied else 0)

@@ -13,7 +13,8 @@ from ecc.data.splits import Splitting, assemble
 from ecc.errors import require
 from ecc.learners import LDC
 from ecc.learners.convert.learners import as_learner
-from ecc.learners.pipeline import reads_raw
+from ecc.learners.shared import SharedWork
+from ecc.learners.traits import traits_of
 from ecc.runs.counting import measure
 from ecc.runs.fitting import Trainer
 from ecc.scores.calibration import Calibration, fit_gain
@@ -46,7 +47,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
 
         learner = LDC() if self.learner is None else as_learner(self.learner)
-        columns = tuple(Column(str(i)) for i in range(X.shape[1])) if reads_raw(learner) and not shape else ()
+        columns = tuple(Column(str(i)) for i in range(X.shape[1])) if traits_of(learner).raw and not shape else ()
         rows, content = Split(X, codes, np.arange(len(X))), digest(X, codes, shape)
         names, schema = tuple(map(str, self.classes_)), Schema(columns, shape)
         data = assemble(
@@ -58,7 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             else check_random_state(self.random_state).randint(2**31)
         )
         with full_precision():
-            self.stages_ = Trainer(data, int(seed) % 2**31, pick_device(self.device)).fit(learner).model
+            self.stages_ = Trainer(data, int(seed) % 2**31, pick_device(self.device), SharedWork()).fit(learner).model
         self.calibration_ = Calibration(fit_gain(self._scores(X), codes), (0.0,) * len(names))
         return self
 

@@ -15,6 +15,7 @@ from ecc.io.files import as_path
 from ecc.learners import naming
 from ecc.learners.base import Member
 from ecc.learners.convert.learners import as_learner
+from ecc.learners.shared import SharedWork
 from ecc.runs import record
 from ecc.runs.counting import Measured, costs
 from ecc.runs.fitting import Fitted, Trainer
@@ -37,17 +38,18 @@ def run(
 ) -> Run:
     """Trains, measures and stores a learner, a torch module or a scikit-learn estimator. A finished run is reused."""
     planned = PlannedRun(as_path(store), as_learner(learner), data, seed)
-    return (None if force else planned.finished()) or train(planned, pick_device(device), force)
+    return (None if force else planned.finished()) or train(planned, pick_device(device), SharedWork(), force)
 
 
 def train(
     planned: PlannedRun,
     device: torch.device,
+    shared: SharedWork,
     force: bool = False,
     command: str | None = None,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Run:
-    data, trainer = planned.data, Trainer(planned.data, planned.seed, device)
+    data, trainer = planned.data, Trainer(planned.data, planned.seed, device, shared)
     held = data.val if data.folds is None else data.train
     with full_precision():
         fitted = trainer.fit(
@@ -116,7 +118,7 @@ def _validation(
 
     scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
     for fold in range(folds.max() + 1):
-        part = Trainer(planned.data, planned.seed, trainer.device, without_fold=fold)
+        part = Trainer(planned.data, planned.seed, trainer.device, trainer.shared, without_fold=fold)
         if len(part.present) < 2:
             raise NotApplicable("A fold leaves only one class to train on. Lower data.folds, or add rows.")
         rows, own = folds == fold, part.fit(planned.learner)
@@ -127,7 +129,7 @@ def _validation(
 
 
 def _member(planned: PlannedRun, trainer: Trainer) -> Member:
-    done = planned.finished() or train(planned, trainer.device)
+    done = planned.finished() or train(planned, trainer.device, trainer.shared)
     if done.result["foreign"]:
         raise NotApplicable(f"{done.label} cannot be built on: {done.result['foreign']}")
     classes = len(trainer.present)
@@ -139,7 +141,7 @@ def _member(planned: PlannedRun, trainer: Trainer) -> Member:
     facts = {**done.result["facts"], "support_vectors": done.support_vectors}
     return Member(
         naming.label(planned.learner),
-        lambda: saving.read(done.folder / record.MODEL).to(trainer.device),
+        lambda: saving.read(done.folder / record.MODEL, saving.defined_stages()).to(trainer.device),
         torch.from_numpy(scores),
         torch.from_numpy(flops),
         done.result["gain"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -20,11 +20,6 @@ class Stage(nn.Module):
     A subclass hands all its constructor's arguments to this one, by name. They become attributes, and are
     what is saved: tensors, stages, lists of stages, and plain JSON values.
     """
-
-    kinds: ClassVar[dict[str, type["Stage"]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        Stage.kinds[cls.__name__] = cls
 
     def __init__(self, **fields: Any) -> None:
         super().__init__()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,8 @@ from torch import Tensor
 from ecc.cost.ops import Ops, dot
 from ecc.stages.base import Stage
 from ecc.stages.linear import Weighted
+
+Reduction = Literal["mean", "max"]
 
 
 class Conv(Weighted):
@@ -81,9 +84,9 @@ class Pool(Stage):
 
     shape: list[int]
     size: int
-    function: str
+    function: Reduction
 
-    def __init__(self, shape: Sequence[int], size: int, function: str = "mean") -> None:
+    def __init__(self, shape: Sequence[int], size: int, function: Reduction = "mean") -> None:
         super().__init__(shape=list(shape), size=size, function=function)
 
     @property

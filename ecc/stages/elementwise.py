@@ -1,6 +1,7 @@
 """Stages whose work grows only with the number of features."""
 
 import math
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +10,7 @@ from torch import Tensor
 from ecc.cost.ops import Ops, dot
 from ecc.stages.base import Stage
 
+Function = Literal["relu", "step", "tanh", "sqrt", "exp", "pow"]
 TINY = 1e-30
 # Below this exp gives denormal numbers, which are worth nothing and a hundred times slower to multiply.
 EXP_FLOOR = -60.0
@@ -75,11 +77,11 @@ class Encode(Stage):
 class Activation(Stage):
     """relu, step, tanh, sqrt, exp (of `amount` times the input) or pow (to `amount`), on each of `size` values."""
 
-    function: str
+    function: Function
     size: int
     amount: float
 
-    def __init__(self, function: str, size: int, amount: float = 1) -> None:
+    def __init__(self, function: Function, size: int, amount: float = 1) -> None:
         super().__init__(function=function, size=size, amount=amount)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Stages as a safetensors file: tensors, and their structure as JSON in its header. Nothing is pickled."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,8 @@ def to_bytes(stage: Stage) -> bytes:
             return {"tensor": path, "index": not value.is_floating_point() and value.element_size() == 8}
         if isinstance(value, Stage):
             fields = {name: encode(field, f"{path}.{name}") for name, field in value.fields().items()}
-            return {"stage": type(value).__name__, "fields": fields}
+            kind = type(value)
+            return {"stage": kind.__name__, "fields": fields} | ({} if _is_ours(kind) else {"module": kind.__module__})
         if isinstance(value, list):
             return [encode(item, f"{path}.{i}") for i, item in enumerate(value)]
         return value
@@ -37,7 +39,12 @@ def on_host(value: Any) -> Any:
     return [*map(on_host, value)] if isinstance(value, list) else value.cpu() if isinstance(value, Tensor) else value
 
 
-def read(path: Path) -> Any:
+def defined_stages(base: type[Stage] = Stage) -> list[type[Stage]]:
+    """Every subclass that this program has defined: ours, and those of the user's modules that are imported."""
+    return [kind for child in base.__subclasses__() for kind in (child, *defined_stages(child))]
+
+
+def read(path: Path, kinds: Sequence[type[Stage]]) -> Any:
     with safe_open(path, framework="pt") as file:
 
         def decode(value: Any) -> Any:
@@ -48,8 +55,18 @@ def read(path: Path) -> Any:
             if "tensor" in value:
                 tensor = file.get_tensor(value["tensor"]).clone()
                 return tensor.long() if value["index"] else tensor
-            kind = value["stage"]
-            require(kind in Stage.kinds, f"{path} has a stage {kind} that is not known. Import its module first.")
-            return Stage.kinds[kind](**{name: decode(field) for name, field in value["fields"].items()})
+            kind = _kind(value["stage"], value.get("module"), kinds, path)
+            return kind(**{name: decode(field) for name, field in value["fields"].items()})
 
         return decode(json.loads(file.metadata()["structure"]))
+
+
+def _kind(name: str, module: str | None, kinds: Sequence[type[Stage]], path: Path) -> type[Stage]:
+    """Only a user's stage is saved with its module, so it is never taken for one of ours that has the same name."""
+    named = [kind for kind in reversed(kinds) if kind.__name__ == name and not (module and _is_ours(kind))]
+    require(named, f"{path} has a stage {name} that is not known. Import {module or 'its module'} first.")
+    return max(named, key=lambda kind: (_is_ours(kind), kind.__module__ == module))
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("ecc.")

@@ -44,7 +44,7 @@ class Sketch:
 
 
 class Index:
-    """The vectors of a `distance_products`, padded with infinitely far ones to whole groups, which also aligns the product."""
+    """The vectors behind `distance_products`, padded to whole groups with infinitely far ones, for alignment."""
 
     def __init__(self, products: Affine) -> None:
         assert products.bias is not None

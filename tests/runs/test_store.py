@@ -13,7 +13,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from support import blobs
 
 import ecc
-from ecc.learners import LDC, QDC, SVC, Perceptron, naming
+from ecc.learners import LDC, QDC, SVC, Perceptron, Traits, naming
 from ecc.runs import record
 from ecc.runs.store import PlannedRun
 
@@ -143,5 +143,5 @@ def test_runs_of_format_1_still_open_and_keep_their_identity(tmp_path, monkeypat
             else data.test.x
         )
         np.testing.assert_allclose(ecc.load(run).scores(rows), run.scored("test").scores, rtol=1e-3, atol=1e-3)
-    monkeypatch.setattr(SVC, "revision", 1)
+    monkeypatch.setattr(SVC, "traits", Traits())
     assert PlannedRun(tmp_path / "store", SVC(C=3), data, 0).finished()

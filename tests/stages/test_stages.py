@@ -65,7 +65,7 @@ def test_indices_count_and_are_saved_at_their_narrowest(tmp_path):
     sizes = [stages.Select(torch.tensor([0, top])).n_bytes() for top in (255, 256, 65_535, 65_536)]
     assert sizes == [2, 4, 4, 8]
     (tmp_path / "model").write_bytes(saving.to_bytes(stages.Select(torch.tensor([0, 65_535]))))
-    assert saving.read(tmp_path / "model").columns.tolist() == [0, 65_535]
+    assert saving.read(tmp_path / "model", saving.defined_stages()).columns.tolist() == [0, 65_535]
 
 
 def test_eight_bits_survive_columns_in_very_different_units():

@@ -12,21 +12,21 @@ from ecc.errors import NotApplicable, at_least, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
 from ecc.learners.combining.cascade_search import Search
+from ecc.learners.traits import Traits
 from ecc.scores.calibration import cross_folds, fit_gain, log_loss
 from ecc.stages import Stage
 from ecc.stages.quantise import quantise
 
 
 @dataclass(frozen=True)
-class Quantised:
+class Quantised(naming.Named):
     """`learner`'s model with 8-bit weights."""
 
-    raw = True
+    traits = Traits(raw=True)
     learner: Learner
 
-    @property
-    def inner(self) -> Learner:
-        return self.learner
+    def family(self) -> str:
+        return naming.family(self.learner)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         member = context.run(self.learner)
@@ -45,14 +45,13 @@ class Quantised:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class Ensemble(naming.Named):
     """The mean of the members' logits, each calibrated on the validation rows. Any that can't apply is left out.
 
     With `best`, only that many are kept: those with the least validation loss.
     """
 
-    raw = True
-    cross_fits = True
+    traits = Traits(raw=True, cross_fits=True)
     members: Sequence[Learner]
     best: int | None = None
 
@@ -84,15 +83,14 @@ class Ensemble:
 
 
 @dataclass(frozen=True)
-class Cascade:
+class Cascade(naming.Named):
     """Two or three of the `members`, each passing on the rows that it is unsure of, within `flops` on average.
 
     Members and thresholds are chosen on the validation rows. Without `flops`, the budget is the geometric mean of
     the cheapest member's cost and the most expensive's.
     """
 
-    raw = True
-    cross_fits = True
+    traits = Traits(raw=True, cross_fits=True)
     members: Sequence[Learner]
     flops: float | None = None
 
@@ -105,7 +103,7 @@ class Cascade:
         budget = self.flops or (min(costs) * max(costs)) ** 0.5
 
         def search(rows: Tensor) -> Search:
-            key = "cascade search", repr(self.members), context.seed, rows.numpy().tobytes()
+            key = "cascade search", tuple(map(naming.cache_key, self.members)), context.seed, rows.numpy().tobytes()
             return context.shared(train, key, lambda: Search(members, y, rows))
 
         whole = search(torch.ones_like(y, dtype=torch.bool))

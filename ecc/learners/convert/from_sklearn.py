@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ecc.learners.base import centring
-from ecc.learners.convert.from_torch import Unconvertible
+from ecc.learners.convert.checking import Unconvertible
 from ecc.learners.kernels import FittedKernel
 from ecc.learners.trees import arrays
 from ecc.learners.trees.arrays import SklearnTree

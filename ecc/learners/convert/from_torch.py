@@ -9,22 +9,21 @@ import torch
 import torch.nn.functional as F
 from torch import fx, nn
 
+from ecc.learners.convert.checking import Unconvertible
 from ecc.learners.networks.learners import deployed
 from ecc.stages import Activation, Affine, Chain, Conv, Pool, Scale, Stage
+from ecc.stages.conv import Reduction
+from ecc.stages.elementwise import Function
 
-_FUNCTIONS: dict[Any, str] = {
+_FUNCTIONS: dict[Any, Function] = {
     **dict.fromkeys([nn.ReLU, F.relu, torch.relu, "relu"], "relu"),
     **dict.fromkeys([nn.Tanh, F.tanh, torch.tanh, "tanh"], "tanh"),
 }
-_POOLS: dict[Any, str] = {nn.MaxPool2d: "max", F.max_pool2d: "max", nn.AvgPool2d: "mean", F.avg_pool2d: "mean"}
+_POOLS: dict[Any, Reduction] = {nn.MaxPool2d: "max", F.max_pool2d: "max", nn.AvgPool2d: "mean", F.avg_pool2d: "mean"}
 _IDLE = {nn.Flatten, nn.Unflatten, nn.Identity, nn.Dropout, nn.Dropout2d, F.dropout, torch.flatten, torch.reshape}
 _IDLE |= {"flatten", "view", "reshape", "contiguous"}  # type: ignore[arg-type]
 _SIZES = {"size", getattr, operator.getitem}
 _LAST = {nn.LogSoftmax, nn.Softmax, F.log_softmax, F.softmax, "log_softmax", "softmax"}  # these keep the order
-
-
-class Unconvertible(Exception):
-    """Finishes the sentence "This model …"."""
 
 
 def module_stages(module: nn.Module, shape: tuple[int, ...]) -> Stage:

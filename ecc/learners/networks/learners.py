@@ -11,6 +11,7 @@ from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
 from ecc.learners.descent import Descent, Standardised, random_affine, random_weight, standardiser
 from ecc.learners.networks.pruning import Pruner, compact
+from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Pool, Scale, Stage
 
 
@@ -45,7 +46,7 @@ class Logistic(_Network):
 class MLP(_Network):
     """Layers of `hidden` rectified units."""
 
-    headline = ("hidden",)
+    traits = Traits(headline=("hidden",))
     hidden: int | tuple[int, ...] = 32
     dropout: float = 0.0
 
@@ -68,7 +69,7 @@ class ConvNet(_Network):
     The first is `first` pixels wide, the others 3. Images wider than `side` are pooled down to it first.
     """
 
-    headline = ("channels",)
+    traits = Traits(headline=("channels",))
     channels: tuple[int, ...] = (8, 16)
     strides: int | tuple[int, ...] = 2
     first: int = 5

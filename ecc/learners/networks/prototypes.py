@@ -13,6 +13,7 @@ from ecc.learners.features import principal_axes
 from ecc.learners.naming import family
 from ecc.learners.selection import forward_selection, k_means
 from ecc.learners.svm.learner import SVC
+from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Distances, Stage
 from ecc.stages.elementwise import EXP_FLOOR
 from ecc.stages.search import distance_products
@@ -44,7 +45,7 @@ class ProtoNN(Descent):
     After Gupta et al. (2017).
     """
 
-    headline = ("dimensions", "prototypes")
+    traits = Traits(headline=("dimensions", "prototypes"))
     dimensions: int = 16
     prototypes: int = 40
 
@@ -82,8 +83,7 @@ class _Gain(nn.Module):
 class Reduced(Descent):
     """A trained kernel `machine` shrunk to a few `vectors`: the best of its own, moved to match its scores."""
 
-    raw = True
-    headline = ("vectors",)
+    traits = Traits(raw=True, headline=("vectors",))
     machine: Learner = SVC()
     vectors: int = 40
 

@@ -1,47 +1,24 @@
 """Lambert's multi-class kernel perceptron, and the variations that he cites or proposes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
 from ecc.cost import paper
-from ecc.errors import at_least, one_of, require
+from ecc.errors import require
 from ecc.learners.base import Context, Rows
-from ecc.learners.kernels import Kernel, Poly
 from ecc.learners.perceptron.machines import Machines
+from ecc.learners.perceptron.settings import Settings
 from ecc.stages import Stage
 from ecc.stages.fold import fold
 from ecc.stages.hardware import full_precision, pick_device
 
 
 @dataclass(frozen=True)
-class Perceptron:
-    """One kernel machine a class, updated on each row that it gets wrong or within `margin`.
-
-    `update` names the machines that move: `all` whose own sign is wrong, the true class and its best `rival`,
-    or the true class and all the `offenders` that come within the margin of it.
-    Once `budget` vectors are held, further updates are projected onto them.
-    A class may split into up to `subclasses` machines, where two clusters explain `spread` of its vectors' variance.
-    """
-
-    kernel: Kernel = Poly()
-    update: str = "all"
-    margin: float = 0.0
-    bias: bool = True
-    epochs: int = 1
-    average: bool = False
-    budget: int | None = None
-    subclasses: int = 1
-    spread: float = 0.1
-    shuffle: bool = True
-    block: int | None = field(default=None, compare=False)  # rows scored at once; it changes only the speed
-
-    def __post_init__(self) -> None:
-        one_of("model.update", self.update, ["all", "rival", "offenders"])
-        at_least(1, epochs=self.epochs, budget=self.budget, subclasses=self.subclasses, block=self.block)
-        at_least(0, margin=self.margin, spread=self.spread)
+class Perceptron(Settings):
+    """One kernel machine a class, updated on each row that it gets wrong or within `margin`."""
 
     def fit(self, train: Rows, context: Context) -> Stage:
         space = self.kernel.space(train.x)

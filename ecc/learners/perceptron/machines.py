@@ -7,7 +7,6 @@ Scores, signs and updates are machines × rows, since products and reductions ov
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
@@ -15,13 +14,11 @@ from torch import Tensor
 
 from ecc.errors import require
 from ecc.learners.kernels import FittedKernel, overflow
+from ecc.learners.perceptron.settings import Settings
 from ecc.learners.selection import k_means
 from ecc.stages import Chain, Maxima, Select, Stage
 from ecc.stages.hardware import block_rows, block_values
 from ecc.stages.search import squared_norms
-
-if TYPE_CHECKING:
-    from ecc.learners.perceptron.learner import Perceptron
 
 ROUNDING = 1e-6  # several times the relative error of a float32 dot product
 SPAN = 8  # blocks that are scored against the earlier vectors in one product
@@ -30,7 +27,7 @@ SPLIT_VECTORS = 20  # the fewest vectors of its own that a machine splits on
 
 
 class Machines:
-    def __init__(self, settings: "Perceptron", space: FittedKernel, classes: int, like: Tensor) -> None:
+    def __init__(self, settings: Settings, space: FittedKernel, classes: int, like: Tensor) -> None:
         self.settings, self.space, self.classes = settings, space, classes
         self.seen = self.size = 0
         # 128 rows on a CPU, and up to 1,472 on a GPU, where each block costs a few waits.

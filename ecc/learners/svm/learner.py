@@ -11,6 +11,7 @@ from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows, centring
 from ecc.learners.kernels import RBF, FittedKernel, Kernel
 from ecc.learners.svm.solver import Solution, solve
+from ecc.learners.traits import Traits
 from ecc.stages import Chain, Stage
 
 
@@ -21,7 +22,7 @@ class SVC:
     With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
     """
 
-    revision = 2
+    traits = Traits(revision=2)
     kernel: Kernel = RBF()
     C: float = 10.0
     virtual: bool = False

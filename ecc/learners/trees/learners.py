@@ -10,6 +10,7 @@ import torch
 
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
+from ecc.learners.traits import Traits
 from ecc.learners.trees import arrays
 from ecc.learners.trees.arrays import SklearnTree
 from ecc.stages import Forest, Stage, Trees
@@ -55,8 +56,7 @@ class RandomForest(_Growing):
     Each split looks at `split_features`, a share of the features, or by default at their square root.
     """
 
-    name = "forest"
-    headline = ("trees",)
+    traits = Traits(name="forest", headline=("trees",))
     trees: int = 32
     lead: int | None = None
     split_features: float | None = None
@@ -96,7 +96,7 @@ class RandomForest(_Growing):
 class ExtraTrees(RandomForest):
     """A forest whose trees see all the rows and try random thresholds."""
 
-    name = "extra_trees"
+    traits = Traits(name="extra_trees", headline=("trees",))
 
     def _estimator(self) -> Any:
         from sklearn.ensemble import ExtraTreesClassifier
@@ -108,7 +108,7 @@ class ExtraTrees(RandomForest):
 class Boosted(_Growing):
     """Gradient-boosted trees. With `lead`, it stops once the top logit leads by that, testing every `every` rounds."""
 
-    headline = ("rounds",)
+    traits = Traits(headline=("rounds",))
     rounds: int = 50
     lr: float = 0.2
     lead: float | None = None

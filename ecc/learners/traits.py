@@ -1,0 +1,23 @@
+"""What a learner is and can do, beyond its settings."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+SHORTHANDS = ("name", "headline", "revision", "raw")  # a learner may also give these as plain class attributes
+
+
+@dataclass(frozen=True)
+class Traits:
+    """A learner, a feature step or a kernel declares these as its attribute `traits`."""
+
+    name: str = ""  # in labels and the `model` column; by default the class's name in lower case
+    headline: tuple[str, ...] = ()  # settings that the label shows even at their defaults
+    revision: int = 1  # raise it whenever results change, so that stored runs are trained again
+    raw: bool = False  # it takes a table's rows before filling, encoding and scaling
+    cross_fits: bool = False  # it is fitted on validation rows, so its scores there are cross-fitted
+
+
+def traits_of(part: Any) -> Traits:
+    declared = getattr(part, "traits", Traits())
+    traits = replace(declared, **{key: getattr(part, key) for key in SHORTHANDS if hasattr(part, key)})
+    return replace(traits, name=traits.name or type(part).__name__.lower())
