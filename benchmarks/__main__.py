@@ -1,7 +1,7 @@
 import argparse
 import importlib
 
-from ecc.cli.worker import manage_memory
+from ecc.sweeps.memory import reuse_freed_memory
 
 PARTS = ("speed", "exported", "overheads", "scale", "frontier", "gpu")
 USUAL = PARTS[:3]
@@ -12,6 +12,6 @@ if __name__ == "__main__":
     parts = parser.parse_args().parts or USUAL
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    manage_memory()  # as the command line does; the peers share this process, and gain alike
+    reuse_freed_memory()  # as the command line does; the peers share this process, and gain alike
     for part in parts:
         importlib.import_module(f"benchmarks.{part}").main()

@@ -8,40 +8,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ecc import data, learners
-    from ecc.analysis.decision import choose
-    from ecc.analysis.economics import Prices
-    from ecc.analysis.points import front
+    from ecc.analysis.decision import choose, front, report
+    from ecc.analysis.economics import Prices, calibrate
     from ecc.errors import EccError
+    from ecc.exports.exporting import export
     from ecc.runs.classifier import load
     from ecc.runs.predicting import predict
     from ecc.runs.record import stored_runs
     from ecc.runs.scikit import Classifier
     from ecc.runs.training import run
+    from ecc.sweeps.interface import sweep
 
 __all__ = [
-    "Classifier",
-    "EccError",
-    "Prices",
-    "choose",
-    "data",
-    "front",
-    "learners",
-    "load",
-    "predict",
-    "run",
-    "stored_runs",
-]
+    "Classifier", "EccError", "Prices", "calibrate", "choose", "data", "export", "front", "learners", "load", "predict",
+    "report", "run", "stored_runs", "sweep",
+]  # fmt: skip
 
 _HOMES = {
+    **dict.fromkeys(["choose", "front", "report"], "analysis.decision"),
+    **dict.fromkeys(["Prices", "calibrate"], "analysis.economics"),
     "Classifier": "runs.scikit",
     "EccError": "errors",
-    "Prices": "analysis.economics",
-    "choose": "analysis.decision",
-    "front": "analysis.points",
+    "export": "exports.exporting",
     "load": "runs.classifier",
     "predict": "runs.predicting",
     "run": "runs.training",
     "stored_runs": "runs.record",
+    "sweep": "sweeps.interface",
 }
 
 

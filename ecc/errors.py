@@ -4,6 +4,8 @@ import difflib
 import warnings
 from collections.abc import Iterable
 
+from ecc.io.text import printable
+
 
 class EccError(ValueError):
     """Bad input, with a message that names the cause and the remedy."""
@@ -11,6 +13,10 @@ class EccError(ValueError):
 
 class NotApplicable(EccError):
     """A sound setting that cannot apply to this data. An experiment skips it."""
+
+
+class UnknownClass(EccError):
+    """A cost matrix or priors name a class that the data does not have."""
 
 
 class EccWarning(UserWarning):
@@ -49,3 +55,16 @@ def suggestion(typed: str, known: Iterable[str], prefix: str = "") -> str:
     folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(typed.casefold(), folded, n=1)
     return f" Did you mean {prefix}{folded[close[0]]}?" if close else ""
+
+
+def explain(error: BaseException) -> str:
+    """Any failure as one message."""
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+    elif isinstance(error, MemoryError) or any(
+        hint in str(error) for hint in ("out of memory", "allocate memory", "bad_alloc")
+    ):
+        text = "It ran out of memory. Lower data.per_class, or choose a smaller model."
+    else:
+        text = str(error) if isinstance(error, EccError) else f"{type(error).__name__}: {error}"
+    return "\n".join(map(printable, text.splitlines()))

@@ -13,11 +13,12 @@ import pytest
 import torch
 
 import ecc
-from ecc.cli.build import learner_of
-from ecc.cli.config import Composer
+from ecc.cli.config import composing
+from ecc.cli.overrides import Request
 from ecc.data.core import Schema
 from ecc.learners import Context, Rows
 from ecc.stages.fold import fold
+from ecc.sweeps.building import learner_of
 
 ROOT = Path(__file__).parents[1]
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
@@ -47,7 +48,7 @@ def scores(stage, x):
 
 def configured(**values):
     """The learner that these overrides give. `model__k` stands for `model.k`."""
-    with Composer("train", None) as composer:
+    with composing("train", Request()) as composer:
         return learner_of(composer.single({key.replace("__", "."): value for key, value in values.items()}))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ecc.analysis.points import Point
+from ecc.runs.record import Part
 from ecc.scores.calibration import Calibration, cross_folds
 from ecc.scores.rule import REJECT, Rule
 
@@ -17,7 +18,7 @@ class Answers:
     rule: Rule | None
 
     @classmethod
-    def of(cls, point: Point, part: str, rule: Rule | None) -> "Answers":
+    def of(cls, point: Point, part: Part, rule: Rule | None) -> "Answers":
         plain, given = [], []
         for run in point.runs:
             rows = run.scored(part)

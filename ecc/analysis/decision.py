@@ -1,252 +1,85 @@
-"""Choosing a model: limits first, then the front, then the lowest cost or error."""
+"""`ecc.front`, `ecc.choose` and `ecc.report`, and what they return."""
 
-import math
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+import os
+import sys
+from collections.abc import Iterable
 from functools import cached_property
-from statistics import fmean
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-import numpy as np
-
-from ecc.analysis.answers import Answers
-from ecc.analysis.economics import Prices, check_amount
-from ecc.analysis.points import AXES, Latencies, Point, front_of, points
-from ecc.analysis.statistics import Paired, paired, win_shares
-from ecc.cost.ops import FUNCTION_FLOPS
-from ecc.errors import one_of, require
-from ecc.runs.record import Run
-from ecc.scores.rule import Rule
-
-CONTENDERS = 40  # the best points, which are resampled
+from ecc.analysis import wording
+from ecc.analysis.comparison import Comparison
+from ecc.analysis.points import Axis, Latencies, Point, points
+from ecc.analysis.question import Question
+from ecc.errors import require
+from ecc.io.files import as_path
+from ecc.io.progress import Progress
+from ecc.runs.record import Run, read_failures, stored_runs
+from ecc.targets.latency import time_runs
 
 
-@dataclass(frozen=True)
-class Limits:
-    """Hard limits on a point's means. `error` is on the rows that choose."""
+class Front(list[Point]):
+    """Points, cheapest first. A notebook shows them as a table and a figure."""
 
-    flops: float | None = None
-    flops_worst: float | None = None
-    bytes: float | None = None
-    latency_us: float | None = None
-    error: float | None = None
-    total_cost: float | None = None
+    def __init__(self, found: Iterable[Point], comparison: Comparison) -> None:
+        super().__init__(found)
+        self._comparison = comparison
 
-    def __post_init__(self) -> None:
-        for name, value in self.given().items():
-            check_amount(f"limit.{name}", value)
-        require((self.error or 0) <= 1, f"limit.error={self.error} must be a fraction: 0.05 is 5%.")
+    def _repr_html_(self) -> str:
+        from ecc.analysis.report.page import fragment
 
-    def given(self) -> dict[str, float]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
-
-    def excess(self, values: Mapping[str, Any]) -> float:
-        """The largest ratio of a figure to its limit, or 0 within them all. A missing figure is beyond any limit."""
-        over = [
-            (values[name], limit)
-            for name, limit in self.given().items()
-            if values[name] is None or values[name] > limit
-        ]
-        return max((math.inf if value is None else value / (limit or 1e-12) for value, limit in over), default=0)
+        return fragment(self._comparison, verdict=False)
 
 
-@dataclass(frozen=True)
-class Question:
-    """What the user wants to know. The fields are `evaluate`'s settings."""
-
-    limit: Limits = Limits()
-    cost: str = "flops"
-    prices: Prices = Prices()
-    error_cost: float | None = None
-    costs: Mapping[Any, Any] | None = None
-    priors: Mapping[Any, float] | None = None
-    reject_cost: float | None = None
-    volume: float | None = None  # samples a year
-
-    def __post_init__(self) -> None:
-        one_of("cost", self.cost, AXES)
-        for name in ("error_cost", "reject_cost", "volume"):
-            if getattr(self, name) is not None:
-                check_amount(f"economics.{name}", getattr(self, name))
-        for key, value in (("limit.total_cost", self.limit.total_cost), ("economics.reject_cost", self.reject_cost)):
-            require(value is None or self.priced, f"{key} needs the price of an error. Add economics.error_cost.")
-
-    @property
-    def priced(self) -> bool:
-        return self.error_cost is not None or self.costs is not None
-
-
-@dataclass(frozen=True)
-class Win:
-    """The prices of an error at which a point has the lowest total cost."""
-
-    point: Point
-    low: float
-    high: float
-
-
-@dataclass(eq=False)
-class Decision:
-    """`choice` is the chosen point, or None when nothing fits, and `run` is the run of it to deploy."""
-
-    points: list[Point]
-    question: Question
-    _answers: dict[tuple[Point, str], Answers] = field(default_factory=dict, repr=False)
+class Decision(Comparison):
+    """A comparison, and its verdict in words. A notebook shows that above the front."""
 
     def __repr__(self) -> str:
         return f"Decision({self.reason!r})"
 
-    @property
-    def data(self) -> dict[str, Any]:
-        return self.points[0].runs[0].result["data"]
+    def _repr_html_(self) -> str:
+        from ecc.analysis.report.page import fragment
 
-    @property
-    def part(self) -> str:
-        return self.points[0].part
+        return fragment(self, verdict=True)
 
     @cached_property
-    def rule(self) -> Rule | None:
-        asked = self.question
-        if asked.costs is None and asked.priors is None and asked.reject_cost is None:
-            return None
-        return Rule.of(self.data["classes"], asked.error_cost, asked.costs, asked.priors, asked.reject_cost)
-
-    def answers(self, point: Point, part: str) -> Answers:
-        if (point, part) not in self._answers:
-            self._answers[point, part] = Answers.of(point, part, self.rule)
-        return self._answers[point, part]
-
-    def billed_flops(self, point: Point) -> float | None:
-        """The work that is paid for: the model's, at the preset's price of a function call, and the rule's."""
-        if self.question.cost == "flops_paper" or point.flops is None:
-            return point.flops_paper if self.question.cost == "flops_paper" else None
-        calls, rule = fmean(run.result["ops"]["fn"] for run in point.runs), self.rule.ops() if self.rule else None
-        surcharge = self.question.prices.function_cost - FUNCTION_FLOPS
-        return point.flops + surcharge * calls + (rule.flops + surcharge * rule.fn if rule else 0)
-
-    def compute_cost(self, point: Point) -> float | None:
-        flops = self.billed_flops(point)
-        return None if flops is None else flops * self.question.prices.per_flop
-
-    def loss(self, point: Point, part: str, plain: bool = False) -> float:
-        """The mean cost of its mistakes or, with no price, its error."""
-        if self.rule:
-            return round(float(self.answers(point, part).losses(plain).mean()), 12)
-        return point.means[f"error_{part}"] * self._unit
-
-    @property
-    def _unit(self) -> float:
-        return 1 if self.rule or self.question.error_cost is None else self.question.error_cost
-
-    def total_cost(self, point: Point, part: str | None = None) -> float | None:
-        compute = self.compute_cost(point)
-        return None if compute is None or not self.question.priced else self.loss(point, part or self.part) + compute
-
-    def excess(self, point: Point, values: Mapping[str, Any] | None = None) -> float:
-        """How far beyond the limits it is, or one of its runs is, given that run's `values`."""
-        values = values or point.means
-        total = None if self.question.limit.total_cost is None else self.total_cost(point)
-        return self.question.limit.excess({**values, "error": values[f"error_{self.part}"], "total_cost": total})
-
-    @cached_property
-    def uncosted(self) -> list[Point]:
-        """Points that lack the cost that is asked about."""
-        priced = self.question.priced
-        return [
-            p for p in self.points if p.means[self.question.cost] is None or (priced and self.billed_flops(p) is None)
-        ]
-
-    @cached_property
-    def ranking(self) -> list[Point]:
-        """The points within the limits, best first."""
-
-        def merit(point: Point) -> tuple[float, ...]:
-            first = self.total_cost(point) if self.question.priced else self.loss(point, self.part)
-            return first or 0, point.loss_val or 0, point.means[self.question.cost], point.bytes or 0
-
-        costed = (point for point in self.points if point not in self.uncosted)
-        return sorted((point for point in costed if not self.excess(point) and self._fitting_runs(point)), key=merit)
-
-    def _fitting_runs(self, point: Point) -> list[Run]:
-        return [run for run, values in zip(point.runs, point.values) if not self.excess(point, values)]
-
-    @cached_property
-    def front(self) -> list[Point]:
-        return front_of(self.ranking, self.question.cost)
-
-    @property
-    def choice(self) -> Point | None:
-        return self.ranking[0] if self.ranking else None
-
-    @property
-    def runner_up(self) -> Point | None:
-        return self.ranking[1] if self.ranking[1:] else None
-
-    @cached_property
-    def run(self) -> Run | None:
-        """The choice's median seed among those that meet the limits themselves; of two, the better."""
-        if self.choice is None:
-            return None
-        runs = sorted(
-            self._fitting_runs(self.choice), key=lambda run: (run.result[f"error_{self.part}"], run.loss_val or 0)
-        )
-        return runs[(len(runs) - 1) // 2]
-
-    @cached_property
-    def lowest_error(self) -> Point:
-        """Whatever the limits."""
-        return min(self.points, key=lambda point: (point.error, point.loss_val or 0, point.flops or math.inf))
-
-    @cached_property
-    def nearest(self) -> Point | None:
-        """When nothing fits, the point that comes closest."""
-        costed = [point for point in self.points if point not in self.uncosted]
-        return None if self.ranking else min(costed, key=lambda point: (self.excess(point), point.error), default=None)
-
-    @cached_property
-    def wins(self) -> list[Win]:
-        """With every error at one price: the lower convex hull of the points within the limits."""
-        known = [(point, flops) for point in self.ranking if (flops := self.billed_flops(point)) is not None]
-        spans = self.question.prices.winners([(flops, point.error) for point, flops in known])
-        return [Win(known[i][0], low, high) for i, low, high in spans]
-
-    def comparison(self, part: str) -> Paired | None:
-        """The choice's loss minus the runner-up's, row by row."""
-        if self.choice is None or self.runner_up is None:
-            return None
-        return paired(*(self.answers(point, part).losses() for point in (self.choice, self.runner_up)))
-
-    @cached_property
-    def win_shares(self) -> list[tuple[Point, float]]:
-        """How often each of the best points is chosen when the rows that choose are resampled."""
-        best = self.ranking[:CONTENDERS]
-        if not best:
-            return []
-        losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._unit
-        fixed = np.array([self.compute_cost(point) if self.question.priced else 0 for point in best])
-        order = sorted(range(len(best)), key=lambda i: (best[i].loss_val or 0, best[i].means[self.question.cost]))
-        return sorted(
-            ((best[i], float(share)) for i, share in zip(order, win_shares(losses[order], fixed[order]))),
-            key=lambda pair: best.index(pair[0]),
-        )
+    def front(self) -> Front:
+        return Front(super().front, self)
 
     @property
     def reason(self) -> str:
-        from ecc.analysis.wording import reason
-
-        return reason(self)
+        return wording.reason(self)
 
     @property
     def warnings(self) -> list[str]:
-        from ecc.analysis.wording import warnings
-
-        return warnings(self)
+        return wording.warnings(self)
 
 
-def choose(runs: Iterable[Run], *, latencies: Latencies | None = None, **question: Any) -> Decision:
-    """Takes `Question`'s fields. `limit` may be a dictionary, such as {"flops": 20_000}."""
-    if isinstance(question.get("limit"), Mapping):
-        for name in question["limit"]:
-            one_of("limit", name, asdict(Limits()))
-        question["limit"] = Limits(**question["limit"])
-    return Decision(points(runs, latencies), Question(**question))
+def choose(
+    runs: Iterable[Run],
+    *,
+    latencies: Latencies | None = None,
+    latency: bool | Literal["again"] = False,
+    **question: Any,
+) -> Decision:
+    """Takes `Question`'s fields. The exported C is timed if the question needs that, or `latency` asks for it."""
+    require(latency in (True, False, "again"), f"latency={latency} must be true, false or again.")
+    runs, asked, machine = list(runs), Question.of(**question), None
+    Decision(points(runs), asked).rule  # noqa: B018 (a mistake in the question should not wait for the timing)
+    if latencies is None and (latency or asked.cost == "latency_us" or asked.limit.latency_us is not None):
+        latencies, machine = time_runs(runs, Progress(sys.stderr), again=latency == "again")
+    return Decision(points(runs, latencies), asked, machine)
+
+
+def front(runs: Iterable[Run], cost: Axis = "flops") -> Front:
+    """The points that no other beats on both `cost` and validation error, cheapest first."""
+    return choose(runs, cost=cost).front
+
+
+def report(runs: Iterable[Run] | str | Path, out: str | Path = "outputs/report", **question: Any) -> Path:
+    """Writes what `ecc evaluate` does, for some runs or a store, and gives the page. Takes `choose`'s arguments."""
+    from ecc.analysis.report.folder import write_report
+
+    runs = stored_runs(runs) if isinstance(runs, str | os.PathLike) else list(runs)
+    failures = [failure for folder in sorted({run.folder.parent for run in runs}) for failure in read_failures(folder)]
+    return write_report(choose(runs, **question), as_path(out), failures)

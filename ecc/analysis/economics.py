@@ -3,10 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+import yaml
 
 from ecc.analysis.points import pareto
 from ecc.errors import require
+from ecc.exports.compiler import machine
+from ecc.io.files import as_path, write_text, yaml_mapping
+from ecc.sweeps.configs import preset
+from ecc.targets.speed import measure_speed
 
 SECONDS_A_YEAR = 3.15e7
 
@@ -72,3 +79,35 @@ class Prices:
         return (
             f"{sign}{self.currency}{f'{size:,.0f}' if size >= 1000 else f'{size:.2f}' if size >= 1 else f'{size:.3g}'}"
         )
+
+
+def read_preset(source: str | Path) -> dict[str, Any]:
+    """The figures of a preset, given its name or its YAML file."""
+    if not str(source).endswith((".yaml", ".yml")):
+        return preset("economics", str(source))
+    saved = yaml_mapping(as_path(source).read_text(encoding="utf-8-sig"), source)
+    return {key: _typed(value) for key, value in saved.items() if key != "defaults"}
+
+
+def _typed(value: Any) -> Any:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None if value in ("null", "~", "") else value
+
+
+def preset_path(out: str | Path) -> Path:
+    return as_path(out) if str(out).endswith((".yaml", ".yml")) else as_path(out) / "local.yaml"
+
+
+def calibrate(
+    machine_cost: float = 350, share: float = 0.5, currency: str = "€", out: str | Path | None = None
+) -> Prices:
+    """Prices at this machine's measured speed. With `out`, they are written there as a preset."""
+    assumed: dict[str, Any] = {"machine_cost": machine_cost, "share": share, "currency": currency}
+    Prices(**assumed)  # refuses a mistake before the measuring
+    measured = measure_speed()
+    if out is not None:
+        first, second = (yaml.safe_dump(own, allow_unicode=True, sort_keys=False) for own in (measured, assumed))
+        write_text(preset_path(out), f"# Measured on {machine()}:\n{first}# Assumed; edit them:\n{second}")
+    return Prices(machine_cost, measured["speed"], share, measured["function_cost"], currency)

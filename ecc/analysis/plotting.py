@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
-from ecc.analysis.points import AXES, Point
+from ecc.analysis.points import AXES, Axis, Point
 
 # No two share both marker and colour, and families that tend to lie close share neither.
 _FAMILIES = (
@@ -81,7 +81,7 @@ def log_x(axes: Axes, values: Sequence[float]) -> None:
     axes.set_xlim(low, high)
 
 
-def error_axes(axes: Axes, cost: str, costs: Sequence[float], errors: Sequence[float], rows: str) -> None:
+def error_axes(axes: Axes, cost: Axis, costs: Sequence[float], errors: Sequence[float], rows: str) -> None:
     log_x(axes, costs)
     error_y(axes, errors)
     axes.set(xlabel=f"{AXES[cost]} (log scale)", ylabel=f"{rows} error (%)")
@@ -100,7 +100,7 @@ def error_y(axes: Axes, errors: Sequence[float]) -> None:
     axes.set_ylim(low * 0.8 - 0.15, max(high * 1.2, 1))
 
 
-def scatter(axes: Axes, points: Sequence[Point], cost: str, **style: Any) -> None:
+def scatter(axes: Axes, points: Sequence[Point], cost: Axis, **style: Any) -> None:
     for family, look in markers(point.model for point in points).items():
         own = [point for point in points if point.model == family]
         axes.scatter(
@@ -110,7 +110,7 @@ def scatter(axes: Axes, points: Sequence[Point], cost: str, **style: Any) -> Non
         )
 
 
-def staircase(axes: Axes, front: Sequence[Point], cost: str, **style: Any) -> None:
+def staircase(axes: Axes, front: Sequence[Point], cost: Axis, **style: Any) -> None:
     if front:
         costs, errors = [point.means[cost] for point in front], [100 * point.error for point in front]
         axes.step(

@@ -5,13 +5,19 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from ecc.analysis.statistics import wilson
 from ecc.errors import one_of, require
-from ecc.runs.record import Run
+from ecc.runs.record import Part, Run
 
-AXES = {"flops": "FLOPs", "flops_paper": "FLOPs by the paper's formulas", "bytes": "bytes", "latency_us": "µs in C"}
+Axis = Literal["flops", "flops_paper", "bytes", "latency_us"]
+AXES: dict[Axis, str] = {
+    "flops": "FLOPs",
+    "flops_paper": "FLOPs by the paper's formulas",
+    "bytes": "bytes",
+    "latency_us": "µs in C",
+}
 AVERAGED = (
     "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "bytes", "latency_us", "support_vectors",
     "n_train", "error_train", "error_val", "error_test", "loss_val",
@@ -65,7 +71,7 @@ class Point:
         return self.runs[0].result["settings"]
 
     @property
-    def part(self) -> str:
+    def part(self) -> Part:
         """The rows that choose: validation rows or, where there are none, test rows."""
         return "val" if self.runs[0].n_val else "test"
 
@@ -74,7 +80,7 @@ class Point:
         """The error on the rows that choose."""
         return self.means[f"error_{self.part}"]
 
-    def interval(self, part: str) -> tuple[float | None, float | None]:
+    def interval(self, part: Part) -> tuple[float | None, float | None]:
         rows = self.runs[0].result[f"n_{part}"]
         return wilson(self.means[f"error_{part}"], rows) if rows else (None, None)
 
@@ -136,12 +142,7 @@ def pareto(items: Iterable[Any], cost: Callable[[Any], float | None], error: Cal
     return kept
 
 
-def front_of(candidates: Iterable[Point], cost: str) -> list[Point]:
+def front_of(candidates: Iterable[Point], cost: Axis) -> list[Point]:
     one_of("cost", cost, AXES)
     smoothest = sorted(candidates, key=lambda point: point.loss_val or 0)
     return pareto(smoothest, lambda point: point.means[cost], lambda point: point.error)
-
-
-def front(runs: Iterable[Run], cost: str = "flops") -> list[Point]:
-    """The points that no other beats on both `cost` and validation error, cheapest first."""
-    return front_of(points(runs), cost)

@@ -1,16 +1,16 @@
 """A decision in plain words, for the terminal, the page and decision.json alike."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.points import AXES, Point
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
-
-if TYPE_CHECKING:
-    from ecc.analysis.decision import Decision, Win
+from ecc.runs.record import Part
 
 FEW_TEST_ROWS = 10
 ON_TEST_ROWS = (
@@ -18,12 +18,16 @@ ON_TEST_ROWS = (
 )
 
 
-def rows(decision: "Decision") -> str:
+def rows(decision: Comparison) -> str:
     folds = decision.data["folds"]
     return "test" if decision.part == "test" else f"{folds}-fold cross-validation" if folds else "validation"
 
 
-def with_interval(point: Point, part: str) -> str:
+def _parts(decision: Comparison) -> dict[Part, str]:
+    return {decision.part: rows(decision), "test": "test"}
+
+
+def with_interval(point: Point, part: Part) -> str:
     low, high = point.interval(part)
     return (
         "–"
@@ -32,7 +36,7 @@ def with_interval(point: Point, part: str) -> str:
     )
 
 
-def _figure(decision: "Decision", name: str, value: float | None) -> str:
+def _figure(decision: Comparison, name: str, value: float | None) -> str:
     units = {"flops": "FLOPs", "flops_worst": "FLOPs at worst", "bytes": "bytes", "latency_us": "µs"}
     if name == "total_cost":
         return f"{decision.question.prices.money(value)} a sample"
@@ -43,11 +47,11 @@ def _figure(decision: "Decision", name: str, value: float | None) -> str:
     )
 
 
-def limits(decision: "Decision") -> str:
+def limits(decision: Comparison) -> str:
     return listing(_figure(decision, name, value) for name, value in decision.question.limit.given().items())
 
 
-def reason(decision: "Decision") -> str:
+def reason(decision: Comparison) -> str:
     choice, asked = decision.choice, decision.question
     if choice is None:
         near = decision.nearest
@@ -81,7 +85,7 @@ def reason(decision: "Decision") -> str:
     return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
 
 
-def cost_notes(decision: "Decision") -> list[str]:
+def cost_notes(decision: Comparison) -> list[str]:
     choice, asked, lines = decision.choice, decision.question, []
     money = asked.prices.money
     if choice is None:
@@ -94,7 +98,7 @@ def cost_notes(decision: "Decision") -> list[str]:
         )
     if decision.rule:
         show = money if asked.priced else percent
-        for part, name in {decision.part: rows(decision), "test": "test"}.items():
+        for part, name in _parts(decision).items():
             ruled, plain = (show(decision.loss(choice, part, plain)) for plain in (False, True))
             rejected = f" It rejects {percent(decision.answers(choice, part).rejected())}." * (
                 asked.reject_cost is not None
@@ -122,14 +126,14 @@ def cost_notes(decision: "Decision") -> list[str]:
     return lines
 
 
-def too_cheap(decision: "Decision") -> bool:
+def too_cheap(decision: Comparison) -> bool:
     """Whether the price of an error, or failing one a hundredth of the currency, is far past the last break-even."""
     asked = decision.question
     price = 0.01 if asked.error_cost is None else asked.error_cost
     return bool(decision.wins) and asked.costs is None and decision.wins[-1].low * 10 <= price
 
 
-def certainty(decision: "Decision") -> list[str]:
+def certainty(decision: Comparison) -> list[str]:
     gap = decision.comparison("test")
     if gap is None or decision.runner_up is None:
         return []
@@ -151,14 +155,14 @@ def certainty(decision: "Decision") -> list[str]:
     ]
 
 
-def price_range(decision: "Decision", win: "Win") -> str:
+def price_range(decision: Comparison, win: Win) -> str:
     low, high = (decision.question.prices.money(price) for price in (win.low, win.high))
     if win.high == math.inf:
         return f"above {low}" if win.low else "any price"
     return f"{low} to {high}" if win.low else f"below {high}"
 
 
-def recall(decision: "Decision") -> list[dict[str, Any]]:
+def recall(decision: Comparison) -> list[dict[str, Any]]:
     """For each class, on the test rows of the run to deploy."""
     if decision.choice is None or decision.run is None:
         return []
@@ -175,7 +179,7 @@ def recall(decision: "Decision") -> list[dict[str, Any]]:
     ]
 
 
-def warnings(decision: "Decision") -> list[str]:
+def warnings(decision: Comparison) -> list[str]:
     lines, choice = [ON_TEST_ROWS] * (decision.part == "test"), decision.choice
     if decision.uncosted:
         lines.append(
@@ -208,3 +212,24 @@ def warnings(decision: "Decision") -> list[str]:
         if few := [f'"{own["class"]}" ({own["rows"]})' for own in classes if own["rows"] < FEW_TEST_ROWS]:
             lines.append(f"Too few test rows to judge recall: {listing(few)}.")
     return lines + list(decision.data["warnings"])
+
+
+def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
+    """The titles and the rows of the front, with a star beside the choice."""
+    asked, shown = decision.question, decision.front
+    if decision.choice and decision.choice not in shown:
+        shown = [*shown, decision.choice]
+    ranges = {win.point: price_range(decision, win) for win in decision.wins}
+    columns: dict[str, Callable[[Any], str] | None] = {
+        "Model": lambda point: ("* " if point is decision.choice else "  ") + point.short_label,
+        "FLOPs": lambda point: count(point.flops),
+        "Paper's": (lambda point: count(point.flops_paper)) if asked.cost == "flops_paper" else None,
+        "Size": lambda point: size(point.bytes),
+        "µs": (lambda point: count(point.latency_us)) if any(point.latency_us for point in shown) else None,
+        "Validation": (lambda point: percent(point.error_val)) if decision.part == "val" else None,
+        "Test (95%)": lambda point: with_interval(point, "test"),
+        "Total cost": (lambda point: asked.prices.money(decision.total_cost(point))) if asked.priced else None,
+        "Wins at error price": lambda point: ranges.get(point, ""),
+    }
+    used = {title: cell for title, cell in columns.items() if cell}
+    return list(used), [[cell(point) for cell in used.values()] for point in shown]

@@ -1,93 +1,102 @@
-"""Configs as plain dictionaries. Hydra composes each choice of groups once; values are then set directly."""
+"""Composing configs. Hydra composes each choice of groups once, and plain values are then set directly."""
 
 import copy
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.object_type import ObjectType
-from hydra.core.utils import setup_globals
+import hydra
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from ecc.cli.overrides import MAPPINGS, NAME_LISTS, TEXT
-from ecc.errors import EccError, listing, require, suggestion
+from ecc.cli.overrides import VERBATIM, Request, quoted
+from ecc.errors import EccError, require
 from ecc.io.files import as_path
+from ecc.sweeps.configs import CONF, Config, require_option, set_values, unknown_key
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel; in a checkout
 GROUPS = {"train": ("experiment", "data", "features", "model", "kernel", "teacher"), "evaluate": ("economics",)}
+FOLDER_KEYS = {"train": "store", "predict": "output"}  # the other commands call it `out`
+# Hydra's settings that would have no effect, and what to use instead.
+REFUSED = {
+    **dict.fromkeys(["run.dir", "sweep.dir", "sweep.subdir", "job.chdir"], "Say where the output goes with {folder}=."),
+    "output_subdir": "Each run's settings and command are in its result.json.",
+    "sweeper.max_batch_size": "Use pack=N.",
+    "callbacks": "Call ecc.sweep from Python, and do the rest around it.",
+}
+SWEEPER = "ecc has its own sweeper, so hydra/sweeper cannot be chosen. Use -m key=a,b, experiment= or hydra/launcher=."
 
-Config = dict[str, Any]
+
+@contextmanager
+def composing(command: str, request: Request) -> Iterator["Composer"]:
+    """Looks for configs among ours, then in the request's folder or, without one, in ./conf."""
+    own = as_path(request.config_dir or "conf")
+    require(request.config_dir is None or own.is_dir(), f"--config-dir {own} is not a folder.")
+    require(not any(re.match(r"\W*hydra/sweeper=(?!basic$)", word) for word in request.hydra), SWEEPER)
+    # A user's YAML names the user's code, which lies here or beside the configs.
+    added = [path for path in dict.fromkeys(map(str, [Path.cwd(), own.parent, own])) if path not in sys.path]
+    sys.path += added
+    try:
+        with hydra.initialize_config_dir(str(CONF), "ecc", version_base="1.3"):
+            yield Composer(command, request.hydra, own if own.is_dir() and own != CONF else None)
+    finally:
+        sys.path[:] = [path for path in sys.path if path not in added]
 
 
 class Composer:
-    """Looks for configs in ours, then in `config_dir` or, without one, in ./conf."""
-
-    def __init__(self, command: str, config_dir: str | None) -> None:
-        self.command, self.groups = command, GROUPS.get(command, ())
-        self.own = as_path(config_dir or "conf")
-        require(config_dir is None or self.own.is_dir(), f"--config-dir {self.own} is not a folder.")
-        # A user's YAML names the user's code, which lies here or beside the configs.
-        self.import_paths = list(dict.fromkeys(map(str, [Path.cwd(), self.own.parent, self.own])))
-        self._composed: dict[tuple[str, ...], Config] = {}
-
-    def __enter__(self) -> Self:
-        from hydra import version
-
-        version.setbase("1.3")
-        setup_globals()
-        search = create_config_search_path(f"file://{CONF}")
-        if self.own.is_dir() and self.own != CONF:
-            search.prepend("command-line", f"file://{self.own}", anchor=SearchPathQuery(provider="schema"))
-        self.loader = ConfigLoaderImpl(search)
-        self._added = [path for path in self.import_paths if path not in sys.path]
-        sys.path += self._added
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        sys.path[:] = [path for path in sys.path if path not in self._added]
+    def __init__(self, command: str, hydra_overrides: list[str], folder: Path | None) -> None:
+        self.command, self.groups, self.folder = command, GROUPS.get(command, ()), folder
+        self._search = [f"hydra.searchpath=[{quoted(f'file://{folder}')}]"] if folder else []
+        self._overrides, self._loaded = tuple(hydra_overrides), dict[tuple[str, ...], Config]()
 
     def options(self, group: str) -> list[str]:
-        return self.loader.get_group_options(group, ObjectType.CONFIG)
+        folders = [CONF, self.folder] if self.folder else [CONF]
+        files = (path.relative_to(folder / group) for folder in folders for path in (folder / group).rglob("*.yaml"))
+        return sorted({path.with_suffix("").as_posix() for path in files})
 
-    def load(self, overrides: list[str], mode: RunMode = RunMode.RUN) -> DictConfig:
+    def load(self, overrides: Collection[str]) -> DictConfig:
+        """With Hydra's own settings, under `hydra`."""
+        return self._hydra_compose([*self._overrides, *overrides])
+
+    def _hydra_compose(self, overrides: Collection[str]) -> DictConfig:
         try:
-            return self.loader.load_configuration(self.command, overrides, mode, from_shell=False)
+            return hydra.compose(self.command, [*self._search, *overrides], return_hydra_config=True)
         except (HydraException, OmegaConfBaseException, YAMLError) as error:
             raise EccError(" ".join(str(error).split("Config search path")[0].split())) from None
 
-    def compose(self, choices: dict[str, Any]) -> Config:
-        """The config for these group choices. A kernel chosen for a model that has none is left out."""
+    def choose(self, choices: dict[str, Any]) -> Config:
+        """The config for these options of the groups. A kernel chosen for a model that has none is left out."""
         if "kernel" in choices:
-            without = self.compose({group: choice for group, choice in choices.items() if group != "kernel"})
+            without = self.choose({group: choice for group, choice in choices.items() if group != "kernel"})
             if "kernel" not in without:
                 return without
         key = tuple(f"{group}={'none' if choice is None else choice}" for group, choice in sorted(choices.items()))
-        if key not in self._composed:
+        if key not in self._loaded:
             for group, _, choice in (override.partition("=") for override in key):
-                if choice not in (known := self.options(group)):
-                    hint = suggestion(choice, known, f"{group}=") or f" Choose {listing(known, 'or', 30)}."
-                    raise EccError(f"There is no {group} called {choice}.{hint}")
-            config: Any = OmegaConf.to_container(self.load(list(key)))
-            self._composed[key] = {name: value for name, value in config.items() if name != "hydra"}
-        return copy.deepcopy(self._composed[key])
+                require_option(group, choice, self.options(group))
+            config = self.load(key)
+            if self._overrides or "experiment" in choices:
+                self._refuse_idle_settings(config.hydra)
+            self._loaded[key] = OmegaConf.to_container(config)  # type: ignore[assignment]
+        return self._loaded[key]
 
-    def settle(self, values: dict[str, Any], added: set[str]) -> tuple[Config, set[str]]:
+    def _refuse_idle_settings(self, settings: DictConfig) -> None:
+        require(settings.runtime.choices["hydra/sweeper"] == "basic", SWEEPER)
+        given, usual = (dict(_flat(OmegaConf.to_container(own))) for own in (settings, self._hydra_compose([]).hydra))
+        for key, remedy in REFUSED.items():
+            remedy = remedy.format(folder=FOLDER_KEYS.get(self.command, "out"))
+            require(not given[key] or given[key] == usual[key], f"hydra.{key} has no effect in ecc. {remedy}")
+
+    def compose(self, values: dict[str, Any], added: Collection[str] = ()) -> tuple[Config, set[str]]:
         """The config with `values` set, and the keys that it has no place for."""
-        config = self.compose({key: value for key, value in values.items() if key in self.groups})
-        unused = {"kernel"} & set(values) - set(config)
-        for key, value in values.items():
-            if key not in self.groups and not _set(config, key, value, key in added):
-                unused.add(key)
+        chosen = self.choose({key: value for key, value in values.items() if key in self.groups})
+        config = copy.deepcopy({key: value for key, value in chosen.items() if key != "hydra"})
+        plain = {key: _escaped(v) if key in VERBATIM else v for key, v in values.items() if key not in self.groups}
+        unused = set_values(config, plain, added) | ({"kernel"} & set(values) - set(config))
         if "${" in repr(config):
             try:
                 config = OmegaConf.to_container(OmegaConf.create(config), resolve=True)  # type: ignore[assignment]
@@ -96,7 +105,7 @@ class Composer:
         return config, unused
 
     def single(self, values: dict[str, Any]) -> Config:
-        config, unused = self.settle(values, set())
+        config, unused = self.compose(values)
         if unused:
             raise unknown_key(min(unused), [config])
         return config
@@ -112,40 +121,14 @@ class Composer:
         return "\n".join([*lines, "Settings:", *(f"  {line}" for line in settings.splitlines())])
 
 
-def _set(config: Config, key: str, value: Any, add: bool) -> bool:
-    *path, last = key.split(".")
-    node: Any = config
-    for name in path:
-        node = node.get(name) if isinstance(node, dict) else None
-    if not isinstance(node, dict) or not (add or last in node):
-        return False
-    if isinstance(node.get(last), dict) and not isinstance(value, dict):
-        raise EccError(
-            f"{key} is a group of settings. Set one of them, as in {key}.{next(reversed(node[last]), 'NAME')}=…"
-        )
-    if key in TEXT | MAPPINGS | NAME_LISTS:
-        value = [*map(_literal, value)] if isinstance(value, list) else _literal(value)
-    node[last] = value
-    return True
+def _flat(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in node.items() if isinstance(node, dict) else ():
+        yield f"{prefix}{key}", value
+        yield from _flat(value, f"{prefix}{key}.")
 
 
-def _literal(value: Any) -> Any:
+def _escaped(value: Any) -> Any:
+    """So that a path or a name is not taken for an interpolation."""
+    if isinstance(value, list):
+        return [*map(_escaped, value)]
     return value.replace("${", r"\${") if isinstance(value, str) else value
-
-
-def _keys(config: Config, prefix: str = "") -> Iterator[str]:
-    for name, value in config.items():
-        if not name.startswith("_"):
-            yield prefix + name
-            yield from _keys(value, f"{prefix}{name}.") if isinstance(value, dict) else ()
-
-
-def unknown_key(key: str, configs: list[Config]) -> EccError:
-    known = list(dict.fromkeys(name for config in configs for name in _keys(config)))
-    group = key.partition(".")[0]
-    if group == "kernel" and group not in known and "model" in known:
-        return EccError(f"{key} does not apply: this model has no kernel. Choose model=svc or model=perceptron.")
-    siblings = [name for name in known if name.rpartition(".")[0] == key.rpartition(".")[0]]
-    hint = suggestion(key.rpartition(".")[2], [name.rpartition(".")[2] for name in siblings], key[: key.rfind(".") + 1])
-    hint = hint or (f" The settings here are {listing(siblings, most=20)}." if siblings else suggestion(key, known))
-    return EccError(f"There is no setting {key}.{hint or ' See --help.'}")

@@ -1,12 +1,11 @@
 """`ecc COMMAND key=value …`. Heavy packages are imported only once the arguments are known to be sound."""
 
-import importlib
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
-from ecc.errors import EccError, EccWarning, suggestion
+from ecc.errors import EccError, EccWarning, explain, suggestion
 from ecc.io.text import printable
 
 COMMANDS = {
@@ -30,19 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if command not in COMMANDS:
             raise EccError(f"There is no command {command}.{suggestion(command, COMMANDS, 'ecc ')} See ecc --help.")
-        from ecc.cli.config import Composer
-        from ecc.cli.overrides import Request
-
-        request = Request.parse(words)
-        with Composer(command, request.config_dir) as composer, warnings.catch_warnings():
-            warnings.simplefilter("always", EccWarning)
-            warnings.showwarning = lambda message, *_, **__: print(
-                f"Warning: {printable(str(message))}", file=sys.stderr
-            )
-            if request.help:
-                print(composer.help(COMMANDS[command]))
-                return 0
-            return importlib.import_module(f"ecc.cli.{command}").main(request, composer)
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", EccWarning)
+            warnings.showwarning = _show_warning
+            return _run(command, words)
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are kept; run the command again to do the rest.", file=sys.stderr)
         return 130
@@ -56,14 +46,35 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
-def explain(error: BaseException) -> str:
-    """Any failure as one message."""
-    if isinstance(error, OSError) and error.strerror:
-        text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
-    elif isinstance(error, MemoryError) or any(
-        hint in str(error) for hint in ("out of memory", "allocate memory", "bad_alloc")
-    ):
-        text = "It ran out of memory. Lower data.per_class, or choose a smaller model."
-    else:
-        text = str(error) if isinstance(error, EccError) else f"{type(error).__name__}: {error}"
-    return "\n".join(map(printable, text.splitlines()))
+def _run(command: str, words: list[str]) -> int:
+    from omegaconf import OmegaConf
+
+    from ecc.cli import commands
+    from ecc.cli.config import composing
+    from ecc.cli.overrides import Request
+    from ecc.cli.plan import plan
+
+    request = Request.parse(words)
+    with composing(command, request) as composer:
+        if request.help:
+            print(composer.help(COMMANDS[command]))
+            return 0
+        if command == "train":
+            rounds = plan(request, composer)
+            configs = [point.config for points in rounds for point in points]
+        else:
+            configs = [composer.single(commands.with_preset_file(request.single()))]
+        if request.show:
+            own = [{"hydra": composer.choose({})["hydra"]}] * (request.show != "job")
+            print("\n".join(map(OmegaConf.to_yaml, own + configs * (request.show != "hydra"))))
+            return 0
+        if command != "train":
+            return getattr(commands, command)(configs[0])
+        commands.load_torch()
+        from ecc.cli.train import train
+
+        return train(rounds, composer, request.multirun)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"Warning: {printable(str(message))}", file=sys.stderr, flush=True)

@@ -8,15 +8,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, Quote, QuotedString
 from hydra.errors import HydraException
 
-from ecc.errors import EccError, require
+from ecc.errors import EccError, one_of, require
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
 TEXT = PATHS | {"prefix", "data.label", "data.group", "data.sheet", "data.sep", "data.decimal", "data.encoding"}
 TEXT |= {"sheet", "sep", "decimal", "encoding", "currency", "economics.currency"}
 NAME_LISTS = {"data.drop", "data.categorical", "keep"}
 MAPPINGS = {"economics.costs", "economics.priors"}  # a file's path, or YAML in braces
+VERBATIM = TEXT | NAME_LISTS | MAPPINGS
+SWEEPER_PARAMS = "hydra.sweeper.params."
 
 
 @dataclass
@@ -26,7 +29,7 @@ class Request:
     hydra: list[str] = field(default_factory=list)  # Hydra's own settings, such as the launcher
     multirun: bool = False
     help: bool = False
-    show: bool = False
+    show: str | None = None  # the part of the config to print, in place of running the command
     config_dir: str | None = None
 
     @classmethod
@@ -38,17 +41,23 @@ class Request:
             if key in ("-h", "--help"):
                 request.help = True
             elif key in ("-c", "--cfg"):
-                request.show = bool(value or next(rest, "job"))
+                request.show = value or next(rest, "job")
+                one_of("--cfg", request.show, ["job", "hydra", "all"])
             elif key in ("-cd", "--config-dir"):
                 request.config_dir = value or next(rest, "")
+            elif key.lstrip("+").startswith(SWEEPER_PARAMS):
+                request.axes |= request.read({key.lstrip("+").removeprefix(SWEEPER_PARAMS): value.strip("'\"")})
             elif key.lstrip("+~").startswith(("hydra.", "hydra/")):
                 request.hydra.append(word)
             elif key not in ("-m", "--multirun", "--resolve"):
                 require(equals and key and key[0] != "-", f"{word} is not understood. Write key=value, or see --help.")
-                if key.startswith("+"):
-                    request.added.add(key := key.lstrip("+"))
-                request.axes[key] = _values(key, value, request.multirun)
+                request.axes |= request.read({key: value})
         return request
+
+    def read(self, texts: dict[str, Any]) -> dict[str, list[Any]]:
+        """Each key's values. It notes the keys that have a +."""
+        self.added |= {key.lstrip("+") for key in texts if key.startswith("+")}
+        return {key.lstrip("+"): _values(key.lstrip("+"), str(text), self.multirun) for key, text in texts.items()}
 
     def single(self) -> dict[str, Any]:
         for key, values in self.axes.items():
@@ -57,20 +66,21 @@ class Request:
 
 
 def _values(key: str, text: str, multirun: bool) -> list[Any]:
-    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-    if key in TEXT | NAME_LISTS | MAPPINGS and text == "null":
+    in_quotes = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    if key in VERBATIM and text == "null":
         return [None]
     if key in NAME_LISTS:
-        if quoted:
+        if in_quotes:
             return [[text[1:-1]]]
         inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
         return [next(csv.reader([inner], quotechar='"' if '"' in inner else "'", skipinitialspace=True), [])]
     if key in TEXT | MAPPINGS:
         swept = multirun and key == "data.path" and all(os.path.exists(os.path.expanduser(p)) for p in text.split(","))
-        return text.split(",") if swept else [text[1:-1] if quoted else text]
+        return text.split(",") if swept else [text[1:-1] if in_quotes else text]
     try:
         [override] = OverridesParser.create().parse_overrides([f"key={text}"])
-        values = list(override.sweep_iterator()) if override.is_sweep_override() else [override.value()]
+        listed = override.is_sweep_override() and not isinstance(override.value(), Glob)  # a glob needs the options
+        values = list(override.sweep_iterator()) if listed else [override.value()]
     except (HydraException, ValueError) as error:
         raise EccError(
             f"{key}={text} cannot be read ({str(error).splitlines()[0]}). Quote text: \"{key}='…'\"."
@@ -78,7 +88,12 @@ def _values(key: str, text: str, multirun: bool) -> list[Any]:
     return [getattr(value, "text", value) for value in values]
 
 
-def spell(key: str, value: Any) -> str:
+def quoted(path: object) -> str:
+    """A path as a value in Hydra's grammar."""
+    return QuotedString(str(path).replace("${", r"\${"), Quote.single).with_quotes()
+
+
+def as_override(key: str, value: Any) -> str:
     """An override as a shell word that `Request.parse` reads back."""
 
     def text(item: Any) -> str:

@@ -1,19 +1,39 @@
-"""Runs and decisions in the terminal."""
+"""Runs and decisions in the terminal. Users' text is never read as markup."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from ecc.cli.terminal import say, show_table, warn
-from ecc.io.text import count, percent, plural, size
-from ecc.runs.record import Failure, Run
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ecc.errors import warn
+from ecc.io.text import count, percent, plural, printable, size
 
 if TYPE_CHECKING:
     from ecc.analysis.decision import Decision
+    from ecc.runs.record import Failure, Run
 
 
-def show_run(run: Run, reused: bool) -> None:
+def say(*lines: str) -> None:
+    print("\n".join(map(printable, lines)), flush=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The first column is text, and the others are figures."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for i, title in enumerate(header):
+        table.add_column(Text(title), justify="right" if i else "left", no_wrap=bool(i), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def show_run(run: "Run", reused: bool) -> None:
     how = "reused; force=true trains it again" if reused else f"trained in {run.fit_seconds:.2f} s on {run.device}"
-    say(f"\n{run.label}, seed {run.seed}: {how}".lstrip())
+    say(f"{run.label}, seed {run.seed}: {how}")
     for name, error, rows in (
         ("training", run.error_train, run.n_train),
         ("validation", run.error_val, run.n_val),
@@ -55,31 +75,14 @@ def show_run(run: Run, reused: bool) -> None:
 def show_decision(decision: "Decision") -> None:
     from ecc.analysis import wording
 
-    asked, shown = decision.question, decision.front
     say(
         f"{decision.data['name']}: {plural(len(decision.points), 'model')}, "
-        f"{len(shown)} on the front by {wording.rows(decision)} error"
+        f"{len(decision.front)} on the front by {wording.rows(decision)} error"
     )
-    if decision.choice and decision.choice not in shown:
-        shown = [*shown, decision.choice]
-    ranges = {win.point: wording.price_range(decision, win) for win in decision.wins}
-    columns: dict[str, Callable[[Any], str] | None] = {
-        "Model": lambda point: ("* " if point is decision.choice else "  ") + point.short_label,
-        "FLOPs": lambda point: count(point.flops),
-        "Paper's": (lambda point: count(point.flops_paper)) if asked.cost == "flops_paper" else None,
-        "Size": lambda point: size(point.bytes),
-        "µs": (lambda point: count(point.latency_us)) if any(point.latency_us for point in shown) else None,
-        "Validation": (lambda point: percent(point.error_val)) if decision.part == "val" else None,
-        "Test (95%)": lambda point: wording.with_interval(point, "test"),
-        "Total cost": (lambda point: asked.prices.money(decision.total_cost(point))) if asked.priced else None,
-        "Wins at error price": lambda point: ranges.get(point, ""),
-    }
-    used = {title: cell for title, cell in columns.items() if cell}
-    if shown:
-        show_table(list(used), ([cell(point) for cell in used.values()] for point in shown))
+    if decision.front:
+        show_table(*wording.front_table(decision))
     say()
-    for line in (decision.reason, *wording.cost_notes(decision), *wording.certainty(decision)):
-        say(line)
+    say(decision.reason, *wording.cost_notes(decision), *wording.certainty(decision))
     for line in decision.warnings:
         if line not in decision.reason:
             warn(line)
@@ -87,7 +90,7 @@ def show_decision(decision: "Decision") -> None:
         say(f"Run: {decision.run.folder}")
 
 
-def show_failures(failures: Sequence[Failure]) -> None:
+def show_failures(failures: Sequence["Failure"]) -> None:
     for failure in sorted(failures, key=lambda failure: failure.kind != "skipped"):
         say(
             f"{failure.kind}: {failure.label}{'' if failure.seed is None else f', seed {failure.seed}'}: "

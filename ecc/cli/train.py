@@ -1,33 +1,36 @@
 """`ecc train`."""
 
-from omegaconf import OmegaConf
+import sys
 
 from ecc.cli.config import Composer
-from ecc.cli.overrides import Request
-from ecc.cli.plan import plan
-from ecc.cli.startup import load_torch
+from ecc.cli.launcher import workers_for
+from ecc.cli.summary import show_run
 from ecc.errors import EccError
+from ecc.io.progress import Progress
+from ecc.runs.record import Status
+from ecc.stages.hardware import pick_device
+from ecc.sweeps.building import DataSets
+from ecc.sweeps.experiments import run_rounds
+from ecc.sweeps.grids import GridPoint
+from ecc.sweeps.memory import reuse_freed_memory
+from ecc.sweeps.running import Sweep
 
 
-def main(request: Request, composer: Composer) -> int:
-    rounds = plan(request, composer)
-    if request.show:
-        print("\n".join(OmegaConf.to_yaml(job.config) for jobs in rounds for job in jobs))
-        return 0
-
-    load_torch()
-    from ecc.cli.launch import Launcher
-    from ecc.cli.summary import show_run
-    from ecc.cli.sweep import Sweep
-
-    alone = not request.multirun and "experiment" not in request.axes and len(rounds[0]) == 1
-    sweep = Sweep(Launcher(composer, request.hydra, rounds[0][0].config["device"]), alone)
-    sweep.run(rounds)
+def train(rounds: list[list[GridPoint]], composer: Composer, multirun: bool) -> int:
+    first, *others = (point for points in rounds for point in points)
+    alone = not (multirun or first.experiment or others)
+    sweep, load = Sweep(Progress(sys.stdout), workers_for(first, composer), quiet=alone), DataSets()
+    if not (sweep.workers and sweep.workers.remote):
+        pick_device(first.config["device"])
+    if all(point.config["data"] | {"per_class": 0} == first.config["data"] | {"per_class": 0} for point in others):
+        load(first.config["data"])  # with only one data set, failing to read it is one error and not one a job
+    reuse_freed_memory()
+    finished = run_rounds(sweep, rounds, load)
     if not alone:
-        return sweep.summarise()
-    [entry] = sweep.entries
-    assert entry.outcome
-    if entry.outcome.kind == "failed" or not entry.slot or not (run := entry.slot.finished()):
-        raise EccError(entry.outcome.detail)
-    show_run(run, reused=entry.outcome.kind == "reused")
+        sweep.summarise()
+        return 1 if sweep.listed(Status.FAILED) else 0
+    [(_, outcome)] = sweep.outcomes.values()
+    if not finished or not (run := finished[0].planned.finished()):
+        raise EccError(outcome.detail)
+    show_run(run, reused=outcome.status == Status.REUSED)
     return 0

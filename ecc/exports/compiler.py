@@ -17,7 +17,7 @@ import numpy as np
 
 from ecc.errors import EccError
 
-HERE = Path(__file__).parent
+HARNESS = Path(__file__).with_name("harness.c")
 
 
 def find_compiler() -> list[str] | None:
@@ -94,11 +94,5 @@ def compiled(
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
         options = ["-std=c99", *(fast_flags() if flags is None else flags), f"-DPREDICT={function}"]
-        call([*compiler(), *options, folder / "model.c", HERE / "harness.c", "-o", folder / "harness", "-lm"])
+        call([*compiler(), *options, folder / "model.c", HARNESS, "-o", folder / "harness", "-lm"])
         yield Program(folder)
-
-
-def arithmetic_seconds() -> dict[str, float]:
-    with TemporaryDirectory(prefix="ecc-") as scratch:
-        call([*compiler(), "-std=c99", *fast_flags(), HERE / "speed.c", "-o", Path(scratch, "speed"), "-lm"])
-        return dict(zip(("add", "multiply", "exp", "pow"), map(float, call([Path(scratch, "speed")]).split())))

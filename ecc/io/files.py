@@ -8,7 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
 from platformdirs import user_cache_path
+
+from ecc.errors import EccError, require
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
@@ -47,3 +50,13 @@ def to_json(value: Any) -> str:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def yaml_mapping(text: str, source: object) -> dict[Any, Any]:
+    """Every value stays text, so that names such as no, 1 or null do."""
+    try:
+        mapping = yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise EccError(f"{source} cannot be read: {' '.join(str(error).split())}") from None
+    require(isinstance(mapping, dict), f"{source} must map names to values.")
+    return mapping

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from ecc.errors import at_least, require
-from ecc.learners.adamw import AdamW
 from ecc.learners.base import Context, Rows
 from ecc.stages import Affine, Scale
 from ecc.stages.hardware import one_thread
@@ -80,6 +81,35 @@ class Descent:
             return lambda logits, rows: F.cross_entropy(logits, train.y[rows], label_smoothing=self.smoothing)
         targets = (train.soft / TEMPERATURE).softmax(dim=1).lerp(train.one_hot(), 0.3)
         return lambda logits, rows: F.cross_entropy(logits, targets.index_select(0, rows))
+
+
+class AdamW:
+    """The state for torch's functional AdamW. Its class would first import torch's compiler, which takes 2 to 4 s."""
+
+    def __init__(self, parameters: list[Tensor], weight_decay: float) -> None:
+        self.settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": weight_decay}
+        self.state = [(p, torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters]
+
+    @torch.no_grad()
+    def step(self, lr: float) -> None:
+        """Uses up the gradients. A parameter that has none stays as it is."""
+        if moving := [(p, p.grad, *state) for p, *state in self.state if p.grad is not None]:
+            parameters, gradients, means, squares, steps = map(list, zip(*moving))
+            adamw(
+                parameters,
+                gradients,
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                lr=lr,
+                amsgrad=False,
+                maximize=False,
+                **self.settings,
+            )
+            for parameter in parameters:
+                parameter.grad = None
 
 
 def _is_weight(parameter: Tensor) -> bool:

@@ -43,7 +43,7 @@ class SharedWork:
 def _size(value: Any) -> int:
     if isinstance(value, nn.Module):
         return _size(list(value.state_dict().values()))
-    if is_dataclass(value):
+    if is_dataclass(value) and not isinstance(value, type):
         return _size([getattr(value, field.name) for field in fields(value)])
     if isinstance(value, tuple | list):
         return sum(map(_size, value))

@@ -18,6 +18,13 @@ from ecc.scores.calibration import ABSENT, fit_gain
 from ecc.stages import Chain
 from ecc.stages.fold import fold
 
+Doing = Callable[[str], None]  # is told what a job is doing now
+
+
+def within(doing: Doing, part: str) -> Doing:
+    """For a part of a job, such as its teacher or one fold."""
+    return lambda text: doing(f"{part}: {text}")
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -30,9 +37,15 @@ class Trainer:
     """Training rows on a device. Learners see only the classes that those rows have."""
 
     def __init__(
-        self, data: Data, seed: int, device: torch.device, shared: SharedWork, without_fold: int | None = None
+        self,
+        data: Data,
+        seed: int,
+        device: torch.device,
+        shared: SharedWork,
+        doing: Doing = lambda text: None,
+        without_fold: int | None = None,
     ) -> None:
-        self.data, self.seed, self.device, self.shared = data, seed, device, shared
+        self.data, self.seed, self.device, self.shared, self.doing = data, seed, device, shared, doing
         per_class = data.variant.get("per_class")
         train = data.train if without_fold is None else data.train[np.asarray(data.folds) != without_fold]
         self.split = draw_per_class(train, per_class, seed)
@@ -55,7 +68,6 @@ class Trainer:
         learner: Learner,
         run: Callable[[Learner], Member] | None = None,
         val_labels: np.ndarray | None = None,
-        progress: Callable[[float], None] = lambda done: None,
     ) -> Fitted:
         """`run` gives other learners' runs. Without it, they are fitted here and kept nowhere."""
 
@@ -66,6 +78,10 @@ class Trainer:
             finally:
                 context.borrowed_seconds -= time.perf_counter() - start
 
+        def progress(share: float) -> None:
+            self.doing(f"{min(share, 1):.0%}")
+
+        progress(0)
         labels = self.train.y.cpu() if val_labels is None else torch.from_numpy(self.places[val_labels])
         classes = tuple(self.data.classes[k] for k in self.present)
         context = Context(self.seed, self.val, labels, self.data.schema, member, progress, self.shared, classes)

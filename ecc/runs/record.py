@@ -1,16 +1,17 @@
 """A run's folder, as the trainer and the evaluator both see it. The layout is described in docs/outputs.md."""
 
-import warnings
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from ecc.errors import EccError, EccWarning, require
+from ecc.errors import EccError, require, warn
 from ecc.io.files import as_path, read_json
 from ecc.scores.calibration import Calibration
 from ecc.scores.rule import Rule
@@ -24,6 +25,18 @@ METRICS = (
     "support_vectors", "fit_seconds", "device",
 )  # fmt: skip
 _REQUIRED = (*METRICS, "point", "revision", "data", "settings", "stages", "facts", "calibration", "files")
+
+
+Part = Literal["val", "test"]
+
+
+class Status(StrEnum):
+    TRAINED = "trained"
+    REUSED = "reused"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    STOPPED = "stopped"  # by Ctrl-C
+    DAMAGED = "damaged"
 
 
 @dataclass(frozen=True)
@@ -61,7 +74,7 @@ class Run:
         fitted = Calibration(saved["gain"], tuple(saved["offsets"]))
         return fitted if rule is None else rule.shifted(fitted, saved["counts"])
 
-    def scored(self, part: str) -> Scored:
+    def scored(self, part: Part) -> Scored:
         """The answers on the "val" or the "test" rows."""
         arrays = load_file(self.folder / SCORES)
         index, y, scores = (arrays[f"{part}.{name}"] for name in ("index", "label", "scores"))
@@ -70,9 +83,9 @@ class Run:
 
 @dataclass(frozen=True)
 class Failure:
-    """A job that left no run: "skipped" or "failed", or a folder that is "damaged"."""
+    """A job that was skipped or failed, or a run's folder that is damaged."""
 
-    kind: str
+    kind: Status
     label: str
     reason: str
     seed: int | None = None
@@ -122,27 +135,33 @@ def read_store(store: Any) -> tuple[list[Run], list[Failure]]:
     for waiting in root.glob("*/.*.old"):
         restore(waiting.with_name(waiting.name[1:-4]))
     newest: dict[tuple[str, int], Run] = {}
-    failures = []
-    # One data set's folder serves as a store too.
-    for path in sorted(root.glob("*" if any(root.glob(f"*/{RESULT}")) else "*/*")):
-        if path.name.startswith(".") or path.parent != root and path.parent.name.startswith("."):
-            continue
+    folders = [root] if any(root.glob(f"*/{RESULT}")) else sorted(root.glob("[!.]*/"))  # one data set's, or all
+    failures = [failure for folder in folders for failure in read_failures(folder)]
+    for path in (path for folder in folders for path in sorted(folder.glob("[!.]*/"))):
         try:
-            if path.name.endswith(FAILURE) and not path.with_name(path.name.removesuffix(FAILURE)).exists():
-                failures.append(Failure(**read_json(path)))
-            elif path.is_dir():
-                run = open_run(path)
-                rival = newest.setdefault(key := (run.result["point"], run.seed), run)
-                newest[key] = max(rival, run, key=lambda run: run.result["revision"])
-        except (OSError, ValueError, TypeError) as error:
-            failures.append(Failure("damaged", path.name, str(error)))
+            run = open_run(path)
+        except EccError as error:
+            failures.append(Failure(Status.DAMAGED, path.name, str(error)))
+            continue
+        rival = newest.setdefault(key := (run.result["point"], run.seed), run)
+        newest[key] = max(rival, run, key=lambda run: run.result["revision"])
     return list(newest.values()), failures
+
+
+def read_failures(folder: Path) -> Iterator[Failure]:
+    """Those in one data set's folder that no run has replaced."""
+    for path in sorted(folder.glob(f"[!.]*{FAILURE}")):
+        if not path.with_name(path.name.removesuffix(FAILURE)).exists():
+            try:
+                yield Failure(**read_json(path))
+            except (OSError, ValueError, TypeError) as error:
+                yield Failure(Status.DAMAGED, path.name, str(error))
 
 
 def stored_runs(store: Any = "outputs/runs") -> list[Run]:
     """The finished runs in a store. A damaged one is left out, with a warning."""
     runs, failures = read_store(store)
     for failure in failures:
-        if failure.kind == "damaged":
-            warnings.warn(failure.reason, EccWarning, stacklevel=2)
+        if failure.kind == Status.DAMAGED:
+            warn(failure.reason)
     return runs

@@ -17,7 +17,7 @@ from ecc.io.files import atomic_write, temporary_name, to_json, write_text
 from ecc.io.text import safe_name
 from ecc.learners import Learner, naming
 from ecc.runs import record
-from ecc.runs.record import Failure, Run
+from ecc.runs.record import Failure, Run, Status
 
 STALE_SECONDS = 86_400
 KEPT_VALUES = 2**23
@@ -25,30 +25,28 @@ KEPT_VALUES = 2**23
 
 @dataclass(frozen=True, eq=False)
 class PlannedRun:
-    """The place in a store of one learner's run on one data set with one seed."""
+    """One learner's run on one data set with one seed, and its place in a store. It may not be trained yet."""
 
     store: Path
     learner: Learner
     data: Data
     seed: int
+    label: str
+    point: str  # shared by the runs that differ only in seed or revision
+    revision: int
 
-    def __post_init__(self) -> None:
-        whole = isinstance(self.seed, int) and 0 <= self.seed < 2**31
-        require(whole, f"seed={self.seed} must be a whole number, 0 or more.")
-
-    @cached_property
-    def point(self) -> str:
-        """Shared by the runs that differ only in seed or revision."""
-        return digest(naming.identity(self.learner), self.data.split, naming.identity(self.data.variant))
-
-    @cached_property
-    def label(self) -> str:
-        variant = [f"{key}={naming.text(value)}" for key, value in self.data.variant.items()]
-        return " ".join([naming.label(self.learner), *variant])
+    @classmethod
+    def of(cls, store: Path, learner: Learner, data: Data, seed: int) -> "PlannedRun":
+        require(isinstance(seed, int) and 0 <= seed < 2**31, f"seed={seed} must be a whole number, 0 or more.")
+        variant = [f"{key}={naming.text(value)}" for key, value in data.variant.items()]
+        point = digest(naming.identity(learner), data.split, naming.identity(data.variant))
+        return cls(
+            store, learner, data, seed, " ".join([naming.label(learner), *variant]), point, naming.revision(learner)
+        )
 
     @cached_property
     def folder(self) -> Path:
-        code = digest(self.point, self.seed, naming.revision(self.learner))[:10]
+        code = digest(self.point, self.seed, self.revision)[:10]
         return self.store / safe_name(self.data.name) / f"{safe_name(self.label)}-seed{self.seed}-{code}"
 
     def finished(self) -> Run | None:
@@ -97,7 +95,7 @@ class PlannedRun:
                 scratch.write_bytes(save({"x": x[:: -(-x.size // KEPT_VALUES)].copy()}))
         return path.name
 
-    def record_failure(self, kind: str, reason: str) -> None:
+    def record_failure(self, kind: Status, reason: str) -> None:
         with suppress(OSError):  # on a full disk, the sweep's summary still has it
             write_text(self._failure, to_json(asdict(Failure(kind, self.label, reason, self.seed, self.data.split))))
 

@@ -1,7 +1,8 @@
 """One run from start to finish: fit, score, count, store."""
 
-from collections.abc import Callable
-from dataclasses import asdict, replace
+import sys
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,15 @@ from safetensors.numpy import save
 from ecc.data.core import Data, Split
 from ecc.errors import NotApplicable
 from ecc.io.files import as_path
+from ecc.io.progress import Progress
 from ecc.learners import naming
 from ecc.learners.base import Member
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.shared import SharedWork
 from ecc.runs import record
 from ecc.runs.counting import Measured, costs
-from ecc.runs.fitting import Fitted, Trainer
-from ecc.runs.record import Run
+from ecc.runs.fitting import Doing, Fitted, Trainer, within
+from ecc.runs.record import Part, Run
 from ecc.runs.store import PlannedRun
 from ecc.scores.calibration import Calibration, fit_gain, log_loss
 from ecc.stages import saving
@@ -37,25 +39,32 @@ def run(
     force: bool = False,
 ) -> Run:
     """Trains, measures and stores a learner, a torch module or a scikit-learn estimator. A finished run is reused."""
-    planned = PlannedRun(as_path(store), as_learner(learner), data, seed)
-    return (None if force else planned.finished()) or train(planned, pick_device(device), SharedWork(), force)
+    planned = PlannedRun.of(as_path(store), as_learner(learner), data, seed)
+    if not force and (finished := planned.finished()):
+        return finished
+    progress = Progress(sys.stderr)
+    with progress.counting(1):
+        return train(planned, pick_device(device), SharedWork(), partial(progress.update, planned.label), force)
 
 
 def train(
     planned: PlannedRun,
     device: torch.device,
     shared: SharedWork,
+    doing: Doing,
     force: bool = False,
     command: str | None = None,
-    progress: Callable[[float], None] = lambda done: None,
 ) -> Run:
-    data, trainer = planned.data, Trainer(planned.data, planned.seed, device, shared)
+    data, trainer = planned.data, Trainer(planned.data, planned.seed, device, shared, doing)
     held = data.val if data.folds is None else data.train
     with full_precision():
         fitted = trainer.fit(
-            planned.learner, lambda other: _member(replace(planned, learner=other), trainer), held.y, progress
+            planned.learner,
+            lambda other: _member(PlannedRun.of(planned.store, other, data, planned.seed), trainer),
+            held.y,
         )
         model, facts, classes = fitted.model, fitted.context.facts, len(trainer.present)
+        doing("scoring")
         seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
         val, val_flops = _validation(planned, trainer, fitted, held)
         counted = costs(model, classes, trainer.train.x[:1], val or test, test, facts)
@@ -77,7 +86,7 @@ def train(
         "label": planned.label,
         "seed": planned.seed,
         "point": planned.point,
-        "revision": naming.revision(planned.learner),
+        "revision": planned.revision,
         "n_train": len(trainer.split),
         "n_val": len(held),
         "n_test": len(data.test),
@@ -118,7 +127,14 @@ def _validation(
 
     scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
     for fold in range(folds.max() + 1):
-        part = Trainer(planned.data, planned.seed, trainer.device, trainer.shared, without_fold=fold)
+        part = Trainer(
+            planned.data,
+            planned.seed,
+            trainer.device,
+            trainer.shared,
+            within(trainer.doing, f"fold {fold + 1}"),
+            without_fold=fold,
+        )
         if len(part.present) < 2:
             raise NotApplicable("A fold leaves only one class to train on. Lower data.folds, or add rows.")
         rows, own = folds == fold, part.fit(planned.learner)
@@ -129,7 +145,7 @@ def _validation(
 
 
 def _member(planned: PlannedRun, trainer: Trainer) -> Member:
-    done = planned.finished() or train(planned, trainer.device, trainer.shared)
+    done = planned.finished() or train(planned, trainer.device, trainer.shared, within(trainer.doing, planned.label))
     if done.result["foreign"]:
         raise NotApplicable(f"{done.label} cannot be built on: {done.result['foreign']}")
     classes = len(trainer.present)
@@ -154,7 +170,7 @@ def _error(scores: np.ndarray, split: Split) -> float:
 
 
 def _arrays(
-    part: str, split: Split, scores: np.ndarray, flops: np.ndarray | None, classes: int
+    part: Part, split: Split, scores: np.ndarray, flops: np.ndarray | None, classes: int
 ) -> dict[str, np.ndarray]:
     arrays = {"index": split.index, "label": split.y, "scores": scores}
     if flops is not None and len(flops) == len(split) and not np.isnan(flops).any():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ecc.cost import Ops
-from ecc.errors import EccError, listing, require, suggestion
+from ecc.errors import EccError, UnknownClass, listing, require, suggestion
 from ecc.io.files import read_json
 from ecc.scores.calibration import Calibration
 
@@ -102,8 +102,9 @@ class Rule:
 
 
 def _place(name: Any, classes: Sequence[str], key: str) -> int:
-    hint = suggestion(str(name), classes)
-    require(str(name) in classes, f'{key} names "{name}", but the classes are {listing(classes)}.{hint}')
+    if str(name) not in classes:
+        hint = suggestion(str(name), classes)
+        raise UnknownClass(f'{key} names "{name}", but the classes are {listing(classes)}.{hint}')
     return list(classes).index(str(name))
 
 

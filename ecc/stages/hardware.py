@@ -1,18 +1,19 @@
 """The few things that differ between devices: the fastest product, free memory and precision."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.errors import EccError, require
 
+_CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}  # versions 2 and 1
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _CPU_BLOCK = 2**21  # values; about what the last-level cache holds
 
@@ -43,18 +44,21 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    try:
-        free = _figure("/proc/meminfo", "MemAvailable:") * 1024
-    except (OSError, IndexError):
-        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2 if hasattr(os, "sysconf") else 2**32
-    with suppress(OSError, IndexError, ValueError):  # a container may have less than the machine
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - _figure("/sys/fs/cgroup/memory.stat", "anon "))
-    return free
+    return min([psutil.virtual_memory().available, *cgroup_room(Path("/"))])
 
 
-def _figure(path: str, name: str) -> int:
-    return int(Path(path).read_text().partition(name)[2].split()[0])
+def cgroup_room(root: Path) -> Iterator[int]:
+    """The bytes left under each limit on this process, such as a container's or a Slurm job's. psutil sees none."""
+    memberships = root / "proc/self/cgroup"
+    for line in memberships.read_text().splitlines() if memberships.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if controller in _CGROUP_FILES:
+            limit, used = _CGROUP_FILES[controller]
+            for group in (Path(path), *Path(path).parents):
+                folder = root / "sys/fs/cgroup" / controller / group.relative_to("/")
+                with suppress(OSError, KeyError, ValueError):  # most groups have no limit
+                    figures = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    yield int((folder / limit).read_text()) - int(figures[used])
 
 
 def block_values(device: torch.device) -> int:

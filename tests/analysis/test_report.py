@@ -86,14 +86,14 @@ def test_the_page_in_a_browser(tmp_path):
     data = ecc.data.table(write_table(tmp_path / "$a_$<i>.csv", AWKWARD, rows=400), "defect")
     runs = [ecc.run(learner, data, store=tmp_path) for learner in (LDC(), QDC(), Tree(), Tree(leaves=3))]
     decision = ecc.choose(runs, error_cost=1, reject_cost=0.2)
-    folder = write_report(decision, tmp_path / "out", [Failure("failed", "svc", "<script>broke</script>")])
+    path = write_report(decision, tmp_path / "out", [Failure("failed", "svc", "<script>broke</script>")])
 
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         page, trouble = playwright.chromium.launch(executable_path=browser, args=quiet).new_page(), []
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
-        page.goto((folder / "report.html").as_uri())
+        page.goto(path.as_uri())
         assert page.locator("body > :first-child h1").inner_text() == f"Ship {decision.choice.label}"
         assert page.locator("#confusion td:first-child").all_inner_texts() == sorted(AWKWARD)
         assert "<script>broke</script>" in page.locator("#failures").inner_text()

@@ -5,15 +5,14 @@ import pytest
 from support import results, started, write_table
 
 import ecc
-from ecc.cli.config import Composer
-from ecc.cli.launch import spread
+from ecc.cli.config import composing
 from ecc.cli.overrides import Request
 from ecc.cli.plan import plan
 
 
 def planned(*words):
-    with Composer("train", None) as composer:
-        return [job for jobs in plan(Request.parse(words), composer) for job in jobs]
+    with composing("train", request := Request.parse(words)) as composer:
+        return [job for jobs in plan(request, composer) for job in jobs]
 
 
 def test_a_run_prints_the_three_counts_and_is_then_reused(cli):
@@ -109,8 +108,3 @@ def test_a_launcher_gives_a_serial_sweeps_results(cli, tmp_path, launcher):
     assert printed.count(f"to {launcher} in") == 2
     assert results("shared store") == results("serial")
     assert any(name.startswith("cascade") for name in results("serial"))
-
-
-def test_jobs_are_dealt_over_the_gpus():
-    jobs = planned("seed=0,1,2,3,4")
-    assert [{jobs[i].config["device"] for i in pack} for pack in spread(jobs, 2)] == [{"cuda:0"}, {"cuda:1"}]

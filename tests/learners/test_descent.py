@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from ecc.learners.adamw import AdamW
+from ecc.learners.descent import AdamW
 from ecc.learners.networks.banded import banded
 from ecc.learners.networks.lenet import untrained
 

@@ -32,7 +32,7 @@ def test_a_finished_run_is_reused_unless_forced(digits, tmp_path):
 
 def test_identity_follows_what_changes_the_result_and_nothing_else(digits, tmp_path):
     def folder(learner, data=digits, seed=0):
-        return PlannedRun(tmp_path, learner, data, seed).folder
+        return PlannedRun.of(tmp_path, learner, data, seed).folder
 
     assert folder(SVC(C=3)) == folder(SVC(C=3.0, cache_mb=5))
     assert folder(Perceptron(block=7)) == folder(Perceptron())
@@ -71,7 +71,7 @@ def test_writers_of_one_run_leave_one_whole_run(digits, tmp_path):
     run = ecc.run(LDC(), digits, store=tmp_path / "first")
     files, planned = (
         {name: (run.folder / name).read_bytes() for name in run.result["files"]},
-        PlannedRun(tmp_path / "race", LDC(), digits, 0),
+        PlannedRun.of(tmp_path / "race", LDC(), digits, 0),
     )
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda _: planned.write(run.result, files, replace=False), range(16)))
@@ -144,4 +144,4 @@ def test_runs_of_format_1_still_open_and_keep_their_identity(tmp_path, monkeypat
         )
         np.testing.assert_allclose(ecc.load(run).scores(rows), run.scored("test").scores, rtol=1e-3, atol=1e-3)
     monkeypatch.setattr(SVC, "traits", Traits())
-    assert PlannedRun(tmp_path / "store", SVC(C=3), data, 0).finished()
+    assert PlannedRun.of(tmp_path / "store", SVC(C=3), data, 0).finished()

@@ -7,20 +7,20 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ecc.analysis import wording
-from ecc.analysis.decision import Decision
+from ecc.analysis.comparison import Comparison
 from ecc.analysis.economics import Prices
 from ecc.analysis.papers import Claim, Reproduction, verdict
 from ecc.analysis.plotting import Picture, error_axes, scatter, staircase
-from ecc.analysis.points import AXES, Point, front_of
+from ecc.analysis.points import AXES, Axis, Point, front_of
 from ecc.errors import listing
 from ecc.io.text import count, percent
 
 FAMILIES = {"ldc", "fisherc", "qdc", "lenet", "knnc", "kaesa", "svc"}
 
 
-def reproduce(decision: Decision) -> Reproduction | None:
+def reproduce(decision: Comparison) -> Reproduction | None:
     """Only for a study like the paper's: its classifiers, at more than one training size."""
-    cost = "flops_paper" if decision.question.cost == "flops_paper" else "flops"
+    cost: Axis = "flops_paper" if decision.question.cost == "flops_paper" else "flops"
     points = [p for p in decision.points if p.model in FAMILIES and p.flops_paper and "augment" not in p.settings]
     raw, pca, prototypes = (
         [p for p in points if p.settings.get("features") == kind] for kind in (None, "pca", "prototypes")
@@ -41,7 +41,7 @@ def _random(prototypes: Sequence[Point]) -> list[Point]:
     return [point for point in prototypes if point.settings["features.selection"] == "random"]
 
 
-def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str, rows: str) -> Picture:
+def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis, rows: str) -> Picture:
     figure, every, base = Figure(figsize=(11, 8)), [*raw, *pca, *prototypes], front_of(raw, cost)
     panels = figure.subplots(2, 2).ravel()
     titles = (
@@ -70,11 +70,11 @@ def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost:
     return Picture.of("figure1", f"The paper's Figure 1, in {AXES[cost]}.", figure)
 
 
-def _best_within(points: Sequence[Point], cost: str, budgets: np.ndarray) -> np.ndarray:
+def _best_within(points: Sequence[Point], cost: Axis, budgets: np.ndarray) -> np.ndarray:
     return np.array([min((p.error for p in points if p.means[cost] <= budget), default=1.0) for budget in budgets])
 
 
-def _gain(base: list[Point], extra: list[Point], cost: str) -> tuple[float, np.ndarray]:
+def _gain(base: list[Point], extra: list[Point], cost: Axis) -> tuple[float, np.ndarray]:
     """The share of the base front's range of costs, on a log scale, over which `extra` lowers it; and those costs."""
     ends = [point.means[cost] for point in front_of(base, cost)]
     budgets = np.geomspace(ends[0], ends[-1], 400)
@@ -90,7 +90,7 @@ def _lowering(share: float, where: np.ndarray) -> str:
     )
 
 
-def _front_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str) -> Iterator[Claim]:
+def _front_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis) -> Iterator[Claim]:
     low, high = min(p.means[cost] for p in raw), max(p.means[cost] for p in raw)
     yield Claim(
         "Costs span 10³ to 10⁷ FLOPs", f"{count(low)} to {count(high)}", verdict(1e3 <= low < 1e4, 1e6 < high < 2e7)
@@ -157,7 +157,7 @@ def _model_claims(raw: list[Point]) -> Iterator[Claim]:
         )
 
 
-def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str) -> Iterator[Claim]:
+def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis) -> Iterator[Claim]:
     def twin(point: Point) -> str:
         return repr({key: value for key, value in point.settings.items() if key != "features.selection"})
 

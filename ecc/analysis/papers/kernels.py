@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ecc.analysis.decision import Decision
+from ecc.analysis.comparison import Comparison
 from ecc.analysis.papers import Claim, Reproduction, verdict
 from ecc.analysis.plotting import COLOURS, Picture
 from ecc.analysis.points import Point
@@ -22,7 +22,7 @@ Curve = dict[float, Point]  # by degree or sigma
 Study = dict[str, Curve]  # by kernel
 
 
-def reproduce(decision: Decision) -> Reproduction | None:
+def reproduce(decision: Comparison) -> Reproduction | None:
     his = [
         p
         for p in decision.points

@@ -9,16 +9,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from ecc.analysis import wording
-from ecc.analysis.decision import Decision
+from ecc.analysis.comparison import Comparison
 from ecc.analysis.plotting import Picture, compact, error_axes, log_x, markers, scatter, staircase
-from ecc.analysis.points import Point, pareto
+from ecc.analysis.points import Axis, Point, pareto
 from ecc.analysis.report.latency import Timing
 from ecc.io.text import printable
 
 KEYED = 28  # the most front points that are numbered
 
 
-def front_figure(decision: Decision) -> Picture | None:
+def front_figure(decision: Comparison) -> Picture | None:
     cost, front, rows = decision.question.cost, decision.front, wording.rows(decision)
     points = [point for point in decision.points if point.means[cost]]
     if not points:
@@ -62,7 +62,7 @@ def front_figure(decision: Decision) -> Picture | None:
     return picture
 
 
-def _number(axes: Axes, key: Axes, points: Sequence[Point], cost: str) -> None:
+def _number(axes: Axes, key: Axes, points: Sequence[Point], cost: Axis) -> None:
     key.axis("off")
     for i, point in enumerate(points):
         place = point.means[cost], 100 * point.error
@@ -72,7 +72,7 @@ def _number(axes: Axes, key: Axes, points: Sequence[Point], cost: str) -> None:
         key.text(0, 1 - i / max(len(points), 22), printable(f"{i + 1:>2}  {point.short_label}"), va="top", fontsize=8)
 
 
-def iso_cost_figure(decision: Decision) -> Picture | None:
+def iso_cost_figure(decision: Comparison) -> Picture | None:
     """The paper's construction: the cheapest line that touches the front names the model to ship."""
     prices, rows = decision.question.prices, wording.rows(decision)
     billed = {point: flops for point in decision.ranking if (flops := decision.billed_flops(point))}
@@ -138,7 +138,7 @@ def latency_figure(timing: Timing) -> Picture:
     return Picture.of("latency", "Measured time of the exported C, one row at a time.", figure)
 
 
-def learning_curves(decision: Decision) -> Picture | None:
+def learning_curves(decision: Comparison) -> Picture | None:
     """For each family on raw features, the setting that is best at the largest training size."""
     curves: dict[str, list[Point]] = {}
     for point in decision.points:

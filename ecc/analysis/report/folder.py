@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ecc.analysis import wording
-from ecc.analysis.decision import Decision
+from ecc.analysis.comparison import Comparison
 from ecc.analysis.papers import economics, kernels
 from ecc.analysis.plotting import figure_style
 from ecc.analysis.points import Point
@@ -20,15 +20,16 @@ from ecc.analysis.report.page import render
 from ecc.analysis.statistics import wilson
 from ecc.io.files import atomic_write, to_json, write_text
 from ecc.io.text import safe_name, spreadsheet_safe
-from ecc.runs.record import METRICS, Failure
+from ecc.runs.record import METRICS, Failure, Part
 
 _OPTIONAL = re.compile(
     r"(front|iso_cost|latency|learning_curves|figure1|kernels|online_mistakes)\.(png|pdf)|rule\.json|claims\.csv"
 )
 
 
-def write_report(decision: Decision, out: Path, failures: Sequence[Failure] = (), machine: str | None = None) -> Path:
-    """Returns the folder under `out`, which is named for the split. `machine` is where latency was timed."""
+def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = ()) -> Path:
+    """Gives the page. Its folder under `out` is named for the split."""
+    failures = [failure for failure in failures if failure.split in (None, decision.data["split"])]
     folder = out / f"{safe_name(decision.data['name'])}-{decision.data['split'][:8]}"
     timing = Timing.of(decision.points)
     with figure_style():
@@ -38,10 +39,10 @@ def write_report(decision: Decision, out: Path, failures: Sequence[Failure] = ()
 
     columns = list(_row(decision, decision.points[0]))
     texts = {
-        "runs.csv": _csv([row for point in decision.points for row in _run_rows(point, machine)]),
+        "runs.csv": _csv([row for point in decision.points for row in _run_rows(point, decision.machine)]),
         "front.csv": _csv([_row(decision, point) for point in decision.front], columns),
-        "decision.json": to_json(summary(decision, failures, machine)),
-        "report.html": render(decision, pictures, papers, failures, timing, machine),
+        "decision.json": to_json(summary(decision, failures)),
+        "report.html": render(decision, pictures, papers, failures, timing),
     }
     if decision.rule:
         texts["rule.json"] = to_json(decision.rule.to_dict())
@@ -58,10 +59,10 @@ def write_report(decision: Decision, out: Path, failures: Sequence[Failure] = ()
     for path in folder.iterdir():
         if _OPTIONAL.fullmatch(path.name) and path.name not in texts and path.name not in images:
             path.unlink()  # it answered an earlier question
-    return folder
+    return folder / "report.html"
 
 
-def _row(decision: Decision, point: Point) -> dict[str, Any]:
+def _row(decision: Comparison, point: Point) -> dict[str, Any]:
     total, volume = decision.total_cost(point, "test"), decision.question.volume
     return point.row() | {
         "compute_cost": decision.compute_cost(point),
@@ -97,34 +98,38 @@ def _csv(rows: list[dict[str, Any]], columns: list[str] | None = None) -> str:
     return text.getvalue()
 
 
-def summary(decision: Decision, failures: Sequence[Failure], machine: str | None) -> dict[str, Any]:
+def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]:
     """The contents of decision.json."""
-    choice, asked, parts = decision.choice, decision.question, dict.fromkeys([decision.part, "test"])
+    choice, asked = decision.choice, decision.question
+    parts: set[Part] = {decision.part, "test"}
 
     def row(point: Point | None) -> dict[str, Any] | None:
         return None if point is None else _row(decision, point)
 
-    stakes = None
+    mistakes = None
     if choice and decision.rule:
-        stakes = {
+        mistakes = {
             part: {
                 "cost_aware": decision.loss(choice, part),
                 "plain": decision.loss(choice, part, plain=True),
                 "rejected": decision.answers(choice, part).rejected(),
             }
-            for part in parts
+            for part in sorted(parts, reverse=True)
         }
     return {
         "choice": choice and decision.run and _row(decision, choice) | {"run": str(decision.run.folder)},
-        "reason": decision.reason,
+        "reason": wording.reason(decision),
         "chosen_on": "validation" if decision.part == "val" else "test",
-        "warnings": decision.warnings,
+        "warnings": wording.warnings(decision),
         "notes": wording.cost_notes(decision) + wording.certainty(decision),
         "command": decision.run and decision.run.result["command"],
         "lowest_error": row(decision.lowest_error),
         "nearest": row(decision.nearest),
         "runner_up": row(decision.runner_up),
-        "against_runner_up": {part: asdict(gap) for part in parts if (gap := decision.comparison(part))} or None,
+        "against_runner_up": {
+            part: asdict(gap) for part in sorted(parts, reverse=True) if (gap := decision.comparison(part))
+        }
+        or None,
         "win_share": decision.win_shares[0][1] if choice else None,
         "wins": [
             {
@@ -139,11 +144,11 @@ def summary(decision: Decision, failures: Sequence[Failure], machine: str | None
         ],
         "recall": [{key: own[key] for key in ("class", "rows", "recall")} for own in wording.recall(decision)],
         "rule": decision.rule and decision.rule.to_dict(),
-        "stakes": stakes,
+        "stakes": mistakes,
         "cost": asked.cost,
         "limit": asdict(asked.limit),
         "economics": asdict(asked.prices)
         | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},
-        "latency_machine": machine,
+        "latency_machine": decision.machine,
         "setbacks": [asdict(failure) for failure in failures],
     }

@@ -1,27 +1,25 @@
-"""The serial pass that times each run's exported C, and its cache."""
+"""Timing each run's exported C on this machine, one after another, and keeping the times."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from ecc.cli.terminal import Meter, say, warn
-from ecc.data.core import digest
-from ecc.errors import EccError
-from ecc.exports import compiler
+from ecc.errors import EccError, warn
+from ecc.exports import c, compiler
 from ecc.io.files import read_json, to_json, write_text
+from ecc.io.progress import Progress
 from ecc.io.text import count, plural
 from ecc.runs import record
 from ecc.runs.record import Run
 
 
-def time_runs(runs: list[Run], store: Path, again: bool) -> tuple[dict[Path, float], str]:
+def time_runs(runs: list[Run], progress: Progress, again: bool) -> tuple[dict[Path, float], str]:
     """Microseconds a row by run folder, and the machine. A run that cannot be timed is left out, with a warning."""
     machine = compiler.machine()
-    # Times hold for one machine and for the C that this version writes.
-    emitter = [
-        path.read_text(encoding="utf-8")
-        for path in sorted([*compiler.HERE.glob("c/*.py"), compiler.HERE / "harness.c"])
-    ]
-    cache, known = store / ".latency" / f"{digest(machine, emitter)}.json", dict[str, float]()
+    # Times hold for one machine, and for the C that this version writes.
+    generator = [*sorted(Path(c.__file__).parent.rglob("*.py")), compiler.HARNESS]
+    code = hashlib.sha256(b"".join([machine.encode(), *(path.read_bytes() for path in generator)])).hexdigest()[:16]
+    cache, known = runs[0].folder.parent / ".latency" / f"{code}.json", dict[str, float]()
     with suppress(OSError, ValueError, KeyError):
         known = {} if again else read_json(cache)["microseconds"]
     keys = {
@@ -31,16 +29,17 @@ def time_runs(runs: list[Run], store: Path, again: bool) -> tuple[dict[Path, flo
     }
     pending = {key: run for run, key in keys.items() if key not in known}
     if pending:
-        say(f"Timing {plural(len(pending), 'model')} in C on {machine}. Keep the machine quiet.")
-    with Meter(len(pending)) as meter:
+        progress.say(f"Timing {plural(len(pending), 'model')} in C on {machine}. Keep the machine quiet.")
+    with progress.counting(len(pending)):
         for key, run in pending.items():
-            meter.begin(run.label)
+            progress.update(title := f"{run.label}, seed {run.seed}")
             try:
                 known[key] = _time(run)
             except EccError as error:
                 warn(f"{run.label} cannot be timed: {error}")
+                progress.finish(title)
                 continue
-            meter.finish(f"{run.label}, seed {run.seed}: {count(known[key])} µs")
+            progress.finish(title, f"{count(known[key])} µs")
             with suppress(OSError):
                 write_text(cache, to_json({"machine": machine, "microseconds": known}))
     return {run.folder: known[key] for run, key in keys.items() if key in known}, machine

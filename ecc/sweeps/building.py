@@ -1,60 +1,52 @@
-"""From a job's config to its data, its learner and its place in the store."""
+"""From a config to its data and its learner."""
 
 import json
+import pkgutil
 import types
 import typing
 from dataclasses import is_dataclass, replace
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import torch
-from hydra._internal.utils import _locate
 
-from ecc.cli.config import Config
 from ecc.data import Data
 from ecc.data.splits import Splitting
 from ecc.errors import EccError, one_of, require
 from ecc.learners import Augmented, Learner, Pipeline, Quantised
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.descent import seeded
-from ecc.runs.store import PlannedRun
+from ecc.sweeps.configs import Config
 
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "null"}
 
 
-def data_of(config: Config) -> Data:
-    """Loaded once for all the jobs that differ at most in data.per_class."""
-    settings = dict(config["data"])
-    per_class = Splitting(per_class=settings.pop("per_class", None)).per_class
-    data = _load(json.dumps(settings))
-    if isinstance(data, EccError):
-        raise data
-    return replace(data, variant={"per_class": per_class, **data.variant}) if per_class else data
+class DataSets:
+    """Loads a data set once for all the configs that differ at most in data.per_class."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Data | EccError] = {}
+
+    def __call__(self, settings: Config) -> Data:
+        key = json.dumps({name: value for name, value in settings.items() if name != "per_class"})
+        if key not in self._loaded:
+            try:
+                self._loaded[key] = instantiate(json.loads(key), "data")
+            except EccError as error:  # kept too, so that a failed download is not tried again for every job
+                self._loaded[key] = error
+        if isinstance(data := self._loaded[key], EccError):
+            raise data
+        return with_per_class(data, settings.get("per_class"))
 
 
-@lru_cache(maxsize=3)
-def _load(settings: str) -> Data | EccError:
-    try:
-        return instantiate(json.loads(settings), "data")
-    except EccError as error:
-        return error  # kept too, so that a failed download is not tried again for every job
-
-
-forget_data = _load.cache_clear
-
-
-def slot_of(config: Config, data: Data) -> PlannedRun:
-    require(isinstance(config["force"], bool), f"force={config['force']} must be true or false.")
-    return PlannedRun(Path(config["store"]), learner_of(config), data, config["seed"])
+def with_per_class(data: Data, per_class: int | None) -> Data:
+    """Unless it has that setting already."""
+    checked = Splitting(per_class=per_class).per_class
+    return replace(data, variant={"per_class": checked, **data.variant}) if checked else data
 
 
 def learner_of(config: Config) -> Learner:
-    model = dict(config["model"])
-    jobs = model.pop("jobs", None)
-    if jobs is not None:
-        model["members"] = [learner_of(job) for job in jobs]
-    learner = as_learner(instantiate(model, "model"))
+    learner = as_learner(instantiate(config["model"], "model"))
     if config["features"]:
         learner = Pipeline(instantiate(config["features"], "features"), learner)
     copies = Augmented.copies if config["augment"] is True else config["augment"] or 0
@@ -68,7 +60,7 @@ def learner_of(config: Config) -> Learner:
 
 
 def instantiate(node: Any, key: str) -> Any:
-    """Builds what `_target_` names. Unlike Hydra's own, it checks settings' types and is quick enough for every job."""
+    """Builds what `_target_` names. Unlike Hydra's own, it checks settings' types and needs no Hydra."""
     if isinstance(node, list):
         return [instantiate(item, key) for item in node]
     if not isinstance(node, dict):
@@ -81,11 +73,9 @@ def instantiate(node: Any, key: str) -> Any:
     if "_target_" not in node:
         return settings
     try:
-        target = _locate(node["_target_"])
-    except (ImportError, ValueError) as error:
-        raise EccError(
-            f"{key} names {node['_target_']}, which cannot be imported: {error.__cause__ or error}"
-        ) from None
+        target = pkgutil.resolve_name(node["_target_"])
+    except (ImportError, AttributeError, ValueError) as error:
+        raise EccError(f"{key} names {node['_target_']}, which cannot be imported: {error}") from None
     if isinstance(target, type) and is_dataclass(target):
         settings = {
             name: _checked(f"{key}.{name}", value, _hints(target).get(name)) for name, value in settings.items()

@@ -1,0 +1,100 @@
+"""What the user asks of the runs: limits, a cost axis and prices."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ecc.analysis.economics import Prices, check_amount, read_preset
+from ecc.analysis.points import AXES, Axis
+from ecc.errors import one_of, require
+from ecc.io.files import as_path, yaml_mapping
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Hard limits on a point's means. `error` is on the rows that choose."""
+
+    flops: float | None = None
+    flops_worst: float | None = None
+    bytes: float | None = None
+    latency_us: float | None = None
+    error: float | None = None
+    total_cost: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in self.given().items():
+            check_amount(f"limit.{name}", value)
+        require((self.error or 0) <= 1, f"limit.error={self.error} must be a fraction: 0.05 is 5%.")
+
+    def given(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def excess(self, values: Mapping[str, Any]) -> float:
+        """The largest ratio of a figure to its limit, or 0 within them all. A missing figure is beyond any limit."""
+        over = [
+            (values[name], limit)
+            for name, limit in self.given().items()
+            if values[name] is None or values[name] > limit
+        ]
+        return max((math.inf if value is None else value / (limit or 1e-12) for value, limit in over), default=0)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user wants to know. The fields are `evaluate`'s settings."""
+
+    limit: Limits = Limits()
+    cost: Axis = "flops"
+    prices: Prices = Prices()
+    error_cost: float | None = None
+    costs: Mapping[Any, Any] | None = None
+    priors: Mapping[Any, float] | None = None
+    reject_cost: float | None = None
+    volume: float | None = None  # samples a year
+
+    def __post_init__(self) -> None:
+        one_of("cost", self.cost, AXES)
+        for name in ("error_cost", "reject_cost", "volume"):
+            if getattr(self, name) is not None:
+                check_amount(f"economics.{name}", getattr(self, name))
+        for key, value in (("limit.total_cost", self.limit.total_cost), ("economics.reject_cost", self.reject_cost)):
+            require(value is None or self.priced, f"{key} needs the price of an error. Add economics.error_cost.")
+
+    @classmethod
+    def of(
+        cls, limit: Any = None, prices: Any = "paper", costs: Any = None, priors: Any = None, **rest: Any
+    ) -> "Question":
+        """Also takes a dictionary of limits, a preset's name or file, and costs or priors in a file."""
+        if not isinstance(limit, Limits):
+            for name in limit or {}:
+                one_of("limit", name, asdict(Limits()))
+            limit = Limits(**limit or {})
+        return cls(
+            limit,
+            prices=prices if isinstance(prices, Prices) else Prices(**read_preset(prices)),
+            costs=by_class(costs, "economics.costs"),
+            priors=by_class(priors, "economics.priors"),
+            **rest,
+        )
+
+    @property
+    def priced(self) -> bool:
+        return self.error_cost is not None or self.costs is not None
+
+
+def by_class(value: Any, key: str) -> Mapping[Any, Any] | None:
+    """From a mapping, text in braces, a YAML or JSON file, or a table whose first column names the true class."""
+    if value is None or isinstance(value, Mapping):
+        return value
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        # Hydra's users leave out the space after a colon, which YAML needs. Quoted text is left alone.
+        parts = value.replace('"', "'").split("'") if "'" not in value or '"' not in value else [value]
+        return yaml_mapping("'".join(part if i % 2 else part.replace(":", ": ") for i, part in enumerate(parts)), key)
+    path = as_path(value)
+    require(path.is_file(), f"{key}={value} is neither a file nor a mapping in braces, such as {{a:{{b:50}}}}.")
+    if path.suffix.lower() in (".yaml", ".yml", ".json"):
+        return yaml_mapping(path.read_text(encoding="utf-8-sig"), str(path))
+    from ecc.data.class_table import read_class_table
+
+    return read_class_table(path, matrix=key.endswith("costs"))

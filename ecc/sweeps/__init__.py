@@ -1,0 +1,1 @@
+"""Training many runs: jobs, grids of settings, and worker processes."""

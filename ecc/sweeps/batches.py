@@ -1,0 +1,97 @@
+"""Jobs on disk for workers to read, and the journals in which the workers say how far they are."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+
+import joblib
+import torch
+from threadpoolctl import threadpool_limits
+
+from ecc.learners.shared import SharedWork
+from ecc.runs.record import Status
+from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.memory import reuse_freed_memory
+
+JOBS = "jobs.joblib"
+
+
+def write_jobs(folder: Path, jobs: dict[int, Job]) -> None:
+    """Each data set is written once, and workers map it into memory. A learner may be defined in a notebook."""
+
+    def portable(job: Job) -> Job:
+        learner = joblib.wrap_non_picklable_objects(job.planned.learner, keep_wrapper=False)
+        return replace(job, planned=replace(job.planned, learner=learner))
+
+    folder.mkdir(parents=True, exist_ok=True)
+    joblib.dump({number: portable(job) for number, job in jobs.items()}, folder / JOBS)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Calling it with an index does that batch's jobs, so that a worker's start-up is paid once for many."""
+
+    folder: Path
+    numbers: list[list[int]]  # of each batch's jobs
+    threads: int | None  # by default, all that the worker has
+    parent: int | None  # a worker ends when this process does
+    import_paths: list[str] = field(default_factory=lambda: [*map(os.path.abspath, sys.path)])
+
+    def __call__(self, index: int) -> None:
+        if self.parent:
+            _end_with(self.parent)
+        sys.path += [path for path in self.import_paths if path not in sys.path]
+        threads = self.threads or int(os.environ.get("SLURM_CPUS_PER_TASK") or torch.get_num_threads())
+        torch.set_num_threads(threads)
+        reuse_freed_memory()
+        jobs, shared = joblib.load(self.folder / JOBS, mmap_mode="c"), SharedWork()
+        with threadpool_limits(threads), (self.folder / f"{index}.journal").open("a", buffering=1) as journal:
+
+            def note(number: int, detail: str, status: Status | None = None) -> None:
+                print(json.dumps([number, detail, status]), file=journal)
+
+            for number in self.numbers[index]:
+                note(number, "")
+                outcome = jobs[number].attempt(shared, partial(note, number))
+                note(number, outcome.detail, outcome.status)
+
+
+class Journals:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.begun: set[int] = set()
+        self.ended: set[int] = set()
+        self._read: dict[Path, int] = {}  # bytes of each journal
+
+    def news(self) -> Iterator[tuple[int, Outcome | str]]:
+        """A job's number, with its outcome or with what it is doing."""
+        for path in self.folder.glob("*.journal"):
+            with path.open("rb") as file:
+                file.seek(self._read.setdefault(path, 0))
+                lines = file.read().split(b"\n")[:-1]
+            for line in lines:
+                self._read[path] += len(line) + 1
+                number, detail, status = json.loads(line)
+                if number not in self.ended:  # a cluster may run a batch twice
+                    self.begun.add(number)
+                    self.ended.update([number] if status else [])
+                    yield number, Outcome(Status(status), detail) if status else detail
+
+
+@cache
+def _end_with(parent: int) -> None:
+    """Or else the workers of a sweep that was killed would train on."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix" and os.getpid() != parent:
+        threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,80 @@
+"""Running rounds of configs, each of which may build on the rounds before it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from ecc.data import Data
+from ecc.data.core import digest
+from ecc.errors import require
+from ecc.io.files import as_path, to_json, write_text
+from ecc.io.text import safe_name
+from ecc.learners import Learner, naming
+from ecc.learners.traits import traits_of
+from ecc.runs.record import FAILURE, Failure, Status
+from ecc.runs.store import PlannedRun
+from ecc.sweeps.building import learner_of
+from ecc.sweeps.configs import Config
+from ecc.sweeps.grids import EARLIER, GridPoint
+from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.running import Sweep
+
+
+def run_rounds(sweep: Sweep, rounds: list[list[GridPoint]], load: Callable[[Config], Data]) -> list[Job]:
+    """Gives the jobs that have a run. `load` gives the data for a config's `data` settings."""
+    finished: dict[str | None, list[Job]] = {}
+    for number, points in enumerate(rounds, start=1):
+        earlier = finished.setdefault(points[0].experiment, [])
+        jobs = [job for point in points if (job := _job(point, earlier, load, sweep))]
+        earlier += sweep.run(jobs, f"Round {number} of {len(rounds)}: " * (len(rounds) > 1))
+    return [job for jobs in finished.values() for job in jobs]
+
+
+def _job(point: GridPoint, earlier: list[Job], load: Callable[[Config], Data], sweep: Sweep) -> Job | None:
+    """None if it is not meant for this data, or its settings are refused."""
+    config, data = point.config, None
+    try:
+        sweep.introduce(data := load(config["data"]))
+        if point.only and (point.only == "images") != (data.image_shape is not None):
+            return None
+        if config["model"].get("members") == EARLIER:
+            model = config["model"] | {"members": _members(earlier, data, config["seed"])}
+            config = config | {"model": model, "features": {}, "augment": 0, "teacher": {}}  # its members had these
+        require(isinstance(config["force"], bool), f"force={config['force']} must be true or false.")
+        planned = PlannedRun.of(as_path(config["store"] or "."), learner_of(config), data, config["seed"])
+    except Exception as error:
+        _refuse(point, data, Outcome.of(error, optional=bool(point.experiment)), sweep)
+        return None
+    job = Job(planned, config["device"], config["force"], point.command, optional=bool(point.experiment))
+    rows = min(len(data.train), data.variant.get("per_class", len(data.train)) * len(data.classes))
+    if point.most_rows and rows > point.most_rows and not planned.finished():
+        reason = f"It is slow on more than {point.most_rows:,} rows. Ask for it directly, or set data.per_class."
+        planned.record_failure(Status.SKIPPED, reason)
+        sweep.outcomes[planned.folder] = job.title, Outcome(Status.SKIPPED, reason)
+    return job
+
+
+def _members(earlier: list[Job], data: Data, seed: int) -> list[Learner]:
+    """The learners that finished on the same rows and seed. Those that were fitted to validation rows stay out."""
+    return [
+        planned.learner
+        for planned in {job.planned.folder: job.planned for job in earlier}.values()
+        if (planned.data.split, planned.data.variant, planned.seed) == (data.split, data.variant, seed)
+        and not traits_of(planned.learner).cross_fits
+    ]
+
+
+def _refuse(point: GridPoint, data: Data | None, outcome: Outcome, sweep: Sweep) -> None:
+    """Records a job whose settings gave no learner, and so no label. Its settings name it."""
+    values = {key: value for key, value in point.values.items() if not key.endswith(("path", "root", "store"))}
+    title = " ".join(f"{key}={naming.text(value)}" for key, value in values.items()) or "the default model"
+    folder = as_path(point.config["store"] or ".") / safe_name(data.name if data else "data")
+    path = Path(folder, f"{safe_name(title)}-{digest(point.command or title)[:10]}{FAILURE}")
+    sweep.outcomes[path] = title, outcome
+    if not sweep.quiet:
+        with suppress(OSError):
+            write_text(
+                path,
+                to_json(asdict(Failure(outcome.status, title, outcome.detail, split=data.split if data else None))),
+            )

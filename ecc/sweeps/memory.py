@@ -1,0 +1,47 @@
+"""Keeping a job within the memory there is, and reusing what it frees. On systems other than Linux these do nothing."""
+
+import ctypes
+import platform
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+
+from ecc.stages.hardware import free_bytes
+
+GLIBC = platform.libc_ver()[0] == "glibc"
+UNTOUCHED = 2**31  # bytes; allocators and thread pools reserve about this much that they never use
+LONG_JOB = 5  # seconds; after a shorter one, faulting freed memory in again would cost too much
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands large blocks back at once, and faulting them in again can cost more than the arithmetic.
+
+    It cannot be undone, so it is for processes that are ours alone.
+    """
+    if GLIBC:
+        libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**28)
+
+
+@contextmanager
+def memory_limit() -> Iterator[None]:
+    """Makes a job that outgrows memory fail, before the system kills the whole sweep. It ends with the job."""
+    if sys.platform != "linux":
+        yield
+        return
+    process, start = psutil.Process(), time.monotonic()
+    soft, hard = process.rlimit(psutil.RLIMIT_DATA)
+    if soft == psutil.RLIM_INFINITY and not torch.cuda.is_available():  # CUDA reserves far more than it uses
+        limit = process.memory_info().data + UNTOUCHED + free_bytes(torch.device("cpu"))
+        process.rlimit(psutil.RLIMIT_DATA, (limit, hard))
+    try:
+        yield
+    finally:
+        process.rlimit(psutil.RLIMIT_DATA, (soft, hard))
+        if GLIBC and time.monotonic() - start > LONG_JOB:
+            ctypes.CDLL(None).malloc_trim(0)  # other workers may need it

@@ -1,0 +1,82 @@
+"""Running jobs: finished runs are reused, and no failure stops the rest."""
+
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from ecc.data import Data
+from ecc.errors import warn
+from ecc.io.progress import Progress
+from ecc.io.text import plural
+from ecc.learners.shared import SharedWork
+from ecc.runs.record import Status
+from ecc.runs.store import remove_stale_files
+from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.workers import Workers
+
+FINISHED = (Status.TRAINED, Status.REUSED)
+
+
+class Sweep:
+    """Without `workers`, jobs run in this process. A sweep that is `quiet` prints no line for each job."""
+
+    def __init__(self, progress: Progress, workers: Workers | None = None, quiet: bool = False) -> None:
+        self.progress, self.workers, self.quiet = progress, workers, quiet
+        self.outcomes: dict[Path, tuple[str, Outcome]] = {}  # with each job's title, by its place in the store
+        self._shared, self._introduced, self._start = SharedWork(), set[str](), time.perf_counter()
+
+    def introduce(self, data: Data) -> None:
+        """Says once what was understood of each data set."""
+        if data.split not in self._introduced:
+            self._introduced.add(data.split)
+            for line in (repr(data), *data.notes):
+                self.progress.say(line)
+            for line in data.warnings:
+                warn(line)
+
+    def run(self, jobs: list[Job], heading: str = "") -> list[Job]:
+        """Gives the jobs that have a run now. One that repeats another is left out."""
+        distinct: dict[Path, Job] = {}
+        for job in jobs:
+            if distinct.setdefault(job.planned.folder, job) is job and job.done():
+                self.outcomes.setdefault(job.planned.folder, (job.title, Outcome(Status.REUSED)))
+        if pending := [job for folder, job in distinct.items() if folder not in self.outcomes]:
+            if not self.quiet:
+                self.progress.say(f"{heading}{plural(len(pending), 'job')} to train.")
+            self._train(pending)
+        return [job for folder, job in distinct.items() if self.outcomes[folder][1].status in FINISHED]
+
+    def _train(self, jobs: list[Job]) -> None:
+        for store in {job.planned.store for job in jobs}:
+            store.mkdir(parents=True, exist_ok=True)
+            remove_stale_files(store)
+        with self.progress.counting(len(jobs)):
+            if self.workers:
+                self.workers.run(jobs, lambda number, news: self._report(jobs[number], news), self.progress)
+            else:
+                for job in jobs:
+                    self._report(job, job.attempt(self._shared, partial(self._report, job)))
+
+    def _report(self, job: Job, news: Outcome | str) -> None:
+        if isinstance(news, str):
+            self.progress.update(job.title, news)
+        elif news.status == Status.STOPPED:
+            job.planned.clear_failure()
+        else:
+            if news.status == Status.FAILED:  # a worker that died could not say so itself
+                job.planned.record_failure(news.status, news.detail)
+            self.outcomes[job.planned.folder] = job.title, news
+            status = "" if news.status == Status.TRAINED else f"{news.status}. "
+            self.progress.finish(job.title, "" if self.quiet else status + news.detail)
+
+    def listed(self, status: Status) -> list[str]:
+        return [f"{title}: {outcome.detail}" for title, outcome in self.outcomes.values() if outcome.status == status]
+
+    def summarise(self) -> None:
+        counts = Counter(outcome.status for _, outcome in self.outcomes.values())
+        tally = ", ".join(f"{counts[status]} {status}" for status in (*FINISHED, Status.SKIPPED, Status.FAILED))
+        self.progress.say(f"{plural(counts.total(), 'job')} in {time.perf_counter() - self._start:.0f} s: {tally}.")
+        for status in (Status.SKIPPED, Status.FAILED):
+            for line in self.listed(status):
+                self.progress.say(f"  {status}: {line}")

@@ -1,0 +1,1 @@
+"""Measuring the machine that runs a model."""

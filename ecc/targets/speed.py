@@ -1,0 +1,15 @@
+"""This machine's speed, measured as the first paper did."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ecc.exports.compiler import call, compiler, fast_flags
+
+
+def measure_speed() -> dict[str, float]:
+    """FLOPs a second, and the FLOPs that take as long as one call of exp or pow."""
+    with TemporaryDirectory(prefix="ecc-") as scratch:
+        program = Path(scratch, "speed")
+        call([*compiler(), "-std=c99", *fast_flags(), Path(__file__).with_suffix(".c"), "-o", program, "-lm"])
+        add, multiply, exp, power = map(float, call([program]).split())
+    return {"speed": float(f"{2 / (add + multiply):.3g}"), "function_cost": round((exp + power) / (add + multiply), 1)}
