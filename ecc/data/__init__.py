@@ -2,7 +2,7 @@
 
 from ecc.data.core import Data, Split
 from ecc.data.named import digits, fashion_mnist, mnist, nist16, usps
-from ecc.data.pictures import images
+from ecc.data.readers.images import images
 from ecc.data.tables import arrays, frame, table
 
 __all__ = ["Data", "Split", "arrays", "digits", "fashion_mnist", "frame", "images", "mnist", "nist16", "table", "usps"]

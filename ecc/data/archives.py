@@ -6,6 +6,7 @@ import os
 import struct
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,48 +14,31 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from ecc.data.core import digest
-from ecc.data.download import download
-from ecc.data.packed import DAMAGE, open_packed
+from ecc.data.readers.compression import READ_ERRORS, open_decompressed
 from ecc.errors import EccError, require
 from ecc.io.files import as_path, atomic_write, cache_folder
 
 Part = tuple[np.ndarray, np.ndarray]  # images, labels
-Origin = Callable[[], tuple[list[str], str]]  # mirrors and checksum; called late, as torchvision is slow to import
+TIMEOUT = 20.0  # seconds without a byte
 
 
-def usps(root: str | Path | None, part: str) -> Part:
+def read_usps(root: str | Path | None, part: str) -> Part:
     """Pixels in [-1, 1], from either the LIBSVM layout or that of The Elements of Statistical Learning."""
     names, rows = (["usps.bz2", "zip.train.gz"], 7291) if part == "train" else (["usps.t.bz2", "zip.test.gz"], 2007)
-
-    def origin() -> tuple[list[str], str]:
-        from torchvision.datasets import USPS
-
-        url, _, md5 = USPS.split_list[part]
-        return [url], md5
-
-    table = _parsed(_find(root, "usps", names, origin), lambda raw: _parse_usps(raw, rows))
-    # Adding zero turns the -0.000 of one layout into the 0 of the other, so that both have one digest.
+    table = _parsed(_find(root, "usps", names), lambda raw: _parse_usps(raw, rows))
+    # One layout has -0.000 where the other has 0. Adding zero makes them equal, so that both have one digest.
     return table[:, 1:].reshape(rows, 16, 16) + 0, table[:, 0].astype(np.int64)
 
 
-def mnist(root: str | Path | None, part: str, family: str) -> Part:
+def read_mnist(root: str | Path | None, part: str, family: str) -> Part:
     """Pixels from 0 to 255. `family` is the name of torchvision's class, and of the usual subfolder."""
     prefix, rows = ("train", 60_000) if part == "train" else ("t10k", 10_000)
-
-    def read(name: str, shape: tuple[int, ...]) -> np.ndarray:
-        def origin() -> tuple[list[str], str]:
-            from torchvision import datasets
-
-            source = getattr(datasets, family)
-            return [mirror + name for mirror in source.mirrors], dict(source.resources)[name]
-
-        return _parsed(_find(root, f"{family}/raw", [name], origin), lambda raw: _parse_idx(raw, shape))
-
-    images = read(f"{prefix}-images-idx3-ubyte.gz", (rows, 28, 28))
-    return images, read(f"{prefix}-labels-idx1-ubyte.gz", (rows,)).astype(np.int64)
+    shapes = {f"{prefix}-images-idx3-ubyte.gz": (rows, 28, 28), f"{prefix}-labels-idx1-ubyte.gz": (rows,)}
+    x, y = (_parsed(_find(root, f"{family}/raw", [name]), partial(_parse_idx, shape=shapes[name])) for name in shapes)
+    return x, y.astype(np.int64)
 
 
-def _find(root: str | Path | None, subfolder: str, names: list[str], origin: Origin) -> Path:
+def _find(root: str | Path | None, subfolder: str, names: list[str]) -> Path:
     home = as_path(root or os.environ.get("ECC_DATA") or cache_folder())
     require(not home.is_file(), f"data.root={home} is a file. Name the folder that holds the data.")
     # MNIST and Fashion-MNIST use the same file names, so never take one's own folder for the other's.
@@ -66,8 +50,34 @@ def _find(root: str | Path | None, subfolder: str, names: list[str], origin: Ori
                 if path.is_file():
                     return path
     target = (home if _writable(home / subfolder) else cache_folder()) / subfolder / names[0]
-    download(*origin(), target)
+    download(*_mirrors(subfolder, names[0]), target)
     return target
+
+
+def _mirrors(subfolder: str, name: str) -> tuple[list[str], str]:
+    """A file's addresses and checksum."""
+    from torchvision import datasets  # slow to import
+
+    if subfolder == "usps":
+        return next(([url], md5) for url, own, md5 in datasets.USPS.split_list.values() if own == name)
+    source = getattr(datasets, subfolder.removesuffix("/raw"))
+    return [mirror + name for mirror in source.mirrors], dict(source.resources)[name]
+
+
+def download(urls: list[str], md5: str, target: Path, timeout: float = TIMEOUT) -> None:
+    import pooch
+
+    causes = []
+    for url in urls:
+        try:
+            pooch.retrieve(url, f"md5:{md5}", target.name, target.parent, None, pooch.HTTPDownloader(timeout=timeout))
+            return target.chmod(target.parent.stat().st_mode & 0o666)  # pooch leaves it readable only by its owner
+        except (OSError, ValueError) as error:
+            causes.append(f"{url}: {error}")
+    raise EccError(
+        f"Could not download {target.name} ({'; '.join(causes)}). "
+        f"Put a good copy in {target.parent}, or set data.root to a folder that has one."
+    )
 
 
 def _writable(folder: Path) -> bool:
@@ -80,12 +90,12 @@ def _parsed(path: Path, parse: Callable[[bytes], np.ndarray]) -> np.ndarray:
     with suppress(OSError, SafetensorError, KeyError):
         return load_file(cached)["values"]
     try:
-        with open_packed(path) as file:
+        with open_decompressed(path) as file:
             raw = file.read()
         if raw.lstrip().startswith(b"<"):
             raise ValueError("it is a web page")
         values = parse(raw)
-    except (*DAMAGE, ValueError, IndexError) as error:
+    except (*READ_ERRORS, ValueError, IndexError) as error:
         remedy = f"Put a good copy in {path.parent}, or delete this one to have it downloaded."
         raise EccError(f"{path} is damaged: {error}. {remedy}") from None
     with suppress(OSError), atomic_write(cached) as scratch:  # a full or read-only cache only costs time

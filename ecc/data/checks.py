@@ -45,7 +45,7 @@ def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
 
 
 def spelling_warnings(what: str, values: Sequence[str], counts: np.ndarray) -> Iterator[str]:
-    """Of a rare value that is a common one but for case, accents or punctuation."""
+    """Warns if a rare value differs from a common one only in case, accents or punctuation."""
     commonest: dict[str, int] = {}
     for i in np.argsort(-counts, kind="stable").tolist():
         bare = re.sub(r"[^\w+-]|_", "", unicodedata.normalize("NFKD", values[i]).casefold())

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ecc.data.core import Column, Schema
-from ecc.data.sheet import Cells
+from ecc.data.readers.sheet import Cells
 from ecc.data.values import NumberReader, distinct, match
 from ecc.errors import EccError, listing, suggestion
 
@@ -50,7 +50,7 @@ def aligned(cells: Cells, schema: Schema) -> Cells:
 
 def matrix(cells: Cells, columns: Sequence[Column], reader: NumberReader) -> np.ndarray:
     """Aligned cells as a model's input. A category that training did not see is -1."""
-    numbers = reader.read(cells, [column.name for column in columns if column.categories is None], insist=True)
+    numbers = reader.read(cells, [column.name for column in columns if column.categories is None], strict=True)
     for column in columns:
         if column.categories is not None:
             values, places = distinct(cells[column.name])
@@ -63,7 +63,7 @@ def matrix(cells: Cells, columns: Sequence[Column], reader: NumberReader) -> np.
 
 def stacked(columns: Sequence[np.ndarray]) -> np.ndarray:
     x = np.empty((len(columns[0]), len(columns)), dtype=np.float32)
-    for start in range(0, len(columns), 32):
+    for start in range(0, len(columns), 32):  # in blocks, so that no second copy of the table is made
         x[:, start : start + 32] = np.array(columns[start : start + 32], dtype=np.float32).T
     x += 0  # makes -0 and 0 one value, for the digest
     x[np.isnan(x)] = np.nan

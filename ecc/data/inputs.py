@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from ecc.data.columns import aligned, matrix, stacked
 from ecc.data.core import Schema
-from ecc.data.formats import from_array, from_frame, read_chunks
-from ecc.data.libsvm import Sparse
 from ecc.data.named import map_pixels
-from ecc.data.pictures import SUFFIXES, image_files, read_image
-from ecc.data.sheet import Cells, Reading
+from ecc.data.readers.files import from_array, from_frame, read_chunks
+from ecc.data.readers.images import SUFFIXES, image_files, read_image
+from ecc.data.readers.libsvm import Sparse
+from ecc.data.readers.sheet import Cells, Reading
 from ecc.data.values import NumberReader, distinct
-from ecc.errors import require
+from ecc.errors import EccError, require
 
 _LABELS = ("label", "class", "target", "digit", "y")
 
@@ -44,26 +44,23 @@ class InputReader:
 
     def _pictures(self, path: Path) -> Iterator[tuple[np.ndarray, Cells]]:
         shape, files = self.schema.image_shape, image_files(path) if path.is_dir() else [path]
-        require(shape, f"{path} is a folder or a picture, but this model was trained on a table.")
+        if shape is None:
+            raise EccError(f"{path} is a folder or a picture, but this model was trained on a table.")
         require(files, f"{path} holds no images.")
-        assert shape
-        target = self.schema.pixel_range or self.pixels
-        require(
-            target, "This model was trained on arrays. Give the range that their pixels had, such as range=[0,255]."
-        )
-        assert target
+        if (target := self.schema.pixel_range or self.pixels) is None:
+            raise EccError("This model was trained on arrays. Give the range of their pixels, such as range=[0,255].")
         for start in range(0, len(files), 256):
             some = files[start : start + 256]
             names = pa.array([str(file.relative_to(path)) if path.is_dir() else file.name for file in some])
             x = map_pixels(np.stack([read_image(file, shape) for file in some]), (0, 255), target)
-            yield x, Cells(path.name, ["file"], [names], np.arange(len(some)), coded=("file",))
+            yield x, Cells(path.name, ["file"], [names], np.arange(len(some)), categorical=("file",))
 
     def _dense(self, rows: Sparse) -> Cells:
         width = int(np.prod(self.schema.image_shape or len(self.schema.header))) - (self.schema.label is not None)
         if self._base is None:
             own = self.schema.reading.get("base")
-            self._base = min(1, int(rows.indices.min(initial=1))) if own is None else own
-        if ((rows.indices < self._base) | (rows.indices >= self._base + width)).any():
+            self._base = min(1, int(rows.x.indices.min(initial=1))) if own is None else own
+        if ((rows.x.indices < self._base) | (rows.x.indices >= self._base + width)).any():
             self.reading.warn(f"{rows.source} has feature indices that training did not have. They are ignored.")
         return rows.dense(self._base, width)
 
@@ -93,7 +90,7 @@ class InputReader:
             self._label = (named or ends)[0]
             self.reading.notes.append(f'Took column "{self._label}" for the label, and ignored it.')
         names = [name for name in cells.names if name != self._label]
-        numbers = self.numbers.read(cells, names, insist=True)
+        numbers = self.numbers.read(cells, names, strict=True)
         x = stacked([numbers[name] for name in names])
         require(
             not np.isnan(x).any(),

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ecc.data import archives
-from ecc.data.archives import Part
+from ecc.data.archives import Part, read_mnist, read_usps
 from ecc.data.core import Data, Schema, Split, digest
 from ecc.data.splits import Splitting, assemble, hold_out
 from ecc.errors import require
@@ -30,7 +29,7 @@ def digits(root: Root = None, range: Sequence[float] = (0, 1), **splitting: Any)
 
 def usps(root: Root = None, range: Sequence[float] = (0, 1), **splitting: Any) -> Data:
     """7,291 training and 2,007 test digits of 16×16 pixels, from US mail."""
-    parts = archives.usps(root, "train"), archives.usps(root, "test")
+    parts = read_usps(root, "train"), read_usps(root, "test")
     return _named("usps", parts, (-1, 1), DIGITS, root, range, splitting)
 
 
@@ -73,7 +72,7 @@ def map_pixels(pixels: np.ndarray, source: Sequence[float], target: Sequence[flo
 
 
 def _idx(root: Root, family: str) -> list[Part]:
-    return [archives.mnist(root, part, family) for part in ("train", "test")]
+    return [read_mnist(root, part, family) for part in ("train", "test")]
 
 
 def _named(

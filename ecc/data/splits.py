@@ -1,6 +1,7 @@
 """Holding rows out, by class or by group.
 
-Draws use RandomState, whose stream NumPy promises never to change, so a split is the same on every machine.
+Stored runs are known by their split, so it must be the same on every machine and in every version. NumPy promises
+that of RandomState; scikit-learn's splitters make no such promise.
 """
 
 from dataclasses import dataclass

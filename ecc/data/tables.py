@@ -5,34 +5,35 @@ Each function also takes `val`, `seed`, `per_class` and `folds`.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ecc.data import checks
+from ecc.data.checks import check_labels, column_warnings, spelling_warnings, split_warnings
 from ecc.data.columns import aligned, find_column, matrix, stacked, unseen
 from ecc.data.core import Column, Data, Schema, Split, digest
-from ecc.data.formats import from_array, from_frame, from_series, read_files
-from ecc.data.packed import bare_name
-from ecc.data.sheet import MAX_CELLS, Cells, Reading
+from ecc.data.readers.compression import SUFFIXES
+from ecc.data.readers.files import from_array, from_frame, from_series, read_files
+from ecc.data.readers.sheet import MAX_CELLS, Cells, Reading
 from ecc.data.splits import Splitting, assemble, split_off_test
 from ecc.data.values import NumberReader, as_number, distinct, is_text, match
-from ecc.errors import listing, require
+from ecc.errors import EccError, listing, require
 from ecc.io.files import as_path
 from ecc.io.text import plural
 
 MAX_CATEGORIES = 10_000
 Name = str | int
+Names = Sequence[Name]
 
 
 def table(
     path: str | Path | None,
     label: Name | None = None,
     *,
-    drop: Sequence[Name] = (),
-    categorical: Sequence[Name] = (),
+    drop: Names = (),
+    categorical: Names = (),
     group: Name | None = None,
     test_path: str | Path | None = None,
     test: float = 0.2,
@@ -49,13 +50,12 @@ def table(
     paths = [as_path(one) for one in (path, test_path) if one]
     reading = Reading(sep, decimal, encoding, header, sheet, () if label is None else (str(label),))
     files = read_files(paths, reading)
-    given = {
-        "path": str(paths[0]), "label": label, "drop": drop or None, "categorical": categorical or None, "group": group,
-        "test_path": test_path and str(paths[1]), "test": None if test == 0.2 else test,
-        "sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet,
-    }  # fmt: skip
+    given = {"path": str(paths[0]), "label": label, "drop": drop or None, "categorical": categorical or None}
+    given |= {"group": group, "test_path": test_path and str(paths[1]), "test": None if test == 0.2 else test}
+    given |= {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
     source = {"data": "table", **{f"data.{key}": value for key, value in given.items() if value is not None}}
-    data = _build(bare_name(paths[0]).stem, files, reading, label, drop, categorical, group, test, scale, splitting)
+    name = Path(paths[0].stem if paths[0].suffix.lower() in SUFFIXES else paths[0].name).stem
+    data = _build(name, files, reading, _roles(files[0], label, drop, categorical, group), test, scale, splitting)
     return replace(data, source=source | data.source)
 
 
@@ -63,8 +63,8 @@ def frame(
     rows: Any,
     label: Name,
     *,
-    drop: Sequence[Name] = (),
-    categorical: Sequence[Name] = (),
+    drop: Names = (),
+    categorical: Names = (),
     group: Name | None = None,
     test: Any = 0.2,
     scale: bool = True,
@@ -73,7 +73,7 @@ def frame(
 ) -> Data:
     """A pandas data frame. `test` is a share of its rows, or a second frame."""
     files = [from_frame(one) for one in (rows, test) if hasattr(one, "columns")]
-    return _build(name, files, Reading(), label, drop, categorical, group, test, scale, splitting)
+    return _build(name, files, Reading(), _roles(files[0], label, drop, categorical, group), test, scale, splitting)
 
 
 def arrays(
@@ -82,105 +82,88 @@ def arrays(
     """`x` is rows × features, or images. `test` is a share of the rows, or a pair (x, y)."""
     pairs = [(x, y), test] if isinstance(test, tuple | list) else [(x, y)]
     files = [from_frame(*pair) if hasattr(pair[0], "columns") else from_array("the arrays", *pair) for pair in pairs]
+    roles = _roles(files[0], None, (), (), None)
     if groups is not None:
         require(len(groups) == len(files[0]), f"There are {len(groups):,} groups for {len(files[0]):,} rows.")
-        splitting["groups"] = distinct(from_series(np.asarray(groups)))[1]
-    return _build(name, files, Reading(), None, (), (), None, test, scale, splitting)
+        roles.groups = distinct(from_series(np.asarray(groups)))[1]
+    return _build(name, files, Reading(), roles, test, scale, splitting)
+
+
+@dataclass
+class _Roles:
+    """What each column is for."""
+
+    label: str | None
+    features: list[str]
+    categorical: set[str]
+    group: str | None
+    groups: np.ndarray | None  # each row's
+
+
+def _roles(cells: Cells, label: Name | None, drop: Names, categorical: Names, group: Name | None) -> _Roles:
+    if label is None and cells.label is None:
+        raise EccError(f"Name the column to predict with data.label. {cells.source} has {listing(cells.names)}.")
+    label = None if cells.label is not None or label is None else find_column(cells, label, "data.label")
+    group = None if group is None else find_column(cells, group, "data.group")
+    ignored = {label, group, *_find_all(cells, drop, "data.drop")}
+    features = [name for name in cells.names if name not in ignored]
+    require(features, f"{cells.source} has no column left to learn from.")
+    coded = {*cells.categorical, *_find_all(cells, categorical, "data.categorical")}
+    return _Roles(label, features, coded, group, None if group is None else distinct(cells[group])[1])
 
 
 def _build(
-    name: str,
-    files: list[Cells],
-    reading: Reading,
-    label: Name | None,
-    drop: Sequence[Name],
-    categorical: Sequence[Name],
-    group: Name | None,
-    test: Any,
-    scale: bool,
-    splitting: dict[str, Any],
+    name: str, files: list[Cells], reading: Reading, roles: _Roles, test: Any, scale: bool, splitting: dict[str, Any]
 ) -> Data:
-    cells, reader = files[0], NumberReader(reading)
-    groups = splitting.pop("groups", None)
-    settings = Splitting(**splitting)
-    if cells.label is None:
-        require(
-            label is not None, f"Name the column to predict with data.label. {cells.source} has {listing(cells.names)}."
-        )
-    target = None if cells.label is not None or label is None else find_column(cells, label, "data.label")
-    ignored = {target, *_find_all(cells, drop, "data.drop")}
-    if group is not None:
-        ignored.add(group := find_column(cells, group, "data.group"))
-        groups = distinct(cells[group])[1]
-    names = [own for own in cells.names if own not in ignored]
-    require(names, f"{cells.source} has no column left to learn from.")
-
-    classes, y = _labels(cells, target, reading)
-    labelled = np.flatnonzero(y >= 0)
-    what = f'"{target}" in {cells.source}' if target else f"The label in {cells.source}"
-    checks.check_labels(what, classes, [*map(as_number, classes)], len(labelled))
-    if len(labelled) < len(cells):
-        cells = replace(cells, columns=[column.take(labelled) for column in cells.columns], lines=cells.lines[labelled])
-    columns, x = _read_columns(cells, names, {*cells.coded, *_find_all(cells, categorical, "data.categorical")}, reader)
-    rows, groups = Split(x, y[labelled], labelled), None if groups is None else groups[labelled]
-    warnings = [] if cells.image_shape else list(checks.column_warnings(columns, x))
-    warnings += checks.spelling_warnings(what, classes, np.bincount(rows.y))
-    schema = Schema(
-        tuple(columns),
-        scale=scale,
-        label=target,
-        header=tuple(cells.names),
-        reading={"named": cells.named, "base": cells.base},
-    )
-
+    cells, settings = files[0], Splitting(**splitting)
+    rows, classes, schema = _training_rows(cells, roles, reading)
+    whole, groups = rows, None if roles.groups is None else roles.groups[rows.index]
     if files[1:]:
-        second = aligned(files[1], schema)
-        require(target in (None, *second.names), f'{second.source} lacks the label column "{target}".')
-        classes, y = _labels(second, target, reading, known=classes)
-        require((y >= 0).any(), f"{second.source} has no labelled row.")
-        held = Split(matrix(second, columns, NumberReader(reading)), y, np.arange(len(y)))[y >= 0]
-        if (
-            isinstance(group, str)
-            and group in second.names
-            and set(distinct(second[group])[0]) & set(distinct(cells[group])[0])
-        ):
-            reading.warn(f'Some values of "{group}" are in both the training file and the test file.')
+        held, classes = _test_rows(aligned(files[1], schema), cells, roles, schema, classes, reading)
     else:
         rows, held, groups = split_off_test(rows, test, settings.seed, groups)
-    content = digest(
-        x, rows.y, held.x, held.y, classes, [column.categories for column in columns], cells.image_shape or names
-    )
-    data = assemble(
-        name,
-        rows,
-        held,
-        classes,
-        schema,
-        content,
-        settings,
-        groups=groups,
-        variant={"scale": None if scale else False},
-        source={},
-    )
-
+    categories = [column.categories for column in schema.columns]
+    content = digest(whole.x, rows.y, held.x, held.y, classes, categories, cells.image_shape or roles.features)
+    variant = {"scale": None if scale else False}
+    data = assemble(name, rows, held, classes, schema, content, settings, groups=groups, variant=variant, source={})
     if cells.image_shape:
-        schema = Schema(image_shape=cells.image_shape)
+        schema = Schema(image_shape=cells.image_shape, typed_labels=schema.typed_labels)
     else:
-        schema = replace(
-            schema,
-            columns=tuple(_described(data, column, i, reading, cells.source) for i, column in enumerate(columns)),
-        )
-    typed = not is_text(cells.label if target is None else cells[target])
+        columns = (_described(data, column, i, reading, cells.source) for i, column in enumerate(schema.columns))
+        schema = replace(schema, columns=tuple(columns), scale=scale)
     notes = (*dict.fromkeys(reading.notes), *_notes(data, schema.columns))
-    return replace(
-        data,
-        schema=replace(schema, typed_labels=typed),
-        notes=notes,
-        warnings=(*reading.warnings.values(), *warnings, *checks.split_warnings(data)),
-    )
+    return replace(data, schema=schema, notes=notes, warnings=(*reading.warnings.values(), *split_warnings(data)))
 
 
-def _find_all(cells: Cells, names: Sequence[Name] | None, key: str) -> list[str]:
+def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split, tuple[str, ...], Schema]:
+    classes, y = _labels(cells, roles.label, reading)
+    labelled = np.flatnonzero(y >= 0)
+    what = f'"{roles.label}" in {cells.source}' if roles.label else f"The label in {cells.source}"
+    check_labels(what, classes, [*map(as_number, classes)], len(labelled))
+    if len(labelled) < len(cells):
+        cells = replace(cells, columns=[column.take(labelled) for column in cells.columns], lines=cells.lines[labelled])
+    columns, x = _read_columns(cells, roles.features, roles.categorical, NumberReader(reading))
+    doubts = () if cells.image_shape else column_warnings(columns, x)
+    for message in (*doubts, *spelling_warnings(what, classes, np.bincount(y[labelled]))):
+        reading.warn(message)
+    typed = not is_text(cells.label if roles.label is None else cells[roles.label])
+    layout = {"named": cells.named, "base": cells.base}
+    schema = Schema(tuple(columns), label=roles.label, typed_labels=typed, header=tuple(cells.names), reading=layout)
+    return Split(x, y[labelled], labelled), classes, schema
+
+
+def _test_rows(
+    cells: Cells, training: Cells, roles: _Roles, schema: Schema, known: tuple[str, ...], reading: Reading
+) -> tuple[Split, tuple[str, ...]]:
+    require(roles.label in (None, *cells.names), f'{cells.source} lacks the label column "{roles.label}".')
+    classes, y = _labels(cells, roles.label, reading, known)
+    require((y >= 0).any(), f"{cells.source} has no labelled row.")
+    if roles.group in cells.names and set(distinct(cells[roles.group])[0]) & set(distinct(training[roles.group])[0]):
+        reading.warn(f'Some values of "{roles.group}" are in both the training file and the test file.')
+    return Split(matrix(cells, schema.columns, NumberReader(reading)), y, np.arange(len(y)))[y >= 0], classes
+
+
+def _find_all(cells: Cells, names: Names | None, key: str) -> list[str]:
     return [find_column(cells, name, key) for name in ([names] if isinstance(names, str | int) else names or ())]
 
 
@@ -209,7 +192,7 @@ def _labels(
 def _read_columns(
     cells: Cells, names: list[str], coded: set[str], reader: NumberReader
 ) -> tuple[list[Column], np.ndarray]:
-    numbers = reader.read(cells, [name for name in names if name not in coded], insist=False)
+    numbers = reader.read(cells, [name for name in names if name not in coded], strict=False)
     columns, values, width = [], [], len(numbers)
     for name in names:
         if name in numbers:

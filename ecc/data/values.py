@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ecc.data.formats import cell_text
-from ecc.data.sheet import Cells, Reading
+from ecc.data.readers.files import cell_text
+from ecc.data.readers.sheet import Cells, Reading
 from ecc.errors import EccError, one_of
 
 # Blank only in a column of numbers. Among categories and labels they are text like any other.
@@ -53,7 +53,7 @@ def as_number(text: str) -> float | None:
 
 
 def match(values: Sequence[str], known: Sequence[str], any_case: bool) -> np.ndarray:
-    """Each value's place in `known`, or -1. Failing the same text, the same number will do: 1.0 is 1."""
+    """Each value's place in `known`, or -1. If no text is equal, an equal number matches, as 1.0 matches 1."""
 
     def loose(text: str) -> Any:
         number = as_number(text)
@@ -72,7 +72,7 @@ def match(values: Sequence[str], known: Sequence[str], any_case: bool) -> np.nda
 
 
 @dataclass
-class _Survey:
+class _TextColumn:
     """A text column, stripped of currency signs and the like, and the cells that fit each decimal mark."""
 
     bare: Any
@@ -81,7 +81,7 @@ class _Survey:
     fits: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, column: Any) -> "_Survey":
+    def of(cls, column: Any) -> "_TextColumn":
         bare = pc.replace_substring_regex(
             pc.replace_substring(column, "−", "-"), r"^'|[\s\x{a0}]?[$€£¥%][\s\x{a0}]?", ""
         )
@@ -112,37 +112,37 @@ def _floats(column: Any) -> np.ndarray:
 
 
 class NumberReader:
-    """Reads columns of numbers. What one column shows about the decimal mark settles the doubtful ones."""
+    """Reads columns of numbers. A column with an unambiguous decimal mark settles the mark of the others."""
 
     def __init__(self, reading: Reading) -> None:
         one_of(f"{reading.prefix}decimal", reading.decimal, [None, ".", ","])
         self.reading, self.evidence = reading, set[str]()
 
-    def read(self, cells: Cells, names: Sequence[str], insist: bool) -> dict[str, np.ndarray]:
-        """Those of `names` that hold numbers, with NaN for blanks. With `insist`, all must."""
-        found, surveys, columns = {}, {}, dict(zip(cells.names, cells.columns))
+    def read(self, cells: Cells, names: Sequence[str], strict: bool) -> dict[str, np.ndarray]:
+        """Those of `names` that hold numbers, with NaN for blanks. With `strict`, all must."""
+        found, texts, columns = {}, {}, dict(zip(cells.names, cells.columns))
         for name in names:
             with suppress(pa.ArrowInvalid):
                 if not is_text(columns[name]) or not (cells.semicolons or self.reading.decimal == ","):
                     found[name] = _floats(columns[name])
                     continue
-            surveys[name] = _Survey.of(columns[name])
-        self._learn(surveys.values())
+            texts[name] = _TextColumn.of(columns[name])
+        self._learn(texts.values())
         if "," in self.evidence and not cells.fractions:  # then a dot that looked like a point may group thousands
             for name in [name for name in found if is_text(columns[name]) and _holds(columns[name], ".").any()]:
                 del found[name]
-                surveys[name] = _Survey.of(columns[name])
-                self._learn([surveys[name]])
-        if surveys and any(
+                texts[name] = _TextColumn.of(columns[name])
+                self._learn([texts[name]])
+        if texts and any(
             is_text(columns[name]) and (values[np.isfinite(values)] % 1).any() for name, values in found.items()
         ):
             self.evidence.add(".")
-        for name, survey in surveys.items():
-            marks = [mark for mark in survey.marks() if self.reading.decimal in (None, mark)]
-            if marks and (insist or not survey.blank.all() or not _mask(pc.not_equal(columns[name], "")).any()):
-                found[name] = survey.numbers(self._mark(cells, name, survey, marks))
+        for name, text in texts.items():
+            marks = [mark for mark in text.marks() if self.reading.decimal in (None, mark)]
+            if marks and (strict or not text.blank.all() or not _mask(pc.not_equal(columns[name], "")).any()):
+                found[name] = text.numbers(self._mark(cells, name, text, marks))
             elif not marks:
-                self._refuse_if_meant_as_numbers(cells, name, survey, insist)
+                self._refuse_if_meant_as_numbers(cells, name, text, strict)
         for name, values in found.items():
             if (huge := np.abs(values) > np.finfo(np.float32).max).any():
                 what = (
@@ -153,16 +153,16 @@ class NumberReader:
                 )
         return found
 
-    def _learn(self, surveys: Iterable[_Survey]) -> None:
-        self.evidence |= {marks[0] for survey in surveys if len(marks := survey.marks()) == 1}
+    def _learn(self, texts: Iterable[_TextColumn]) -> None:
+        self.evidence |= {marks[0] for text in texts if len(marks := text.marks()) == 1}
 
-    def _mark(self, cells: Cells, name: str, survey: _Survey, marks: list[str]) -> str:
-        dots, commas = _holds(survey.bare, "."), _holds(survey.bare, ",")
+    def _mark(self, cells: Cells, name: str, text: _TextColumn, marks: list[str]) -> str:
+        dots, commas = _holds(text.bare, "."), _holds(text.bare, ",")
         if len(marks) == 1 or not (dots.any() or commas.any()):
             return marks[0]
         if len(self.evidence) == 1:
             return next(iter(self.evidence))
-        if not commas.any() and (not cells.semicolons or (dots | survey.blank).all()):
+        if not commas.any() and (not cells.semicolons or (dots | text.blank).all()):
             return "."
         row, key = int((dots | commas).argmax()), f"{self.reading.prefix}decimal"
         raise EccError(
@@ -170,14 +170,14 @@ class NumberReader:
             f"a decimal mark or may group thousands. Set {key}=. or {key}=, to say which is the decimal mark."
         )
 
-    def _refuse_if_meant_as_numbers(self, cells: Cells, name: str, survey: _Survey, insist: bool) -> None:
-        fits = survey.fits[self.reading.decimal] if self.reading.decimal else max(survey.fits.values(), key=np.sum)
-        either = survey.fits["."] | survey.fits[","]
-        mostly = either.sum() >= 0.8 * (~survey.blank).sum() and len(survey.bare.filter(pa.array(either)).unique()) > 5
-        if insist or mostly:
-            row = int((~fits & ~survey.blank).argmax())
+    def _refuse_if_meant_as_numbers(self, cells: Cells, name: str, text: _TextColumn, strict: bool) -> None:
+        fits = text.fits[self.reading.decimal] if self.reading.decimal else max(text.fits.values(), key=np.sum)
+        either = text.fits["."] | text.fits[","]
+        mostly = either.sum() >= 0.8 * (~text.blank).sum() and len(text.bare.filter(pa.array(either)).unique()) > 5
+        if strict or mostly:
+            row = int((~fits & ~text.blank).argmax())
             what = "has the other decimal mark" if either[row] else "is not a number"
-            remedy = "" if insist else ", or list the column in data.categorical or data.drop"
+            remedy = "" if strict else ", or list the column in data.categorical or data.drop"
             raise EccError(
                 f'{cells.source}, line {cells.lines[row]}: "{cells[name][row]}" {what}, in the column of numbers '
                 f'"{name}". Mend or blank it{remedy}.'

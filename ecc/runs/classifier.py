@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from ecc.data.core import Schema
 from ecc.data.inputs import InputReader
-from ecc.data.sheet import Reading
+from ecc.data.readers.sheet import Reading
 from ecc.errors import EccWarning, listing, require
 from ecc.io.files import as_path
 from ecc.runs import record

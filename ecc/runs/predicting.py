@@ -12,7 +12,7 @@ import torch
 from ecc.data.columns import find_column
 from ecc.data.inputs import InputReader
 from ecc.data.named import pixel_range
-from ecc.data.sheet import Cells, Reading
+from ecc.data.readers.sheet import Cells, Reading
 from ecc.data.values import distinct
 from ecc.errors import require, warn
 from ecc.io.files import as_path, atomic_write
@@ -74,7 +74,7 @@ def _check_target(target: Path, source: Path) -> None:
 
 
 def _kept(cells: Cells, keep: Sequence[str | int], escape: bool) -> dict[str, np.ndarray]:
-    pictures = cells.coded == ("file",) == tuple(cells.names)
+    pictures = cells.categorical == ("file",) == tuple(cells.names)
     names = ["file"] if pictures else [find_column(cells, name, "keep") for name in keep]
     require("prediction" not in names, "keep names a column called prediction, which the output has already.")
     return {name: _texts(*distinct(cells[name]), escape) for name in names}

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import ecc
 from ecc.data import archives
-from ecc.data.download import download
+from ecc.data.archives import download
 from ecc.data.named import shrink_mnist
 from ecc.data.splits import deal_folds, draw_per_class, hold_out
 
@@ -65,17 +65,19 @@ def mirrored(server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [("cut", "checksum"), ("page", "checksum"), ("missing", "Not Found"), ("silent", "timed out")]
+    ("path", "cause"), [("cut", "Incomplete"), ("page", "MD5 hash"), ("missing", "Not Found"), ("silent", "timed out")]
 )
 def test_a_bad_download_says_where_to_put_the_file_and_leaves_nothing(server, tmp_path, path, cause):
     with pytest.raises(ecc.EccError, match=f"usps.bz2.*{cause}.*Put a good copy in {tmp_path}"):
-        download([f"{server}/{path}"], GOOD, tmp_path / "usps.bz2", silence=0.2)
+        download([f"{server}/{path}"], GOOD, tmp_path / "usps.bz2", timeout=0.2)
     assert not list(tmp_path.iterdir())
 
 
 def test_the_next_mirror_is_tried(server, tmp_path):
+    tmp_path.chmod(0o755)
     download([f"{server}/page", f"{server}/usps.bz2"], GOOD, tmp_path / "file")
     assert (tmp_path / "file").read_bytes() == FILES["/usps.bz2"]
+    assert (tmp_path / "file").stat().st_mode & 0o777 == tmp_path.stat().st_mode & 0o666
 
 
 def test_usps_is_downloaded_read_as_floats_and_parsed_only_once(mirrored, tmp_path, monkeypatch):
@@ -108,7 +110,7 @@ def test_idx_files_are_read_packed_or_not(tmp_path):
     (folder / "t10k-labels-idx1-ubyte.gz").write_bytes(
         gzip.compress(struct.pack(">2I", 2049, 10_000) + bytes([7]) * 10_000)
     )
-    x, y = archives.mnist(tmp_path, "test", "FashionMNIST")
+    x, y = archives.read_mnist(tmp_path, "test", "FashionMNIST")
     np.testing.assert_array_equal(x, images)
     assert set(y) == {7}
 

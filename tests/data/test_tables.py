@@ -15,8 +15,9 @@ from PIL import Image
 from support import blobs, write_table
 
 import ecc
-from ecc.data.formats import read_files
-from ecc.data.sheet import Reading
+from ecc.data.readers.delimited import open_text
+from ecc.data.readers.files import read_files
+from ecc.data.readers.sheet import Reading
 from ecc.learners import LDC
 
 
@@ -90,6 +91,26 @@ def test_other_formats_give_the_same_rows(clean, tmp_path, kind):
     assert (ecc.data.frame(frame, "defect") if kind == "frame" else ecc.data.table(path, "defect")).split == clean[
         1
     ].split
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("plain_rows", [0, 150_000], ids=["short", "late"])
+@pytest.mark.parametrize("word", ["é", "½", "€5 – µm"])
+def test_text_is_decoded_however_short_the_file_or_late_the_accent(tmp_path, encoding, plain_rows, word):
+    (tmp_path / "t").write_bytes(("x,y\n" + "1.5,abc\n" * plain_rows + f"2,{word}\n").encode(encoding))
+    with open_text(tmp_path / "t", reading := Reading()) as text:
+        assert text.read().splitlines()[-1] == f"2,{word}"
+    assert any("not UTF-8" in warning for warning in reading.warnings) == (encoding == "cp1252")
+
+
+def test_libsvm_may_have_text_labels_and_any_order_and_a_bad_line_is_named(tmp_path):
+    (tmp_path / "a").write_text("+1 10:2 9:1\ncat 2:3\n")
+    [cells] = read_files([tmp_path / "a"], Reading())
+    assert (cells.label.to_pylist(), cells["9"].to_pylist(), cells["10"].to_pylist()) == (["+1", "cat"], [1, 0], [2, 0])
+    for bad in ("1:x", "1:nan", "-1:2", "1:2 3", "99999999999999999999:1"):
+        (tmp_path / "a").write_text(f"1 1:2\n\n2 1:3\n1 {bad}\n")
+        with pytest.raises(ecc.EccError, match="line 4, is not a label"):
+            read_files([tmp_path / "a"], Reading())
 
 
 def test_a_row_of_units_is_skipped(clean, tmp_path):

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from ecc.data import checks
+from ecc.data.checks import MAX_CLASSES, split_warnings
 from ecc.data.core import Data, Schema, Split, digest
 from ecc.data.named import map_pixels, pixel_range
-from ecc.data.sheet import check_size, clean
+from ecc.data.readers.sheet import check_size, clean
 from ecc.data.splits import Splitting, assemble, split_off_test
 from ecc.errors import EccError, listing, require
 from ecc.io.files import as_path
@@ -35,15 +35,12 @@ def images(
 ) -> Data:
     """Also takes `val`, `seed`, `per_class` and `folds`."""
     require(path, "data=images needs a folder that holds a folder for each class. Add data.path=FOLDER.")
-    roots, settings, target = (
-        [as_path(one) for one in (path, test_path) if one],
-        Splitting(**splitting),
-        pixel_range(range),
-    )
+    roots = [as_path(one) for one in (path, test_path) if one]
+    settings, target = Splitting(**splitting), pixel_range(range)
     listed = [_classes(root) for root in roots]
     classes = tuple(dict.fromkeys(name for folders in listed for name in folders))
     require(len(listed[0]) > 1, f"{roots[0]} has images in only one class folder. A classifier needs two.")
-    require(len(classes) <= checks.MAX_CLASSES, f"{roots[0]} has over {checks.MAX_CLASSES:,} classes, the limit.")
+    require(len(classes) <= MAX_CLASSES, f"{roots[0]} has over {MAX_CLASSES:,} classes, the limit.")
     shape = (3, *_size([file for files in listed[0].values() for file in files], size))
 
     pixels, labels = [], []
@@ -75,7 +72,7 @@ def images(
         f"{shape[1]}×{shape[2]}.",
         f"Classes: {listing((f'{name} ({len(files):,})' for name, files in listed[0].items()), most=20)}",
     )
-    return replace(data, notes=notes, warnings=tuple(checks.split_warnings(data)))
+    return replace(data, notes=notes, warnings=tuple(split_warnings(data)))
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -100,11 +97,8 @@ def read_image(file: Path, shape: Sequence[int]) -> np.ndarray:
 
 
 def _grey(stack: np.ndarray) -> np.ndarray:
-    return (
-        (np.einsum("npij,p->nij", stack, np.array([299, 587, 114], dtype=np.float32))[:, None] / 1000)
-        .round()
-        .astype(np.uint8)
-    )
+    luma = np.einsum("npij,p->nij", stack, np.array([299, 587, 114], dtype=np.float32)) / 1000
+    return luma[:, None].round().astype(np.uint8)
 
 
 @contextmanager

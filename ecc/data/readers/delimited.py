@@ -1,61 +1,63 @@
 """Text tables, in whatever encoding, separator and line end they were saved with."""
 
-import codecs
 import csv
 import io
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from ecc.data.packed import open_packed
-from ecc.data.sheet import HEAD_ROWS, Cells, Line, Reading, tabulate
+import charset_normalizer
+
+from ecc.data.readers.compression import open_decompressed
+from ecc.data.readers.sheet import HEAD_ROWS, Cells, Line, Reading, tabulate
 from ecc.errors import EccError, require
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # ties go to the first
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+NARROW, WIDE = ["utf_8", "cp1252", "latin_1"], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]  # likeliest first
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
 
 def open_text(path: Path, reading: Reading) -> TextIO:
     try:
-        return io.TextIOWrapper(open_packed(path), encoding=reading.encoding or _encoding(path, reading), newline=None)
+        return io.TextIOWrapper(
+            open_decompressed(path), encoding=reading.encoding or _encoding(path, reading), newline=None
+        )
     except LookupError:
         raise EccError(f"{reading.prefix}encoding={reading.encoding} is not an encoding that Python knows.") from None
 
 
 def _encoding(path: Path, reading: Reading) -> str:
-    with open_packed(path) as file:
-        block = file.read(2**20)
-        for mark, name in _MARKS:
-            if block.startswith(mark):
-                return name
-        even, odd = block[:2000:2].count(0), block[1:2000:2].count(0)
-        if max(even, odd) > len(block[:2000]) / 4 and min(even, odd) < max(even, odd) / 4:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        require(0 not in block[:8192], f"{path} holds NUL bytes, so it is not text; nor is it xlsx, Parquet or npz.")
-        decoder, western, unicode = codecs.getincrementaldecoder("utf-8")(), True, True
-        while block:
-            western = western and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", block)
-            try:
-                unicode = unicode and decoder.decode(block) is not None
-            except UnicodeDecodeError:
-                unicode = False
-            block = file.read(2**20)
-    if unicode:
-        return "utf-8-sig"
-    guess = "cp1252" if western else "latin-1"
-    reading.warn(
-        f"{path.name} is not UTF-8, and was read as {guess}. If names look wrong, set {reading.prefix}encoding."
+    # The library's scores are made for prose: they take `0.34|Köln` for Chinese in UTF-16, and `½` for cp1252's `Â½`.
+    # So it is offered UTF-16 only where there are NUL bytes, and no score rules a match out.
+    sample = _sample(path)
+    offered = WIDE if 0 in sample[:8192] else NARROW
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=offered, threshold=math.inf, preemptive_behaviour=False
     )
-    return guess
+    tables = [match for match in matches if offered is NARROW or re.match(r"[^\0]*?[\r\n,;\t]", str(match))]
+    require(tables, f"{path} holds NUL bytes, so it is not text; nor is it xlsx, Parquet or npz.")
+    best = min(tables, key=lambda match: offered.index(match.encoding))
+    if not best.encoding.startswith("utf"):
+        reading.warn(
+            f"{path.name} is not UTF-8, and was read as {best.encoding}. "
+            f"If names look wrong, set {reading.prefix}encoding."
+        )
+    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
+
+
+def _sample(path: Path) -> bytes:
+    """The file's start, and about a megabyte of the blocks that are not ASCII, however late those come."""
+    with open_decompressed(path) as file:
+        sample = file.read(2**16)
+        while (
+            (len(sample) < 2**20 or not sample[-2:].isascii()) and len(sample) < 2**26 and (block := file.read(2**16))
+        ):
+            sample += b"" if block.isascii() and sample[-2:].isascii() else block
+    return sample
 
 
 def read_delimited(path: Path, text: TextIO, head: list[str], reading: Reading) -> Iterator[Cells]:
@@ -91,7 +93,7 @@ def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:
 
 
 def _separator(head: list[str]) -> str:
-    """The one that gives the most rows the same number of cells."""
+    """The one that gives the most rows the same number of cells. Title rows mislead csv.Sniffer."""
 
     def agreement(sep: str) -> float:
         try:

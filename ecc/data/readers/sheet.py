@@ -1,4 +1,4 @@
-"""A file's cells before they mean anything, and finding the table among a sheet's rows."""
+"""Unparsed cells, and finding the header and the table among a sheet's rows."""
 
 import itertools
 import re
@@ -55,10 +55,10 @@ class Cells:
     named: bool = True  # false if the names are only positions
     label: Any = None  # in formats that set the label apart from the columns
     image_shape: tuple[int, ...] | None = None
-    coded: tuple[str, ...] = ()  # columns that the source declares to be categories
+    categorical: tuple[str, ...] = ()  # columns that the source declares to be categories
     base: int | None = None  # the first index of a LIBSVM file
     semicolons: bool = False  # a hint that a dot may group thousands
-    fractions: bool = False  # some text was made of typed fractions, so its dots are decimal points
+    fractions: bool = False  # some cells were numbers in the file, so their dots are decimal points
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -96,8 +96,8 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
     usual = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
     if named and usual == len(header) + 1 and all(cells[-1] for _, cells in body) and _row_names(body):
         header = ["", *header]  # R writes no heading over its row names
-    reach = max(_reach(cells) for _, cells in body if ragged or len(cells) == usual)
-    width = max(_reach(header), min(reach, len(header)) if named and not ragged else reach)
+    filled = max(_filled_width(cells) for _, cells in body if ragged or len(cells) == usual)
+    width = max(_filled_width(header), min(filled, len(header)) if named and not ragged else filled)
     check_size(source, 0, width)
     names = (
         _names(source, (header + [""] * width)[:width], body, reading.keep_index)
@@ -132,7 +132,7 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
         yield Cells(source, [names[i] for i in kept], columns, np.array([number for number, _ in chunk]), named)
 
 
-def _reach(cells: Sequence[str]) -> int:
+def _filled_width(cells: Sequence[str]) -> int:
     return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
 
 
@@ -170,7 +170,7 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
     first = [cell for cell in rows[start] if cell]
     numbers = [cell for cell in first if NUMBER.fullmatch(cell)]
     counting = len(numbers) > 2 and any(numbers == [str(i + base) for i in range(len(numbers))] for base in (0, 1))
-    # A name above numbers marks a header. So does a row of words that never come again.
+    # The row is a header if it has a word above a column of numbers, or only words that no later row repeats.
     below = list(itertools.zip_longest(*rows[start + 1 :], fillvalue=""))
     over_numbers = any(
         cell

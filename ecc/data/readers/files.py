@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import numpy.lib.format as npy
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ecc.data import libsvm
-from ecc.data.delimited import open_text, read_delimited
-from ecc.data.libsvm import Sparse
-from ecc.data.packed import DAMAGE, open_packed
-from ecc.data.sheet import CHUNK_CELLS, HEAD_ROWS, Cells, Reading, check_size, clean, tabulate, trimmed
+from ecc.data.readers.compression import READ_ERRORS, open_decompressed
+from ecc.data.readers.delimited import open_text, read_delimited
+from ecc.data.readers.libsvm import Sparse, index_range, is_libsvm, read_sparse
+from ecc.data.readers.sheet import CHUNK_CELLS, HEAD_ROWS, Cells, Reading, check_size, clean, tabulate, trimmed
 from ecc.errors import EccError, listing, require, suggestion
 
 
@@ -30,14 +30,13 @@ def read_chunks(path: Path, reading: Reading) -> Iterator[Cells | Sparse]:
         what = "is a folder; use data=images for folders of pictures." if path.is_dir() else "does not exist."
         raise EccError(f"{path} {what}{'' if path.is_dir() else suggestion(path.name, nearby)}")
     try:
-        with open_packed(path) as file:
+        with open_decompressed(path) as file:
             magic = file.read(8)
             file.seek(0)
             require(magic[:4] != b"\xd0\xcf\x11\xe0", f"{path} is an old or locked Excel file. Save it as xlsx or CSV.")
             if magic[:4] in (b"PK\x03\x04", b"PAR1"):
-                yield from _binary(
-                    path, file if isinstance(file, io.BufferedReader) else io.BytesIO(file.read()), reading
-                )
+                seekable = file if isinstance(file, io.BufferedReader) else io.BytesIO(file.read())
+                yield from _binary(path, seekable, reading)
                 return
         with open_text(path, reading) as text:
             head = list(itertools.islice(text, HEAD_ROWS))
@@ -45,13 +44,13 @@ def read_chunks(path: Path, reading: Reading) -> Iterator[Cells | Sparse]:
             require(start, f"{path} is empty.")
             page = start.startswith(("<!doctype", "<html", "<?xml", "<head", "<body"))
             require(not page, f"{path} is a web page, not data. Put the file itself in {path.parent}.")
-            if reading.sep is None and libsvm.looks_like(head):
-                yield from libsvm.read_sparse(path.name, itertools.chain(head, text))
+            if reading.sep is None and is_libsvm(head):
+                yield from read_sparse(path.name, itertools.chain(head, text))
             else:
                 yield from read_delimited(path, text, head, reading)
     except UnicodeError as error:
         raise EccError(f"{path} is not text in that encoding ({error}). Set {reading.prefix}encoding.") from None
-    except (*DAMAGE, pa.ArrowException) as error:
+    except (*READ_ERRORS, pa.ArrowException) as error:
         if isinstance(error, PermissionError):
             raise
         raise EccError(f"{path} is cut off or damaged ({error}). Put a good copy in {path.parent}.") from None
@@ -68,7 +67,7 @@ def read_files(paths: list[Path], reading: Reading) -> list[Cells]:
         require(rows, f"{path} has no rows.")
         files.append(chunks)
     if sparse := [chunk for chunks in files for chunk in chunks if isinstance(chunk, Sparse)]:
-        base, width = libsvm.layout(sparse)
+        base, width = index_range(sparse)
         check_size(paths[0].name, sum(len(part.lines) for part in sparse), width)
     return [
         _joined([part.dense(base, width) if isinstance(part, Sparse) else part for part in chunks]) for chunks in files
@@ -91,25 +90,21 @@ def _binary(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
             yield replace(_typed(path.name, names, batch.columns), lines=np.arange(done, done := done + len(batch)) + 1)
         return
     with zipfile.ZipFile(file) as archive:
-        members = archive.namelist()
-        if "[Content_Types].xml" not in members:
-            yield from _npz(path, archive)
-            return
-    yield from _workbook(path, file, reading)
+        is_workbook = "[Content_Types].xml" in archive.namelist()
+        yield from _workbook(path, file, reading) if is_workbook else _npz(path, archive)
 
 
 def _npz(path: Path, archive: zipfile.ZipFile) -> Iterator[Cells]:
+    """np.load reads a whole array, and `predict` promises bounded memory."""
     arrays = {name.removesuffix(".npy"): name for name in archive.namelist()}
     x_name, y_name = (arrays.get(name) or arrays.get(name.upper()) for name in "xy")
     if x_name is None:
         raise EccError(f"{path} needs arrays called x and y. It has {listing(arrays)}.")
     try:
-        y = None if y_name is None else np.lib.format.read_array(archive.open(y_name))
+        y = None if y_name is None else npy.read_array(archive.open(y_name))
         with archive.open(x_name) as file:
-            newer = np.lib.format.read_magic(file) > (1, 0)
-            shape, by_column, dtype = (
-                np.lib.format.read_array_header_2_0 if newer else np.lib.format.read_array_header_1_0
-            )(file)
+            read_header = npy.read_array_header_2_0 if npy.read_magic(file) > (1, 0) else npy.read_array_header_1_0
+            shape, by_column, dtype = read_header(file)
             require(
                 len(shape) > 1 and not dtype.hasobject, f"x in {path} must be numbers, as rows × features or as images."
             )
@@ -140,7 +135,7 @@ def _workbook(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     require(reading.sheet in (None, *sheets), f"{path} has no sheet {reading.sheet}. It has {listing(sheets)}.")
 
-    def promise(title: str) -> tuple[bool, bool, bool]:
+    def suitability(title: str) -> tuple[bool, bool, bool]:
         top = [[*map(cell_text, row)] for row in sheets[title].iter_rows(max_row=50, values_only=True)]
         return (
             any(set(reading.expected) & set(row) for row in top),
@@ -150,7 +145,7 @@ def _workbook(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
 
     for sheet in sheets.values():
         sheet.reset_dimensions()  # some programs write a wrong size
-    title = reading.sheet or max(sheets, key=promise)
+    title = reading.sheet or max(sheets, key=suitability)
     if len(sheets) > 1:
         reading.notes.append(f'Read the sheet "{title}", of {listing(sheets)}; {reading.prefix}sheet picks another.')
     fractions = False
@@ -179,7 +174,9 @@ def _typed(source: str, names: list[str], arrays: list[Any]) -> Cells:
     names = [" ".join(clean(name).split()) for name in names]
     require(len(set(names)) == len(names), f"{source} has two columns of the same name. Give each its own.")
     coded = tuple(name for name, array in zip(names, arrays) if pa.types.is_dictionary(array.type))
-    return Cells(source, names, [*map(_column, arrays)], np.arange(len(arrays[0]) if arrays else 0) + 1, coded=coded)
+    return Cells(
+        source, names, [*map(_column, arrays)], np.arange(len(arrays[0]) if arrays else 0) + 1, categorical=coded
+    )
 
 
 def _column(array: Any) -> Any:
@@ -211,11 +208,8 @@ def from_array(source: str, x: Any, y: Any = None, first_row: int = 0) -> Cells:
     x = x.toarray() if hasattr(x, "toarray") else x.detach().cpu() if hasattr(x, "detach") else x
     try:
         x = np.asarray(x)
-        x = (
-            x
-            if x.dtype in (np.float32, np.float64)
-            else x.astype(np.float64, casting="unsafe" if x.dtype.kind != "c" else "safe")
-        )
+        if x.dtype not in (np.float32, np.float64):
+            x = x.astype(np.float64, casting="safe" if x.dtype.kind == "c" else "unsafe")
     except (ValueError, TypeError):
         raise EccError(
             f"x in {source} must be a rectangle of real numbers. For text, use a data frame or a CSV."

@@ -1,0 +1,1 @@
+"""Readers that turn files, frames and arrays into cells or pixels."""
