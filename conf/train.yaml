@@ -19,7 +19,7 @@ device: auto         # auto, cpu, cuda, cuda:1 ...
 force: false         # train again though the run exists
 augment: 0           # altered copies of each training row
 bits: 32             # 8 for 8-bit weights
-pack: null           # jobs that a launcher's worker takes at once
+pack: null           # the batch of jobs that a launcher's worker takes at once
 
 hydra:
   output_subdir: null

@@ -19,10 +19,8 @@ if TYPE_CHECKING:
     from ecc.runs.training import run
     from ecc.sweeps.interface import sweep
 
-__all__ = [
-    "Classifier", "EccError", "Prices", "calibrate", "choose", "data", "export", "front", "learners", "load", "predict",
-    "report", "run", "stored_runs", "sweep",
-]  # fmt: skip
+__all__ = ["Classifier", "EccError", "Prices", "calibrate", "choose", "data", "export", "front", "learners", "load"]
+__all__ += ["predict", "report", "run", "stored_runs", "sweep"]
 
 _HOMES = {
     **dict.fromkeys(["choose", "front", "report"], "analysis.decision"),

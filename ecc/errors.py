@@ -37,10 +37,10 @@ def one_of(key: str, value: object, choices: Iterable[object]) -> None:
     require(value in options, f"{key}={value} is not known. Choose {listing(options, 'or')}.")
 
 
-def at_least(lowest: float, **settings: float | None) -> None:
-    """Checks model settings that are either unset or at least `lowest`."""
+def at_least(lowest: float, group: str = "model", /, **settings: float | None) -> None:
+    """Checks settings that are either unset or at least `lowest`."""
     for name, value in settings.items():
-        require(value is None or value >= lowest, f"model.{name} must be at least {lowest}, not {value}.")
+        require(value is None or value >= lowest, f"{group}.{name} must be at least {lowest}, not {value}.")
 
 
 def listing(items: Iterable[object], last: str = "and", most: int = 12) -> str:

@@ -2,18 +2,23 @@
 
 import csv
 import json
+import multiprocessing
+import os
 import shutil
 import signal
-import subprocess
 import sys
+import time
+import uuid
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from joblib.externals.loky import get_reusable_executor
 
 import ecc
 from ecc.cli.config import composing
+from ecc.cli.main import main
 from ecc.cli.overrides import Request
 from ecc.data.core import Schema
 from ecc.learners import Context, Rows
@@ -80,17 +85,53 @@ def report(name, out="outputs/report"):
     return json.loads(path.read_text()) if name.endswith(".json") else read_csv(path) if name.endswith(".csv") else path
 
 
-def started(*words, cwd, within=()):
-    """`train.py` in a process group of its own, as a terminal's shell would start it."""
-    return subprocess.Popen(
-        [*within, sys.executable, ROOT / "train.py", *words],
-        cwd=cwd,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # tests run in the background ignore it
-    )
+class Started:
+    """A command in a process group of its own, as a terminal's shell would start it.
+
+    It is forked from a server that has imported torch already, which saves several seconds each time.
+    """
+
+    def __init__(self, *words, cwd):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["support", "ecc.cli.train", "ecc.cost.audit", "sklearn.datasets"])
+        self._log = Path(cwd, f"{uuid.uuid4().hex}.log")
+        self._log.touch()
+        self._process = context.Process(target=_command, args=(words, cwd, self._log, dict(os.environ)))
+        self._process.start()
+        self.pid = self._process.pid
+
+    def wait_for(self, text):
+        eventually(lambda: text in self._log.read_text() or not self._process.is_alive())
+        assert text in self._log.read_text()
+
+    def finish(self):
+        """Its exit status, and all that it printed."""
+        self._process.join(600)
+        return self._process.exitcode, self._log.read_text()
+
+    def kill(self):
+        self._process.kill()
+        self._process.join()
+
+
+def _command(words, cwd, log, environment):
+    os.setsid()
+    os.chdir(cwd)
+    os.environ.update(environment)
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # tests that run in the background ignore it
+    status = main(["train", *words])
+    get_reusable_executor(reuse=True).shutdown(kill_workers=True)  # a forked process runs no exit handlers
+    sys.exit(status)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
 
 
 def results(store):

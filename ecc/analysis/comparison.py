@@ -93,10 +93,8 @@ class Comparison:
     @cached_property
     def uncosted(self) -> list[Point]:
         """Points that lack the cost that is asked about."""
-        priced = self.question.priced
-        return [
-            p for p in self.points if p.means[self.question.cost] is None or (priced and self.billed_flops(p) is None)
-        ]
+        cost, priced = self.question.cost, self.question.priced
+        return [p for p in self.points if p.means[cost] is None or (priced and self.billed_flops(p) is None)]
 
     @cached_property
     def ranking(self) -> list[Point]:
@@ -129,9 +127,8 @@ class Comparison:
         """The choice's median seed among those that meet the limits themselves; of two, the better."""
         if self.choice is None:
             return None
-        runs = sorted(
-            self._fitting_runs(self.choice), key=lambda run: (run.result[f"error_{self.part}"], run.loss_val or 0)
-        )
+        error = f"error_{self.part}"
+        runs = sorted(self._fitting_runs(self.choice), key=lambda run: (run.result[error], run.loss_val or 0))
         return runs[(len(runs) - 1) // 2]
 
     @cached_property
@@ -167,7 +164,5 @@ class Comparison:
         losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._unit
         fixed = np.array([self.compute_cost(point) if self.question.priced else 0 for point in best])
         order = sorted(range(len(best)), key=lambda i: (best[i].loss_val or 0, best[i].means[self.question.cost]))
-        return sorted(
-            ((best[i], float(share)) for i, share in zip(order, win_shares(losses[order], fixed[order]))),
-            key=lambda pair: best.index(pair[0]),
-        )
+        shares = dict(zip(order, win_shares(losses[order], fixed[order]).tolist()))
+        return [(point, shares[i]) for i, point in enumerate(best)]

@@ -20,10 +20,8 @@ SECONDS_A_YEAR = 3.15e7
 
 def check_amount(key: str, value: Any, zero: bool = True) -> None:
     number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-    require(
-        number and (value >= 0 if zero else value > 0),
-        f"{key}={value} must be a number{', 0 or more' if zero else ' above 0'}.",
-    )
+    wanted = "a number, 0 or more" if zero else "a number above 0"
+    require(number and (value >= 0 if zero else value > 0), f"{key}={value} must be {wanted}.")
 
 
 @dataclass(frozen=True)
@@ -75,10 +73,8 @@ class Prices:
     def money(self, amount: float | None) -> str:
         if amount is None:
             return "–"
-        sign, size = "−" * (amount < 0), abs(amount)
-        return (
-            f"{sign}{self.currency}{f'{size:,.0f}' if size >= 1000 else f'{size:.2f}' if size >= 1 else f'{size:.3g}'}"
-        )
+        digits = ",.0f" if abs(amount) >= 1000 else ".2f" if abs(amount) >= 1 else ".3g"
+        return f"{'−' * (amount < 0)}{self.currency}{abs(amount):{digits}}"
 
 
 def read_preset(source: str | Path) -> dict[str, Any]:

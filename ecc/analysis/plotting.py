@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -91,31 +91,25 @@ def error_y(axes: Axes, errors: Sequence[float]) -> None:
     """Logarithmic above 1% and linear below, so that a zero error has a place."""
     low, high = 100 * min(errors), 100 * max(errors)
     axes.set_yscale("symlog", linthresh=1, linscale=0.4)
-    ticks = (
-        [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100] if high > 2.5 * low else [*range(20), *range(20, 101, 5)]
-    )
-    axes.yaxis.set_major_locator(FixedLocator(ticks))
+    wide, narrow = [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100], [*range(20), *range(20, 101, 5)]
+    axes.yaxis.set_major_locator(FixedLocator(wide if high > 2.5 * low else narrow))
     axes.yaxis.set_major_formatter(FuncFormatter(compact))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.set_ylim(low * 0.8 - 0.15, max(high * 1.2, 1))
 
 
+def by_family(axes: Axes, places: Mapping[Point, tuple[float, float]], **style: Any) -> None:
+    for family, marker in markers(point.model for point in places).items():
+        x, y = zip(*(place for point, place in places.items() if point.model == family))
+        axes.scatter(x, y, **{"s": 28, "linewidths": 0, "label": family, **marker, **style})
+
+
 def scatter(axes: Axes, points: Sequence[Point], cost: Axis, **style: Any) -> None:
-    for family, look in markers(point.model for point in points).items():
-        own = [point for point in points if point.model == family]
-        axes.scatter(
-            [p.means[cost] for p in own],
-            [100 * p.error for p in own],
-            **{"s": 28, "linewidths": 0, "label": family, **look, **style},
-        )
+    by_family(axes, {point: (point.means[cost], 100 * point.error) for point in points}, **style)
 
 
 def staircase(axes: Axes, front: Sequence[Point], cost: Axis, **style: Any) -> None:
     if front:
         costs, errors = [point.means[cost] for point in front], [100 * point.error for point in front]
-        axes.step(
-            [*costs, axes.get_xlim()[1]],
-            [*errors, errors[-1]],
-            where="post",
-            **{"color": "black", "lw": 1.2, "zorder": 1.5, **style},
-        )
+        style = {"where": "post", "color": "black", "lw": 1.2, "zorder": 1.5, **style}
+        axes.step([*costs, axes.get_xlim()[1]], [*errors, errors[-1]], **style)

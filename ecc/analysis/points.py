@@ -39,9 +39,9 @@ class Point:
 
     @classmethod
     def of(cls, runs: Sequence[Run], latencies: Latencies) -> "Point":
-        values = [
-            {key: run.result.get(key) for key in AVERAGED} | {"latency_us": latencies.get(run.folder)} for run in runs
-        ]
+        values = [{key: run.result.get(key) for key in AVERAGED} for run in runs]
+        for run, own in zip(runs, values):
+            own["latency_us"] = latencies.get(run.folder)
         return cls(tuple(runs), tuple(values), {key: _mean([own[key] for own in values]) for key in AVERAGED})
 
     def __getattr__(self, name: str) -> Any:
@@ -70,6 +70,10 @@ class Point:
     def settings(self) -> dict[str, Any]:
         return self.runs[0].result["settings"]
 
+    def settings_but(self, key: str) -> str:
+        """Equal for points that differ only in this setting."""
+        return repr({name: value for name, value in self.settings.items() if name != key})
+
     @property
     def part(self) -> Part:
         """The rows that choose: validation rows or, where there are none, test rows."""
@@ -86,11 +90,8 @@ class Point:
 
     def row(self) -> dict[str, Any]:
         """Its line of front.csv."""
-        row = {
-            "model": self.model,
-            "label": self.label,
-            **{key: self.means[key] for key in ("flops", "bytes", "error_val", "error_test")},
-        }
+        row: dict[str, Any] = {"model": self.model, "label": self.label}
+        row |= {key: self.means[key] for key in ("flops", "bytes", "error_val", "error_test")}
         row["error_test_low"], row["error_test_high"] = self.interval("test")
         row["n_seeds"] = len(self.runs)
         row["error_val_low"], row["error_val_high"] = self.interval("val")
@@ -98,14 +99,11 @@ class Point:
 
 
 def _mean(values: list[Any]) -> Any:
-    # Rounded, so that equal numbers of errors give equal means however they are spread over the seeds.
-    return (
-        None
-        if None in values
-        else values[0]
-        if len(set(values)) == 1 and not isinstance(values[0], float)
-        else round(fmean(values), 12)
-    )
+    if None in values:
+        return None
+    if len(set(values)) == 1 and isinstance(values[0], int):
+        return values[0]
+    return round(fmean(values), 12)  # so that equal numbers of errors give equal means however the seeds share them
 
 
 def by_split(runs: Iterable[Run]) -> list[list[Run]]:
@@ -119,9 +117,7 @@ def by_split(runs: Iterable[Run]) -> list[list[Run]]:
 def points(runs: Iterable[Run], latencies: Latencies | None = None) -> list[Point]:
     sets = by_split(runs)
     require(sets, "There are no runs to compare.")
-    require(
-        len(sets) == 1, "These runs were measured on different rows, so they cannot be compared. Pass one split's runs."
-    )
+    require(len(sets) == 1, "These runs cannot be compared: they were measured on different rows. Pass one split's.")
     seeds: dict[str, dict[int, Run]] = {}
     for run in sorted(sets[0], key=lambda run: (run.seed, run.result["revision"])):
         seeds.setdefault(run.result["point"], {})[run.seed] = run

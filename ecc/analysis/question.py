@@ -1,6 +1,7 @@
 """What the user asks of the runs: limits, a cost axis and prices."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -32,11 +33,8 @@ class Limits:
 
     def excess(self, values: Mapping[str, Any]) -> float:
         """The largest ratio of a figure to its limit, or 0 within them all. A missing figure is beyond any limit."""
-        over = [
-            (values[name], limit)
-            for name, limit in self.given().items()
-            if values[name] is None or values[name] > limit
-        ]
+        figures = ((values[name], limit) for name, limit in self.given().items())
+        over = [(value, limit) for value, limit in figures if value is None or value > limit]
         return max((math.inf if value is None else value / (limit or 1e-12) for value, limit in over), default=0)
 
 
@@ -70,13 +68,9 @@ class Question:
             for name in limit or {}:
                 one_of("limit", name, asdict(Limits()))
             limit = Limits(**limit or {})
-        return cls(
-            limit,
-            prices=prices if isinstance(prices, Prices) else Prices(**read_preset(prices)),
-            costs=by_class(costs, "economics.costs"),
-            priors=by_class(priors, "economics.priors"),
-            **rest,
-        )
+        prices = prices if isinstance(prices, Prices) else Prices(**read_preset(prices))
+        costs, priors = by_class(costs, "economics.costs"), by_class(priors, "economics.priors")
+        return cls(limit, prices=prices, costs=costs, priors=priors, **rest)
 
     @property
     def priced(self) -> bool:
@@ -89,8 +83,7 @@ def by_class(value: Any, key: str) -> Mapping[Any, Any] | None:
         return value
     if isinstance(value, str) and value.lstrip().startswith("{"):
         # Hydra's users leave out the space after a colon, which YAML needs. Quoted text is left alone.
-        parts = value.replace('"', "'").split("'") if "'" not in value or '"' not in value else [value]
-        return yaml_mapping("'".join(part if i % 2 else part.replace(":", ": ") for i, part in enumerate(parts)), key)
+        return yaml_mapping(re.sub(r"""('[^']*'|"[^"]*")|:""", lambda found: found[1] or ": ", value), key)
     path = as_path(value)
     require(path.is_file(), f"{key}={value} is neither a file nor a mapping in braces, such as {{a:{{b:50}}}}.")
     if path.suffix.lower() in (".yaml", ".yml", ".json"):

@@ -1,10 +1,8 @@
 """A decision in plain words, for the terminal, the page and decision.json alike."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
-
-import numpy as np
 
 from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.points import AXES, Point
@@ -13,9 +11,7 @@ from ecc.io.text import count, percent, plural, size
 from ecc.runs.record import Part
 
 FEW_TEST_ROWS = 10
-ON_TEST_ROWS = (
-    "There are no validation rows (data.val=0), so the choice was made on test rows and its error is optimistic."
-)
+ON_TEST_ROWS = "With no validation rows (data.val=0), the choice was made on test rows and its error is optimistic."
 
 
 def rows(decision: Comparison) -> str:
@@ -29,22 +25,16 @@ def _parts(decision: Comparison) -> dict[Part, str]:
 
 def with_interval(point: Point, part: Part) -> str:
     low, high = point.interval(part)
-    return (
-        "–"
-        if low is None or high is None
-        else f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
-    )
+    if low is None or high is None:
+        return "–"
+    return f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
 
 
 def _figure(decision: Comparison, name: str, value: float | None) -> str:
     units = {"flops": "FLOPs", "flops_worst": "FLOPs at worst", "bytes": "bytes", "latency_us": "µs"}
-    if name == "total_cost":
-        return f"{decision.question.prices.money(value)} a sample"
-    return (
-        f"{percent(value)} error"
-        if name == "error"
-        else f"{'unknown' if value is None else count(value)} {units[name]}"
-    )
+    if name in units:
+        return f"{'unknown' if value is None else count(value)} {units[name]}"
+    return f"{percent(value)} error" if name == "error" else f"{decision.question.prices.money(value)} a sample"
 
 
 def limits(decision: Comparison) -> str:
@@ -62,68 +52,47 @@ def reason(decision: Comparison) -> str:
         return f"No model is within the limits ({limits(decision)}). The nearest is {near.label}, with {figures}."
 
     field = f"Of {plural(len(decision.ranking), 'model')}" + (f" within {limits(decision)}" if limits(decision) else "")
+    low, high = map(percent, choice.interval("test"))
+    time = "" if choice.latency_us is None else f"; in C it takes {count(choice.latency_us)} µs"
+    return (
+        f"{field}, {choice.label} has {_merit(decision, choice)}. Its test error is {percent(choice.error_test)} "
+        f"(95% interval {low} to {high}), for {count(choice.flops)} FLOPs a sample and {size(choice.bytes)}{time}."
+    ) + f" {ON_TEST_ROWS}" * (decision.part == "test")
+
+
+def _merit(decision: Comparison, choice: Point) -> str:
+    asked, loss = decision.question, decision.loss(choice, decision.part)
     if asked.priced:
         price = "your cost matrix" if asked.costs is not None else f"{asked.prices.money(asked.error_cost)} an error"
-        why = (
-            f"the lowest total cost on {rows(decision)} rows: "
-            f"{asked.prices.money(decision.total_cost(choice))} a sample at {price}"
-        )
-    else:
-        weighted = " under your priors" if decision.rule else ""
-        why = f"the lowest {rows(decision)} error{weighted}, {percent(decision.loss(choice, decision.part))}"
-        if decision.runner_up and decision.loss(decision.runner_up, decision.part) == decision.loss(
-            choice, decision.part
-        ):
-            why += f", and of those tied there the lowest {'log loss' if decision.part == 'val' else 'cost'}"
-    low, high = choice.interval("test")
-    sentences = [
-        f"{field}, {choice.label} has {why}.",
-        f"Its test error is {percent(choice.error_test)} (95% interval {percent(low)} to {percent(high)}), "
-        f"for {count(choice.flops)} FLOPs a sample and {size(choice.bytes)}"
-        + ("." if choice.latency_us is None else f"; in C it takes {count(choice.latency_us)} µs."),
-    ]
-    return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
+        total = asked.prices.money(decision.total_cost(choice))
+        return f"the lowest total cost on {rows(decision)} rows: {total} a sample at {price}"
+    merit = f"the lowest {rows(decision)} error{' under your priors' * bool(decision.rule)}, {percent(loss)}"
+    if decision.runner_up and decision.loss(decision.runner_up, decision.part) == loss:
+        merit += f", and of those tied there the lowest {'log loss' if decision.part == 'val' else 'cost'}"
+    return merit
 
 
-def cost_notes(decision: Comparison) -> list[str]:
-    choice, asked, lines = decision.choice, decision.question, []
-    money = asked.prices.money
+def cost_notes(decision: Comparison) -> Iterator[str]:
+    choice, asked, money = decision.choice, decision.question, decision.question.prices.money
     if choice is None:
-        return []
-    if decision.lowest_error.error < choice.error:
-        best = decision.lowest_error
-        lines.append(
-            f"The lowest {rows(decision)} error of all is {percent(best.error)}, "
-            f"from {best.label} at {count(best.flops)} FLOPs."
-        )
-    if decision.rule:
-        show = money if asked.priced else percent
-        for part, name in _parts(decision).items():
-            ruled, plain = (show(decision.loss(choice, part, plain)) for plain in (False, True))
-            rejected = f" It rejects {percent(decision.answers(choice, part).rejected())}." * (
-                asked.reject_cost is not None
-            )
-            lines.append(
-                f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, "
-                f"and {plain} under the plain one.{rejected}"
-            )
+        return
+    if (best := decision.lowest_error).error < choice.error:
+        source = f"{best.label} at {count(best.flops)} FLOPs"
+        yield f"The lowest {rows(decision)} error of all is {percent(best.error)}, from {source}."
+    for part, name in _parts(decision).items() if decision.rule else ():
+        ruled, plain = ((money if asked.priced else percent)(decision.loss(choice, part, own)) for own in (False, True))
+        line = f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} without it."
+        rejected = percent(decision.answers(choice, part).rejected())
+        yield line if asked.reject_cost is None else f"{line} It rejects {rejected}."
     total, compute = decision.total_cost(choice, "test"), decision.compute_cost(choice)
     if asked.volume is not None and compute is not None:
         whole = "" if total is None else f"{money(total * asked.volume)} a year by its test rows, of which "
-        lines.append(
-            f"At {count(asked.volume)} samples a year it costs {whole}{money(compute * asked.volume)} in computing."
-        )
+        yield f"At {count(asked.volume)} samples a year it costs {whole}{money(compute * asked.volume)} in computing."
     if too_cheap(decision):
-        last = money(decision.wins[-1].low)
-        lines.append(
-            f"Compute is too cheap to matter here: above {last} an error, "
-            "the most accurate model within the limits always wins."
-        )
+        prices = f"above {money(decision.wins[-1].low)} an error" if decision.wins[-1].low else "at any price"
+        yield f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
     if asked.limit.total_cost is not None:
-        lines.append(
-            f"Under {money(asked.limit.total_cost)} a sample: {listing(point.label for point in decision.ranking)}."
-        )
-    return lines
+        yield f"Under {money(asked.limit.total_cost)} a sample: {listing(point.label for point in decision.ranking)}."
 
 
 def too_cheap(decision: Comparison) -> bool:
@@ -139,13 +108,8 @@ def certainty(decision: Comparison) -> list[str]:
         return []
     money = decision.question.prices.money if decision.rule and decision.question.priced else None
     shown = [money(value) if money else f"{100 * value:+.2f}" for value in (gap.difference, gap.low, gap.high)]
-    verdict = (
-        "these rows can't tell them apart"
-        if gap.p_value >= 0.05
-        else "the choice errs less there"
-        if gap.difference < 0
-        else "the runner-up errs less there"
-    )
+    better = "the choice" if gap.difference < 0 else "the runner-up"
+    verdict = "these rows can't tell them apart" if gap.p_value >= 0.05 else f"{better} errs less there"
     return [
         f"The runner-up is {decision.runner_up.label}. "
         f"On test rows the choice's {'cost' if money else 'error'} differs from it by "
@@ -169,49 +133,43 @@ def recall(decision: Comparison) -> list[dict[str, Any]]:
     classes = decision.data["classes"]
     counts = decision.answers(decision.choice, "test").confusion(decision.choice.runs.index(decision.run), len(classes))
     return [
-        {
-            "class": name,
-            "rows": int(row.sum()),
-            "recall": float(row[k] / row.sum()) if row.any() else None,
-            "answers": row.tolist(),
-        }
-        for k, (name, row) in enumerate(zip(classes, counts))
+        {"class": name, "rows": sum(row), "recall": row[k] / sum(row) if any(row) else None, "answers": row}
+        for k, (name, row) in enumerate(zip(classes, counts.tolist()))
     ]
 
 
 def warnings(decision: Comparison) -> list[str]:
-    lines, choice = [ON_TEST_ROWS] * (decision.part == "test"), decision.choice
+    return [*_about_the_comparison(decision), *_about_the_choice(decision), *decision.data["warnings"]]
+
+
+def _about_the_comparison(decision: Comparison) -> Iterator[str]:
+    if decision.part == "test":
+        yield ON_TEST_ROWS
     if decision.uncosted:
-        lines.append(
-            f"Left off the front, for lack of a cost: {listing((point.label for point in decision.uncosted), most=6)}."
-        )
+        yield f"Left off the front, for lack of a cost: {listing((own.label for own in decision.uncosted), most=6)}."
     for name in decision.question.limit.given().keys() & set(decision.points[0].means):
         if unknown := [p.label for p in decision.points if p.means[name] is None and p not in decision.uncosted]:
-            lines.append(
-                f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
-            )
+            yield f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
     if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
-        lines.append(
-            f"Seed counts differ, from {seeds[0]} to {seeds[-1]} a model. "
-            "One with fewer seeds is more likely to be lucky."
+        yield f"Seed counts differ, from {seeds[0]} to {seeds[-1]}. A model with fewer is more likely to be lucky."
+
+
+def _about_the_choice(decision: Comparison) -> Iterator[str]:
+    if not (choice := decision.choice) or not decision.run:
+        return
+    lows, highs = zip(*map(choice.interval, _parts(decision)))
+    if max(lows) > min(highs):
+        yield (
+            f"Validation and test errors disagree: {percent(choice.error_val)} against {percent(choice.error_test)}. "
+            "The test rows may come from another source, or the choice was lucky. Go by the test error."
         )
-    if choice and decision.run:
-        if (
-            decision.part == "val"
-            and np.diff(np.sort([choice.interval("val"), choice.interval("test")], axis=0).ravel()[1:3]) > 0
-        ):  # type: ignore[arg-type]
-            lines.append(
-                "Validation and test errors disagree: "
-                f"{percent(choice.error_val)} against {percent(choice.error_test)}. "
-                "The test rows may come from another source, or the choice was lucky. Go by the test error."
-            )
-        lines += [decision.run.result["facts"]["warning"]] if "warning" in decision.run.result["facts"] else []
-        classes = recall(decision)
-        if never := [f'"{own["class"]}"' for own in classes if own["recall"] == 0]:
-            lines.append(f"The choice never finds {listing(never)} among the test rows.")
-        if few := [f'"{own["class"]}" ({own["rows"]})' for own in classes if own["rows"] < FEW_TEST_ROWS]:
-            lines.append(f"Too few test rows to judge recall: {listing(few)}.")
-    return lines + list(decision.data["warnings"])
+    if "warning" in (facts := decision.run.result["facts"]):
+        yield facts["warning"]
+    classes = recall(decision)
+    if never := [f'"{own["class"]}"' for own in classes if own["recall"] == 0]:
+        yield f"The choice never finds {listing(never)} among the test rows."
+    if few := [f'"{own["class"]}" ({own["rows"]})' for own in classes if own["rows"] < FEW_TEST_ROWS]:
+        yield f"Too few test rows to judge recall: {listing(few)}."
 
 
 def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:

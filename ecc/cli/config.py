@@ -5,6 +5,8 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -86,10 +88,11 @@ class Composer:
 
     def _refuse_idle_settings(self, settings: DictConfig) -> None:
         require(settings.runtime.choices["hydra/sweeper"] == "basic", SWEEPER)
-        given, usual = (dict(_flat(OmegaConf.to_container(own))) for own in (settings, self._hydra_compose([]).hydra))
+        both: list[Any] = [OmegaConf.to_container(own) for own in (settings, self._hydra_compose([]).hydra)]
         for key, remedy in REFUSED.items():
+            given, usual = (reduce(getitem, key.split("."), own) for own in both)
             remedy = remedy.format(folder=FOLDER_KEYS.get(self.command, "out"))
-            require(not given[key] or given[key] == usual[key], f"hydra.{key} has no effect in ecc. {remedy}")
+            require(not given or given == usual, f"hydra.{key} has no effect in ecc. {remedy}")
 
     def compose(self, values: dict[str, Any], added: Collection[str] = ()) -> tuple[Config, set[str]]:
         """The config with `values` set, and the keys that it has no place for."""
@@ -119,12 +122,6 @@ class Composer:
             lines += [f"  {group}: {', '.join(self.options(group))}" for group in self.groups] + [""]
         settings = re.sub(r"(?ms)^(defaults|hydra):.*?(\n\n|\Z)", "", body).strip()
         return "\n".join([*lines, "Settings:", *(f"  {line}" for line in settings.splitlines())])
-
-
-def _flat(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items() if isinstance(node, dict) else ():
-        yield f"{prefix}{key}", value
-        yield from _flat(value, f"{prefix}{key}.")
 
 
 def _escaped(value: Any) -> Any:

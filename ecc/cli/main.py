@@ -1,5 +1,7 @@
 """`ecc COMMAND key=value …`. Heavy packages are imported only once the arguments are known to be sound."""
 
+import gc
+import importlib
 import os
 import sys
 import warnings
@@ -49,7 +51,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(command: str, words: list[str]) -> int:
     from omegaconf import OmegaConf
 
-    from ecc.cli import commands
     from ecc.cli.config import composing
     from ecc.cli.overrides import Request
     from ecc.cli.plan import plan
@@ -63,17 +64,27 @@ def _run(command: str, words: list[str]) -> int:
             rounds = plan(request, composer)
             configs = [point.config for points in rounds for point in points]
         else:
-            configs = [composer.single(commands.with_preset_file(request.single()))]
+            configs = [composer.single(request.single())]
         if request.show:
             own = [{"hydra": composer.choose({})["hydra"]}] * (request.show != "job")
             print("\n".join(map(OmegaConf.to_yaml, own + configs * (request.show != "hydra"))))
             return 0
-        if command != "train":
-            return getattr(commands, command)(configs[0])
-        commands.load_torch()
-        from ecc.cli.train import train
+        if command in ("train", "predict", "export"):
+            _import_torch()
+        if command == "train":
+            return importlib.import_module("ecc.cli.train").train(rounds, composer, request.multirun)
+        return getattr(importlib.import_module("ecc.cli.commands"), command)(configs[0])
 
-        return train(rounds, composer, request.multirun)
+
+def _import_torch() -> None:
+    """Importing torch is most of a short command's time, and is quicker with the garbage collector kept away."""
+    if "torch" not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module("torch")
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

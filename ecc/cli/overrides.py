@@ -62,7 +62,12 @@ class Request:
     def single(self) -> dict[str, Any]:
         for key, values in self.axes.items():
             require(len(values) == 1, f"{key} takes one value here, not {len(values)}. Only train sweeps.")
-        return {key: values[0] for key, values in self.axes.items()}
+        single = {key: values[0] for key, values in self.axes.items()}
+        if str(single.get("economics")).endswith((".yaml", ".yml")):  # such as the file that `ecc calibrate` writes
+            from ecc.analysis.economics import read_preset
+
+            return {f"economics.{key}": value for key, value in read_preset(single.pop("economics")).items()} | single
+        return single
 
 
 def _values(key: str, text: str, multirun: bool) -> list[Any]:
@@ -82,9 +87,8 @@ def _values(key: str, text: str, multirun: bool) -> list[Any]:
         listed = override.is_sweep_override() and not isinstance(override.value(), Glob)  # a glob needs the options
         values = list(override.sweep_iterator()) if listed else [override.value()]
     except (HydraException, ValueError) as error:
-        raise EccError(
-            f"{key}={text} cannot be read ({str(error).splitlines()[0]}). Quote text: \"{key}='…'\"."
-        ) from None
+        cause = str(error).splitlines()[0]
+        raise EccError(f"{key}={text} cannot be read ({cause}). Quote text: \"{key}='…'\".") from None
     return [getattr(value, "text", value) for value in values]
 
 

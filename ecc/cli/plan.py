@@ -34,12 +34,11 @@ def _rounds(name: str | None, axes: Grid, request: Request, composer: Composer) 
 
 
 def _unglobbed(axes: Grid, composer: Composer) -> Grid:
-    listed = {
-        key: own[0].filter(composer.options(key)) if own and isinstance(own[0], Glob) else own
-        for key, own in axes.items()
-    }
-    for key, values in listed.items():
-        require(values, f"The sweep over {key} has no values.")
+    listed = dict(axes)
+    for key, values in axes.items():
+        if values and isinstance(values[0], Glob):
+            listed[key] = values[0].filter(composer.options(key))
+        require(listed[key], f"The sweep over {key} has no values.")
     return listed
 
 

@@ -2,19 +2,18 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ecc.analysis import wording
+from ecc.analysis.decision import Decision
 from ecc.errors import warn
 from ecc.io.text import count, percent, plural, printable, size
-
-if TYPE_CHECKING:
-    from ecc.analysis.decision import Decision
-    from ecc.runs.record import Failure, Run
+from ecc.runs.record import Failure, Run
 
 
 def say(*lines: str) -> None:
@@ -31,14 +30,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
-def show_run(run: "Run", reused: bool) -> None:
+def show_run(run: Run, reused: bool) -> None:
     how = "reused; force=true trains it again" if reused else f"trained in {run.fit_seconds:.2f} s on {run.device}"
     say(f"{run.label}, seed {run.seed}: {how}")
-    for name, error, rows in (
-        ("training", run.error_train, run.n_train),
-        ("validation", run.error_val, run.n_val),
-        ("test", run.error_test, run.n_test),
-    ):
+    for name, part in {"training": "train", "validation": "val", "test": "test"}.items():
+        error, rows = run.result[f"error_{part}"], run.result[f"n_{part}"]
         if rows:
             say(f"  {name + ' error':<17}{percent(error):>7}  ({round(error * rows):,} of {rows:,})")
     facts = {"parameters": run.parameters, "support_vectors": run.support_vectors, **run.result["facts"]}
@@ -48,20 +44,8 @@ def show_run(run: "Run", reused: bool) -> None:
         elif isinstance(value, int | float):
             say(f"  {name.replace('_', ' ')}: {count(value)}")
     say()
-    rows = [
-        [
-            row["stage"],
-            count(row["flops"]),
-            count(row["flops_fvcore"]),
-            "",
-            count(row["macs_fvcore"]),
-            size(row["bytes"]),
-        ]
-        for row in run.result["stages"]
-    ]
-    totals = [count(value) for value in (run.flops, run.flops_fvcore, run.flops_paper, run.macs_fvcore)]
     header = ["Stage", "FLOPs, ours", "fvcore", "paper", "stock fvcore (multiply-adds)", "Bytes"]
-    show_table(header, [*rows, ["Total", *totals, size(run.bytes)]])
+    show_table(header, map(_counts, [*run.result["stages"], run.result | {"stage": "Total"}]))
     if run.flops is None:
         say(f"Its FLOPs are missing: {run.result['foreign']}")
     elif run.flops_fvcore is None:
@@ -72,13 +56,14 @@ def show_run(run: "Run", reused: bool) -> None:
     say(f"Stored in {run.folder}")
 
 
-def show_decision(decision: "Decision") -> None:
-    from ecc.analysis import wording
+def _counts(row: dict[str, Any]) -> list[str]:
+    keys = "flops", "flops_fvcore", "flops_paper", "macs_fvcore"
+    return [row["stage"], *(count(row[key]) if key in row else "" for key in keys), size(row["bytes"])]
 
-    say(
-        f"{decision.data['name']}: {plural(len(decision.points), 'model')}, "
-        f"{len(decision.front)} on the front by {wording.rows(decision)} error"
-    )
+
+def show_decision(decision: Decision) -> None:
+    models = f"{plural(len(decision.points), 'model')}, {len(decision.front)} on the front"
+    say(f"{decision.data['name']}: {models} by {wording.rows(decision)} error")
     if decision.front:
         show_table(*wording.front_table(decision))
     say()
@@ -90,9 +75,7 @@ def show_decision(decision: "Decision") -> None:
         say(f"Run: {decision.run.folder}")
 
 
-def show_failures(failures: Sequence["Failure"]) -> None:
+def show_failures(failures: Sequence[Failure]) -> None:
     for failure in sorted(failures, key=lambda failure: failure.kind != "skipped"):
-        say(
-            f"{failure.kind}: {failure.label}{'' if failure.seed is None else f', seed {failure.seed}'}: "
-            f"{failure.reason}"
-        )
+        seed = "" if failure.seed is None else f", seed {failure.seed}"
+        say(f"{failure.kind}: {failure.label}{seed}: {failure.reason}")

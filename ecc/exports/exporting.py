@@ -9,7 +9,7 @@ import numpy as np
 from ecc.errors import one_of, require
 from ecc.exports import checking, compiler
 from ecc.exports.c.source import sources
-from ecc.io.files import as_path, atomic_write
+from ecc.io.files import as_path, write_bytes
 from ecc.io.text import size
 from ecc.runs.classifier import Model, load
 
@@ -42,8 +42,7 @@ def export(
     model, folder = load(run, rule=rule), as_path(out)
     files, notes = _c(model, prefix, check) if format == "c" else _onnx(model, check)
     for name, content in files.items():
-        with atomic_write(folder / name) as scratch:
-            scratch.write_bytes(content)
+        write_bytes(folder / name, content)
     return Export(folder, tuple(folder / name for name in files), (f"Wrote {' and '.join(files)} to {folder}", *notes))
 
 

@@ -39,9 +39,13 @@ def atomic_write(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic_write(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def to_json(value: Any) -> str:

@@ -57,8 +57,8 @@ class Descent:
         loss = loss or self._cross_entropy(train)
         parameters = list(module.to(train.x.device).train().requires_grad_().parameters())
         optimisers = [
-            AdamW([p for p in parameters if _is_weight(p)], self.weight_decay),
-            AdamW([p for p in parameters if not _is_weight(p)], 0.0),
+            AdamW([p for p in parameters if p.dim() in (2, 4)], self.weight_decay),  # matrices and filters
+            AdamW([p for p in parameters if p.dim() not in (2, 4)], 0.0),
         ]
         module.zero_grad()
         with torch.enable_grad(), seeded(context.seed, train.x.device), one_thread(flops * batch < SMALL_STEP):
@@ -110,10 +110,6 @@ class AdamW:
             )
             for parameter in parameters:
                 parameter.grad = None
-
-
-def _is_weight(parameter: Tensor) -> bool:
-    return parameter.dim() in (2, 4)
 
 
 def _batches(rows: int, batch: int, generator: torch.Generator, device: torch.device) -> Iterator[Tensor]:

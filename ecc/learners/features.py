@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ecc.cost import paper
-from ecc.errors import NotApplicable, one_of, require
+from ecc.errors import NotApplicable, at_least, one_of
 from ecc.learners.base import Context, Rows, centring
 from ecc.learners.gaussian import scatter
 from ecc.learners.selection import forward_selection, k_means
@@ -20,11 +20,6 @@ SELECTING_ROWS = 20_000
 Method = Literal["random", "kmeans", "forward"]
 
 
-def _positive(**settings: int | None) -> None:
-    for name, value in settings.items():
-        require(value is None or value >= 1, f"features.{name} must be at least 1, not {value}.")
-
-
 @dataclass(frozen=True)
 class PCA:
     """The first m principal components."""
@@ -33,7 +28,7 @@ class PCA:
     m: int = 32
 
     def __post_init__(self) -> None:
-        _positive(m=self.m)
+        at_least(1, "features", m=self.m)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         if self.m > min(len(train), train.features):
@@ -68,7 +63,7 @@ class Prototypes:
     selection: Method = "random"
 
     def __post_init__(self) -> None:
-        _positive(per_class=self.per_class, m=self.m)
+        at_least(1, "features", per_class=self.per_class, m=self.m)
         one_of("features.selection", self.selection, get_args(Method))
 
     def fit(self, train: Rows, context: Context) -> Stage:
@@ -107,7 +102,7 @@ class Pooling:
     side: int | None = None
 
     def __post_init__(self) -> None:
-        _positive(size=self.size, side=self.side)
+        at_least(1, "features", size=self.size, side=self.side)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         shape = train.images("features=pool")
@@ -125,7 +120,7 @@ class Selection:
     m: int = 16
 
     def __post_init__(self) -> None:
-        _positive(m=self.m)
+        at_least(1, "features", m=self.m)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         if self.m > train.features:

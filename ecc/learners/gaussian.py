@@ -123,9 +123,8 @@ def scatter(x: Tensor, centre: Tensor, exact: bool, y: Tensor | None = None) -> 
     d, dtype = x.shape[1], torch.float64 if exact else torch.float32
     total, centre = x.new_zeros(d, d, dtype=torch.float64), centre.to(dtype)
     for start in range(0, len(x), 2048):
-        rows = x[start : start + 2048].to(dtype) - (
-            centre if y is None else centre.index_select(0, y[start : start + 2048])
-        )
+        block = slice(start, start + 2048)
+        rows = x[block].to(dtype) - (centre if y is None else centre.index_select(0, y[block]))
         total += rows.T @ rows
     return total
 

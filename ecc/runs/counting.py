@@ -92,17 +92,14 @@ def costs(
         "bytes": size,
         "parameters": None if foreign else _parameters(model),
         "ops": {kind: _number(count) for kind, count in asdict(total).items()},
-        "stages": [
-            {
-                "stage": stage.describe(),
-                "flops": _number(own.flops),
-                "flops_fvcore": count and _number(count.ops.flops),
-                "macs_fvcore": count and _number(count.macs),
-                "bytes": None if stage is foreign else stage.n_bytes(),
-            }
-            for stage, own, count in zip(stages, ops, traced)
-        ],
+        "stages": [*map(_stage_costs, stages, ops, traced)],
     }
+
+
+def _stage_costs(stage: Stage, ops: Ops, traced: Any) -> dict[str, Any]:
+    audit = {"flops_fvcore": traced and _number(traced.ops.flops), "macs_fvcore": traced and _number(traced.macs)}
+    size = None if foreign_part(stage) is stage else stage.n_bytes()
+    return {"stage": stage.describe(), "flops": _number(ops.flops), **audit, "bytes": size}
 
 
 def _parameters(model: Stage) -> int:

@@ -8,8 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from ecc.data.core import Column, Schema, Split, digest
-from ecc.data.splits import Splitting, assemble
+from ecc.data.core import Column, Data, Schema, Split
 from ecc.errors import require
 from ecc.learners import LDC
 from ecc.learners.convert.learners import as_learner
@@ -42,22 +41,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         require(len(self.classes_) > 1, "y has only 1 class. A classifier needs at least two.")
         shape = None if self.image_shape is None else (1, *self.image_shape)[-3:]
-        require(
-            shape is None or np.prod(shape) == X.shape[1], f"image_shape={shape} does not fit {X.shape[1]} features."
-        )
+        fits = shape is None or np.prod(shape) == X.shape[1]
+        require(fits, f"image_shape={shape} does not fit {X.shape[1]} features.")
 
         learner = LDC() if self.learner is None else as_learner(self.learner)
         columns = tuple(Column(str(i)) for i in range(X.shape[1])) if traits_of(learner).raw and not shape else ()
-        rows, content = Split(X, codes, np.arange(len(X))), digest(X, codes, shape)
+        rows = Split(X, codes, np.arange(len(X)))
         names, schema = tuple(map(str, self.classes_)), Schema(columns, shape)
-        data = assemble(
-            "arrays", rows, rows[rows.index[:0]], names, schema, content, Splitting(val=0), variant={}, source={}
-        )
-        seed = (
-            self.random_state
-            if isinstance(self.random_state, int)
-            else check_random_state(self.random_state).randint(2**31)
-        )
+        none = rows[rows.index[:0]]
+        data, seed = Data("arrays", rows, none, none, names, schema, split="all"), self.random_state
+        seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
         with full_precision():
             self.stages_ = Trainer(data, int(seed) % 2**31, pick_device(self.device), SharedWork()).fit(learner).model
         self.calibration_ = Calibration(fit_gain(self._scores(X), codes), (0.0,) * len(names))

@@ -13,7 +13,7 @@ from safetensors.numpy import save
 
 from ecc.data.core import Data, digest
 from ecc.errors import EccError, require
-from ecc.io.files import atomic_write, temporary_name, to_json, write_text
+from ecc.io.files import temporary_name, to_json, write_bytes, write_text
 from ecc.io.text import safe_name
 from ecc.learners import Learner, naming
 from ecc.runs import record
@@ -38,11 +38,9 @@ class PlannedRun:
     @classmethod
     def of(cls, store: Path, learner: Learner, data: Data, seed: int) -> "PlannedRun":
         require(isinstance(seed, int) and 0 <= seed < 2**31, f"seed={seed} must be a whole number, 0 or more.")
-        variant = [f"{key}={naming.text(value)}" for key, value in data.variant.items()]
+        label = " ".join([naming.label(learner), *(f"{key}={naming.text(own)}" for key, own in data.variant.items())])
         point = digest(naming.identity(learner), data.split, naming.identity(data.variant))
-        return cls(
-            store, learner, data, seed, " ".join([naming.label(learner), *variant]), point, naming.revision(learner)
-        )
+        return cls(store, learner, data, seed, label, point, naming.revision(learner))
 
     @cached_property
     def folder(self) -> Path:
@@ -52,9 +50,8 @@ class PlannedRun:
     def finished(self) -> Run | None:
         record.restore(self.folder)
         # The label is only for people, so a run is known by its hash.
-        for folder in (
-            [self.folder] if self.folder.exists() else self.folder.parent.glob(f"[!.]*{self.folder.name[-11:]}")
-        ):
+        relabelled = self.folder.parent.glob(f"[!.]*{self.folder.name[-11:]}")
+        for folder in [self.folder] if self.folder.exists() else relabelled:
             with suppress(EccError):
                 return record.open_run(folder)
         return None
@@ -91,8 +88,7 @@ class PlannedRun:
         path = self.folder.with_name(f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors")
         if not path.exists():
             x = self.data.test.x
-            with atomic_write(path) as scratch:
-                scratch.write_bytes(save({"x": x[:: -(-x.size // KEPT_VALUES)].copy()}))
+            write_bytes(path, save({"x": x[:: -(-x.size // KEPT_VALUES)].copy()}))
         return path.name
 
     def record_failure(self, kind: Status, reason: str) -> None:

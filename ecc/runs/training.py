@@ -14,7 +14,7 @@ from ecc.data.core import Data, Split
 from ecc.errors import NotApplicable
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
-from ecc.learners import naming
+from ecc.learners import Learner, naming
 from ecc.learners.base import Member
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.shared import SharedWork
@@ -24,7 +24,7 @@ from ecc.runs.fitting import Doing, Fitted, Trainer, within
 from ecc.runs.record import Part, Run
 from ecc.runs.store import PlannedRun
 from ecc.scores.calibration import Calibration, fit_gain, log_loss
-from ecc.stages import saving
+from ecc.stages import Stage, saving
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import full_precision, pick_device
 
@@ -58,11 +58,7 @@ def train(
     data, trainer = planned.data, Trainer(planned.data, planned.seed, device, shared, doing)
     held = data.val if data.folds is None else data.train
     with full_precision():
-        fitted = trainer.fit(
-            planned.learner,
-            lambda other: _member(PlannedRun.of(planned.store, other, data, planned.seed), trainer),
-            held.y,
-        )
+        fitted = trainer.fit(planned.learner, partial(_member, planned, trainer), held.y)
         model, facts, classes = fitted.model, fitted.context.facts, len(trainer.present)
         doing("scoring")
         seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
@@ -127,14 +123,8 @@ def _validation(
 
     scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
     for fold in range(folds.max() + 1):
-        part = Trainer(
-            planned.data,
-            planned.seed,
-            trainer.device,
-            trainer.shared,
-            within(trainer.doing, f"fold {fold + 1}"),
-            without_fold=fold,
-        )
+        doing = within(trainer.doing, f"fold {fold + 1}")
+        part = Trainer(planned.data, planned.seed, trainer.device, trainer.shared, doing, without_fold=fold)
         if len(part.present) < 2:
             raise NotApplicable("A fold leaves only one class to train on. Lower data.folds, or add rows.")
         rows, own = folds == fold, part.fit(planned.learner)
@@ -144,7 +134,8 @@ def _validation(
     return Measured(scores, tallies), None if tallies is None else flops
 
 
-def _member(planned: PlannedRun, trainer: Trainer) -> Member:
+def _member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:
+    planned = PlannedRun.of(owner.store, learner, owner.data, owner.seed)
     done = planned.finished() or train(planned, trainer.device, trainer.shared, within(trainer.doing, planned.label))
     if done.result["foreign"]:
         raise NotApplicable(f"{done.label} cannot be built on: {done.result['foreign']}")
@@ -155,14 +146,12 @@ def _member(planned: PlannedRun, trainer: Trainer) -> Member:
         scores = np.ascontiguousarray(val.scores[:, trainer.present])
         flops = (np.full(len(scores), float(done.flops)) if val.flops is None else val.flops) - classes
     facts = {**done.result["facts"], "support_vectors": done.support_vectors}
-    return Member(
-        naming.label(planned.learner),
-        lambda: saving.read(done.folder / record.MODEL, saving.defined_stages()).to(trainer.device),
-        torch.from_numpy(scores),
-        torch.from_numpy(flops),
-        done.result["gain"],
-        facts,
-    )
+
+    def stage() -> Stage:
+        return saving.read(done.folder / record.MODEL, saving.defined_stages()).to(trainer.device)
+
+    label = naming.label(learner)
+    return Member(label, stage, torch.tensor(scores), torch.tensor(flops), done.result["gain"], facts)
 
 
 def _error(scores: np.ndarray, split: Split) -> float:

@@ -37,23 +37,11 @@ class Rule:
         matrix = (1.0 if error_cost is None else error_cost) * (1 - np.eye(len(classes)))
         for true, row in (costs or {}).items():
             i = _place(true, classes, "economics.costs")
-            for answer, price in (
-                row if isinstance(row, Mapping) else dict.fromkeys(set(classes) - {classes[i]}, row)
-            ).items():
+            prices = row if isinstance(row, Mapping) else dict.fromkeys(set(classes) - {classes[i]}, row)
+            for answer, price in prices.items():
                 matrix[i, _place(answer, classes, "economics.costs")] = _amount(price, "economics.costs")
-        shares = None
-        if priors is not None:
-            shares = np.full(len(classes), np.nan)
-            for name, share in priors.items():
-                shares[_place(name, classes, "economics.priors")] = _amount(share, "economics.priors")
-            missing, given = np.isnan(shares), np.nansum(shares)
-            require(given > 0 or missing.any(), "economics.priors are all zero.")
-            require(given <= 1 or not missing.any(), "economics.priors add up to over 1, and leave out some classes.")
-            shares[missing] = (1 - given) / max(missing.sum(), 1)
-        rows = tuple(map(tuple, matrix.tolist()))
-        return cls(
-            tuple(classes), rows, None if shares is None else tuple((shares / shares.sum()).tolist()), reject_cost
-        )
+        shares = None if priors is None else _shares(priors, classes)
+        return cls(tuple(classes), tuple(map(tuple, matrix.tolist())), shares, reject_cost)
 
     def shifted(self, calibration: Calibration, counts: Any) -> Calibration:
         """A calibration fitted on rows with these class `counts`, moved to the deployment priors."""
@@ -99,6 +87,17 @@ class Rule:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):
             raise EccError(f"{path} is not a rule. Name the rule.json that evaluate wrote.") from None
+
+
+def _shares(priors: Mapping[Any, float], classes: Sequence[str]) -> tuple[float, ...]:
+    shares = np.full(len(classes), np.nan)
+    for name, share in priors.items():
+        shares[_place(name, classes, "economics.priors")] = _amount(share, "economics.priors")
+    missing, given = np.isnan(shares), np.nansum(shares)
+    require(given > 0 or missing.any(), "economics.priors are all zero.")
+    require(given <= 1 or not missing.any(), "economics.priors add up to over 1, and leave out some classes.")
+    shares[missing] = (1 - given) / max(missing.sum(), 1)
+    return tuple((shares / shares.sum()).tolist())
 
 
 def _place(name: Any, classes: Sequence[str], key: str) -> int:

@@ -1,4 +1,4 @@
-"""What a trained classifier is made of. Each stage counts, saves and exports itself."""
+"""What a trained classifier is made of. Cost, saving and export are worked out stage by stage."""
 
 from ecc.stages.base import Chain, Stage
 from ecc.stages.combine import Cascade, Sum
@@ -9,25 +9,6 @@ from ecc.stages.neighbours import Aesa, Distances, Neighbours
 from ecc.stages.trees import Forest, Trees
 
 __all__ = [
-    "Activation",
-    "Aesa",
-    "Affine",
-    "Cascade",
-    "Chain",
-    "Conv",
-    "Distances",
-    "Encode",
-    "Forest",
-    "Maxima",
-    "Neighbours",
-    "Normalise",
-    "Pool",
-    "Powers",
-    "Scale",
-    "Select",
-    "SparseAffine",
-    "Stage",
-    "Sum",
-    "SumSquares",
-    "Trees",
-]
+    "Activation", "Aesa", "Affine", "Cascade", "Chain", "Conv", "Distances", "Encode", "Forest", "Maxima", "Neighbours",
+    "Normalise", "Pool", "Powers", "Scale", "Select", "SparseAffine", "Stage", "Sum", "SumSquares", "Trees",
+]  # fmt: skip

@@ -83,6 +83,15 @@ class Stage(nn.Module):
         return out
 
 
+class Branching(Stage):
+    """A stage whose work depends on the row. Its `measure` counts that work as it is done."""
+
+    branches = True
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.measure(x)[0]
+
+
 class Chain(Stage):
     """Stages applied one after another."""
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ecc.cost import Ops
-from ecc.stages.base import Stage, tally
+from ecc.stages.base import Branching, Stage, tally
 
 
 def margin(scores: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ class Sum(Stage):
         return sum((member.ops() for member in self.members), self._own())
 
 
-class Cascade(Stage):
+class Cascade(Branching):
     """The first member whose top score leads by at least its threshold answers; the last always does.
 
     Its scores are multiplied by its gain, which puts all members on one scale.
@@ -59,13 +59,6 @@ class Cascade(Stage):
 
     def __init__(self, members: list[Stage], thresholds: Tensor, gains: Tensor, classes: int) -> None:
         super().__init__(members=members, thresholds=thresholds, gains=gains, classes=classes)
-
-    @property
-    def branches(self) -> bool:
-        return True
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.measure(x)[0]
 
     def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
         scores, cost = x.new_zeros(len(x), self.classes), tally(Ops(mul=self.classes), x)

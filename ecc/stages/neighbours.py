@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot, selection
-from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Stage, tally
+from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Branching, Stage, tally
 from ecc.stages.linear import Affine
 from ecc.stages.search import GROUP, ROUNDING, Index, distance_products
 
@@ -73,7 +73,7 @@ class Neighbours(Stage):
         return f"{self.k} nearest of {len(self.labels)}"
 
 
-class Aesa(Stage):
+class Aesa(Branching):
     """The same votes as `Neighbours`, skipping vectors that the triangle inequality rules out.
 
     Each step measures the living vector with the least lower bound, raises the others' bounds from a table of
@@ -91,10 +91,6 @@ class Aesa(Stage):
         super().__init__(vectors=vectors, labels=labels, k=k, classes=classes)
         self._table: Tensor | None = None
         self._index: Index | None = None
-
-    @property
-    def branches(self) -> bool:
-        return True
 
     @property
     def width(self) -> int:

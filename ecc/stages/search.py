@@ -98,8 +98,6 @@ class Index:
 
     def _squares(self, x: Tensor, row: Tensor, column: Tensor) -> Tensor:
         step = 2**18 // x.shape[1] + 1 if x.is_cpu else 2**16
-        gaps = (
-            x.index_select(0, r).sub_(self.vectors.index_select(0, c))
-            for r, c in zip(row.split(step), column.split(step))
-        )
+        pairs = zip(row.split(step), column.split(step))
+        gaps = (x.index_select(0, r).sub_(self.vectors.index_select(0, c)) for r, c in pairs)
         return torch.cat([gap.square_().sum(dim=1) for gap in gaps])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ecc.cost import Ops
-from ecc.stages.base import ADD, CMP, Stage, tally
+from ecc.stages.base import ADD, CMP, Branching, Stage, tally
 from ecc.stages.combine import margin, margin_test
 
 
@@ -56,19 +56,9 @@ class Nodes(Stage):
         return Ops(cmp=int(self.depths().sum()))
 
 
-class _Walker(Stage):
+class _Walker(Branching):
+    width = 64
     nodes: Nodes
-
-    @property
-    def branches(self) -> bool:
-        return True
-
-    @property
-    def width(self) -> int:
-        return 64
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.measure(x)[0]
 
     def describe(self) -> str:
         return f"{type(self).__name__} of {len(self.nodes.roots)}, {len(self.nodes.feature):,} nodes"

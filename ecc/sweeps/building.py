@@ -52,9 +52,8 @@ def learner_of(config: Config) -> Learner:
     copies = Augmented.copies if config["augment"] is True else config["augment"] or 0
     require(isinstance(copies, int), f"augment={copies} must be a whole number of copies, true or false.")
     if copies or config["teacher"]:
-        learner = Augmented(
-            learner, copies, as_learner(instantiate(config["teacher"], "teacher")) if config["teacher"] else None
-        )
+        teacher = as_learner(instantiate(config["teacher"], "teacher")) if config["teacher"] else None
+        learner = Augmented(learner, copies, teacher)
     one_of("bits", config["bits"], [32, 8])
     return Quantised(learner) if config["bits"] == 8 else learner
 
@@ -65,41 +64,31 @@ def instantiate(node: Any, key: str) -> Any:
         return [instantiate(item, key) for item in node]
     if not isinstance(node, dict):
         return node
-    settings = {
-        name: instantiate(value, name if name == "kernel" else f"{key}.{name}")
-        for name, value in node.items()
-        if name != "_target_"
-    }
-    if "_target_" not in node:
+    settings = {name: instantiate(value, name if name == "kernel" else f"{key}.{name}") for name, value in node.items()}
+    if (path := settings.pop("_target_", None)) is None:
         return settings
     try:
-        target = pkgutil.resolve_name(node["_target_"])
+        target, arguments = pkgutil.resolve_name(path), settings.pop("_args_", [])
     except (ImportError, AttributeError, ValueError) as error:
-        raise EccError(f"{key} names {node['_target_']}, which cannot be imported: {error}") from None
-    if isinstance(target, type) and is_dataclass(target):
-        settings = {
-            name: _checked(f"{key}.{name}", value, _hints(target).get(name)) for name, value in settings.items()
-        }
-    arguments = settings.pop("_args_", [])
+        raise EccError(f"{key} names {path}, which cannot be imported: {error}") from None
+    settings = {name: _checked(f"{key}.{name}", value, _hints(target).get(name)) for name, value in settings.items()}
     try:
-        if isinstance(target, type) and is_dataclass(target):
-            return target(*arguments, **settings)
         with seeded(0, torch.device("cpu")):  # a user's module draws its first weights here
             return target(*arguments, **settings)
     except TypeError as error:
-        raise EccError(f"The settings of {key} do not fit {node['_target_']}: {error}") from None
+        raise EccError(f"The settings of {key} do not fit {path}: {error}") from None
 
 
 @cache
-def _hints(target: type) -> dict[str, Any]:
+def _hints(target: Any) -> dict[str, Any]:
     try:
-        return typing.get_type_hints(target)
+        return typing.get_type_hints(target) if is_dataclass(target) else {}
     except NameError:
         return {}
 
 
 def _checked(key: str, value: Any, hint: Any) -> Any:
-    value = tuple(value) if isinstance(value, list) else value
+    value = tuple(value) if isinstance(value, list) and hint else value
     options = typing.get_args(hint) if isinstance(hint, types.UnionType) else (hint,)
     lists = [typing.get_args(option)[0] for option in options if typing.get_origin(option) is tuple]
     if not all(option in _KINDS or typing.get_origin(option) is tuple for option in options):

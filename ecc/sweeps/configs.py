@@ -37,9 +37,8 @@ def _set(config: Config, key: str, value: Any, add: bool) -> bool:
     if not isinstance(node, dict) or not (add or last in node):
         return False
     if isinstance(node.get(last), dict) and not isinstance(value, dict):
-        raise EccError(
-            f"{key} is a group of settings. Set one of them, as in {key}.{next(reversed(node[last]), 'NAME')}=…"
-        )
+        example = next(reversed(node[last]), "NAME")
+        raise EccError(f"{key} is a group of settings. Set one of them, as in {key}.{example}=…")
     node[last] = value
     return True
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 from ecc.data import Data
 from ecc.data.core import digest
@@ -70,11 +69,9 @@ def _refuse(point: GridPoint, data: Data | None, outcome: Outcome, sweep: Sweep)
     values = {key: value for key, value in point.values.items() if not key.endswith(("path", "root", "store"))}
     title = " ".join(f"{key}={naming.text(value)}" for key, value in values.items()) or "the default model"
     folder = as_path(point.config["store"] or ".") / safe_name(data.name if data else "data")
-    path = Path(folder, f"{safe_name(title)}-{digest(point.command or title)[:10]}{FAILURE}")
+    path = folder / f"{safe_name(title)}-{digest(point.command or title)[:10]}{FAILURE}"
     sweep.outcomes[path] = title, outcome
+    failure = Failure(outcome.status, title, outcome.detail, split=data.split if data else None)
     if not sweep.quiet:
         with suppress(OSError):
-            write_text(
-                path,
-                to_json(asdict(Failure(outcome.status, title, outcome.detail, split=data.split if data else None))),
-            )
+            write_text(path, to_json(asdict(failure)))

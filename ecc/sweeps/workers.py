@@ -18,7 +18,6 @@ from ecc.runs.record import Status
 from ecc.sweeps.batches import JOBS, Batches, Journals, write_jobs
 from ecc.sweeps.jobs import Job, Outcome
 
-BATCHES_A_WORKER = 4  # so that one slow batch leaves no worker idle for long
 Report = Callable[[int, Outcome | str], None]  # a job's number, with its outcome or with what it is doing
 
 
@@ -35,6 +34,7 @@ class Workers:
     batch_size: int | None = None
     name: str = "joblib"
     remote: bool = False  # their cores and GPUs are not this machine's
+    batches_a_worker: int = 4  # so that one slow batch leaves no worker idle for long
 
     def start(self, batches: Batches, workers: int) -> None:
         """Has each batch done, and waits for them all."""
@@ -47,7 +47,7 @@ class Workers:
             pinned = {number: replace(jobs[number], device=f"cuda:{i % gpus}") for i, number in enumerate(numbers)}
             return pinned, [numbers[gpu::gpus] for gpu in range(min(gpus, len(jobs)))], gpus
         workers = min(len(jobs), joblib.effective_n_jobs(self.count))
-        size = self.batch_size or math.ceil(len(jobs) / (workers * BATCHES_A_WORKER))
+        size = self.batch_size or math.ceil(len(jobs) / (workers * self.batches_a_worker))
         size = len(jobs) if workers == 1 and not self.remote else size
         return jobs, [numbers[start : start + size] for start in range(0, len(jobs), size)], workers
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ecc.errors import EccError, warn
-from ecc.exports import c, compiler
+from ecc.exports import compiler
 from ecc.io.files import read_json, to_json, write_text
 from ecc.io.progress import Progress
 from ecc.io.text import count, plural
@@ -17,16 +17,13 @@ def time_runs(runs: list[Run], progress: Progress, again: bool) -> tuple[dict[Pa
     """Microseconds a row by run folder, and the machine. A run that cannot be timed is left out, with a warning."""
     machine = compiler.machine()
     # Times hold for one machine, and for the C that this version writes.
-    generator = [*sorted(Path(c.__file__).parent.rglob("*.py")), compiler.HARNESS]
+    generator = sorted(path for path in compiler.HARNESS.parent.rglob("*") if path.suffix in (".py", ".c"))
     code = hashlib.sha256(b"".join([machine.encode(), *(path.read_bytes() for path in generator)])).hexdigest()[:16]
     cache, known = runs[0].folder.parent / ".latency" / f"{code}.json", dict[str, float]()
     with suppress(OSError, ValueError, KeyError):
         known = {} if again else read_json(cache)["microseconds"]
-    keys = {
-        run: f"{run.result['data']['rows']} {run.result['files'][record.MODEL]}"
-        for run in runs
-        if not run.result["foreign"]
-    }
+    stored = (run for run in runs if not run.result["foreign"])
+    keys = {run: f"{run.result['data']['rows']} {run.result['files'][record.MODEL]}" for run in stored}
     pending = {key: run for run, key in keys.items() if key not in known}
     if pending:
         progress.say(f"Timing {plural(len(pending), 'model')} in C on {machine}. Keep the machine quiet.")
@@ -50,9 +47,7 @@ def _time(run: Run) -> float:
     from ecc.runs.classifier import held_out_rows, load
 
     if (rows := held_out_rows(run)) is None:
-        raise EccError(
-            f"its real rows, {run.result['data']['rows']}, are not beside it. Copy that file too, "
-            "or train any run on the same data."
-        )
+        name = run.result["data"]["rows"]
+        raise EccError(f"its rows, {name}, are not beside it. Copy that file too, or train any run on the same data.")
     with compiler.compiled(sources(load(run))) as program:
         return program.microseconds(rows)

@@ -107,3 +107,14 @@ def test_the_page_in_a_browser(tmp_path):
             page.get_by_role("button", name="FLOPs").click()
             assert page.locator("#models td:first-child").all_inner_texts() == expected
         assert not trouble
+
+
+def test_a_notebook_shows_a_front_and_a_decision_as_a_table_and_a_figure(digits, tmp_path):
+    runs = [ecc.run(learner, digits, store=tmp_path) for learner in (Tree(leaves=9), LDC())]
+    runs[0].result["label"] = "<i>tree"
+    front, decision = ecc.front(runs), ecc.choose(runs, limit={"flops": 100})
+    assert isinstance(front, list)
+    for shown, rows in ((front._repr_html_(), 2), (decision._repr_html_(), 1)):
+        assert (shown.count("<tr><td>"), shown.count("<img"), shown.count("<i>")) == (rows, 1, 0)
+        assert "&lt;i&gt;tree" in shown
+    assert "within 100 FLOPs" in decision._repr_html_()

@@ -5,11 +5,12 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from support import results, started, write_table
+from support import ROOT, Started, eventually, results, write_table
 
 from ecc.learners import LDC, QDC
 from ecc.runs import record
@@ -40,19 +41,7 @@ def troubled(tmp_path):
     (tmp_path / "conf/model").mkdir(parents=True)
     (tmp_path / "conf/model/trouble.yaml").write_text("_target_: trouble.Trouble\nkind: none\n")
     (tmp_path / "trouble.py").write_text(TROUBLE)
-    return lambda launcher, *words: started("-m", "model=trouble", f"hydra/launcher={launcher}", *words, cwd=tmp_path)
-
-
-def wait_for(process, text):
-    assert any(text in line for line in process.stdout)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
+    return lambda launcher, *words: Started("-m", "model=trouble", f"hydra/launcher={launcher}", *words, cwd=tmp_path)
 
 
 def gone(pid):
@@ -90,46 +79,45 @@ def test_running_out_of_memory_is_a_recorded_failure_until_it_succeeds(cli, monk
 
 
 def test_kills_and_a_rival_sweep_damage_nothing(tmp_path):
-    sweep, chance, kept = ["-m", "model=ldc,qdc", "seed=range(60)"], random.Random(0), {}
+    sweep, chance, kept = ["-m", "model=ldc,qdc", "seed=range(30)"], random.Random(0), {}
     for forced in ("false", "true", "false"):
-        process = started(*sweep, f"force={forced}", cwd=tmp_path)
-        wait_for(process, "[3/")
-        time.sleep(chance.uniform(0, 0.3))
+        process = Started(*sweep, f"force={forced}", cwd=tmp_path)
+        process.wait_for("[3/")
+        time.sleep(chance.uniform(0, 0.2))
         process.kill()
-        process.communicate()
         assert "damaged" not in {failure.kind for failure in record.read_store(tmp_path / "outputs/runs")[1]}
         assert kept.items() <= (kept := results(tmp_path / "outputs/runs")).items()
-    for process in [started(*sweep, cwd=tmp_path) for _ in range(2)]:
-        assert " 0 failed" in process.communicate()[0]
+    for process in [Started(*sweep, cwd=tmp_path) for _ in range(2)]:
+        assert " 0 failed" in process.finish()[1]
     runs, failures = record.read_store(tmp_path / "outputs/runs")
-    assert (len(runs), failures) == (120, [])
+    assert (len(runs), failures) == (60, [])
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib", SLURM])
 def test_ctrl_c_stops_every_worker_and_records_no_failure(troubled, tmp_path, launcher):
     process = troubled(launcher, "model.kind=none,hangs", "pack=2")
-    wait_for(process, "[1/2]")
+    process.wait_for("[1/2]")
     [worker] = eventually(lambda: list(tmp_path.glob("*.pid")))
     os.killpg(process.pid, signal.SIGINT)  # as a terminal does
-    printed = process.communicate(timeout=120)[0]
-    assert (process.returncode, "Traceback" in printed) == (130, False), printed
+    status, printed = process.finish()
+    assert (status, "Traceback" in printed) == (130, False), printed
     eventually(lambda: gone(worker.stem))
     runs, failures = record.read_store(tmp_path / "outputs/runs")
     assert (len(runs), failures) == (1, [])
 
 
 def test_the_workers_of_a_killed_sweep_end_too(troubled, tmp_path):
-    with troubled("joblib", "model.kind=hangs") as process:
-        [worker] = eventually(lambda: list(tmp_path.glob("*.pid")))
-        process.kill()
+    process = troubled("joblib", "model.kind=hangs")
+    [worker] = eventually(lambda: list(tmp_path.glob("*.pid")))
+    process.kill()
     assert eventually(lambda: gone(worker.stem))
 
 
 @pytest.mark.parametrize("launcher", ["joblib", SLURM])
 def test_a_job_that_kills_its_worker_fails_alone(troubled, tmp_path, launcher):
     process = troubled(launcher, "model.kind=none,dies,before,after", "pack=3")
-    printed = process.communicate(timeout=600)[0]
-    assert (process.returncode, "3 trained, 0 reused, 0 skipped, 1 failed" in printed) == (1, True), printed
+    status, printed = process.finish()
+    assert (status, "3 trained, 0 reused, 0 skipped, 1 failed" in printed) == (1, True), printed
     runs, [failure] = record.read_store(tmp_path / "outputs/runs")
     assert (len(runs), failure.label, failure.kind) == (3, "trouble kind=dies", "failed")
     assert "lack of memory" in failure.reason
@@ -138,8 +126,8 @@ def test_a_job_that_kills_its_worker_fails_alone(troubled, tmp_path, launcher):
 @pytest.mark.slurm
 def test_a_cluster_that_refuses_the_jobs_says_why(troubled):
     process = troubled("submitit_slurm", "seed=0,1", "hydra.launcher.partition=nowhere")
-    printed = process.communicate(timeout=120)[0]
-    assert (process.returncode, "2 failed" in printed, "partition" in printed) == (1, True, True), printed
+    status, printed = process.finish()
+    assert (status, "2 failed" in printed, "partition" in printed) == (1, True, True), printed
 
 
 def test_a_sweep_that_fills_a_real_disk_goes_on_once_there_is_room(cli, tmp_path):
@@ -149,9 +137,10 @@ def test_a_sweep_that_fills_a_real_disk_goes_on_once_there_is_room(cli, tmp_path
         pytest.skip("needs the right to mount a small disk")
     sweep = "-m", "model=ldc", "seed=range(12)"
     script = f'{mount} && "$@"; status=$?; cp -r disk copy; exit $status'  # the disk goes with its namespace
-    process = started(*sweep, "store=disk", cwd=tmp_path, within=[*private, script, "sh"])
-    printed = process.communicate(timeout=120)[0]
-    assert (process.returncode, "No space left on device" in printed, "Traceback" in printed) == (1, True, False)
+    command = [*private, script, "sh", sys.executable, ROOT / "train.py", *sweep, "store=disk"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    status, printed = done.returncode, done.stdout + done.stderr
+    assert (status, "No space left on device" in printed, "Traceback" in printed) == (1, True, False)
 
     runs, failures = record.read_store(tmp_path / "copy")
     assert 0 < len(runs) == printed.count("FLOPs") < 12

@@ -2,7 +2,7 @@ import os
 import shlex
 
 import pytest
-from support import results, started, write_table
+from support import Started, results, write_table
 
 import ecc
 from ecc.cli.config import composing
@@ -102,9 +102,10 @@ def test_awkward_paths_work_and_the_stored_command_gives_the_same_run(cli, tmp_p
 def test_a_launcher_gives_a_serial_sweeps_results(cli, tmp_path, launcher):
     sweep = "-m", "experiment=quick", "data=table", f"data.path={write_table('é parts.csv')}", "data.label=defect"
     cli("train", *sweep, "store=serial")
-    process = started(*sweep, "store=shared store", f"hydra/launcher={launcher}", cwd=tmp_path)
-    printed = process.communicate(timeout=600)[0]
-    assert process.returncode == 0, printed
+    process = Started(*sweep, "store=shared store", f"hydra/launcher={launcher}", cwd=tmp_path)
+    status, printed = process.finish()
+    assert status == 0, printed
     assert printed.count(f"to {launcher} in") == 2
+    assert not (tmp_path / "multirun").exists()
     assert results("shared store") == results("serial")
     assert any(name.startswith("cascade") for name in results("serial"))

@@ -13,7 +13,9 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from support import blobs
 
 import ecc
-from ecc.learners import LDC, QDC, SVC, Perceptron, Traits, naming
+from ecc import stages
+from ecc.cost import Ops
+from ecc.learners import LDC, QDC, SVC, Perceptron, Pipeline, Pooling, Traits, naming
 from ecc.runs import record
 from ecc.runs.store import PlannedRun
 
@@ -145,3 +147,25 @@ def test_runs_of_format_1_still_open_and_keep_their_identity(tmp_path, monkeypat
         np.testing.assert_allclose(ecc.load(run).scores(rows), run.scored("test").scores, rtol=1e-3, atol=1e-3)
     monkeypatch.setattr(SVC, "traits", Traits())
     assert PlannedRun.of(tmp_path / "store", SVC(C=3), data, 0).finished()
+
+
+def test_a_users_stage_may_have_the_name_of_one_of_ours(digits, tmp_path):
+    class Pool(stages.Stage):
+        def __init__(self, gain):
+            super().__init__(gain=gain)
+
+        def forward(self, x):
+            return x * self.gain
+
+        def ops(self):
+            return Ops(mul=10)
+
+    @dataclass(frozen=True)
+    class Negated:
+        def fit(self, train, context):
+            return stages.Chain([Pipeline(Pooling(), LDC()).fit(train, context), Pool(-1.0)])
+
+    run = ecc.run(Negated(), digits, store=tmp_path)
+    model = ecc.load(run)
+    assert [type(stage) for stage in model.stages.stages] == [stages.Pool, stages.Affine, Pool]
+    np.testing.assert_array_equal(model.scores(digits.test.x), run.scored("test").scores)

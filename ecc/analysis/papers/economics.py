@@ -22,19 +22,14 @@ def reproduce(decision: Comparison) -> Reproduction | None:
     """Only for a study like the paper's: its classifiers, at more than one training size."""
     cost: Axis = "flops_paper" if decision.question.cost == "flops_paper" else "flops"
     points = [p for p in decision.points if p.model in FAMILIES and p.flops_paper and "augment" not in p.settings]
-    raw, pca, prototypes = (
-        [p for p in points if p.settings.get("features") == kind] for kind in (None, "pca", "prototypes")
-    )
+    kinds = None, "pca", "prototypes"
+    raw, pca, prototypes = ([p for p in points if p.settings.get("features") == kind] for kind in kinds)
     if len({point.n_train for point in raw}) < 2 or len({point.model for point in raw}) < 2:
         return None
-    claims = [
-        *_front_claims(raw, pca, prototypes, cost),
-        *_model_claims(raw),
-        *_selection_claims(raw, pca, prototypes, cost),
-    ]
-    return Reproduction(
-        "De Ridder, Pękalska and Duin", [_figure_1(raw, pca, prototypes, cost, wording.rows(decision))], claims
-    )
+    claims = [*_front_claims(raw, pca, _random(prototypes), cost), *_model_claims(raw)]
+    claims += _selection_claims(raw, pca, prototypes, cost)
+    figure = _figure_1(raw, pca, prototypes, cost, wording.rows(decision))
+    return Reproduction("De Ridder, Pękalska and Duin", [figure], claims)
 
 
 def _random(prototypes: Sequence[Point]) -> list[Point]:
@@ -44,15 +39,10 @@ def _random(prototypes: Sequence[Point]) -> list[Point]:
 def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis, rows: str) -> Picture:
     figure, every, base = Figure(figsize=(11, 8)), [*raw, *pca, *prototypes], front_of(raw, cost)
     panels = figure.subplots(2, 2).ravel()
-    titles = (
-        "(a) All classifiers, at every training size",
-        "(b) Their front",
-        "(c) With PCA",
-        "(d) With distances to prototypes",
-    )
-    for axes, title in zip(panels, titles):
+    titles = "All classifiers, at every training size", "Their front", "With PCA", "With distances to prototypes"
+    for axes, letter, title in zip(panels, "abcd", titles):
         error_axes(axes, cost, [p.means[cost] for p in every], [p.error for p in every], rows)
-        axes.set_title(title)
+        axes.set_title(f"({letter}) {title}")
     scatter(panels[0], raw, cost, alpha=0.75)
     scatter(panels[1], base, cost, s=45)
     staircase(panels[1], base, cost)
@@ -62,9 +52,8 @@ def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost:
             scatter(axes, extra, cost, alpha=0.55, s=20)
             staircase(axes, front_of(raw + extra, cost), cost, label=name)
     if len(prototypes) > len(_random(prototypes)):
-        staircase(
-            panels[3], front_of(raw + prototypes, cost), cost, color="crimson", ls=":", label="with selected ones too"
-        )
+        selected = front_of(raw + prototypes, cost)
+        staircase(panels[3], selected, cost, color="crimson", ls=":", label="with selected ones too")
     for axes in panels:
         axes.legend(fontsize=8, ncols=2, loc="upper right")
     return Picture.of("figure1", f"The paper's Figure 1, in {AXES[cost]}.", figure)
@@ -83,97 +72,57 @@ def _gain(base: list[Point], extra: list[Point], cost: Axis) -> tuple[float, np.
 
 
 def _lowering(share: float, where: np.ndarray) -> str:
-    return (
-        f"lower over {share:.0%} of its range, between {where[0]:,.0f} and {where[-1]:,.0f} FLOPs"
-        if share
-        else "nowhere lower"
-    )
+    if not share:
+        return "The front is nowhere lower"
+    return f"The front is lower over {share:.0%} of its range, between {where[0]:,.0f} and {where[-1]:,.0f} FLOPs"
 
 
-def _front_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis) -> Iterator[Claim]:
+def _front_claims(raw: list[Point], pca: list[Point], random: list[Point], cost: Axis) -> Iterator[Claim]:
     low, high = min(p.means[cost] for p in raw), max(p.means[cost] for p in raw)
-    yield Claim(
-        "Costs span 10³ to 10⁷ FLOPs", f"{count(low)} to {count(high)}", verdict(1e3 <= low < 1e4, 1e6 < high < 2e7)
-    )
-    on_front, named = (
-        list(dict.fromkeys(point.model for point in front_of(raw, cost))),
-        {"ldc", "svc", "kaesa", "lenet"},
-    )
-    yield Claim(
-        "Only ldc, svc, kaesa and the network are on the front",
-        listing(on_front),
-        verdict(set(on_front) == named, len(named & set(on_front)) >= 2),
-    )
+    held = verdict(1e3 <= low < 1e4, 1e6 < high < 2e7)
+    yield Claim("Costs span 10³ to 10⁷ FLOPs", f"{count(low)} to {count(high)}", held)
+    found, named = dict.fromkeys(point.model for point in front_of(raw, cost)), {"ldc", "svc", "kaesa", "lenet"}
+    held = verdict(set(found) == named, len(named & set(found)) >= 2)
+    yield Claim("Only ldc, svc, kaesa and the network are on the front", listing(found), held)
     if pca:
         share, where = _gain(raw, pca, cost)
-        yield Claim(
-            "PCA lowers the front over a broad range",
-            f"The front is {_lowering(share, where)}",
-            verdict(share > 0.5, share > 0),
-        )
-    if random := _random(prototypes):
+        yield Claim("PCA lowers the front over a broad range", _lowering(share, where), verdict(share > 0.5, share > 0))
+    if random:
         share, where = _gain(raw, random, cost)
-        yield Claim(
-            "Prototypes help only at medium cost", f"The front is {_lowering(share, where)}", verdict(0 < share < 0.75)
-        )
+        yield Claim("Prototypes help only at medium cost", _lowering(share, where), verdict(0 < share < 0.75))
         if pca and share:
             gap = fmean(_best_within(random, cost, where) - _best_within(pca, cost, where))
-            yield Claim(
-                "There they do about as well as PCA",
-                f"Their error is {100 * gap:+.1f} points from PCA's at equal cost",
-                verdict(abs(gap) < 0.01),
-            )
+            ours = f"Their error is {100 * gap:+.1f} points from PCA's at equal cost"
+            yield Claim("There they do about as well as PCA", ours, verdict(abs(gap) < 0.01))
 
 
 def _model_claims(raw: list[Point]) -> Iterator[Claim]:
     largest = [point for point in raw if point.n_train == max(other.n_train for other in raw)]
     by_model = {point.model: point for point in largest}
-    if {"knnc", "kaesa"} <= set(by_model):
-        printed, counted = (
-            by_model["kaesa"].means[key] / by_model["knnc"].means[key] for key in ("flops_paper", "flops")
-        )
+    if (knnc := by_model.get("knnc")) and (kaesa := by_model.get("kaesa")):
+        printed, counted = kaesa.flops_paper / knnc.flops_paper, kaesa.flops / knnc.flops
         ours = f"{printed:.2f} of knnc's cost counting distances alone, {counted:.1f} times it with the bound updates"
         yield Claim("k-AESA speeds up the nearest neighbour rule", ours, verdict(printed < 1, counted < 1))
-    svc = {
-        p.settings["kernel.degree"]: p for p in largest if p.model == "svc" and p.settings["kernel"] == "complete_poly"
-    }
+    svc = {p.settings["kernel.degree"]: p for p in largest if p.settings.get("kernel") == "complete_poly"}
     if 3 in svc and 4 in svc:
+        ours = f"{percent(svc[3].error)} and {percent(svc[4].error)}"
+        held = verdict(abs(svc[3].error - 0.0138) < 0.003 and abs(svc[4].error - 0.0132) < 0.003)
+        yield Claim("The SVM has 1.38% error at degree 3 and 1.32% at degree 4", ours, held)
         saved, extra = svc[3].error - svc[4].error, svc[4].flops_paper - svc[3].flops_paper
-        yield Claim(
-            "The SVM has 1.38% error at degree 3 and 1.32% at degree 4",
-            f"{percent(svc[3].error)} and {percent(svc[4].error)}",
-            verdict(abs(svc[3].error - 0.0138) < 0.003 and abs(svc[4].error - 0.0132) < 0.003),
-        )
-        price = (
-            f"breaks even at {Prices().money(Prices().break_even(saved, extra))}"
-            if saved > 0 and extra > 0
-            else "is no trade-off"
-        )
-        ours = f"It saves {100 * saved:.2f} points for {extra:,.0f} more FLOPs, which {price}"
-        yield Claim(
-            "Degree 4 pays only above €0.18 an error",
-            ours,
-            verdict(saved > 0 and extra > 0, 0.06 < Prices().break_even(saved, extra) < 0.54),
-        )
+        price, trade_off = Prices().break_even(saved, extra), saved > 0 and extra > 0
+        ours = f"It saves {100 * saved:.2f} points for {extra:,.0f} more FLOPs, which "
+        ours += f"breaks even at {Prices().money(price)}" if trade_off else "is no trade-off"
+        yield Claim("Degree 4 pays only above €0.18 an error", ours, verdict(trade_off, 0.06 < price < 0.54))
 
 
 def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis) -> Iterator[Claim]:
-    def twin(point: Point) -> str:
-        return repr({key: value for key, value in point.settings.items() if key != "features.selection"})
-
-    random = {twin(point): point for point in _random(prototypes)}
+    key = "features.selection"
+    random = {point.settings_but(key): point for point in _random(prototypes)}
     for selection in ("kmeans", "forward"):
-        own = [p for p in prototypes if p.settings["features.selection"] == selection and twin(p) in random]
-        if own:
-            gaps = [point.error - random[twin(point)].error for point in own]
+        if own := [p for p in prototypes if p.settings[key] == selection and p.settings_but(key) in random]:
+            gaps = np.array([point.error - random[point.settings_but(key)].error for point in own])
             share, beyond = (_gain([*raw, *random.values(), *more], own, cost)[0] for more in ([], pca))
-            ours = (
-                f"Better in {sum(gap < 0 for gap in gaps)} of {len(gaps)} settings, "
-                f"by {-100 * fmean(gaps):.1f} points on average. "
-                f"It lowers the front over {share:.0%} of its range, or {beyond:.0%} once PCA is on it"
-            )
-            yield Claim(
-                f"Open question: does {selection} selection beat random prototypes?",
-                ours,
-                "yes" if share and fmean(gaps) < 0 else "no",
-            )
+            ours = f"Better in {sum(gaps < 0)} of {len(gaps)} settings, by {-100 * gaps.mean():.1f} points on average. "
+            ours += f"It lowers the front over {share:.0%} of its range, or {beyond:.0%} once PCA is on it"
+            answer = "yes" if share and gaps.mean() < 0 else "no"
+            yield Claim(f"Open question: does {selection} selection beat random prototypes?", ours, answer)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,12 +11,13 @@ from matplotlib.ticker import FuncFormatter
 
 from ecc.analysis import wording
 from ecc.analysis.comparison import Comparison
-from ecc.analysis.plotting import Picture, compact, error_axes, log_x, markers, scatter, staircase
+from ecc.analysis.plotting import Picture, by_family, compact, error_axes, log_x, markers, scatter, staircase
 from ecc.analysis.points import Axis, Point, pareto
 from ecc.analysis.report.latency import Timing
 from ecc.io.text import printable
 
 KEYED = 28  # the most front points that are numbered
+RING: dict[str, Any] = {"s": 230, "facecolors": "none", "edgecolors": "crimson", "linewidths": 1.5}  # around the choice
 
 
 def front_figure(decision: Comparison) -> Picture | None:
@@ -35,19 +37,10 @@ def front_figure(decision: Comparison) -> Picture | None:
         tests = [100 * point.error_test for point in front]
         axes.plot([point.means[cost] for point in front], tests, "_:", color="0.35", lw=0.9, label="their test error")
     if (limit := decision.question.limit.given().get(cost)) is not None and limit < axes.get_xlim()[1]:
-        axes.axvspan(
-            max(limit, axes.get_xlim()[0]), axes.get_xlim()[1], color="0.5", alpha=0.12, lw=0, label="over the limit"
-        )
+        left, right = axes.get_xlim()
+        axes.axvspan(max(limit, left), right, color="0.5", alpha=0.12, lw=0, label="over the limit")
     if decision.choice in points and (choice := decision.choice):
-        axes.scatter(
-            choice.means[cost],
-            100 * choice.error,
-            s=230,
-            facecolors="none",
-            edgecolors="crimson",
-            linewidths=1.5,
-            label="choice",
-        )
+        axes.scatter(choice.means[cost], 100 * choice.error, label="choice", **RING)
     chosen_on_test = ", chosen on test rows" if decision.part == "test" else ""
     axes.set_title(printable(f"{decision.data['name']}: error against cost{chosen_on_test}"))
     keyed = front[:: math.ceil(len(front) / KEYED) or 1]
@@ -66,9 +59,7 @@ def _number(axes: Axes, key: Axes, points: Sequence[Point], cost: Axis) -> None:
     key.axis("off")
     for i, point in enumerate(points):
         place = point.means[cost], 100 * point.error
-        axes.annotate(
-            str(i + 1), place, xytext=(-5, -9), textcoords="offset points", ha="right", fontsize=8, fontweight="bold"
-        )
+        axes.annotate(str(i + 1), place, xytext=(-5, -9), textcoords="offset points", ha="right", size=8, weight="bold")
         key.text(0, 1 - i / max(len(points), 22), printable(f"{i + 1:>2}  {point.short_label}"), va="top", fontsize=8)
 
 
@@ -85,8 +76,7 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     totals = {point: prices.total(point.error, billed[point], price) for point in front}
     best = min(front, key=lambda point: totals[point])
 
-    figure = Figure(figsize=(9, 4.8))
-    axes = figure.subplots()
+    axes = Figure(figsize=(9, 4.8)).subplots()
     reach = totals[best] / prices.per_flop or max(billed.values())  # where the cheapest line meets zero error
     costs = [*(billed[point] for point in front), min(max(billed.values()) * 1e4, reach * 3)]
     error_axes(axes, "flops", costs, [0, max(front[0].error, 3 * totals[best] / price)], rows)
@@ -95,82 +85,50 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     if decision.question.limit.total_cost is not None:
         lines[decision.question.limit.total_cost] = "navy"
     for total, colour in sorted(lines.items(), reverse=True):
-        errors = 100 * prices.iso_cost(total, along, price)
-        axes.plot(
-            along,
-            errors,
-            color=colour,
-            lw=1,
-            ls="-" if colour == "crimson" else "--",
-            label=f"{prices.money(total)} a sample",
-        )
-    axes.step([billed[p] for p in front], [100 * p.error for p in front], where="post", color="black", lw=1.2)
-    for family, look in markers(point.model for point in front).items():
-        own = [point for point in front if point.model == family]
-        axes.scatter([billed[p] for p in own], [100 * p.error for p in own], label=family, zorder=3, **look)
-    axes.scatter(billed[best], 100 * best.error, s=230, facecolors="none", edgecolors="crimson", linewidths=1.5)
+        style, name = "-" if colour == "crimson" else "--", f"{prices.money(total)} a sample"
+        axes.plot(along, 100 * prices.iso_cost(total, along, price), style, color=colour, lw=1, label=name)
+    places = {point: (billed[point], 100 * point.error) for point in front}
+    axes.step(*zip(*places.values()), where="post", color="black", lw=1.2)
+    by_family(axes, places, s=36, zorder=3)
+    axes.scatter(*places[best], **RING)
     given = "" if decision.question.error_cost else " (an example price)"
     title = f"Equal total cost at {prices.money(price)} an error{given}", f"The cheapest is {best.short_label}"
     axes.set_title("\n".join(map(printable, title)))
-    figure.legend(loc="outside right upper")
-    return Picture.of(
-        "iso_cost", "Each line joins the errors and FLOPs that cost the same, with all errors at one price.", figure
-    )
+    return _with_legend("iso_cost", "Each line joins the errors and FLOPs that cost the same at one error price.", axes)
 
 
 def latency_figure(timing: Timing) -> Picture:
-    figure = Figure(figsize=(9, 4.8))
-    axes = figure.subplots()
+    axes = Figure(figsize=(9, 4.8)).subplots()
     log_x(axes, [point.flops for point in timing.points])
-    for family, look in markers(point.model for point in timing.points).items():
-        own = [point for point in timing.points if point.model == family]
-        axes.scatter([p.flops for p in own], [p.latency_us for p in own], label=family, **look)
+    by_family(axes, {point: (point.flops, point.latency_us) for point in timing.points}, s=36)
     ends = np.array(axes.get_xlim())
     axes.plot(ends, ends * timing.usual_rate, color="0.5", lw=1, ls="--", label="the usual rate")
-    axes.set(
-        yscale="log",
-        xlabel="FLOPs a sample (log scale)",
-        ylabel="µs a sample in C (log scale)",
-        title="Time against the count",
-    )
+    axes.set(xlabel="FLOPs a sample (log scale)", ylabel="µs a sample in C (log scale)", yscale="log")
+    axes.set_title("Time against the count")
     axes.yaxis.set_major_formatter(FuncFormatter(compact))
-    figure.legend(loc="outside right upper")
-    return Picture.of("latency", "Measured time of the exported C, one row at a time.", figure)
+    return _with_legend("latency", "Measured time of the exported C, one row at a time.", axes)
 
 
 def learning_curves(decision: Comparison) -> Picture | None:
     """For each family on raw features, the setting that is best at the largest training size."""
     curves: dict[str, list[Point]] = {}
-    for point in decision.points:
+    for point in sorted(decision.points, key=lambda point: point.n_train):
         if "features" not in point.settings:
-            curves.setdefault(repr({k: v for k, v in point.settings.items() if k != "data.per_class"}), []).append(
-                point
-            )
-    best: dict[str, list[Point]] = {}
-    for curve in sorted(
-        (sorted(own, key=lambda p: p.n_train) for own in curves.values()), key=lambda own: (len(own), -own[-1].error)
-    ):
-        if len({point.n_train for point in curve}) > 1:
-            best[curve[0].model] = curve
+            curves.setdefault(point.settings_but("data.per_class"), []).append(point)
+    ranked = sorted(curves.values(), key=lambda curve: (len(curve), -curve[-1].error))
+    best = {curve[0].model: curve for curve in ranked if curve[0].n_train < curve[-1].n_train}
     if not best:
         return None
-    figure = Figure(figsize=(9, 4.8))
-    axes, shown = figure.subplots(), [point for curve in best.values() for point in curve]
-    error_axes(
-        axes, "flops", [point.n_train for point in shown], [point.error for point in shown], wording.rows(decision)
-    )
-    for family, look in markers(best).items():
+    axes, shown = Figure(figsize=(9, 4.8)).subplots(), [point for curve in best.values() for point in curve]
+    error_axes(axes, "flops", [p.n_train for p in shown], [p.error for p in shown], wording.rows(decision))
+    for family, marker in markers(best).items():
         name = " ".join(word for word in best[family][0].short_label.split() if not word.startswith("per_class="))
-        axes.plot(
-            [p.n_train for p in best[family]],
-            [100 * p.error for p in best[family]],
-            label=printable(name),
-            ms=5,
-            lw=1,
-            **look,
-        )
+        sizes, errors = [p.n_train for p in best[family]], [100 * p.error for p in best[family]]
+        axes.plot(sizes, errors, label=printable(name), ms=5, lw=1, **marker)
     axes.set(xlabel="training rows (log scale)", title="Learning curves")
-    figure.legend(loc="outside right upper")
-    return Picture.of(
-        "learning_curves", "Error against training size, for each family's best setting on raw features.", figure
-    )
+    return _with_legend("learning_curves", "Each family's best setting on raw features, by training size.", axes)
+
+
+def _with_legend(name: str, caption: str, axes: Any) -> Picture:
+    axes.figure.legend(loc="outside right upper")
+    return Picture.of(name, caption, axes.figure)

@@ -3,14 +3,13 @@
 import csv
 import io
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ecc.analysis import wording
-from ecc.analysis.comparison import Comparison
+from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.papers import economics, kernels
 from ecc.analysis.plotting import figure_style
 from ecc.analysis.points import Point
@@ -18,13 +17,12 @@ from ecc.analysis.report import figures
 from ecc.analysis.report.latency import Timing
 from ecc.analysis.report.page import render
 from ecc.analysis.statistics import wilson
-from ecc.io.files import atomic_write, to_json, write_text
+from ecc.io.files import to_json, write_bytes
 from ecc.io.text import safe_name, spreadsheet_safe
 from ecc.runs.record import METRICS, Failure, Part
 
-_OPTIONAL = re.compile(
-    r"(front|iso_cost|latency|learning_curves|figure1|kernels|online_mistakes)\.(png|pdf)|rule\.json|claims\.csv"
-)
+FIGURES = "front", "iso_cost", "latency", "learning_curves", "figure1", "kernels", "online_mistakes"
+OPTIONAL = {"rule.json", "claims.csv", *(f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf"))}
 
 
 def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = ()) -> Path:
@@ -42,23 +40,18 @@ def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = 
         "runs.csv": _csv([row for point in decision.points for row in _run_rows(point, decision.machine)]),
         "front.csv": _csv([_row(decision, point) for point in decision.front], columns),
         "decision.json": to_json(summary(decision, failures)),
-        "report.html": render(decision, pictures, papers, failures, timing),
+        "report.html": render(decision, pictures=pictures, papers=papers, failures=failures, timing=timing),
     }
     if decision.rule:
         texts["rule.json"] = to_json(decision.rule.to_dict())
     if claims := [{"paper": paper.paper, **asdict(claim)} for paper in papers for claim in paper.claims]:
         texts["claims.csv"] = _csv(claims)
     every = [*pictures.values(), *(picture for paper in papers for picture in paper.pictures)]
-    images = {f"{picture.name}.{kind}": getattr(picture, kind) for picture in every for kind in ("png", "pdf")}
-
-    for name, text in texts.items():
-        write_text(folder / name, text)
-    for name, content in images.items():
-        with atomic_write(folder / name) as scratch:
-            scratch.write_bytes(content)
-    for path in folder.iterdir():
-        if _OPTIONAL.fullmatch(path.name) and path.name not in texts and path.name not in images:
-            path.unlink()  # it answered an earlier question
+    files = {f"{picture.name}.{kind}": getattr(picture, kind) for picture in every for kind in ("png", "pdf")}
+    for name, content in (files | {name: text.encode() for name, text in texts.items()}).items():
+        write_bytes(folder / name, content)
+    for name in OPTIONAL - {*files, *texts}:
+        (folder / name).unlink(missing_ok=True)  # it answered an earlier question
     return folder / "report.html"
 
 
@@ -81,13 +74,18 @@ def _run_rows(point: Point, machine: str | None) -> list[dict[str, Any]]:
             error, n = row[f"error_{part}"], row[f"n_{part}"]
             row[f"error_{part}_low"], row[f"error_{part}_high"] = wilson(error, n) if n else (None, None)
         row |= {key: run.result["facts"].get(key) for key in ("support_vectors_summed", "online_mistakes", "shrinkage")}
-        row |= {
-            "n_val": run.n_val or None,
-            "latency_us": values["latency_us"],
-            "latency_machine": values["latency_us"] and machine,
-        }
+        row |= {"n_val": run.n_val or None, "latency_us": values["latency_us"]}
+        row["latency_machine"] = values["latency_us"] and machine
         rows.append(row | {"chosen_on": "validation" if run.n_val else "test"})
     return rows
+
+
+def _win(win: Win) -> dict[str, Any]:
+    return {
+        "label": win.point.label,
+        "error_cost_from": win.low,
+        "error_cost_to": win.high if win.high < math.inf else None,
+    }
 
 
 def _csv(rows: list[dict[str, Any]], columns: list[str] | None = None) -> str:
@@ -101,50 +99,32 @@ def _csv(rows: list[dict[str, Any]], columns: list[str] | None = None) -> str:
 def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]:
     """The contents of decision.json."""
     choice, asked = decision.choice, decision.question
-    parts: set[Part] = {decision.part, "test"}
+    parts: dict[Part, None] = {decision.part: None, "test": None}
 
     def row(point: Point | None) -> dict[str, Any] | None:
         return None if point is None else _row(decision, point)
 
-    mistakes = None
-    if choice and decision.rule:
-        mistakes = {
-            part: {
-                "cost_aware": decision.loss(choice, part),
-                "plain": decision.loss(choice, part, plain=True),
-                "rejected": decision.answers(choice, part).rejected(),
-            }
-            for part in sorted(parts, reverse=True)
-        }
+    def mistakes(point: Point, part: Part) -> dict[str, float]:
+        costs = {"cost_aware": decision.loss(point, part), "plain": decision.loss(point, part, plain=True)}
+        return costs | {"rejected": decision.answers(point, part).rejected()}
+
     return {
         "choice": choice and decision.run and _row(decision, choice) | {"run": str(decision.run.folder)},
         "reason": wording.reason(decision),
         "chosen_on": "validation" if decision.part == "val" else "test",
         "warnings": wording.warnings(decision),
-        "notes": wording.cost_notes(decision) + wording.certainty(decision),
+        "notes": [*wording.cost_notes(decision), *wording.certainty(decision)],
         "command": decision.run and decision.run.result["command"],
         "lowest_error": row(decision.lowest_error),
         "nearest": row(decision.nearest),
         "runner_up": row(decision.runner_up),
-        "against_runner_up": {
-            part: asdict(gap) for part in sorted(parts, reverse=True) if (gap := decision.comparison(part))
-        }
-        or None,
+        "against_runner_up": {part: asdict(gap) for part in parts if (gap := decision.comparison(part))} or None,
         "win_share": decision.win_shares[0][1] if choice else None,
-        "wins": [
-            {
-                "label": win.point.label,
-                "error_cost_from": win.low,
-                "error_cost_to": None if win.high == math.inf else win.high,
-            }
-            for win in decision.wins
-        ],
-        "within_limits": [
-            {"label": point.label, "total_cost": decision.total_cost(point)} for point in decision.ranking
-        ],
+        "wins": [*map(_win, decision.wins)],
+        "within_limits": [{"label": own.label, "total_cost": decision.total_cost(own)} for own in decision.ranking],
         "recall": [{key: own[key] for key in ("class", "rows", "recall")} for own in wording.recall(decision)],
         "rule": decision.rule and decision.rule.to_dict(),
-        "stakes": mistakes,
+        "stakes": choice and decision.rule and {part: mistakes(choice, part) for part in parts},
         "cost": asked.cost,
         "limit": asdict(asked.limit),
         "economics": asdict(asked.prices)

@@ -29,22 +29,13 @@ class Timing:
         lines = [f"The usual rate here is {count(1e-3 / self.usual_rate)} FLOPs a nanosecond."]
         for ratio, point in sorted(worst.values(), key=lambda pair: -pair[0]):
             if ratio > MISLEADING:
-                lines.append(
-                    f"The count misleads for {point.label}: "
-                    f"it takes {ratio:.0f} times as long as its FLOPs suggest. {_cause(point)}"
-                )
-        return (
-            lines if lines[1:] else [*lines, f"No model takes over {MISLEADING} times as long as its count suggests."]
-        )
+                lines.append(f"{point.label} takes {ratio:.0f} times as long as its FLOPs suggest. {_cause(point)}")
+        return lines + [f"No model takes over {MISLEADING} times as long as its count suggests."] * (len(lines) == 1)
 
 
 def _cause(point: Point) -> str:
-    if not any(
-        row["stage"].startswith(("Forest", "Trees", "Cascade", "k-AESA")) for row in point.runs[0].result["stages"]
-    ):
-        return (
-            "Its loops are short, sparse or full of function calls, so they use little of the processor's vector width."
-        )
+    if point.flops_fvcore is not None:  # it does not branch
+        return "Its loops are short, sparse or full of function calls, so they gain little from vector instructions."
     if point.bytes > CACHE_BYTES:
         return f"Each step waits for the one before, and at {size(point.bytes)} it misses the cache."
     return "Each step waits for the one before, and its branches cannot be predicted."

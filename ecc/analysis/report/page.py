@@ -2,63 +2,37 @@
 
 import base64
 import shlex
-from collections.abc import Sequence
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from ecc.analysis import wording
 from ecc.analysis.comparison import Comparison
-from ecc.analysis.papers import Reproduction
-from ecc.analysis.plotting import Picture, figure_style
+from ecc.analysis.plotting import figure_style
 from ecc.analysis.report.figures import front_figure
-from ecc.analysis.report.latency import Timing
 from ecc.analysis.statistics import wilson
 from ecc.io import text
-from ecc.runs.record import Failure
 
 
-def render(
-    decision: Comparison,
-    pictures: dict[str, Picture],
-    papers: Sequence[Reproduction],
-    failures: Sequence[Failure],
-    timing: Timing | None,
-) -> str:
+def render(decision: Comparison, **sections: Any) -> str:
+    """`sections` are the `pictures` by name, the `papers`, the `failures` and the `timing`."""
     runs = [run for point in decision.points for run in point.runs]
     traced = [run for run in runs if run.flops_fvcore is not None]
-    return _template("report.html.j2", decision).render(
-        wilson=wilson,
-        pictures=pictures,
-        papers=papers,
-        failures=failures,
-        timing=timing,
-        runs=runs,
-        traced=traced,
-        mismatched=[run for run in traced if run.flops != run.flops_fvcore],
-        shares=dict(decision.win_shares),
-    )
+    audit = {"runs": runs, "traced": traced, "mismatched": [run for run in traced if run.flops != run.flops_fvcore]}
+    return _template("report.html.j2", decision).render(audit | sections)
 
 
 def fragment(decision: Comparison, verdict: bool) -> str:
     with figure_style():
-        picture = front_figure(decision)
-    return _template("notebook.html.j2", decision).render(picture=picture, verdict=verdict)
+        return _template("notebook.html.j2", decision).render(picture=front_figure(decision), verdict=verdict)
 
 
 def _template(name: str, decision: Comparison) -> Template:
-    environment = Environment(
-        loader=PackageLoader("ecc.analysis.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        figure=text.count,
-        percent=text.percent,
-        size=text.size,
-        money=decision.question.prices.money,
-        base64=lambda content: base64.b64encode(content).decode(),
-        shell=lambda word: shlex.quote(str(word)),
-    )
-    return environment.get_template(name, globals={"decision": decision, "words": wording})
+    environment = Environment(undefined=StrictUndefined, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.globals |= {"decision": decision, "words": wording, "wilson": wilson}
+    environment.filters |= {"figure": text.count, "percent": text.percent, "size": text.size, "shell": shlex.quote}
+    environment.filters |= {
+        "money": decision.question.prices.money,
+        "base64": lambda png: base64.b64encode(png).decode(),
+    }
+    return PackageLoader("ecc.analysis.report", ".").load(environment, name, environment.globals)

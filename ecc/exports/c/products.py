@@ -35,22 +35,15 @@ def affine(c: Writer, stage: Affine) -> str:
     finished, about = _finished(c, stage), f"{inputs} inputs to {outputs} outputs."
     if inputs >= 2 * LANES > 2 * outputs:
         weight, whole = c.table("weight", stage.weight), inputs - inputs % LANES
-        return c.function(
-            "affine",
-            f"{about} Weights are stored output by output.",
-            loop(
-                "j",
-                outputs,
-                f"float part[{LANES}] = {{0}}, sum = 0;",
-                loop(
-                    "i", whole, loop("k", LANES, f"part[k] += {weight}[j * {inputs} + i + k] * in[i + k];"), step=LANES
-                ),
-                loop("k", inputs - whole, f"part[k] += {weight}[j * {inputs} + {whole} + k] * in[{whole} + k];")
-                * (inputs > whole),
-                loop("k", 8, "sum += (part[k] + part[k + 8]) + (part[k + 16] + part[k + 24]);"),
-                f"out[j] = {finished.format(sum='sum', row='j')};",
-            ),
+        one_output = (
+            f"float part[{LANES}] = {{0}}, sum = 0;",
+            loop("i", whole, loop("k", LANES, f"part[k] += {weight}[j * {inputs} + i + k] * in[i + k];"), step=LANES),
+            loop("k", inputs - whole, f"part[k] += {weight}[j * {inputs} + {whole} + k] * in[{whole} + k];")
+            * (inputs > whole),
+            loop("k", 8, "sum += (part[k] + part[k + 8]) + (part[k + 16] + part[k + 24]);"),
+            f"out[j] = {finished.format(sum='sum', row='j')};",
         )
+        return c.function("affine", f"{about} Weights are stored output by output.", loop("j", outputs, *one_output))
 
     weight = c.table("weight", torch.cat([rows.T.flatten() for rows in stage.weight.split(LANES)]))
     whole = outputs - outputs % LANES
@@ -71,26 +64,17 @@ def affine(c: Writer, stage: Affine) -> str:
 
 
 def sparse_affine(c: Writer, stage: SparseAffine) -> str:
-    weight, column, start = (
-        c.table(*pair) for pair in (("weight", stage.weight), ("column", stage.columns), ("start", stage.starts))
+    weight, column = c.table("weight", stage.weight), c.table("column", stage.columns)
+    start, term = c.table("start", stage.starts), f"{weight}[i] * in[{column}[i]]"
+    one_output = (
+        "float even = 0, odd = 0;",
+        f"long i = {start}[j], end = {start}[j + 1];",
+        block("for (; i + 1 < end; i += 2)", f"even += {term};", f"odd += {term.replace('[i]', '[i + 1]')};"),
+        f"if (i < end) even += {term};",
+        f"out[j] = {_finished(c, stage).format(sum='(even + odd)', row='j')};",
     )
-    return c.function(
-        "sparse",
-        f"{stage.inputs} inputs to {stage.outputs} outputs, by {len(stage.weight)} weights.",
-        loop(
-            "j",
-            stage.outputs,
-            "float even = 0, odd = 0;",
-            f"long i = {start}[j], end = {start}[j + 1];",
-            block(
-                "for (; i + 1 < end; i += 2)",
-                f"even += {weight}[i] * in[{column}[i]];",
-                f"odd += {weight}[i + 1] * in[{column}[i + 1]];",
-            ),
-            f"if (i < end) even += {weight}[i] * in[{column}[i]];",
-            f"out[j] = {_finished(c, stage).format(sum='(even + odd)', row='j')};",
-        ),
-    )
+    about = f"{stage.inputs} inputs to {stage.outputs} outputs, by {len(stage.weight)} weights."
+    return c.function("sparse", about, loop("j", stage.outputs, *one_output))
 
 
 def conv(c: Writer, stage: Conv) -> str:
@@ -110,64 +94,36 @@ def conv(c: Writer, stage: Conv) -> str:
 
     def product(g: int) -> str:
         plane = "p" if wiring is None else f"{wiring}[{source[g]}]"
-        return "KEEP_LOOP\n" + loop(
-            "k",
-            pixels,
-            f"{sums[g]}[k] += {weight}[({source[g]}) * {taps} + t] * patch[({plane} * {taps} + t) * {pixels} + k];",
-        )
+        term = f"{weight}[({source[g]}) * {taps} + t] * patch[({plane} * {taps} + t) * {pixels} + k]"
+        return "KEEP_LOOP\n" + loop("k", pixels, f"{sums[g]}[k] += {term};")
 
     def store(g: int) -> str:
         unit = f"(o + {g}) * {rows * columns} + top * {columns} + k"
         return loop("k", pixels, f"out[{unit}] = {finished.format(sum=f'{sums[g]}[k]', row=f'o + {g}', unit=unit)};")
 
+    copy = f"padded[(p * {tall} + y + {pad}) * {wide} + x + {pad}] = in[(p * {height} + y) * {width} + x];"
+    gather = loops(
+        {"p": depth, "v": size, "u": size},
+        f"const float *corner = padded + (p * {tall} + top * {stride} + v) * {wide} + u;",
+        loops({"y": strip, "x": columns}, f"*next++ = corner[y * {stride * wide} + x * {stride}];"),
+    )
+    zeros = "float " + ", ".join(f"{name}[{pixels}] = {{0}}" for name in sums) + ";"
+    multiply = zeros, loops({"p": read, "t": taps}, *map(product, range(group))), *map(store, range(group))
     return c.function(
         "conv",
         f"{size}x{size} filters at stride {stride}: {depth}x{height}x{width} to {planes}x{rows}x{columns}.",
         c.buffer("padded", depth * tall * wide),
         c.buffer("patch", depth * taps * pixels),
         loop("i", depth * tall * wide, f"padded[i] = {literal(stage.background)};") * bool(pad),
-        loop(
-            "p",
-            depth,
-            loop(
-                "y",
-                height,
-                loop(
-                    "x",
-                    width,
-                    f"padded[(p * {tall} + y + {pad}) * {wide} + x + {pad}] = in[(p * {height} + y) * {width} + x];",
-                ),
-            ),
-        ),
-        loop(
-            "top",
-            rows,
-            "float *next = patch;",
-            loop(
-                "p",
-                depth,
-                loop(
-                    "v",
-                    size,
-                    loop(
-                        "u",
-                        size,
-                        f"const float *corner = padded + (p * {tall} + top * {stride} + v) * {wide} + u;",
-                        loop("y", strip, loop("x", columns, f"*next++ = corner[y * {stride * wide} + x * {stride}];")),
-                    ),
-                ),
-            ),
-            loop(
-                "o",
-                planes,
-                "float " + ", ".join(f"{name}[{pixels}] = {{0}}" for name in sums) + ";",
-                loop("p", read, loop("t", taps, *map(product, range(group)))),
-                *map(store, range(group)),
-                step=group,
-            ),
-            step=strip,
-        ),
+        loops({"p": depth, "y": height, "x": width}, copy),
+        loop("top", rows, "float *next = patch;", gather, loop("o", planes, *multiply, step=group), step=strip),
     )
+
+
+def loops(counts: dict[str, int], *body: str) -> str:
+    """Nested, with the first index outermost."""
+    (index, count), *inner = counts.items()
+    return loop(index, count, loops(dict(inner), *body)) if inner else loop(index, count, *body)
 
 
 def _divisor(number: int, most: int) -> int:

@@ -65,9 +65,8 @@ class Ensemble(naming.Named):
             """Zero for a member that is left out."""
             labels, seen = y[rows & (y >= 0)].numpy(), [own.val_scores[rows & (y >= 0)].numpy() for own in members]
             found = [fit_gain(own, labels) for own in seen]
-            kept = torch.tensor([log_loss(own, labels, gain) for own, gain in zip(seen, found)]).argsort(stable=True)[
-                : self.best
-            ]
+            losses = torch.tensor([log_loss(own, labels, gain) for own, gain in zip(seen, found)])
+            kept = losses.argsort(stable=True)[: self.best]
             return torch.zeros(len(members)).index_copy(0, kept, torch.tensor(found)[kept] / len(kept))
 
         scores, final = torch.stack([own.val_scores for own in members], dim=2), gains(torch.ones_like(y).bool())
@@ -111,10 +110,8 @@ class Cascade(naming.Named):
             reach = f"the cheapest cascade costs {least:,.0f}, and the most expensive member {max(costs):,.0f}"
             raise NotApplicable(f"There is no use for a budget of {budget:,.0f} FLOPs: {reach}.")
         plan = whole.best(budget)
-        context.cross_fitted = (
-            _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0]),
-            plan.answers(members)[1],
-        )
+        scores = _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0])
+        context.cross_fitted = scores, plan.answers(members)[1]
         context.note(members=[members[i].label for i in plan.members])
         chosen = [members[i].stage() for i in plan.members]
         thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))

@@ -96,9 +96,7 @@ class Reduced(Descent):
         whole = Chain([member.stage()])
         function = whole.stages[-2] if len(whole.stages) > 2 else None
         if not (isinstance(function, Activation) and function.function in ("exp", "pow")):
-            raise NotApplicable(
-                f"{family(self.machine)} here has no kernel vectors to shrink. Use a non-linear kernel."
-            )
+            raise NotApplicable(f"{family(self.machine)} here has no vectors to shrink. Use a non-linear kernel.")
         before, products = Chain(list(whole.stages[:-3])), whole.stages[-3]
         logits = whole.map(train.x) * member.gain
         train = replace(train.through(before, object()), soft=logits)
@@ -138,6 +136,5 @@ class _Powers(nn.Module):
         return F.linear(x, self.vectors * self.size, self.offsets).pow(self.degree)
 
     def stage(self) -> Stage:
-        return Chain(
-            [Affine(self.vectors * self.size, self.offsets), Activation("pow", len(self.vectors), self.degree)]
-        )
+        products = Affine(self.vectors * self.size, self.offsets)
+        return Chain([products, Activation("pow", len(self.vectors), self.degree)])

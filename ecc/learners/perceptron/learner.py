@@ -9,8 +9,7 @@ import torch
 from ecc.cost import paper
 from ecc.errors import require
 from ecc.learners.base import Context, Rows
-from ecc.learners.perceptron.machines import Machines
-from ecc.learners.perceptron.settings import Settings
+from ecc.learners.perceptron.machines import Machines, Settings
 from ecc.stages import Stage
 from ecc.stages.fold import fold
 from ecc.stages.hardware import full_precision, pick_device

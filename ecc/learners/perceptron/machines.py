@@ -7,14 +7,15 @@ Scores, signs and updates are machines × rows, since products and reductions ov
 """
 
 import math
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.errors import require
-from ecc.learners.kernels import FittedKernel, overflow
-from ecc.learners.perceptron.settings import Settings
+from ecc.errors import at_least, one_of, require
+from ecc.learners.kernels import FittedKernel, Kernel, Poly, overflow
 from ecc.learners.selection import k_means
 from ecc.stages import Chain, Maxima, Select, Stage
 from ecc.stages.hardware import block_rows, block_values
@@ -24,6 +25,35 @@ ROUNDING = 1e-6  # several times the relative error of a float32 dot product
 SPAN = 8  # blocks that are scored against the earlier vectors in one product
 SPLIT_EVERY = 500  # rows between looks at the classes' spread
 SPLIT_VECTORS = 20  # the fewest vectors of its own that a machine splits on
+Update = Literal["all", "rival", "offenders"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How the machines learn.
+
+    `update` names the machines that move: `all` whose own sign is wrong, the true class and its best `rival`,
+    or the true class and all the `offenders` that come within the margin of it.
+    Once `budget` vectors are held, further updates are projected onto them.
+    A class may split into up to `subclasses` machines, where two clusters explain `spread` of its vectors' variance.
+    """
+
+    kernel: Kernel = Poly()
+    update: Update = "all"
+    margin: float = 0.0
+    bias: bool = True
+    epochs: int = 1
+    average: bool = False
+    budget: int | None = None
+    subclasses: int = 1
+    spread: float = 0.1
+    shuffle: bool = True
+    block: int | None = field(default=None, compare=False)  # rows scored at once; it changes only the speed
+
+    def __post_init__(self) -> None:
+        one_of("model.update", self.update, get_args(Update))
+        at_least(1, epochs=self.epochs, budget=self.budget, subclasses=self.subclasses, block=self.block)
+        at_least(0, margin=self.margin, spread=self.spread)
 
 
 class Machines:
@@ -51,10 +81,8 @@ class Machines:
         sensitivity = self.space.sensitivity(x)
         while start < len(x):
             rows = min(SPAN * self.block, block_rows(self.size // 2, x.device))
-            end = start + min(
-                self.block if self.size == self.settings.budget else rows,
-                SPLIT_EVERY - self.seen % SPLIT_EVERY if splitting else len(x),
-            )
+            rows = self.block if self.size == self.settings.budget else rows
+            end = start + min(rows, SPLIT_EVERY - self.seen % SPLIT_EVERY if splitting else len(x))
             start += self._span(x[start:end], y[start:end], names[start:end], sensitivity)
             if splitting and self.seen % SPLIT_EVERY == 0:
                 self._split()
@@ -185,11 +213,9 @@ class Machines:
 
     def _reserve(self, vectors: int) -> None:
         if vectors > len(self.vectors):
-            more = vectors + 512
-            self.vectors, self.weights, self.lag = (
-                F.pad(t, (0, 0, 0, more)) for t in (self.vectors, self.weights, self.lag)
-            )
-            self.names = F.pad(self.names, (0, more))
+            grown = (F.pad(own, (0, 0, 0, vectors + 512)) for own in (self.vectors, self.weights, self.lag))
+            self.vectors, self.weights, self.lag = grown
+            self.names = F.pad(self.names, (0, vectors + 512))
 
     def _add(self, slots: Tensor, updates: Tensor, shares: Tensor) -> None:
         """`shares` gives each slot its updates: as one row number a slot, or as a matrix."""

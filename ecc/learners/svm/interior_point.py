@@ -95,10 +95,8 @@ def interior_point(kernels: Dense | LowRank, gradient: Tensor, beta: Tensor, low
                 reached = ((room + length * d_room) * (price + length * d_price)).mean(dim=(0, 2))[:, None]
                 wanted = (reached / mean) ** 3 * mean - d_room * d_price * length
         going &= length.isfinite()
-        room, price, bias = (
-            torch.where(going, now + length * step, now)
-            for now, step in ((room, d_room), (price, d_price), (bias, d_bias))
-        )
+        steps = (room, d_room), (price, d_price), (bias, d_bias)
+        room, price, bias = (torch.where(going, now + length * step, now) for now, step in steps)
 
     # An interior point only nears its bounds. A bound holds where its multiplier outweighs the room that is left.
     point = _inside(room[1], room[0], low, high)

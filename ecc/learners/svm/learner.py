@@ -39,15 +39,13 @@ class SVC:
         space = self.kernel.space(train.x)
         if space.gamma is None and space.degree == 1:
             # The bias absorbs any shift of a linear machine's rows, and centred rows round far less.
-            space = replace(
-                space, preprocess=Chain([space.preprocess, centring(space.preprocess.map(train.sample(255)))]), offset=0
-            )
+            centre = centring(space.preprocess.map(train.sample(255)))
+            space = replace(space, preprocess=Chain([space.preprocess, centre]), offset=0)
         x, solution = self._solve(space, train.x, train.y, train.classes, context)
         if self.virtual:
             kept = solution.coefficients.any(dim=0)
-            x, solution = self._solve(
-                space, _shifted(train.x[kept], shape), train.y[kept].repeat(5), train.classes, context
-            )
+            shifted, labels = _shifted(train.x[kept], shape), train.y[kept].repeat(5)
+            x, solution = self._solve(space, shifted, labels, train.classes, context)
 
         vectors, coefficients = _support(x, solution.coefficients)
         unique, summed = len(vectors), int((coefficients != 0).sum())

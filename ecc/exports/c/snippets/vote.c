@@ -1,0 +1,18 @@
+typedef struct { int leader, top, second; } Race;
+
+/* Counts a vote for class k, and returns the leader's lead. */
+static int vote(int *votes, Race *race, int32_t k)
+{
+    int now = ++votes[k];
+    if (k == race->leader) {
+        race->top = now;
+    } else {
+        if (now > race->second) race->second = now;
+        if (race->second > race->top) {
+            race->second = race->top;
+            race->top = now;
+            race->leader = (int)k;
+        }
+    }
+    return race->top - race->second;
+}
