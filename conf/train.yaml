@@ -23,5 +23,7 @@ pack: null           # the batch of jobs that a launcher's worker takes at once
 
 hydra:
   output_subdir: null
+  sweeper:
+    params: {}
   job:
     name: ecc

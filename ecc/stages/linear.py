@@ -77,9 +77,6 @@ class SparseAffine(Weighted):
     def outputs(self) -> int:
         return self.starts.numel() - 1
 
-    def rows(self) -> Tensor:
-        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.weight))
-
     def forward(self, x: Tensor) -> Tensor:
         x = x.flatten(1)
         if not torch.jit.is_tracing():
@@ -96,7 +93,8 @@ class SparseAffine(Weighted):
 
     def dense(self) -> Tensor:
         matrix = torch.zeros(self.outputs, self.inputs, device=self.weight.device)
-        matrix = matrix.index_put((self.rows(), self.columns), self.weight.float())
+        rows = torch.repeat_interleave(self.starts.diff(), output_size=len(self.weight))
+        matrix = matrix.index_put((rows, self.columns), self.weight.float())
         return matrix if self.step is None else matrix * self.step[:, None]
 
     @property

@@ -96,7 +96,7 @@ def test_the_page_in_a_browser(tmp_path):
         page.goto(path.as_uri())
         assert page.locator("body > :first-child h1").inner_text() == f"Ship {decision.choice.label}"
         assert page.locator("#confusion td:first-child").all_inner_texts() == sorted(AWKWARD)
-        assert "<script>broke</script>" in page.locator("#failures").inner_text()
+        assert "<script>broke</script>" in page.locator("#setbacks").inner_text()
 
         page.locator(".spot[data-tip^='qdc']").hover()
         assert page.locator("#tip").inner_text().startswith("qdc")

@@ -49,7 +49,7 @@ def test_predict_gives_the_users_labels_as_text(cli, parts):
 
 def test_predict_reads_any_format_any_column_order_and_any_chunk_size(cli, parts, monkeypatch):
     expected, frame = predictions(cli, parts, "parts.csv"), pd.read_csv("parts.csv")[["plant", "mass", "width"]]
-    monkeypatch.setattr("ecc.data.sheet.CHUNK_CELLS", 1)
+    monkeypatch.setattr("ecc.data.readers.sheet.CHUNK_CELLS", 1)
     frame.to_excel("new.xlsx", index=False)
     frame.to_parquet("new.parquet")
     frame.to_csv("new.csv.gz", sep=";", decimal=",", index=False)
