@@ -1,4 +1,4 @@
-"""The second opinion: fvcore traces a module, and each operator is priced by `rules`."""
+"""An independent count of stages: fvcore traces a module, and each operator is priced by `rules`."""
 
 import warnings
 from collections import Counter
@@ -14,8 +14,17 @@ from ecc.cost.rules import FREE, RULES, Shape
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # fvcore.nn calls the deprecated torch.jit.script on import
-    from fvcore.nn import FlopCountAnalysis
-    from fvcore.nn.flop_count import _DEFAULT_SUPPORTED_OPS as STOCK_HANDLERS
+    from fvcore.nn import FlopCountAnalysis, jit_handles
+
+# fvcore's own counts of multiply-adds.
+STOCK_HANDLERS = {
+    "linear": jit_handles.linear_flop_jit,
+    "addmm": jit_handles.addmm_flop_jit,
+    "mm": jit_handles.matmul_flop_jit,
+    "matmul": jit_handles.matmul_flop_jit,
+    "bmm": jit_handles.bmm_flop_jit,
+    "_convolution": jit_handles.conv_flop_jit,
+}
 
 
 class Uncounted(Exception):
@@ -47,7 +56,7 @@ def trace(module: nn.Sequential, sample: Tensor) -> list[Traced]:
 
 def _handle(name: str, inputs: list[Any], outputs: list[Any]) -> Counter[str]:
     counts = Counter(asdict(RULES[name]([_argument(value) for value in inputs], _argument(outputs[0]))))
-    if stock := STOCK_HANDLERS.get(f"aten::{name}"):
+    if stock := STOCK_HANDLERS.get(name):
         macs = stock(inputs, outputs)
         counts["macs"] = int(sum(macs.values()) if isinstance(macs, Counter) else macs)
     return counts

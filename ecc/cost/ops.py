@@ -25,6 +25,9 @@ class Ops:
         return self.mul + self.add + self.cmp + FUNCTION_FLOPS * self.fn
 
 
+UNKNOWN = Ops(*[float("nan")] * 4)  # makes every sum that it enters unknown too
+
+
 def dot(length: int) -> Ops:
     return Ops(mul=length, add=length)
 

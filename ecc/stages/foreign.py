@@ -5,12 +5,15 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ecc.cost import Ops
+from ecc.cost.ops import UNKNOWN, Ops
 from ecc.stages.base import Stage, tally
 
 
 class Foreign(Stage):
-    """`score` maps rows to scores. `count` gives one row's operations, and is None where they are unknown."""
+    """`score` maps rows to scores, and `reason` says why they are all that can be stored.
+
+    `count` gives the operations for one row on the CPU, and `size` is in bytes. Either is None where it is unknown.
+    """
 
     def __init__(
         self, score: Callable[[Tensor], Tensor], reason: str, count: Callable[[Tensor], Ops] | None, size: int | None
@@ -32,10 +35,11 @@ class Foreign(Stage):
     def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if self.count is None:
             return self(x), tally(self.ops(), x)
-        return self(x), torch.cat([tally(self.count(row), row) for row in x.flatten(1).split(1)])
+        tallies = [tally(self.count(row), row) for row in x.flatten(1).cpu().split(1)]
+        return self(x), torch.cat(tallies).to(x.device)
 
     def ops(self) -> Ops:
-        return Ops(*[float("nan")] * 4)
+        return UNKNOWN
 
 
 def foreign_part(stage: Stage) -> Foreign | None:

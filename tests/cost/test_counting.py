@@ -61,3 +61,11 @@ def test_the_dispatch_counter_sees_work_that_only_feeds_a_branch():
 
     assert dispatch.count(Branches(), torch.ones(1, 4)) == (Ops(mul=4, add=4, cmp=1), set())
     assert dispatch.count(Branches(), -torch.ones(1, 4)) == (Ops(add=4, cmp=1), set())
+
+
+def test_the_multiply_adds_are_those_of_stock_fvcore():
+    from fvcore.nn import FlopCountAnalysis
+
+    convolution = stages.Conv(torch.ones(2, 1, 3, 3), None, (1, 4, 4))
+    model, row = nn.Sequential(convolution, stages.Affine(torch.ones(3, 8))), torch.ones(1, 16)
+    assert sum(count.macs for count in trace(model, row)) == FlopCountAnalysis(model, row).total() == 8 * 9 + 24
