@@ -6,6 +6,7 @@ from typing import Any
 
 from ecc.data.core import digest
 from ecc.errors import require
+from ecc.learners.fingerprint.code import code_digest, qualified_name
 from ecc.learners.traits import traits_of
 
 
@@ -31,25 +32,32 @@ def family(learner: Any) -> str:
 
 
 def identity(value: Any) -> Any:
-    """JSON that is equal for equal settings. Defaults are left out, so a setting added later changes nothing."""
-    if isinstance(value, Named):
-        return value.identity()
-    if is_dataclass(value):
-        return _identity_of_fields(value)
+    """JSON that is equal for equal settings. Defaults are left out, so a setting added later changes nothing.
+
+    A user's own class is known by its code too. Ours declare a revision instead.
+    """
+    if isinstance(value, Named) or is_dataclass(value):
+        own = value.identity() if isinstance(value, Named) else _identity_of_fields(value)
+        return (
+            own if _is_ours(value) else {"settings": own, "code": code_digest(type(value)), "raw": traits_of(value).raw}
+        )
     if isinstance(value, tuple | list):
         return [identity(item) for item in value]
     if isinstance(value, dict):
         return {str(key): identity(item) for key, item in value.items()}
-    plain = value is None or isinstance(value, str | int | float) or hasattr(value, "item")
+    plain = value is None or isinstance(value, str | int | float) or getattr(value, "ndim", None) == 0
     require(plain, f"A learner is a dataclass of numbers, text and other learners, which {value!r} is not.")
     value = value.item() if hasattr(value, "item") else value
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _identity_of_fields(part: Any) -> dict[str, Any]:
-    kind = type(part)
-    name = traits_of(part).name if kind.__module__.startswith("ecc.") else f"{kind.__module__}.{kind.__qualname__}"
+    name = traits_of(part).name if _is_ours(part) else qualified_name(type(part))
     return {"": name, **{key: identity(setting) for key, setting in _changed(part)}}
+
+
+def _is_ours(part: Any) -> bool:
+    return type(part).__module__.startswith("ecc.")
 
 
 def cache_key(learner: Any) -> Hashable:
@@ -65,6 +73,7 @@ def revision(value: Any) -> int:
 
 
 def label(part: Any) -> str:
+    """For people: the name and the settings that were changed. Two identities may share a label."""
     return part.label() if isinstance(part, Named) else _label_of_fields(part)
 
 

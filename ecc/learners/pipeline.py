@@ -6,6 +6,7 @@ from typing import Any
 from ecc.errors import NotApplicable, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
+from ecc.learners.convert.estimator import Estimator
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.preprocessing import preprocessing
 from ecc.learners.traits import traits_of
@@ -27,15 +28,15 @@ class Pipeline(naming.Named):
         return naming.family(self.steps[-1])
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        stages, by_paper = [], []
+        stages, paper_flops = [], []
         for step in self.steps[:-1]:
             stages.append(step.fit(train, context))
-            by_paper.append(context.facts.pop("flops_paper", None))
+            paper_flops.append(context.facts.pop("flops_paper", None))
             train = _advance(train, context, stages[-1], (naming.cache_key(step), context.seed))
         stages.append(self.steps[-1].fit(train, context))
-        by_paper.append(context.facts.pop("flops_paper", None))
-        if None not in by_paper:
-            context.note(flops_paper=sum(by_paper))  # type: ignore[arg-type]
+        paper_flops.append(context.facts.pop("flops_paper", None))
+        if None not in paper_flops:
+            context.note(flops_paper=sum(paper_flops))  # type: ignore[arg-type]
         return Chain(stages)
 
     def label(self) -> str:
@@ -49,19 +50,24 @@ class Pipeline(naming.Named):
 
 
 def require_plain(learner: Learner, setting: str) -> None:
+    """Refuses to put `setting` in front of a learner that takes raw rows."""
     if traits_of(learner).raw:
-        raise NotApplicable(f"{setting} cannot go before {naming.family(learner)}. Give it to its members instead.")
+        remedy = "It takes the data's own columns" if hasattr(learner, "raw") else "Give it to its members instead"
+        raise NotApplicable(f"{setting} cannot go before {naming.family(learner)}. {remedy}.")
 
 
 def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
     """Fits on raw rows, and gives stages that take raw rows."""
     if traits_of(learner).raw or not context.schema.columns:
         return learner.fit(train, context)
-    stage = context.shared(train, "preprocessing", lambda: preprocessing(train, context.schema))
-    return Chain([stage, learner.fit(_advance(train, context, stage, "prepared"), context)])
+    scale = context.schema.scale and not (isinstance(learner, Estimator) and learner.ignores_scale())
+    schema = replace(context.schema, scale=scale)
+    stage = context.shared(train, ("preprocessing", scale), lambda: preprocessing(train, schema))
+    return Chain([stage, learner.fit(_advance(train, context, stage, ("prepared", scale)), context)])
 
 
 def _advance(train: Rows, context: Context, stage: Stage, step: Any) -> Rows:
+    """Gives the training rows after `stage`, and moves the context's validation rows through it too."""
     if isinstance(stage, Chain) and not stage.stages:
         return train
     context.val = context.val.through(stage, step) if len(context.val) else replace(context.val)

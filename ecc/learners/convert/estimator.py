@@ -1,5 +1,7 @@
 """A user's scikit-learn estimator as a learner."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,69 +9,177 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ecc.data.core import digest
+from ecc.errors import EccError, warn
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
+from ecc.learners.convert.cautions import caution, check_pixel_range
 from ecc.learners.convert.checking import Unconvertible, checked
-from ecc.learners.convert.fingerprint import parameters_of
-from ecc.learners.convert.from_sklearn import estimator_stages
-from ecc.stages import Stage
+from ecc.learners.convert.columnwise import SCALERS
+from ecc.learners.convert.frames import Framing, needs_raw_rows
+from ecc.learners.convert.from_sklearn import TREES, estimator_stages
+from ecc.learners.convert.labels import labels_for, labels_in_settings, respell_class_weights
+from ecc.learners.convert.parts import is_fitted, kind_of, parts_of, steps_of
+from ecc.learners.fingerprint.values import is_frozen, parameters_of
+from ecc.learners.traits import Traits
+from ecc.stages import Chain, Select, Stage
 from ecc.stages.foreign import Foreign
 
 
 @dataclass(frozen=True, repr=False)
 class Estimator(naming.Named):
-    """A scikit-learn classifier or pipeline. A clone is fitted, with the run's seed wherever it has none."""
+    """A scikit-learn classifier or pipeline. A clone is fitted, with the run's seed wherever it has none.
 
+    With `raw`, it gets a table's own values, before our filling, encoding and scaling. That is the default for one
+    that holds a FrozenEstimator, a ColumnTransformer or an encoder of categories.
+    """
+
+    traits = Traits(revision=2)
     estimator: Any
+    raw: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.raw is None:
+            object.__setattr__(self, "raw", needs_raw_rows(self.estimator))
+        if fitted := [type(part).__name__ for part in parts_of(self.estimator) if is_fitted(part)]:
+            warn(
+                f"This {fitted[-1]} is already fitted, but ecc fits a fresh clone and reports on that. "
+                "To measure it as it is, wrap it in sklearn.frozen.FrozenEstimator."
+            )
 
     def family(self) -> str:
-        return type(self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator).__name__
+        last = self.estimator
+        while is_frozen(last) or hasattr(last, "steps"):
+            last = last.estimator if is_frozen(last) else last.steps[-1][1]
+        return type(last).__name__
 
     def identity(self) -> Any:
-        return {"": "estimator", "estimator": parameters_of(self.estimator)}
+        return {"": "estimator", "estimator": parameters_of(self.estimator), **self._changed()}
 
     def label(self) -> str:
-        return " ".join(repr(self.estimator).split())
+        contents = [digest(self.identity())[:6]] if self._holds_frozen() else []
+        changed = [f"{key}={naming.text(value)}" for key, value in self._changed().items()]
+        return " ".join([*repr(self.estimator).split(), *contents, *changed])
 
     def settings(self) -> dict[str, Any]:
         return {"model": self.family()}
 
     def __repr__(self) -> str:
-        return f"Estimator({self.identity()})"
+        return f"Estimator({self.label()})"
+
+    def ignores_scale(self) -> bool:
+        """Our scaling gains trees and scalers nothing, and its rounding moves values that lie on a threshold."""
+        return kind_of(steps_of(self.estimator)[0]) in (*SCALERS, *TREES) and not self._holds_frozen()
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        from sklearn.base import clone
-
-        estimator = clone(self.estimator)
-        unseeded = [
-            key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
-        ]
-        estimator.set_params(**dict.fromkeys(unseeded, context.seed)).fit(_host(train.x), train.y.cpu().numpy())
-
-        def answers(x: Tensor) -> Tensor:
-            return torch.from_numpy(np.eye(train.classes)[estimator.predict(_host(x)).astype(int)]).to(x)
-
-        def scores(x: Tensor) -> Tensor:
-            if hasattr(estimator, "predict_proba"):
-                values = np.log(estimator.predict_proba(_host(x)).clip(min=1e-6))
-            elif hasattr(estimator, "decision_function"):
-                values = estimator.decision_function(_host(x))
-                values = np.stack([np.zeros_like(values), values], axis=1) if values.ndim == 1 else values
-            else:
-                return answers(x)
-            own, wanted = torch.from_numpy(values).to(x), answers(x)
-            if own.shape != wanted.shape:
-                return wanted
-            # Its `predict` is the authority, and need not agree with its scores.
-            top = own.amax(dim=1, keepdim=True)
-            differs = (own.argmax(dim=1) != wanted.argmax(dim=1))[:, None]
-            return torch.where(differs & (wanted > 0), top + 1e-3 * (1 + top.abs()), own)
-
+        x, y = train.x.cpu().numpy(), train.y.cpu().numpy()
+        framing = Framing.of(self.estimator, context.schema, x[:1]) if self.raw else Framing()
+        for message in framing.warnings(self.estimator, x):
+            caution(context, message)
+        classes = context.classes or tuple(map(str, range(train.classes)))
+        with _explained(self.family(), "could not be fitted"):
+            fitted = _Fitted(*self._fit_clone(framing(x), y, classes, context.seed), framing, self.family())
+        if self._holds_frozen():
+            check_pixel_range(self.family(), fitted.answers, train, context)
         try:
-            return checked(estimator_stages(estimator).to(train.x.device), answers, train)
+            return checked(fitted.stages(train.features), fitted.answers, train, framing.blanks)
         except Unconvertible as error:
-            return Foreign(scores, f"{self.family()} {error}, so only its scores are stored.", None, None)
+            return Foreign(fitted.scores, f"{self.family()} {error}, so only its scores are stored.", None, None)
+
+    def _fit_clone(self, x: Any, y: np.ndarray, classes: tuple[str, ...], seed: int) -> tuple[Any, np.ndarray]:
+        """The fitted clone, and its label for each class."""
+        labels = labels_for(self.estimator, classes)
+        estimator = _seeded_clone(self.estimator, seed)
+        respell_class_weights(estimator, classes, labels)
+        try:
+            estimator.fit(x, labels[y])
+        except (ValueError, TypeError):
+            # Some take no labels but 0, 1, 2 and so on. Those are safe to give where nothing refers to a label.
+            numbers = np.arange(len(classes))
+            if self._holds_frozen() or labels_in_settings(estimator) or labels.tolist() == numbers.tolist():
+                raise
+            with suppress(ValueError, TypeError):
+                return _seeded_clone(self.estimator, seed).fit(x, y), numbers
+            raise
+        return estimator, labels
+
+    def _holds_frozen(self) -> bool:
+        return any(map(is_frozen, parts_of(self.estimator)))
+
+    def _changed(self) -> dict[str, Any]:
+        return {} if self.raw == needs_raw_rows(self.estimator) else {"raw": self.raw}
 
 
-def _host(x: Tensor) -> np.ndarray:
-    return x.cpu().numpy().astype(np.float64)
+@dataclass(frozen=True)
+class _Fitted:
+    """A fitted estimator that takes our rows, and answers in the order of our classes."""
+
+    estimator: Any
+    labels: np.ndarray  # its label for each of our classes
+    framing: Framing
+    name: str
+
+    def answers(self, x: Tensor) -> Tensor:
+        """Its predictions, one-hot."""
+        predicted = self._call("predict", x).reshape(-1, 1)
+        chosen = predicted.astype(object) == self.labels.astype(object)
+        if not (known := chosen.any(axis=1)).all():
+            raise EccError(f"{self.name} predicts {predicted[~known].item(0)!r}, which is not one of the classes.")
+        return torch.from_numpy(chosen).to(x)
+
+    def scores(self, x: Tensor) -> Tensor:
+        """Its own scores where it has them. Its `predict` decides the label, and need not agree with those."""
+        answers = self.answers(x)
+        if hasattr(self.estimator, "predict_proba"):
+            values = np.log(self._call("predict_proba", x).clip(min=1e-6))
+        elif hasattr(self.estimator, "decision_function"):
+            values = self._call("decision_function", x)
+            values = np.stack([np.zeros_like(values), values], axis=1) if values.ndim == 1 else values
+        else:
+            return answers
+        if values.shape != answers.shape:
+            return answers
+        own = torch.from_numpy(values[:, self._order()]).to(x)
+        top = own.amax(dim=1, keepdim=True)
+        overruled = (own.argmax(dim=1) != answers.argmax(dim=1))[:, None]
+        return torch.where(overruled & (answers > 0), top + 1e-3 * (1 + top.abs()), own)
+
+    def stages(self, features: int) -> Stage:
+        if self.framing.has_categories:
+            raise Unconvertible("reads a table's categories in a way that no stage expresses")
+        model = estimator_stages(self.estimator, blanks=bool(self.framing.blanks))
+        columns = _selection(list(self.framing.places or range(features)), features)
+        return Chain([*columns, model, *_selection(self._order(), len(self.labels))])
+
+    def _order(self) -> list[int]:
+        """Where each of our classes is among its scores."""
+        own = np.asarray(getattr(self.estimator, "classes_", np.sort(self.labels))).tolist()
+        return [own.index(label) for label in self.labels.tolist()]
+
+    def _call(self, method: str, x: Tensor) -> np.ndarray:
+        with _explained(self.name, "could not predict"):
+            return np.asarray(getattr(self.estimator, method)(self.framing(x.cpu().numpy())))
+
+
+def _selection(places: list[int], among: int) -> list[Stage]:
+    return [] if places == list(range(among)) else [Select(torch.tensor(places))]
+
+
+def _seeded_clone(estimator: Any, seed: int) -> Any:
+    from sklearn.base import clone
+
+    fresh = clone(estimator)
+    unseeded = [key for key, value in fresh.get_params().items() if key.endswith("random_state") and value is None]
+    return fresh.set_params(**dict.fromkeys(unseeded, seed)) if unseeded else fresh
+
+
+@contextmanager
+def _explained(name: str, failure: str) -> Iterator[None]:
+    """Turns scikit-learn's complaints about settings or data into errors that name the model."""
+    try:
+        yield
+    except EccError:
+        raise
+    except (ValueError, TypeError, KeyError) as error:
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        raise EccError(f"{name} {failure}: {str(error).strip()}{cause}") from error

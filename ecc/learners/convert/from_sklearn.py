@@ -8,93 +8,151 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ecc.learners import sklearn_private
 from ecc.learners.base import centring
 from ecc.learners.convert.checking import Unconvertible
+from ecc.learners.convert.columnwise import SCALERS, SELECTORS, Scaling, before_steps
+from ecc.learners.convert.parts import kind_of, steps_of
 from ecc.learners.kernels import FittedKernel
 from ecc.learners.trees import arrays
 from ecc.learners.trees.arrays import SklearnTree
-from ecc.stages import Activation, Affine, Chain, Forest, Neighbours, Scale, Select, SparseAffine, Stage, SumSquares
+from ecc.stages import (
+    Activation,
+    Affine,
+    Chain,
+    Encode,
+    Forest,
+    Neighbours,
+    Select,
+    SparseAffine,
+    Stage,
+    SumSquares,
+)
 from ecc.stages.search import distance_products
 
 LINEAR = (
     "LogisticRegression LogisticRegressionCV LinearSVC RidgeClassifier RidgeClassifierCV SGDClassifier Perceptron "
     "PassiveAggressiveClassifier LinearDiscriminantAnalysis"
 ).split()
+TREES = (
+    "DecisionTreeClassifier ExtraTreeClassifier RandomForestClassifier ExtraTreesClassifier "
+    "GradientBoostingClassifier HistGradientBoostingClassifier"
+).split()
 
 
-def estimator_stages(model: Any) -> Stage:
-    kind = type(model).__name__
-    if not type(model).__module__.startswith("sklearn."):
-        raise Unconvertible("is not one of the kinds that convert to stages")
-    match kind:
-        case "Pipeline":
-            return Chain([estimator_stages(step) for _, step in model.steps if step not in (None, "passthrough")])
-        case "GridSearchCV" | "RandomizedSearchCV":
-            return estimator_stages(model.best_estimator_)
-        case "StandardScaler":
-            gain = 1 / model.scale_ if model.with_std else np.ones(model.n_features_in_)
-            return Scale(_tensor(gain), _tensor(-model.mean_ * gain) if model.with_mean else None)
-        case "MinMaxScaler" if not model.clip:
-            return Scale(_tensor(model.scale_), _tensor(model.min_))
+def estimator_stages(model: Any, blanks: bool = False) -> Chain:
+    """With `blanks`, the rows may hold NaN."""
+    *steps, last = steps_of(model)
+    if blanks and not (steps and kind_of(steps[0]) == "SimpleImputer"):
+        raise Unconvertible("deals with blanks in a way that no stage expresses")
+    if kind_of(last) not in TREES:
+        return Chain([*map(_step, [*steps, last])])
+    absorbed: list[Any] = []
+    while steps and kind_of(steps[-1]) in (*SCALERS, *SELECTORS):
+        absorbed.insert(0, steps.pop())
+    return Chain([*map(_step, steps), _trees(last, absorbed)])
+
+
+def _step(model: Any) -> Stage:
+    match kind := kind_of(model):
+        case "SimpleImputer" if _only_fills_blanks(model):
+            none = torch.zeros(0, dtype=torch.int64)
+            return Encode(none, torch.arange(model.n_features_in_), _tensor(model.statistics_), none, torch.zeros(0))
+        case _ if kind in SCALERS:
+            return Scaling.of(model).stage()
         case "PCA":
             axes = model.components_ / (np.sqrt(model.explained_variance_)[:, None] if model.whiten else 1)
             return Affine(_tensor(axes), _tensor(-axes @ model.mean_))
-        case "SelectKBest" | "SelectPercentile" | "VarianceThreshold" | "SelectFromModel" | "RFE":
+        case _ if kind in SELECTORS:
             return Select(torch.from_numpy(model.get_support(indices=True)))
         case _ if kind in LINEAR:
-            return _scores(np.atleast_2d(model.coef_), model.intercept_)
+            return _scores(np.atleast_2d(_tensor(model.coef_).numpy()), model.intercept_)
         case "MLPClassifier" if model.activation in ("relu", "tanh"):
             stages: list[Stage] = []
             for weight, bias in zip(model.coefs_[:-1], model.intercepts_):
                 stages += [Affine(_tensor(weight.T), _tensor(bias)), Activation(model.activation, len(bias))]
             return Chain([*stages, _scores(model.coefs_[-1].T, model.intercepts_[-1])])
         case "GaussianNB":
-            gain = 1 / np.sqrt(2 * model.var_)
-            weight = torch.cat([torch.diag(row) for row in _tensor(gain)])
-            bias = np.log(model.class_prior_) - np.log(model.var_).sum(axis=1) / 2
-            return Chain(
-                [
-                    SparseAffine.of(weight, _tensor(-model.theta_ * gain).flatten()),
-                    SumSquares(_tensor(bias), gain.shape[1]),
-                ]
-            )
+            return _naive_bayes(model)
         case "QuadraticDiscriminantAnalysis" if len({rotation.shape for rotation in model.rotations_}) == 1:
-            weight = np.stack([(r / np.sqrt(2 * s)).T for r, s in zip(model.rotations_, model.scalings_)])
-            bias = np.log(model.priors_) - np.log(np.stack(model.scalings_)).sum(axis=1) / 2
-            whiten = Affine(_tensor(weight).flatten(0, 1), _tensor(-weight @ model.means_[:, :, None]).flatten())
-            return Chain([whiten, SumSquares(_tensor(bias), weight.shape[1])])
+            return _quadratic(model)
         case "KNeighborsClassifier" if model.weights == "uniform" and model.effective_metric_ == "euclidean":
-            centre, classes = centring(x := _tensor(model._fit_X).float()), len(model.classes_)
-            return Chain(
-                [centre, Neighbours(distance_products(centre(x)), torch.tensor(model._y), model.n_neighbors, classes)]
-            )
+            return _neighbours(model)
         case "SVC" | "NuSVC" if model.kernel in ("linear", "poly", "rbf"):
             return _svc(model)
-        case "DecisionTreeClassifier" | "ExtraTreeClassifier":
-            return Forest(arrays.voting(SklearnTree.of(model)), len(model.classes_), lead=1)
-        case "RandomForestClassifier" | "ExtraTreesClassifier":
-            trees, classes = [SklearnTree.of(tree) for tree in model.estimators_], len(model.classes_)
-            if all((tree.value[tree.left < 0].max(axis=1) == 1).all() for tree in trees):
-                return Forest(arrays.join([*map(arrays.voting, trees)]), classes, len(trees))
-            # A tree adds at most 1 to any class, so a lead of more than the trees that are left is final.
-            first = math.ceil(0.7 * len(trees))
-            summed = arrays.adding(trees, [0] * len(trees), [0.0] * classes)
-            return summed.replace(stride=first, lead=len(trees) - first + 0.01) if len(trees) >= 15 else summed
-        case "GradientBoostingClassifier" if model.init in (None, "zero"):
-            start = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0].tolist()
-            trees = [SklearnTree.of(tree) for tree in model.estimators_.ravel()]
-            return arrays.boosting(trees, start, model.learning_rate)
-        case "HistGradientBoostingClassifier" if model.is_categorical_ is None:
-            return arrays.boosted(model)
-    raise Unconvertible(f"has no conversion to stages for {kind} with these settings")
+    raise _no_conversion(model)
+
+
+def _no_conversion(model: Any) -> Unconvertible:
+    return Unconvertible(f"has no conversion to stages for {type(model).__name__} with these settings")
+
+
+def _only_fills_blanks(imputer: Any) -> bool:
+    """An imputer may also add indicators, look for another marker than NaN, or drop an empty column."""
+    looks_for_nan = isinstance(imputer.missing_values, float) and math.isnan(imputer.missing_values)
+    return looks_for_nan and not imputer.add_indicator and not _tensor(imputer.statistics_).isnan().any()
+
+
+def _trees(model: Any, steps: list[Any]) -> Stage:
+    """Trees that take the input of `steps`, which scale and select columns."""
+    kind, classes = kind_of(model), len(model.classes_)
+    if kind == "HistGradientBoostingClassifier":
+        if model.is_categorical_ is not None:
+            raise _no_conversion(model)
+        trees = before_steps(arrays.histogram_trees(model), steps, np.float64)
+        return arrays.boosting(trees, sklearn_private.baseline(model))
+    fitted = np.ravel(np.array(getattr(model, "estimators_", [model]), dtype=object))
+    trees = before_steps([*map(SklearnTree.of, fitted)], steps, np.float32)
+    if kind == "GradientBoostingClassifier":
+        return arrays.boosting(trees, _initial_scores(model), model.learning_rate)
+    if len(trees) == 1 or all((tree.value[tree.left < 0].max(axis=1) == 1).all() for tree in trees):
+        return Forest(arrays.join([*map(arrays.voting, trees)]), classes, lead=len(trees))
+    # A tree adds at most 1 to any class, so a lead of more than the trees that are left is final.
+    first = math.ceil(0.7 * len(trees))
+    summed = arrays.adding(trees, [0] * len(trees), [0.0] * classes)
+    return summed.replace(stride=first, lead=len(trees) - first + 0.01) if len(trees) >= 15 else summed
+
+
+def _initial_scores(boosting: Any) -> list[float]:
+    """What gradient boosting starts from: the log-odds of the second of two classes, or the centred log-priors."""
+    if boosting.init not in (None, "zero"):
+        raise _no_conversion(boosting)
+    logs = np.zeros(len(boosting.classes_)) if boosting.init else np.log(boosting.init_.class_prior_)
+    if len(logs) == 2:
+        return [float(logs[1] - logs[0]) / (2 if boosting.loss == "exponential" else 1)]
+    return (logs - logs.mean()).tolist()
+
+
+def _naive_bayes(model: Any) -> Stage:
+    gain = 1 / np.sqrt(2 * model.var_)
+    weight = torch.cat([torch.diag(row) for row in _tensor(gain)])
+    whiten = SparseAffine.of(weight, _tensor(-model.theta_ * gain).flatten())
+    bias = np.log(model.class_prior_) - np.log(model.var_).sum(axis=1) / 2
+    return Chain([whiten, SumSquares(_tensor(bias), gain.shape[1])])
+
+
+def _quadratic(model: Any) -> Stage:
+    weight = np.stack([(r / np.sqrt(2 * s)).T for r, s in zip(model.rotations_, model.scalings_)])
+    whiten = Affine(_tensor(weight).flatten(0, 1), _tensor(-weight @ model.means_[:, :, None]).flatten())
+    bias = np.log(model.priors_) - np.log(np.stack(model.scalings_)).sum(axis=1) / 2
+    return Chain([whiten, SumSquares(_tensor(bias), weight.shape[1])])
+
+
+def _neighbours(model: Any) -> Stage:
+    rows, labels = sklearn_private.neighbours(model)
+    centre = centring(x := _tensor(rows).float())
+    search = Neighbours(distance_products(centre(x)), torch.tensor(labels), model.n_neighbors, len(model.classes_))
+    return Chain([centre, search])
 
 
 def _tensor(values: Any) -> Tensor:
+    if hasattr(values, "toarray"):
+        raise Unconvertible("holds a sparse matrix")
     return torch.from_numpy(np.array(values, dtype=np.float64))
 
 
 def _scores(weight: np.ndarray, bias: Any) -> Affine:
-    """For two classes scikit-learn keeps one score, the second class's lead."""
+    """A score for each class. For two classes scikit-learn keeps only one: the second's score less the first's."""
     bias = np.broadcast_to(bias, len(weight))
     if len(weight) == 1:
         weight, bias = np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2
@@ -105,9 +163,9 @@ def _svc(model: Any) -> Stage:
     """A machine for each pair of classes, and a vote among them."""
     vectors, classes = _tensor(model.support_vectors_).float(), len(model.classes_)
     if model.kernel == "rbf":
-        space = FittedKernel(centring(vectors), gamma=float(model._gamma))
+        space = FittedKernel(centring(vectors), gamma=sklearn_private.gamma(model))
     elif model.kernel == "poly":
-        space = FittedKernel(Chain([]), int(model.degree), float(model._gamma), float(model.coef0))
+        space = FittedKernel(Chain([]), int(model.degree), sklearn_private.gamma(model), float(model.coef0))
     else:
         space = FittedKernel(Chain([]))
     if classes == 2:
@@ -120,5 +178,6 @@ def _svc(model: Any) -> Stage:
     )
     votes = np.array([[(k == a) - (k == b) for a, b in pairs] for k in range(classes)])
     machines = space.machine(space.preprocess(vectors), _tensor(coefficients), _tensor(model.intercept_))
-    # Class k starts with its k votes against earlier classes, and loses each that it does not win.
+    # A machine gives 1 where the first of its pair wins. So class k, which is second in k pairs, starts with k votes
+    # and loses one for each of those machines that gives 1.
     return Chain([machines, Activation("step", len(pairs)), SparseAffine.of(_tensor(votes), _tensor(range(classes)))])

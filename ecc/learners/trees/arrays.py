@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ecc.learners import sklearn_private
 from ecc.stages import Trees
 from ecc.stages.trees import Nodes
 
@@ -52,14 +53,11 @@ def adding(trees: Sequence[SklearnTree], columns: Sequence[int], bias: Any, gain
 
 def boosted(estimator: Any) -> Trees:
     """A HistGradientBoostingClassifier."""
-    trees = []
-    for predictors in estimator._predictors:
-        for nodes in (predictor.nodes for predictor in predictors):
-            left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
-            trees.append(
-                SklearnTree(nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], nodes["value"][:, None])
-            )
-    return boosting(trees, estimator._baseline_prediction.ravel().tolist())
+    return boosting(histogram_trees(estimator), sklearn_private.baseline(estimator))
+
+
+def histogram_trees(estimator: Any) -> list[SklearnTree]:
+    return [SklearnTree(*tree) for tree in sklearn_private.histogram_trees(estimator)]
 
 
 def boosting(trees: Sequence[SklearnTree], start: list[float], gain: float = 1.0) -> Trees:
@@ -69,6 +67,7 @@ def boosting(trees: Sequence[SklearnTree], start: list[float], gain: float = 1.0
 
 
 def join(parts: Sequence[Nodes]) -> Nodes:
+    """Several sets of trees in one set of arrays."""
     starts = np.cumsum([0, *(len(part.feature) for part in parts)]).tolist()
 
     def moved(name: str) -> torch.Tensor:
