@@ -126,7 +126,7 @@ def _by_name(table: dict[str, Rule]) -> dict[str, Rule]:
 FREE = frozenset(
     """view reshape _unsafe_view _reshape_alias flatten unflatten squeeze unsqueeze permute transpose t slice select
     expand as_strided diagonal unfold contiguous clone copy detach alias cat stack repeat flip roll tril triu
-    split split_with_sizes unsafe_split unsafe_split_with_sizes unbind
+    split split_with_sizes unsafe_split unsafe_split_with_sizes unbind _pack_padded_sequence
     index index_select gather embedding where masked_fill im2col pixel_shuffle pixel_unshuffle channel_shuffle
     pad constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d
     replication_pad1d replication_pad2d replication_pad3d max_unpool2d max_unpool3d
@@ -188,7 +188,7 @@ RULES: dict[str, Rule] = _by_name(
         "norm linalg_vector_norm": _vector_norm,
         "_cdist_forward": _distances,
         "topk": lambda args, out: selection(args[0].size, args[1]),
-        "mm bmm mv dot matmul": _product,
+        "mm bmm mv dot vdot matmul": _product,
         "linear": lambda args, out: _product(args, out) + _optional(args[2], ADD * out.size),
         "addmm addmv baddbmm": lambda args, out: _product(args[1:], out) + ADD * out.size,
         "convolution _convolution": _convolution,

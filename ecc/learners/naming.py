@@ -62,7 +62,7 @@ def _is_ours(part: Any) -> bool:
 
 def cache_key(learner: Any) -> Hashable:
     """Equal only for learners that do the same work."""
-    return type(learner), digest(identity(learner))
+    return digest(identity(learner))
 
 
 def revision(value: Any) -> int:

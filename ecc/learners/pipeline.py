@@ -58,6 +58,8 @@ def require_plain(learner: Learner, setting: str) -> None:
 
 def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
     """Fits on raw rows, and gives stages that take raw rows."""
+    if isinstance(learner, Estimator) and learner.fills_blanks(context.schema):
+        learner = replace(learner, raw=True)
     if traits_of(learner).raw or not context.schema.columns:
         return learner.fit(train, context)
     scale = context.schema.scale and not (isinstance(learner, Estimator) and learner.ignores_scale())

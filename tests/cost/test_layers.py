@@ -39,9 +39,12 @@ FEED_FORWARD = 5 * (linear(8, 16) + 16 + linear(16, 8))
 ADD_AND_NORMALISE = 40 + normalised(40, 5)
 ENCODER = attention(5, 8, 2, scalings=2) + FEED_FORWARD + 2 * ADD_AND_NORMALISE
 
+LSTM = nn.LSTM(8, 16, batch_first=True)
+
 BY_HAND = [
-    (nn.LSTM(8, 16, batch_first=True), (1, 8, 8), 8 * LSTM_STEP),
+    (LSTM, (1, 8, 8), 8 * LSTM_STEP),
     (nn.LSTM(8, 16, bidirectional=True), (8, 1, 8), 16 * LSTM_STEP),
+    (lambda x: LSTM(nn.utils.rnn.pack_sequence([x])), (8, 8), 8 * LSTM_STEP),
     (nn.LSTMCell(8, 16), (1, 8), LSTM_STEP),
     (nn.GRU(8, 16), (8, 1, 8), 8 * GRU_STEP),
     (nn.GRUCell(8, 16), (1, 8), GRU_STEP),
@@ -64,6 +67,7 @@ BY_HAND = [
     (F.normalize, (1, 6), 12 + 2.5 + 1 + 6),
     (nn.MaxPool1d(3), (1, 2, 9), 6 * 2),
     (nn.AvgPool1d(3), (1, 2, 9), 6 * 3),
+    (nn.LPPool1d(2, 3), (1, 2, 9), 18 + 6 * (3 + 4 + 2 + 2.5)),
     (nn.MaxPool2d((2, 3)), (1, 1, 4, 6), 4 * 5),
     (nn.MaxPool3d(2), (1, 1, 4, 4, 4), 8 * 7),
     (lambda x: F.avg_pool3d(x, [2]), (1, 1, 4, 4, 4), 8 * 8),

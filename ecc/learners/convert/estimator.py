@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ecc.data.core import digest
+from ecc.data.core import Schema, digest
 from ecc.errors import EccError, warn
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
@@ -67,6 +67,12 @@ class Estimator(naming.Named):
     def __repr__(self) -> str:
         return f"Estimator({self.label()})"
 
+    def fills_blanks(self, schema: Schema) -> bool:
+        """Whether it starts with an imputer that can take this table, and which our filling would leave idle."""
+        numeric = all(column.categories is None for column in schema.columns)
+        imputes = kind_of(steps_of(self.estimator)[0]).endswith("Imputer")
+        return imputes and numeric and any(column.blanks for column in schema.columns)
+
     def ignores_scale(self) -> bool:
         """Our scaling gains trees and scalers nothing, and its rounding moves values that lie on a threshold."""
         return kind_of(steps_of(self.estimator)[0]) in (*SCALERS, *TREES) and not self._holds_frozen()
@@ -77,7 +83,8 @@ class Estimator(naming.Named):
         for message in framing.warnings(self.estimator, x):
             caution(context, message)
         classes = context.classes or tuple(map(str, range(train.classes)))
-        with _explained(self.family(), "could not be fitted"):
+        hint = "" if self.raw else "If it needs the table's own columns as a frame, use Estimator(model, raw=True)."
+        with _explained(f"{self.family()} could not be fitted", hint if context.schema.columns else ""):
             fitted = _Fitted(*self._fit_clone(framing(x), y, classes, context.seed), framing, self.family())
         if self._holds_frozen():
             check_pixel_range(self.family(), fitted.answers, train, context)
@@ -157,7 +164,7 @@ class _Fitted:
         return [own.index(label) for label in self.labels.tolist()]
 
     def _call(self, method: str, x: Tensor) -> np.ndarray:
-        with _explained(self.name, "could not predict"):
+        with _explained(f"{self.name} could not predict"):
             return np.asarray(getattr(self.estimator, method)(self.framing(x.cpu().numpy())))
 
 
@@ -174,12 +181,12 @@ def _seeded_clone(estimator: Any, seed: int) -> Any:
 
 
 @contextmanager
-def _explained(name: str, failure: str) -> Iterator[None]:
+def _explained(failure: str, hint: str = "") -> Iterator[None]:
     """Turns scikit-learn's complaints about settings or data into errors that name the model."""
     try:
         yield
     except EccError:
         raise
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         cause = f" ({error.__cause__})" if error.__cause__ else ""
-        raise EccError(f"{name} {failure}: {str(error).strip()}{cause}") from error
+        raise EccError(f"{failure}: {str(error).strip()}{cause}\n{hint}".strip()) from error

@@ -47,7 +47,9 @@ class Framing:
         require(wanted == len(columns), f"The frozen model takes {wanted} columns, and the data has {len(columns)}.")
         as_frame = bool(schema.columns) if reader is None else hasattr(reader, "feature_names_in_")
         known = dict(_frozen_categories(estimator))
-        framing = cls(columns, tuple(places), as_frame, known=tuple(known.get(own.name, ()) for own in columns))
+        by_dtype = any(isinstance(own, str) and own == "from_dtype" for _, own in settings_of(estimator))
+        dtype = "category" if by_dtype else "object"
+        framing = cls(columns, tuple(places), as_frame, dtype, tuple(known.get(own.name, ()) for own in columns))
         return framing._suiting_selectors(estimator, sample)
 
     @property
@@ -86,7 +88,7 @@ class Framing:
         """The data does not keep a frame's dtypes, so categories get the one that `make_column_selector` asks for."""
         if not (self.as_frame and (selectors := _dtype_selectors(estimator))):
             return self
-        options = [replace(self, category_dtype=dtype) for dtype in ("object", "category", "string")]
+        options = [replace(self, category_dtype=dtype) for dtype in ("object", "category", "str", "string")]
         return max(options, key=lambda own: sum(len(select(own(sample))) for select in selectors))
 
 

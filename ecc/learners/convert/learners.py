@@ -14,7 +14,12 @@ from ecc.learners.convert.module import Module
 def as_learner(model: Any) -> Learner:
     if isinstance(model, nn.Module):
         return Module(model)
-    if hasattr(model, "get_params") and hasattr(model, "predict"):
+    # Some estimators, such as a stack, hide `predict` until they are fitted. Their class has it.
+    if (
+        hasattr(model, "get_params")
+        and not isinstance(model, type)
+        and any(hasattr(own, "predict") for own in (model, type(model)))
+    ):
         return Estimator(model)
     own = is_dataclass(model) and not isinstance(model, type) and hasattr(model, "fit")
     require(own, f"{model!r} is not a learner, a torch.nn.Module or a scikit-learn classifier. Try ecc.learners.LDC().")

@@ -76,7 +76,7 @@ class _Reader:
     def defaults_in_use(self) -> list[Any]:
         """The defaults of dataclass fields that some code reads, so that adding an unread field changes nothing."""
         found = []
-        for kind in [own for own in self.seen if is_dataclass(own)]:
+        for kind in [own for own in self.seen if isinstance(own, type) and is_dataclass(own)]:
             inherited = {f.name for b in kind.__mro__ if is_dataclass(b) and not self._follows(b) for f in fields(b)}
             for field in [own for own in fields(kind) if own.compare and own.name in inspect.get_annotations(kind)]:
                 if field.name in self.names | inherited or self.names & _READS_EVERY_FIELD:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, StackingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from support import blobs
 
 import ecc
@@ -217,6 +217,28 @@ def test_frozen_boosting_routes_blanks_in_its_own_way(labels_of):
     theirs = HistGradientBoostingClassifier(max_iter=3).fit(frame.drop(columns="defect"), frame.defect)
     data = ecc.data.frame(frame, "defect")
     assert labels_of(FrozenEstimator(theirs), data)[1] == texts(theirs.predict(split(frame, data.test)[0]))
+
+
+def test_an_imputer_gets_the_blanks(labels_of):
+    frame = table()
+    frame.loc[frame.defect == 2, "heat"] = np.nan
+    data = ecc.data.frame(frame, "defect")
+    theirs = make_pipeline(SimpleImputer(strategy="constant", fill_value=9), KNeighborsClassifier(1))
+    expected = clone(theirs).fit(*split(frame, data.train)).predict(split(frame, data.test)[0])
+    assert labels_of(theirs, data)[1] == texts(expected)
+
+
+def test_any_estimator_gets_a_frame_on_request(labels_of):
+    frame = mixed_table().astype({"plant": "category"})
+    data, theirs = ecc.data.frame(frame, "defect"), HistGradientBoostingClassifier(max_iter=2)
+    expected = clone(theirs).fit(*split(frame, data.train)).predict(split(frame, data.test)[0])
+    assert labels_of(Estimator(theirs, raw=True), data)[1] == texts(expected)
+    with pytest.raises(ecc.EccError, match="raw=True"):
+        labels_of(make_pipeline(FunctionTransformer(lambda rows: rows[["width"]]), GaussianNB()), data)
+
+
+def test_a_stack_is_an_estimator_before_it_has_a_predict_method():
+    assert isinstance(Pipeline(StackingClassifier([("bayes", GaussianNB())])).steps[0], Estimator)
 
 
 def by_columns(numbers, categories):
