@@ -38,9 +38,9 @@ def _on_thresholds(chain: Chain, rows: Tensor) -> list[Tensor]:
         if isinstance(stage, Forest | Trees):
             on = _moved_to_nearest(rows, columns[stage.nodes.feature], stage.nodes.threshold)
             return [on, on.nextafter(torch.full_like(on, math.inf))]
-        if not isinstance(stage, Select | Encode):  # an imputer's Encode keeps every column in its place
+        if not isinstance(stage, Select | Encode):
             break
-        columns = columns[stage.columns] if isinstance(stage, Select) else columns
+        columns = columns[stage.columns if isinstance(stage, Select) else torch.cat([stage.plain, stage.blank])]
     return []
 
 

@@ -17,12 +17,12 @@ from ecc.learners.convert.cautions import caution, check_pixel_range
 from ecc.learners.convert.checking import Unconvertible, checked
 from ecc.learners.convert.columnwise import SCALERS
 from ecc.learners.convert.frames import Framing, needs_raw_rows
-from ecc.learners.convert.from_sklearn import TREES, estimator_stages
+from ecc.learners.convert.from_sklearn import TREES, estimator_stages, input_stages, selection
 from ecc.learners.convert.labels import labels_for, labels_in_settings, respell_class_weights
 from ecc.learners.convert.parts import is_fitted, kind_of, parts_of, steps_of
 from ecc.learners.fingerprint.values import is_frozen, parameters_of
 from ecc.learners.traits import Traits
-from ecc.stages import Chain, Select, Stage
+from ecc.stages import Chain, Stage
 from ecc.stages.foreign import Foreign
 
 
@@ -154,9 +154,11 @@ class _Fitted:
     def stages(self, features: int) -> Stage:
         if self.framing.has_categories:
             raise Unconvertible("reads a table's categories in a way that no stage expresses")
-        model = estimator_stages(self.estimator, blanks=bool(self.framing.blanks))
-        columns = _selection(list(self.framing.places or range(features)), features)
-        return Chain([*columns, model, *_selection(self._order(), len(self.labels))])
+        model = estimator_stages(self.estimator)
+        inputs = input_stages(
+            self.estimator, list(self.framing.places or range(features)), self.framing.blanks, features
+        )
+        return Chain([*inputs, model, *selection(self._order(), len(self.labels))])
 
     def _order(self) -> list[int]:
         """Where each of our classes is among its scores."""
@@ -166,10 +168,6 @@ class _Fitted:
     def _call(self, method: str, x: Tensor) -> np.ndarray:
         with _explained(f"{self.name} could not predict"):
             return np.asarray(getattr(self.estimator, method)(self.framing(x.cpu().numpy())))
-
-
-def _selection(places: list[int], among: int) -> list[Stage]:
-    return [] if places == list(range(among)) else [Select(torch.tensor(places))]
 
 
 def _seeded_clone(estimator: Any, seed: int) -> Any:

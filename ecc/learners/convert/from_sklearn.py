@@ -40,11 +40,27 @@ TREES = (
 ).split()
 
 
-def estimator_stages(model: Any, blanks: bool = False) -> Chain:
-    """With `blanks`, the rows may hold NaN."""
-    *steps, last = steps_of(model)
-    if blanks and not (steps and kind_of(steps[0]) == "SimpleImputer"):
+def input_stages(model: Any, places: list[int], blanks: list[int], features: int) -> list[Stage]:
+    """Picks the model's columns from `places` in a row, and fills those at `blanks` as its imputer does."""
+    if not blanks:
+        return selection(places, features)
+    imputer = steps_of(model)[0]
+    if not _only_fills_blanks(imputer):
         raise Unconvertible("deals with blanks in a way that no stage expresses")
+    plain = [place for place in places if place not in blanks]
+    fill = _tensor(imputer.statistics_)[[*map(places.index, blanks)]]
+    plain_at, blank_at, none = (torch.tensor(own, dtype=torch.int64) for own in (plain, blanks, []))
+    encode = Encode(plain_at, blank_at, fill, none, torch.zeros(0))
+    return [encode, *selection([*map((plain + blanks).index, places)], len(places))]
+
+
+def selection(places: list[int], among: int) -> list[Stage]:
+    return [] if places == list(range(among)) else [Select(torch.tensor(places))]
+
+
+def estimator_stages(model: Any) -> Chain:
+    """For rows that have no blanks, on which an imputer does nothing."""
+    *steps, last = [own for own in steps_of(model) if not _only_fills_blanks(own)]
     if kind_of(last) not in TREES:
         return Chain([*map(_step, [*steps, last])])
     absorbed: list[Any] = []
@@ -55,9 +71,6 @@ def estimator_stages(model: Any, blanks: bool = False) -> Chain:
 
 def _step(model: Any) -> Stage:
     match kind := kind_of(model):
-        case "SimpleImputer" if _only_fills_blanks(model):
-            none = torch.zeros(0, dtype=torch.int64)
-            return Encode(none, torch.arange(model.n_features_in_), _tensor(model.statistics_), none, torch.zeros(0))
         case _ if kind in SCALERS:
             return Scaling.of(model).stage()
         case "PCA":
@@ -89,6 +102,8 @@ def _no_conversion(model: Any) -> Unconvertible:
 
 def _only_fills_blanks(imputer: Any) -> bool:
     """An imputer may also add indicators, look for another marker than NaN, or drop an empty column."""
+    if kind_of(imputer) != "SimpleImputer":
+        return False
     looks_for_nan = isinstance(imputer.missing_values, float) and math.isnan(imputer.missing_values)
     return looks_for_nan and not imputer.add_indicator and not _tensor(imputer.statistics_).isnan().any()
 

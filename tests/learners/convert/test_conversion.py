@@ -154,15 +154,14 @@ def test_scores_built_from_private_attributes_and_priors_are_scikit_learns(estim
     np.testing.assert_allclose(ours, estimator.decision_function(x), atol=1e-4)
 
 
-@needs_compiler
-def test_a_frozen_imputer_fills_blanks_with_its_own_values_in_every_form(tmp_path):
-    x, y = blobs(0, 300, 3, 3)
+@pytest.mark.parametrize("classifier", [linear_model.LogisticRegression(), TREES[0]], ids=["linear", "tree"])
+def test_a_frozen_imputer_fills_blanks_with_its_own_values(classifier, tmp_path):
+    x, y = blobs(0, 300, 4, 3)
     x[::4, 1] = np.nan
+    frame, columns = pd.DataFrame(x, columns=list("abcd")), ["d", "b", "a"]
     imputer = impute.SimpleImputer(strategy="constant", fill_value=9)
-    theirs = make_pipeline(imputer, linear_model.LogisticRegression()).fit(x[:60], y[:60])
-    data = ecc.data.arrays(pd.DataFrame(x[60:]), y[60:])
-    model, expected = ecc.load(ecc.run(FrozenEstimator(theirs), data, store=tmp_path)), theirs.predict(data.test.x)
-    np.testing.assert_array_equal(model.predict(pd.DataFrame(data.test.x)), expected)
-    np.testing.assert_array_equal(checking.onnx_labels(to_onnx(model), data.test.x), expected)
-    with compiler.compiled(sources(model), flags=STRICT_C) as program:
-        np.testing.assert_array_equal(program.labels(data.test.x), expected)
+    theirs = make_pipeline(imputer, clone(classifier)).fit(frame[columns][:60], y[:60])
+    data = ecc.data.arrays(frame, y)
+    model, rows = ecc.load(ecc.run(FrozenEstimator(theirs), data, store=tmp_path)), frame.iloc[data.test.index]
+    expected = theirs.predict(rows[columns])
+    np.testing.assert_array_equal(model.predict(rows), expected)

@@ -47,7 +47,7 @@ def few_digits(digits):
 
 
 def test_a_plain_module_becomes_stages(digits, tmp_path):
-    run = ecc.run(Module(Plain(), epochs=10), digits, store=tmp_path)
+    run = ecc.run(Module(Plain(), max_steps=60), digits, store=tmp_path)
     assert run.flops == run.flops_fvcore == 256 * 19 + 256 + 64 * 3 + 1290 + 10
     assert (ecc.load(run).predict(digits.test.x) != digits.test.y).mean() == run.error_test < 0.08
 
