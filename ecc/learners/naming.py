@@ -61,8 +61,9 @@ def _is_ours(part: Any) -> bool:
 
 
 def cache_key(learner: Any) -> Hashable:
-    """Equal only for learners that do the same work."""
-    return digest(identity(learner))
+    """Equal only for learners that do the same work. Its type tells apart two that close over different arrays."""
+    kind: type = type(learner)
+    return kind, digest(identity(learner))
 
 
 def revision(value: Any) -> int:
