@@ -13,6 +13,7 @@ device: cpu
 range: null           # of pixel values
 sep: null
 decimal: null
+dayfirst: null        # whether 01/02/2024 is in February
 encoding: null
 header: null
 sheet: null

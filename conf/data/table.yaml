@@ -17,3 +17,5 @@ decimal: null
 encoding: null
 header: null
 sheet: null
+dayfirst: null   # whether 01/02/2024 is in February
+kind: null       # images or table, for an npz file whose x has over two dimensions

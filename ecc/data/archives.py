@@ -4,10 +4,12 @@ import io
 import math
 import os
 import struct
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from safetensors import SafetensorError
@@ -20,6 +22,7 @@ from ecc.io.files import as_path, atomic_write, cache_folder
 
 Part = tuple[np.ndarray, np.ndarray]  # images, labels
 TIMEOUT = 20.0  # seconds without a byte
+DEADLINE = 1800.0  # seconds for a whole file
 
 
 def read_usps(root: str | Path | None, part: str) -> Part:
@@ -70,13 +73,22 @@ def download(urls: list[str], md5: str, target: Path, timeout: float = TIMEOUT) 
     causes = []
     for url in urls:
         try:
-            pooch.retrieve(url, f"md5:{md5}", target.name, target.parent, None, pooch.HTTPDownloader(timeout=timeout))
+            downloader = pooch.HTTPDownloader(progressbar=_deadline(), timeout=timeout)
+            pooch.retrieve(url, f"md5:{md5}", target.name, target.parent, downloader=downloader)
             return target.chmod(target.parent.stat().st_mode & 0o666)  # pooch leaves it readable only by its owner
         except (OSError, ValueError) as error:
             causes.append(f"{url}: {error}")
     raise EccError(
         f"Could not download {target.name} ({'; '.join(causes)}). "
         f"Put a good copy in {target.parent}, or set data.root to a folder that has one."
+    )
+
+
+def _deadline() -> SimpleNamespace:
+    """pooch cannot limit a whole download, but it tells a progress bar of every block, and that can stop it."""
+    end = time.monotonic() + DEADLINE
+    return SimpleNamespace(
+        update=lambda _: require(time.monotonic() < end, "timed out"), reset=lambda: None, close=lambda: None
     )
 
 

@@ -12,6 +12,8 @@ from ecc.io.text import plural
 
 MAX_CLASSES = 1000
 TINY_CLASS = 10
+# Accents, spaces, quotes, and punctuation that is no part of a number. Signs such as < and % carry meaning.
+_DECORATION = re.compile(r"[\u0300-\u036f\s_'\"‘’“”]|[.,;:!?](?!\d)")
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|serial|no|nr|number)($|[\W_]))|[a-z](Id|ID)$")
 
 
@@ -35,6 +37,8 @@ def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
             yield from spelling_warnings(f'"{column.name}"', column.categories, np.bincount(values.astype(int)))
     sample = x[:: len(x) // 20_000 + 1]
     for column, values in zip(columns, sample.T) if len(sample) >= 20 else ():
+        if column.kind == "date":
+            continue
         values = values[~np.isnan(values)]
         named, whole = bool(_IDENTIFIER.search(column.name)), not (values % 1).any()
         if (named or whole) and (share := len(np.unique(values)) / len(sample)) > (0.5 if named else 0.9):
@@ -44,11 +48,41 @@ def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
             )
 
 
+def resolution_warning(column: Column, values: np.ndarray) -> str | None:
+    """Warns if float32 merges neighbouring values, or rounds them by a thousandth of their spread."""
+    known = values[~np.isnan(values)]
+    if not len(known) or not (error := np.abs(known - known.astype(np.float32)).max()):
+        return None
+    exact, kept = (len(np.unique(known[:2000].astype(kind))) for kind in (np.float64, np.float32))
+    # Values that differ only by float64's own rounding, such as 0.1 + 0.2 and 0.3, are no loss.
+    exact = min(exact, len({f"{value:.14g}" for value in known[:2000]})) if kept < exact else exact
+    if exact == 1 or (kept >= 0.9 * exact and error <= 1e-3 * known.std()):
+        return None
+    step = float(np.spacing(np.abs(known).max().astype(np.float32)))
+    if column.kind == "date":
+        return f'"{column.name}" has more digits than float32 keeps: its times are rounded to {step * 86_400:.2g} s.'
+    return (
+        f'"{column.name}" has more digits than float32 keeps: its values are rounded to steps of {step:.3g}. '
+        f"Subtract a constant from it, such as {np.floor(known.min()):.0f}."
+    )
+
+
+def shape_warning(shape: tuple[int, ...]) -> str | None:
+    """Warns of images so narrow that they are more likely to be windows of a signal."""
+    short, long = sorted(shape[1:])
+    if not (short <= 16 and long >= 3 * short) and not (short <= 4 and long >= 2 * short):
+        return None
+    return (
+        f"x was taken for images of {shape[1]}×{shape[2]} pixels, which augmentation warps. If they are not images, "
+        'pass kind="table" to read each as a flat row. kind="images" turns this warning off.'
+    )
+
+
 def spelling_warnings(what: str, values: Sequence[str], counts: np.ndarray) -> Iterator[str]:
     """Warns if a rare value differs from a common one only in case, accents or punctuation."""
     commonest: dict[str, int] = {}
     for i in np.argsort(-counts, kind="stable").tolist():
-        bare = re.sub(r"[^\w+-]|_", "", unicodedata.normalize("NFKD", values[i]).casefold())
+        bare = _DECORATION.sub("", unicodedata.normalize("NFKD", values[i]).casefold())
         usual = commonest.setdefault(bare, i)
         if bare and counts[i] * 2 < counts[usual]:
             yield f'{what} has both "{values[usual]}" and "{values[i]}", which count as different. Is one a typo?'

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from ecc.data.numbers import NumberReader
+from ecc.data.readers.cells import Reading
 from ecc.data.readers.files import read_files
-from ecc.data.readers.sheet import Reading
-from ecc.data.values import NumberReader, distinct
+from ecc.data.values import distinct
 from ecc.errors import require
 
 
@@ -16,7 +17,10 @@ def read_class_table(path: Path, matrix: bool) -> dict[Any, Any]:
     require(len(cells.names) > 1, f"{path} needs a header, a first column of classes, and then numbers.")
     names, places = distinct(cells.columns[0])
     numbers = NumberReader(reading).read(cells, cells.names[1:], strict=True)
-    rows = {names[place]: {name: float(numbers[name][i]) for name in cells.names[1:]} for i, place in enumerate(places)}
+    rows = {
+        names[place]: {name: float(numbers[name].values[i]) for name in cells.names[1:]}
+        for i, place in enumerate(places)
+    }
     return {
         true: {k: v for k, v in row.items() if v == v} if matrix else row[cells.names[1]] for true, row in rows.items()
     }

@@ -1,13 +1,16 @@
-"""Matching a second file's columns to those that a model was trained on."""
+"""Reading a second file's columns as those that a model was trained on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ecc.data.core import Column, Schema
-from ecc.data.readers.sheet import Cells
-from ecc.data.values import NumberReader, distinct, match
+from ecc.data.dates import DateReader
+from ecc.data.numbers import NumberReader
+from ecc.data.readers.cells import BLANKS, Cells, Reading
+from ecc.data.values import distinct, is_text, match
 from ecc.errors import EccError, listing, suggestion
 
 
@@ -16,8 +19,9 @@ def find_column(cells: Cells, name: str | int, key: str) -> str:
     text = " ".join(str(name).split())
     if text in cells.names:
         return text
-    if text.removeprefix("-").isdecimal() and -len(cells.names) <= int(text) < len(cells.names):
-        return cells.names[int(text)]
+    names = cells.own_names()
+    if text.removeprefix("-").isdecimal() and -len(names) <= int(text) < len(names):
+        return names[int(text)]
     if not cells.named:
         raise EccError(
             f'{cells.source} has no column "{text}", and seems to have no header row. Give {key} as a place, from 0 '
@@ -27,18 +31,11 @@ def find_column(cells: Cells, name: str | int, key: str) -> str:
     raise EccError(f'{cells.source} has no column "{text}". Its columns are {listing(cells.names)}.{hint}')
 
 
-def aligned(cells: Cells, schema: Schema) -> Cells:
+def aligned(cells: Cells, schema: Schema, classes: Sequence[str] = ()) -> Cells:
     """`cells` under the training file's names. Columns match by name or, where either file has none, by place."""
     wanted = [column.name for column in schema.columns]
     if not cells.named or (not schema.reading.get("named", True) and not set(wanted) <= set(cells.names)):
-        unlabelled = [name for name in schema.header if name != schema.label]
-        for names in (list(schema.header), unlabelled, wanted):
-            if len(names) == len(cells.names):
-                return replace(cells, names=names)
-        raise EccError(
-            f"{cells.source} has {len(cells.names)} columns and no names to match them by, "
-            f"but the model takes {len(wanted)}: {listing(wanted)}."
-        )
+        return _by_place(cells, schema, classes)
     expected = list(schema.header)
     places = match(cells.names, expected, any_case=True)
     names = [name if i < 0 or expected[i] in cells.names else expected[i] for name, i in zip(cells.names, places)]
@@ -48,17 +45,63 @@ def aligned(cells: Cells, schema: Schema) -> Cells:
     return replace(cells, names=names)
 
 
-def matrix(cells: Cells, columns: Sequence[Column], reader: NumberReader) -> np.ndarray:
-    """Aligned cells as a model's input. A category that training did not see is -1."""
-    numbers = reader.read(cells, [column.name for column in columns if column.categories is None], strict=True)
-    for column in columns:
-        if column.categories is not None:
-            values, places = distinct(cells[column.name])
-            codes = match(values, column.categories, any_case=False)
-            numbers[column.name] = codes[places]
-            if new := [f'"{value}"' for value, code in zip(values, codes) if code < 0]:
-                reader.reading.warn(unseen(cells.source, column.name, new), topic=f"unseen {column.name}")
-    return stacked([numbers[column.name] for column in columns])
+def _by_place(cells: Cells, schema: Schema, classes: Sequence[str]) -> Cells:
+    """The file may have all of training's columns or only the model's, with or without the label.
+
+    A column taken for the label must hold the `classes`. Otherwise an extra column could shift all the others.
+    """
+    wanted = [column.name for column in schema.columns]
+    unlabelled = [name for name in schema.header if name != schema.label]
+    kept = {schema.label, *wanted}
+    labelled = [name for name in schema.header if name in kept]
+    columns = [column for name, column in zip(cells.names, cells.columns) if name not in cells.index]
+    width, problem = len(columns), f"but the model takes {len(wanted)}: {listing(wanted)}."
+    while True:
+        sized = [names for names in (list(schema.header), unlabelled, wanted, labelled) if len(names) == len(columns)]
+        fitting = [names for names in sized if _label_fits(dict(zip(names, columns)), schema.label, classes)]
+        if fitting and (not classes or all(_same_places(names, fitting[0], wanted) for names in fitting)):
+            return replace(cells, names=fitting[0], columns=columns, index=())
+        if sized:
+            doubt = f"or {listing(fitting[-1])}" if fitting else f'though "{schema.label}" does not hold the classes'
+            problem = f"so they are in doubt. Are they {listing(sized[0])}, {doubt}? Add a header row that names them."
+        if fitting or len(columns) == 1 or distinct(columns[-1])[0] != [""]:
+            raise EccError(f"{cells.source} has {width} columns and no names to match them by, {problem}")
+        columns.pop()  # a separator at the end of every line
+
+
+def _label_fits(columns: dict[str, Any], label: str | None, classes: Sequence[str]) -> bool:
+    if not classes or label is None or label not in columns:
+        return True
+    values, places = distinct(columns[label])
+    fits = (match(values, classes, any_case=True) >= 0) | [value.lower() in BLANKS for value in values]
+    return bool(fits[places].mean() >= 0.8)
+
+
+def _same_places(names: list[str], others: list[str], wanted: list[str]) -> bool:
+    return names == others or all(names.index(name) == others.index(name) for name in wanted)
+
+
+class ColumnReader:
+    """Reads the aligned chunks of one file as a model's input. A category that training did not see is -1."""
+
+    def __init__(self, columns: Sequence[Column], reading: Reading) -> None:
+        self.columns, self.reading = columns, reading
+        self.numbers, self.dates = NumberReader(reading, columns), DateReader(reading)
+
+    def matrix(self, cells: Cells) -> np.ndarray:
+        cells.require_saved(column.name for column in self.columns)
+        names = [column.name for column in self.columns if column.kind in ("number", "boolean")]
+        numbers = self.numbers.read(cells, names, strict=True)
+        return stacked([numbers[c.name].values if c.name in numbers else self._other(cells, c) for c in self.columns])
+
+    def _other(self, cells: Cells, column: Column) -> np.ndarray:
+        values, places = distinct(cells[column.name])
+        if column.categories is None:
+            return self.dates.read(cells, column, values, places).days
+        codes = match(values, column.categories, any_case=True, typed=not is_text(cells[column.name]))
+        if new := [f'"{value}"' for value, code in zip(values, codes) if code < 0]:
+            self.reading.warn(unseen(cells.source, column.name, new), topic=f"unseen {column.name}")
+        return codes[places]
 
 
 def stacked(columns: Sequence[np.ndarray]) -> np.ndarray:

@@ -3,19 +3,34 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 
 @dataclass(frozen=True)
 class Column:
-    """A table's column. A category is stored as its place in `categories`, and a blank as NaN."""
+    """A table's column. A category is stored as its place in `categories`, and a blank number as NaN.
+
+    Every field has a default, which is what a run stored without that field gets.
+    """
 
     name: str
     categories: tuple[str, ...] | None = None
     blanks: bool = False  # the data has blanks here, so models fill them and are charged for it
     typical: float = 0.0  # the training median, which stands in for a blank that the model does not expect
+    unit: str | None = None  # "%", a currency sign, or "" for plain numbers; None if it is not known
+    boolean: bool = False  # false and true, stored as 0 and 1
+    epoch: str | None = None  # for dates, which are stored as the days since this day began
+    # How the training file spelled its values, for later files that leave it open:
+    decimal: str | None = field(default=None, compare=False)
+    dayfirst: bool | None = field(default=None, compare=False)
+
+    @property
+    def kind(self) -> Literal["category", "date", "boolean", "number"]:
+        if self.categories is not None:
+            return "category"
+        return "date" if self.epoch else "boolean" if self.boolean else "number"
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,7 @@ class Schema:
     typed_labels: bool = False  # they came as numbers or booleans, not as text
     header: tuple[str, ...] = ()  # every column of the training file, in order
     reading: dict[str, Any] = field(default_factory=dict)  # what was settled about the file's format
+    deep_pixels: bool = False  # training images had over 8 bits a pixel, and `file_range` is the range of those
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

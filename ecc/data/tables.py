@@ -10,16 +10,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from ecc.data.checks import check_labels, column_warnings, spelling_warnings, split_warnings
-from ecc.data.columns import aligned, find_column, matrix, stacked, unseen
+from ecc.data.checks import (
+    check_labels,
+    column_warnings,
+    resolution_warning,
+    shape_warning,
+    spelling_warnings,
+    split_warnings,
+)
+from ecc.data.columns import ColumnReader, aligned, find_column, stacked, unseen
 from ecc.data.core import Column, Data, Schema, Split, digest
+from ecc.data.dates import DateReader, holds_dates
+from ecc.data.numbers import NumberReader, Numbers
+from ecc.data.readers.cells import MAX_CELLS, Cells, Kind, Reading
 from ecc.data.readers.compression import SUFFIXES
-from ecc.data.readers.files import from_array, from_frame, from_series, read_files
-from ecc.data.readers.sheet import MAX_CELLS, Cells, Reading
+from ecc.data.readers.files import read_files
+from ecc.data.readers.memory import from_array, from_frame, from_series
 from ecc.data.splits import Splitting, assemble, split_off_test
-from ecc.data.values import NumberReader, as_number, distinct, is_text, match
-from ecc.errors import EccError, listing, require
+from ecc.data.values import as_number, distinct, is_text, match
+from ecc.errors import EccError, listing, require, warn
 from ecc.io.files import as_path
 from ecc.io.text import plural
 
@@ -43,16 +54,19 @@ def table(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    dayfirst: bool | None = None,
+    kind: Kind | None = None,
     **splitting: Any,
 ) -> Data:
     """A CSV, TSV or whitespace table, or an xlsx, Parquet, LIBSVM or npz file, compressed or not."""
     require(path, "data=table needs a file. Add data.path=FILE and data.label=COLUMN.")
     paths = [as_path(one) for one in (path, test_path) if one]
-    reading = Reading(sep, decimal, encoding, header, sheet, () if label is None else (str(label),))
+    reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, kind, () if label is None else (str(label),))
     files = read_files(paths, reading)
     given = {"path": str(paths[0]), "label": label, "drop": drop or None, "categorical": categorical or None}
     given |= {"group": group, "test_path": test_path and str(paths[1]), "test": None if test == 0.2 else test}
     given |= {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
+    given |= {"dayfirst": dayfirst, "kind": kind}
     source = {"data": "table", **{f"data.{key}": value for key, value in given.items() if value is not None}}
     name = Path(paths[0].stem if paths[0].suffix.lower() in SUFFIXES else paths[0].name).stem
     data = _build(name, files, reading, _roles(files[0], label, drop, categorical, group), test, scale, splitting)
@@ -77,16 +91,35 @@ def frame(
 
 
 def arrays(
-    x: Any, y: Any, *, groups: Any = None, test: Any = 0.2, scale: bool = True, name: str = "arrays", **splitting: Any
+    x: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    test: Any = 0.2,
+    scale: bool = True,
+    name: str = "arrays",
+    kind: Kind | None = None,
+    **splitting: Any,
 ) -> Data:
-    """`x` is rows × features, or images. `test` is a share of the rows, or a pair (x, y)."""
+    """`x` is rows × features, or images. `test` is a share of the rows, or a pair (x, y).
+
+    `kind` says whether more than two dimensions are "images", or a "table" whose rows are to be flattened.
+    """
+    reading = Reading(kind=kind, prefix="")
     pairs = [(x, y), test] if isinstance(test, tuple | list) else [(x, y)]
-    files = [from_frame(*pair) if hasattr(pair[0], "columns") else from_array("the arrays", *pair) for pair in pairs]
+    files = [from_frame(x, y) if hasattr(x, "columns") else from_array("the arrays", x, y, kind=kind) for x, y in pairs]
+    require(kind != "images" or files[0].image_shape, "kind=images needs rows × height × width, not a data frame.")
     roles = _roles(files[0], None, (), (), None)
     if groups is not None:
         require(len(groups) == len(files[0]), f"There are {len(groups):,} groups for {len(files[0]):,} rows.")
         roles.groups = distinct(from_series(np.asarray(groups)))[1]
-    return _build(name, files, Reading(), roles, test, scale, splitting)
+    if message := _shape_doubt(files[0], reading):
+        warn(message)
+    return _build(name, files, reading, roles, test, scale, splitting)
+
+
+def _shape_doubt(cells: Cells, reading: Reading) -> str | None:
+    return shape_warning(cells.image_shape) if cells.image_shape and not reading.kind else None
 
 
 @dataclass
@@ -105,8 +138,9 @@ def _roles(cells: Cells, label: Name | None, drop: Names, categorical: Names, gr
         raise EccError(f"Name the column to predict with data.label. {cells.source} has {listing(cells.names)}.")
     label = None if cells.label is not None or label is None else find_column(cells, label, "data.label")
     group = None if group is None else find_column(cells, group, "data.group")
+    cells.require_saved([group])
     ignored = {label, group, *_find_all(cells, drop, "data.drop")}
-    features = [name for name in cells.names if name not in ignored]
+    features = [name for name in cells.own_names() if name not in ignored]
     require(features, f"{cells.source} has no column left to learn from.")
     coded = {*cells.categorical, *_find_all(cells, categorical, "data.categorical")}
     return _Roles(label, features, coded, group, None if group is None else distinct(cells[group])[1])
@@ -119,18 +153,21 @@ def _build(
     rows, classes, schema = _training_rows(cells, roles, reading)
     whole, groups = rows, None if roles.groups is None else roles.groups[rows.index]
     if files[1:]:
-        held, classes = _test_rows(aligned(files[1], schema), cells, roles, schema, classes, reading)
+        held, classes = _test_rows(
+            aligned(files[1], schema), cells, roles, _with_medians(schema.columns, rows), classes, reading
+        )
     else:
         rows, held, groups = split_off_test(rows, test, settings.seed, groups)
-    categories = [column.categories for column in schema.columns]
+    categories = [column.epoch or column.categories for column in schema.columns]
     content = digest(whole.x, rows.y, held.x, held.y, classes, categories, cells.image_shape or roles.features)
     variant = {"scale": None if scale else False}
     data = assemble(name, rows, held, classes, schema, content, settings, groups=groups, variant=variant, source={})
     if cells.image_shape:
         schema = Schema(image_shape=cells.image_shape, typed_labels=schema.typed_labels)
     else:
-        columns = (_described(data, column, i, reading, cells.source) for i, column in enumerate(schema.columns))
-        schema = replace(schema, columns=tuple(columns), scale=scale)
+        columns = enumerate(_with_medians(schema.columns, data.train))
+        described = (_with_blanks(data, column, i, reading, cells.source) for i, column in columns)
+        schema = replace(schema, columns=tuple(described), scale=scale)
     notes = (*dict.fromkeys(reading.notes), *_notes(data, schema.columns))
     return replace(data, schema=schema, notes=notes, warnings=(*reading.warnings.values(), *split_warnings(data)))
 
@@ -142,25 +179,27 @@ def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split
     check_labels(what, classes, [*map(as_number, classes)], len(labelled))
     if len(labelled) < len(cells):
         cells = replace(cells, columns=[column.take(labelled) for column in cells.columns], lines=cells.lines[labelled])
-    columns, x = _read_columns(cells, roles.features, roles.categorical, NumberReader(reading))
-    doubts = () if cells.image_shape else column_warnings(columns, x)
+    columns, x = _read_columns(cells, roles.features, roles.categorical, reading)
+    doubts = filter(None, [_shape_doubt(cells, reading)]) if cells.image_shape else column_warnings(columns, x)
     for message in (*doubts, *spelling_warnings(what, classes, np.bincount(y[labelled]))):
         reading.warn(message)
     typed = not is_text(cells.label if roles.label is None else cells[roles.label])
     layout = {"named": cells.named, "base": cells.base}
-    schema = Schema(tuple(columns), label=roles.label, typed_labels=typed, header=tuple(cells.names), reading=layout)
+    schema = Schema(
+        tuple(columns), label=roles.label, typed_labels=typed, header=tuple(cells.own_names()), reading=layout
+    )
     return Split(x, y[labelled], labelled), classes, schema
 
 
 def _test_rows(
-    cells: Cells, training: Cells, roles: _Roles, schema: Schema, known: tuple[str, ...], reading: Reading
+    cells: Cells, training: Cells, roles: _Roles, columns: Sequence[Column], known: tuple[str, ...], reading: Reading
 ) -> tuple[Split, tuple[str, ...]]:
     require(roles.label in (None, *cells.names), f'{cells.source} lacks the label column "{roles.label}".')
     classes, y = _labels(cells, roles.label, reading, known)
     require((y >= 0).any(), f"{cells.source} has no labelled row.")
     if roles.group in cells.names and set(distinct(cells[roles.group])[0]) & set(distinct(training[roles.group])[0]):
         reading.warn(f'Some values of "{roles.group}" are in both the training file and the test file.')
-    return Split(matrix(cells, schema.columns, NumberReader(reading)), y, np.arange(len(y)))[y >= 0], classes
+    return Split(ColumnReader(columns, reading).matrix(cells), y, np.arange(len(y)))[y >= 0], classes
 
 
 def _find_all(cells: Cells, names: Names | None, key: str) -> list[str]:
@@ -172,6 +211,7 @@ def _labels(
 ) -> tuple[tuple[str, ...], np.ndarray]:
     """The classes, with any new ones after those `known`, and each row's place among them, or -1 for a blank."""
     require(target or cells.label is not None, f"{cells.source} has no labels.")
+    cells.require_saved([target])
     values, places = distinct(cells.label if target is None else cells[target])
     new = [value for value, place in zip(values, match(values, known, any_case=False)) if value and place < 0]
     numeric = all(as_number(value) is not None for value in new)
@@ -189,51 +229,77 @@ def _labels(
     return classes, y
 
 
-def _read_columns(
-    cells: Cells, names: list[str], coded: set[str], reader: NumberReader
-) -> tuple[list[Column], np.ndarray]:
+def _read_columns(cells: Cells, names: list[str], coded: set[str], reading: Reading) -> tuple[list[Column], np.ndarray]:
+    """Works out what each column holds: numbers, else dates, else categories."""
+    cells.require_saved(names)
+    reader, sources = NumberReader(reading), dict(zip(cells.names, cells.columns))
     numbers = reader.read(cells, [name for name in names if name not in coded], strict=False)
-    columns, values, width = [], [], len(numbers)
+    columns, x, width = [], [], len(numbers)
     for name in names:
         if name in numbers:
-            columns.append(Column(name))
-            values.append(numbers[name])
-            sample = numbers[name][:2000]
-            if (
-                np.nanmax(np.abs(sample), initial=0) > 2**24
-                and len(np.unique(sample.astype(np.float32))) < len(np.unique(sample)) / 2
-            ):
-                reader.reading.warn(f'"{name}" has more digits than float32 keeps. Subtract a constant from it.')
-            continue
-        categories, places = distinct(cells[name])
-        width += int((np.bincount(places) > 1).sum())
-        require(
-            len(categories) <= MAX_CATEGORIES and width * len(cells) <= MAX_CELLS,
-            f'"{name}" in {cells.source} has {len(categories):,} categories. '
-            f"The limits are {MAX_CATEGORIES:,} a column, "
-            f"and {MAX_CELLS:,} cells once each category has a column of its own. Add it to data.drop.",
-        )
-        columns.append(Column(name, tuple(categories)))
-        values.append(places)
-    return columns, stacked(values)
+            # A workbook's numbers have no spelling, so they say nothing of the mark that a later file will have.
+            decimal = numbers[name].decimal or reader.file_mark()
+            decimal = None if cells.fractions and decimal == "." else decimal
+            boolean = pa.types.is_boolean(sources[name].type)
+            column = Column(name, unit=_unit(name, numbers[name], reading), boolean=boolean, decimal=decimal)
+            values = numbers[name].values
+        else:
+            column, values = _dates_or_categories(cells, name, name in coded, reading)
+        if column.categories is not None:
+            width += int((np.bincount(values) > 1).sum())
+            _check_categories(cells, name, len(column.categories), width)
+        elif not cells.image_shape and (message := resolution_warning(column, values)):
+            reading.warn(message)
+        columns.append(column)
+        x.append(values)
+    return columns, stacked(x)
 
 
-def _described(data: Data, column: Column, i: int, reading: Reading, source: str) -> Column:
+def _unit(name: str, numbers: Numbers, reading: Reading) -> str | None:
+    if numbers.unit is None:
+        reading.warn(f'"{name}" mixes units. Currency signs are ignored, and 45% counts as 0.45 but 45 as 45.')
+    return numbers.unit
+
+
+def _dates_or_categories(cells: Cells, name: str, coded: bool, reading: Reading) -> tuple[Column, np.ndarray]:
+    texts, places = distinct(cells[name])
+    if coded or not holds_dates(texts):
+        return Column(name, tuple(texts)), places
+    dates = DateReader(reading).read(cells, Column(name), texts, places)
+    return Column(name, epoch=dates.epoch, dayfirst=dates.dayfirst), dates.days
+
+
+def _check_categories(cells: Cells, name: str, categories: int, encoded_width: int) -> None:
+    require(
+        categories <= MAX_CATEGORIES and encoded_width * len(cells) <= MAX_CELLS,
+        f'"{name}" in {cells.source} has {categories:,} categories. The limits are {MAX_CATEGORIES:,} a column, '
+        f"and {MAX_CELLS:,} cells once each category has a column of its own. Add it to data.drop.",
+    )
+
+
+def _with_medians(columns: Sequence[Column], rows: Split) -> list[Column]:
+    def median(values: np.ndarray) -> float:
+        known = values[~np.isnan(values)]
+        return float(np.partition(known, (len(known) - 1) // 2)[(len(known) - 1) // 2]) if len(known) else 0.0
+
+    return [c if c.categories is not None else replace(c, typical=median(x)) for c, x in zip(columns, rows.x.T)]
+
+
+def _with_blanks(data: Data, column: Column, i: int, reading: Reading, source: str) -> Column:
+    """Records whether a column has blanks in any split, and warns of categories that only held-out rows have."""
     train, held = data.train.x[:, i], np.concatenate([data.val.x[:, i], data.test.x[:, i]])
     if column.categories is not None:
         new = np.setdiff1d(held[held >= 0], train).astype(int)
         if len(new) > 0 and len(column.categories) < len(train) / 2:
             reading.warn(unseen(source, column.name, [f'"{column.categories[code]}"' for code in new]))
-        return column
-    known = train[~np.isnan(train)]
-    typical = float(np.partition(known, (len(known) - 1) // 2)[(len(known) - 1) // 2]) if len(known) else 0.0
-    return replace(column, blanks=bool(len(known) < len(train) or np.isnan(held).any()), typical=typical)
+    return replace(column, blanks=bool(np.isnan(train).any() or np.isnan(held).any()))
 
 
 def _notes(data: Data, columns: Sequence[Column]) -> list[str]:
     counts = Counter(np.concatenate([data.train.y, data.val.y, data.test.y]).tolist())
     kinds = {
-        "Numbers": [column.name for column in columns if column.categories is None],
+        "Numbers": [column.name for column in columns if column.kind in ("number", "boolean")],
+        "Dates": [f"{column.name} (days since {column.epoch})" for column in columns if column.epoch],
         "Categories": [f"{column.name} ({len(column.categories)})" for column in columns if column.categories],
         "Blanks filled from the training rows in": [column.name for column in columns if column.blanks],
         "Classes": [f"{name} ({counts[k]:,})" for k, name in enumerate(data.classes)],

@@ -1,7 +1,11 @@
 """What an exported model takes as its input, in words."""
 
 import math
+from typing import Any
 
+import numpy as np
+
+from ecc.data.core import Column
 from ecc.runs.classifier import Model
 
 
@@ -25,10 +29,37 @@ def describe_input(model: Model) -> list[str]:
     ]
     for i, column in enumerate(schema.columns):
         if column.categories is None:
-            lines.append(f'  [{i}] "{column.name}": a number; a blank counts as {column.typical:g}')
+            lines.append(f'  [{i}] "{column.name}": {_meaning(column)}; {_blank(model, i)}')
         else:
             lines.append(f'  [{i}] "{column.name}": a category, as its code')
             lines += [
                 f'        {code} = "{name}"{"" if name else " (blank)"}' for code, name in enumerate(column.categories)
             ]
     return lines
+
+
+def column_metadata(model: Model) -> list[dict[str, Any]]:
+    """The same for programs, as JSON values."""
+    fields = "name", "kind", "categories", "unit", "epoch", "decimal", "dayfirst"
+    return [
+        {field: getattr(column, field) for field in fields}
+        | {"fill": None if column.categories or np.isnan(fill) else float(fill), "blank_is_feature": i in model.flagged}
+        for i, (column, fill) in enumerate(zip(model.schema.columns, model.fills))
+    ]
+
+
+def _meaning(column: Column) -> str:
+    if column.kind == "date":
+        order = {True: " (training wrote the day first)", False: " (training wrote the month first)", None: ""}
+        return f"a date, as days since {column.epoch} 00:00, in UTC if it has a time zone{order[column.dayfirst]}"
+    if column.kind == "boolean":
+        return "0 for false or 1 for true"
+    unit = ", as a fraction: 45% is 0.45" if column.unit == "%" else f", in {column.unit}" if column.unit else ""
+    return f"a number{unit}{' (training wrote it with a decimal comma)' * (column.decimal == ',')}"
+
+
+def _blank(model: Model, i: int) -> str:
+    if np.isnan(fill := model.fills[i]):
+        return "a blank goes to the model as it is"
+    flag = ", and is a feature too, so do not fill it yourself" * (i in model.flagged)
+    return f"a blank counts as {np.format_float_positional(fill, trim='-')}{flag}"

@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ecc import stages
 from ecc.errors import EccError, require
-from ecc.exports.inputs import describe_input
+from ecc.exports.inputs import column_metadata, describe_input
 from ecc.runs.classifier import Model
 from ecc.stages import Stage
 from ecc.stages.elementwise import EXP_FLOOR, TINY
@@ -25,6 +25,12 @@ from ecc.stages.trees import Nodes
 
 OPSET, IR_VERSION = 17, 8
 MOST_BYTES = 2**31 - 2**20  # what one protobuf file can hold
+OUTPUTS = {
+    "label": "An index into the metadata's list of classes, from 0, not the class itself. -1 is a rejection.",
+    "scores": "A score for each class, in that order.",
+    "probabilities": "A calibrated probability for each class, in that order.",
+    "class": "The class itself. It is empty for a rejection.",
+}
 
 
 class Graph:
@@ -66,45 +72,53 @@ class Graph:
 
 def to_onnx(model: Model) -> bytes:
     g, features, classes = Graph(), model.run.result["data"]["features"], len(model.classes)
-    x = "features"
-    if model.schema.columns:
-        x = g.Where(
-            g.IsNaN(x), [-1.0 if column.categories else float(column.typical) for column in model.schema.columns], x
-        )
+    x = g.Where(g.IsNaN("features"), model.guard, "features") if model.schema.columns else "features"
     scores = g.Identity(nodes(model.stages, g, x), name="scores")
     logits = g.Add(g.Mul(scores, float(model.calibration.gain)), model.calibration.offsets)
-    probabilities = g.Softmax(logits, name="probabilities")
-    if model.rule is None:
-        label = g.ArgMax(scores, axis=1, keepdims=0)
-    else:
-        expected = g.MatMul(probabilities, model.rule.costs)
-        label = g.ArgMin(expected, axis=1, keepdims=0)
-        if model.rule.reject_cost is not None:
-            label = g.Where(
-                g.Greater(g.ReduceMin(expected, axes=[1], keepdims=0), float(model.rule.reject_cost)), -1, label
-            )
-    g.Identity(label, name="label")
+    label = g.Identity(_decision(model, g, scores, g.Softmax(logits, name="probabilities")), name="label")
+    g.Gather(names := _class_names(model), label, name="class")
     require(
         sum(len(c.raw_data) for c in g.constants) < MOST_BYTES,
         f"{model.run.label} is over the 2 GB that one ONNX file can hold.",
     )
-
-    def port(name: str, kind: int, *shape: int) -> Any:
-        return helper.make_tensor_value_info(name, kind, ["batch", *shape])
-
     outputs = [
-        port("label", TensorProto.INT64),
-        *(port(name, TensorProto.FLOAT, classes) for name in ("scores", "probabilities")),
+        _port("label", TensorProto.INT64, [], OUTPUTS["label"]),
+        *(_port(name, TensorProto.FLOAT, [classes], OUTPUTS[name]) for name in ("scores", "probabilities")),
+        _port("class", helper.np_dtype_to_tensor_dtype(names.dtype), [], OUTPUTS["class"]),
     ]
-    graph = helper.make_graph(g.nodes, "ecc", [port("features", TensorProto.FLOAT, features)], outputs, g.constants)
+    inputs = [_port("features", TensorProto.FLOAT, [features], "Raw values, as the model's description lists them.")]
+    graph = helper.make_graph(g.nodes, "ecc", inputs, outputs, g.constants)
     proto = helper.make_model(
         graph, producer_name="ecc", opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION
     )
-    proto.doc_string = "\n".join([model.run.label, *describe_input(model)])
-    columns = [{"name": column.name, "categories": column.categories} for column in model.schema.columns]
-    helper.set_model_props(proto, {"classes": json.dumps(model.classes), "columns": json.dumps(columns)})
+    about_outputs = [f"Output {name}: {meaning}" for name, meaning in OUTPUTS.items()]
+    proto.doc_string = "\n".join([model.run.label, *describe_input(model), *about_outputs])
+    metadata = {"classes": model.classes, "columns": column_metadata(model), "outputs": OUTPUTS}
+    helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
     onnx.checker.check_model(proto)
     return proto.SerializeToString()
+
+
+def _port(name: str, kind: int, shape: list[int], meaning: str) -> Any:
+    return helper.make_tensor_value_info(name, kind, ["batch", *shape], meaning)
+
+
+def _decision(model: Model, g: Graph, scores: str, probabilities: str) -> str:
+    if model.rule is None:
+        return g.ArgMax(scores, axis=1, keepdims=0)
+    expected = g.MatMul(probabilities, model.rule.costs)
+    label = g.ArgMin(expected, axis=1, keepdims=0)
+    if model.rule.reject_cost is None:
+        return label
+    return g.Where(g.Greater(g.ReduceMin(expected, axes=[1], keepdims=0), float(model.rule.reject_cost)), -1, label)
+
+
+def _class_names(model: Model) -> np.ndarray:
+    """Whole numbers if the labels came as such, and otherwise text. Index -1, a rejection, gives the empty text."""
+    rejects = model.rule is not None and model.rule.reject_cost is not None
+    if not rejects and all(type(label) is int and abs(label) < 2**63 for label in model.labels):
+        return np.array(model.labels, dtype=np.int64)
+    return np.array([*model.classes, ""], dtype=object)
 
 
 @singledispatch
@@ -127,13 +141,13 @@ def nodes(stage: Stage, g: Graph, x: str) -> str:
         case stages.Select():
             return g.Gather(x, stage.columns, axis=1)
         case stages.Encode():
-            plain, blank, coded = (
-                g.Gather(x, at, axis=1) if len(at) else None for at in (stage.plain, stage.blank, stage.coded)
-            )
+            places = stage.plain, stage.blank, stage.coded, stage.flagged
+            plain, blank, coded, flagged = (g.Gather(x, at, axis=1) if len(at) else None for at in places)
             parts = (
                 plain,
                 blank and g.Where(g.IsNaN(blank), stage.fill, blank),
                 coded and g.float(g.Equal(coded, stage.codes)),
+                flagged and g.float(g.IsNaN(flagged)),
             )
             return g.Concat(*filter(None, parts), axis=1)
         case stages.Activation(function="exp"):

@@ -1,16 +1,54 @@
 """The filling, encoding and scaling that come first on a table."""
 
 import torch
+from torch import Tensor
 
-from ecc.data.core import Schema
+from ecc.data.core import Data, Schema
 from ecc.errors import require
 from ecc.learners.base import Rows
 from ecc.stages import Chain, Encode, Scale, Stage
+from ecc.stages.elementwise import LARGE_OFFSET
+
+SIGNIFICANCE = 0.01  # of the test that blanks depend on the class
+SAMPLE_ROWS = 2048
 
 
 def preprocessing(train: Rows, schema: Schema) -> Chain:
-    """Fills blanks with medians, gives each category an indicator, and standardises the numbers."""
-    x = train.x[: train.originals]
+    """Fills blanks with medians, gives categories and telling blanks an indicator, and standardises the numbers."""
+    x, y = train.x[: train.originals], train.y[: train.originals]
+    encode = _encoder(x, y, schema)
+    numbers = torch.cat([encode.plain, encode.blank])
+    require(encode.width, "No column is left to learn from: every value of every column is different.")
+    stages: list[Stage] = [encode] if len(encode.plain) < len(schema.columns) else []
+    offsets = _large_offsets(x, numbers, LARGE_OFFSET)
+    if schema.scale and len(numbers):
+        stages += _standardiser(encode.map(x) if stages else x, len(numbers), bool(offsets.any()))
+    elif offsets.any():
+        # These two cancel. Folding moves the second into a learner's bias, or else removes both.
+        offsets = torch.nn.functional.pad(offsets, (0, encode.width - len(numbers)))
+        stages += [Scale(shift=-offsets, pinned=True), Scale(shift=offsets)]
+    return Chain(stages)
+
+
+def revision(data: Data) -> int:
+    """Tells apart runs whose rows are equal but whose models take those rows differently. 0 for a plain table."""
+    columns, x, y = data.schema.columns, torch.from_numpy(data.train.x), torch.from_numpy(data.train.y)
+    numbers = torch.tensor([i for i, column in enumerate(columns) if column.categories is None], dtype=torch.int64)
+    # Folds and `per_class` fit on some of the rows, which may call for a stage that all of them together do not.
+    subsets = data.folds is not None or "per_class" in data.variant
+    features = (
+        any(column.blanks and (subsets or _blanks_tell(x[:, i], y)) for i, column in enumerate(columns)),
+        bool(_large_offsets(x, numbers, LARGE_OFFSET / (10 if subsets else 1)).any()),
+        any(column.boolean for column in columns),
+        any(column.decimal == "," for column in columns),
+        any(column.unit == "%" for column in columns),
+        any(column.unit and column.unit != "%" for column in columns),
+        *(any(column.dayfirst is order for column in columns) for order in (True, False)),
+    )
+    return sum(2**i for i, present in enumerate(features) if present)
+
+
+def _encoder(x: Tensor, y: Tensor, schema: Schema) -> Encode:
     plain, blank, coded, codes = list[int](), list[int](), list[int](), list[float]()
     for i, column in enumerate(schema.columns):
         if column.categories is None:
@@ -21,24 +59,42 @@ def preprocessing(train: Rows, schema: Schema) -> Chain:
         common = values[counts > (1 if len(values) > 20 else 0)].tolist()
         coded += [i] * len(common)
         codes += common
-    numbers = len(plain) + len(blank)
-    require(numbers + len(coded), "No column is left to learn from: every value of every column is different.")
-
-    stages: list[Stage] = []
-    if len(plain) < len(schema.columns):
-        plain_at, blank_at, coded_at = (
-            torch.tensor(i, dtype=torch.int64, device=x.device) for i in (plain, blank, coded)
-        )
-        fill = x[:, blank_at].nanmedian(dim=0).values.nan_to_num() if blank else x.new_zeros(0)
-        stages.append(Encode(plain_at, blank_at, fill, coded_at, torch.tensor(codes, device=x.device)))
-        x = stages[0].map(x)
-    if schema.scale and numbers:
-        deviation, mean = (torch.cat(part) for part in zip(*map(_moments, x.split(64, dim=1))))
-        deviation[numbers:], mean[numbers:] = 1, 0
-        deviation = torch.where(deviation > 0, deviation, 1)
-        stages.append(Scale(1 / deviation, -mean / deviation))
-    return Chain(stages)
+    flagged = [i for i in blank if _blanks_tell(x[:, i], y)]
+    plain_at, blank_at, coded_at, flagged_at = (
+        torch.tensor(i, dtype=torch.int64, device=x.device) for i in (plain, blank, coded, flagged)
+    )
+    fill = x[:, blank_at].nanmedian(dim=0).values.nan_to_num() if blank else x.new_zeros(0)
+    return Encode(plain_at, blank_at, fill, coded_at, torch.tensor(codes, device=x.device), flagged_at)
 
 
-def _moments(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _blanks_tell(column: Tensor, y: Tensor) -> bool:
+    """Whether being blank depends on the class, by a G-test of independence."""
+    counts = torch.bincount(2 * y.cpu() + column.isnan().cpu(), minlength=2 * int(y.max()) + 2).view(-1, 2).double()
+    counts = counts[counts.sum(dim=1) > 0]
+    expected = counts.sum(dim=1, keepdim=True) * counts.sum(dim=0) / counts.sum()
+    half_g = torch.xlogy(counts, counts / expected).nansum().clamp_min(0)
+    return bool(torch.special.gammaincc(half_g.new_tensor((len(counts) - 1) / 2), half_g) < SIGNIFICANCE)
+
+
+def _large_offsets(x: Tensor, columns: Tensor, deviations: float) -> Tensor:
+    """For each of the `columns`, its median if that is so many standard deviations from zero, and otherwise 0."""
+    if not len(columns):
+        return x.new_zeros(0)
+    sample = x[:: -(-len(x) // SAMPLE_ROWS)][:, columns]
+    median = sample.nanmedian(dim=0).values.nan_to_num()
+    spread = (sample.double() - median).square().nanmean(dim=0).sqrt()
+    return torch.where(median.abs() > deviations * torch.where(spread > 0, spread, 1), median, 0)
+
+
+def _standardiser(x: Tensor, numbers: int, large_offsets: bool) -> list[Stage]:
+    """Only the first `numbers` columns are changed: the rest are indicators."""
+    deviation, mean = (torch.cat(part) for part in zip(*map(_moments, x.split(64, dim=1))))
+    deviation[numbers:], mean[numbers:] = 1, 0
+    deviation = torch.where(deviation > 0, deviation, 1)
+    if large_offsets:
+        return [Scale(shift=-mean, pinned=True), Scale(gain=1 / deviation)]
+    return [Scale(1 / deviation, -mean / deviation)]
+
+
+def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
     return torch.std_mean(x.double(), dim=0, correction=0)

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from ecc.data.core import Schema
 from ecc.data.inputs import InputReader
-from ecc.data.readers.sheet import Reading
+from ecc.data.readers.cells import Reading
 from ecc.errors import EccWarning, listing, require
 from ecc.io.files import as_path
 from ecc.runs import record
@@ -22,7 +22,7 @@ from ecc.runs.counting import measure
 from ecc.runs.record import Run
 from ecc.scores.calibration import Calibration
 from ecc.scores.rule import Rule
-from ecc.stages import Chain, saving
+from ecc.stages import Chain, Encode, saving
 from ecc.stages.hardware import full_precision, pick_device
 
 
@@ -44,9 +44,40 @@ class Model:
     def schema(self) -> Schema:
         return Schema.from_dict(self.run.result["data"]["schema"])
 
+    @cached_property
+    def guard(self) -> np.ndarray:
+        """What replaces NaN in each column before the stages. It is NaN where the stages themselves expect blanks."""
+        values = [-1 if c.categories else np.nan if c.blanks else c.typical for c in self.schema.columns]
+        return np.array(values, dtype=np.float32)
+
+    @cached_property
+    def fills(self) -> np.ndarray:
+        """What a blank counts as in each column: the guard's value or the stages' own. NaN if they take it as it is."""
+        fills = self.guard.copy()
+        for stage in self._encoders():
+            fills[stage.blank.tolist()] = stage.fill.tolist()
+        return fills
+
+    @cached_property
+    def flagged(self) -> set[int]:
+        """The columns in which being blank is also a feature."""
+        return {column for stage in self._encoders() for column in stage.flagged.tolist()}
+
+    def _encoders(self) -> list[Encode]:
+        """Members of an ensemble have one each. They are equal, since they were fitted on the same rows."""
+        return [stage for stage in self.stages.modules() if isinstance(stage, Encode)]
+
+    @property
+    def labels(self) -> list[Any]:
+        """`classes`, of the type that they had in training."""
+        return [json.loads(name.lower()) if self.schema.typed_labels else name for name in self.classes]
+
+    def reader(self, reading: Reading, pixels: tuple[float, ...] | None = None) -> InputReader:
+        return InputReader(self.schema, self.run.result["data"]["classes"], reading, pixels)
+
     def predict(self, rows: Any) -> np.ndarray:
         """The labels of a data frame, an array or a file, of the type that they had. A rejected row gets None."""
-        labels = [json.loads(name.lower()) if self.schema.typed_labels else name for name in self.classes]
+        labels = self.labels
         if self.rule and self.rule.reject_cost is not None:
             labels.append(None)
         return np.array(labels)[self.answers(self.decision_function(rows))]
@@ -55,7 +86,7 @@ class Model:
         return self.calibration(self.decision_function(rows))
 
     def decision_function(self, rows: Any) -> np.ndarray:
-        reader = InputReader(self.schema, Reading(prefix=""))
+        reader = self.reader(Reading(prefix=""))
         chunks = (
             (x for x, _ in reader.from_file(as_path(rows)))
             if isinstance(rows, str | Path)
@@ -68,6 +99,8 @@ class Model:
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """For rows that are already the stages' input, as the exported C takes them."""
+        if len(self.guard) and np.isnan(x).any():
+            x = np.where(np.isnan(x), self.guard, x)
         with full_precision():
             return measure(self.stages, torch.from_numpy(x).to(self.device), cost_rows=0).scores
 

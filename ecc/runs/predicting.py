@@ -10,9 +10,8 @@ import numpy as np
 import torch
 
 from ecc.data.columns import find_column
-from ecc.data.inputs import InputReader
 from ecc.data.named import pixel_range
-from ecc.data.readers.sheet import Cells, Reading
+from ecc.data.readers.cells import Cells, Reading
 from ecc.data.values import distinct
 from ecc.errors import require, warn
 from ecc.io.files import as_path, atomic_write
@@ -45,11 +44,14 @@ def predict(
     range: Sequence[float] | None = None,
     **file_format: Any,
 ) -> Predictions:
-    """Writes a label for each row of `input`. Also takes `sep`, `decimal`, `encoding`, `header` and `sheet`."""
+    """Writes a label for each row of `input`.
+
+    Also takes `sep`, `decimal`, `dayfirst`, `encoding`, `header` and `sheet`.
+    """
     source, target = as_path(input), as_path(output)
     _check_target(target, source)
     model, reading = load(run, rule=rule, device=device), Reading(**file_format, prefix="")
-    reader, rows = InputReader(model.schema, reading, pixel_range(range) if range else None), 0
+    reader, rows = model.reader(reading, pixel_range(range) if range else None), 0
     with atomic_write(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if target.suffix.lower() == ".tsv" else ",", lineterminator="\n")
         for x, cells in reader.from_file(source):

@@ -14,17 +14,23 @@ Function = Literal["relu", "step", "tanh", "sqrt", "exp", "pow"]
 TINY = 1e-30
 # Below this exp gives denormal numbers, which are worth nothing and a hundred times slower to multiply.
 EXP_FLOOR = -60.0
+# A value this many standard deviations from zero keeps only four of float32's seven digits when it is standardised.
+LARGE_OFFSET = 1000
 LOG2_E = math.log2(math.e)  # powers of two take half the time of exp
 
 
 class Scale(Stage):
-    """x * gain + shift, feature by feature. Either may be absent."""
+    """x * gain + shift, feature by feature. Either may be absent.
+
+    A `pinned` stage subtracts a large offset. Folded into weights, it would leave sums of huge terms that cancel.
+    """
 
     gain: Tensor | None
     shift: Tensor | None
+    pinned: bool
 
-    def __init__(self, gain: Tensor | None = None, shift: Tensor | None = None) -> None:
-        super().__init__(gain=gain, shift=shift)
+    def __init__(self, gain: Tensor | None = None, shift: Tensor | None = None, pinned: bool = False) -> None:
+        super().__init__(gain=gain, shift=shift, pinned=pinned)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.flatten(1) if self.gain is None else x.flatten(1) * self.gain
@@ -50,28 +56,38 @@ class Select(Stage):
 
 
 class Encode(Stage):
-    """A table's row as numbers: columns passed on, then columns with blanks filled, then an indicator a category."""
+    """A table's row as numbers, in four parts.
+
+    They are the `plain` columns; the `blank` columns, with `fill` for NaN; an indicator for each of the `codes` in
+    the `coded` columns; and an indicator of NaN for each of the `flagged` columns.
+    """
 
     plain: Tensor
     blank: Tensor
     fill: Tensor
     coded: Tensor
     codes: Tensor
+    flagged: Tensor
 
-    def __init__(self, plain: Tensor, blank: Tensor, fill: Tensor, coded: Tensor, codes: Tensor) -> None:
-        super().__init__(plain=plain, blank=blank, fill=fill, coded=coded, codes=codes)
+    def __init__(
+        self, plain: Tensor, blank: Tensor, fill: Tensor, coded: Tensor, codes: Tensor, flagged: Tensor | None = None
+    ) -> None:
+        flagged = blank.new_zeros(0) if flagged is None else flagged
+        super().__init__(plain=plain, blank=blank, fill=fill, coded=coded, codes=codes, flagged=flagged)
 
     def forward(self, x: Tensor) -> Tensor:
-        gappy = x.index_select(1, self.blank)
-        indicators = (x.index_select(1, self.coded) == self.codes).to(x.dtype)
-        return torch.cat([x.index_select(1, self.plain), torch.where(gappy.isnan(), self.fill, gappy), indicators], 1)
+        plain, blank, coded, flagged = (
+            x.index_select(1, at) for at in (self.plain, self.blank, self.coded, self.flagged)
+        )
+        filled = torch.where(blank.isnan(), self.fill, blank)
+        return torch.cat([plain, filled, (coded == self.codes).to(x.dtype), flagged.isnan().to(x.dtype)], dim=1)
 
     def ops(self) -> Ops:
-        return Ops(cmp=len(self.blank) + len(self.coded))
+        return Ops(cmp=len(self.blank) + len(self.coded) + len(self.flagged))
 
     @property
     def width(self) -> int:
-        return len(self.plain) + len(self.blank) + len(self.coded)
+        return len(self.plain) + len(self.blank) + len(self.coded) + len(self.flagged)
 
 
 class Activation(Stage):

@@ -1,13 +1,15 @@
 """Merging neighbouring stages, so that nobody is charged for work that they would not deploy."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from ecc.stages.base import Chain, Stage
 from ecc.stages.conv import Conv
-from ecc.stages.elementwise import Scale, Select
+from ecc.stages.elementwise import LARGE_OFFSET, Scale, Select
 from ecc.stages.linear import Affine, SparseAffine
-from ecc.stages.trees import Forest, Trees
+from ecc.stages.trees import Forest, Nodes, Trees
 
 
 def fold(stage: Stage) -> Chain:
@@ -28,11 +30,18 @@ def _merge(first: Stage, second: Stage) -> list[Stage] | None:
     if getattr(first, "step", None) is not None or getattr(second, "step", None) is not None:
         return None  # 8-bit weights would become floats again
     match first, second:
+        case Scale(), Select():
+            gain, shift = (t if t is None else t[second.columns] for t in (first.gain, first.shift))
+            return [second, first.replace(gain=gain, shift=shift)]
+        case Scale(), Forest() | Trees() if first.gain is None or bool((first.gain > 0).all()):
+            return [second.replace(nodes=second.nodes.replace(threshold=_raw_thresholds(first, second.nodes)))]
+        case (Scale(pinned=True), _) | (_, Scale(pinned=True)):
+            return _one_shift(first, second)
+        case Scale(gain=Tensor(), shift=Tensor() as shifts), Affine() | SparseAffine() if _large(shifts):
+            return _centred_first(first, second)
         case Scale(), Scale():
             gain = first.gain if second.gain is None else second.gain * _or(first.gain, 1)
             return [Scale(gain, second.shift if first.shift is None else second(first.shift[None])[0])]
-        case Scale(), Select():
-            return [second, Scale(*(t if t is None else t[second.columns] for t in (first.gain, first.shift)))]
         case Scale(), Affine() | SparseAffine():
             weight = second.dense().double()
             return _if_cheaper(first, second, _like(second, weight * _or(first.gain, 1), _bias(second, first.shift)))
@@ -49,14 +58,52 @@ def _merge(first: Stage, second: Stage) -> list[Stage] | None:
                 return None
             weight = second.dense().double() @ first.weight.double()
             return _if_cheaper(first, second, Affine(weight, _bias(second, first.bias)))
-        case Scale(), Forest() | Trees() if first.gain is None or bool((first.gain > 0).all()):
-            nodes = second.nodes
-            threshold = nodes.threshold.double() - (0 if first.shift is None else first.shift[nodes.feature])
-            threshold = threshold / (1 if first.gain is None else first.gain[nodes.feature])
-            return [second.replace(nodes=nodes.replace(threshold=threshold))]
         case Select(), Forest() | Trees():
             return [second.replace(nodes=second.nodes.replace(feature=first.columns[second.nodes.feature]))]
     return None
+
+
+def _raw_thresholds(scale: Scale, nodes: Nodes) -> Tensor:
+    """For each node, the largest float32 that goes left once it is scaled.
+
+    Dividing by the gain can be a rounding off, which sends a value on the threshold the wrong way. Scaling keeps
+    the order of floats, so bisection over all of them is exact.
+    """
+    gain, shift = (t if t is None else t[nodes.feature] for t in (scale.gain, scale.shift))
+    infinity = int(torch.tensor(math.inf).view(torch.int32))
+    left, right = torch.full_like(nodes.feature, -infinity), torch.full_like(nodes.feature, infinity)
+    for _ in range(32):
+        middle = (left + right) >> 1
+        goes_right = _float_at(middle) * _or(gain, 1) + _or(shift, 0) > nodes.threshold
+        left, right = torch.where(goes_right, left, middle), torch.where(goes_right, middle, right)
+    return _float_at(left)
+
+
+def _float_at(place: Tensor) -> Tensor:
+    """The float32 that is so many steps above or below zero."""
+    return place.abs().int().view(torch.float32) * place.sign()
+
+
+def _one_shift(first: Stage, second: Stage) -> list[Stage] | None:
+    """Two shifts as one, where their sum is not rounded."""
+    match first, second:
+        case Scale(gain=None, shift=Tensor() as one), Scale(gain=None, shift=Tensor() as other):
+            if bool(((total := one + other).double() == one.double() + other.double()).all()):
+                return [Scale(shift=total, pinned=True)] if bool(total.any()) else []
+    return None
+
+
+def _large(shift: Tensor) -> bool:
+    """Beside a gain, a shift is about the column's offset in standard deviations."""
+    return bool((shift.abs() > LARGE_OFFSET).any())
+
+
+def _centred_first(scale: Scale, stage: Affine | SparseAffine) -> list[Stage] | None:
+    """Subtracts the offsets, and folds only the rest of the scaling into the weights."""
+    gain, shift = (torch.as_tensor(t).double() for t in (scale.gain, scale.shift))
+    offset = torch.where(gain == 0, 0, shift / gain).float()
+    merged = _like(stage, stage.dense().double() * gain, _bias(stage, shift - offset * gain))
+    return _if_cheaper(scale, stage, Chain([Scale(shift=offset, pinned=True), merged]))
 
 
 def _uniform(values: Tensor) -> bool:
@@ -77,4 +124,4 @@ def _like(stage: Stage, weight: Tensor, bias: Tensor | None) -> Stage:
 
 
 def _if_cheaper(first: Stage, second: Stage, merged: Stage) -> list[Stage] | None:
-    return [merged] if merged.ops().flops <= (first.ops() + second.ops()).flops else None
+    return list(Chain([merged]).stages) if merged.ops().flops <= (first.ops() + second.ops()).flops else None

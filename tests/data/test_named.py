@@ -73,6 +73,13 @@ def test_a_bad_download_says_where_to_put_the_file_and_leaves_nothing(server, tm
     assert not list(tmp_path.iterdir())
 
 
+def test_a_download_that_outlasts_its_deadline_is_given_up(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "DEADLINE", 0)
+    with pytest.raises(ecc.EccError, match="timed out"):
+        download([f"{server}/usps.bz2"], GOOD, tmp_path / "usps.bz2")
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_next_mirror_is_tried(server, tmp_path):
     tmp_path.chmod(0o755)
     download([f"{server}/page", f"{server}/usps.bz2"], GOOD, tmp_path / "file")

@@ -15,9 +15,9 @@ from PIL import Image
 from support import blobs, write_table
 
 import ecc
+from ecc.data.readers.cells import Reading
 from ecc.data.readers.delimited import open_text
 from ecc.data.readers.files import read_files
-from ecc.data.readers.sheet import Reading
 from ecc.learners import LDC
 
 

@@ -9,6 +9,7 @@ from ecc.stages.fold import fold
 from ecc.stages.hardware import full_precision
 from ecc.stages.quantise import quantise
 from ecc.stages.search import distance_products
+from ecc.stages.trees import Nodes
 
 
 @given(
@@ -34,6 +35,33 @@ def test_folding_keeps_the_function_and_never_adds_work(seed, kinds):
     chain = stages.Chain(parts)
     torch.testing.assert_close(fold(chain)(x), chain(x), atol=1e-3, rtol=1e-4)
     assert fold(chain).ops().flops <= chain.ops().flops
+
+
+@given(seed=st.integers(0, 999), offset=st.sampled_from([0, 3, 1e6, -1.7e9]), pinned=st.booleans())
+def test_a_folded_threshold_sends_every_float_the_way_the_scaled_one_does(seed, offset, pinned):
+    torch.manual_seed(seed)
+    gain, mean, splits = torch.rand(50) * 10 ** torch.randint(-3, 3, (50,)).float(), torch.randn(50) + offset, 50
+    scalers = (
+        [stages.Scale(shift=-mean, pinned=True), stages.Scale(gain)] if pinned else [stages.Scale(gain, -mean * gain)]
+    )
+    stumps = Nodes(
+        torch.arange(splits), torch.randn(splits).round(), torch.tensor([[-1, -2]] * splits), torch.arange(splits)
+    )
+    trees = stages.Trees(stumps, torch.tensor([[0.0], [1.0]]), torch.arange(splits), torch.zeros(splits))
+    chain = stages.Chain([*scalers, trees])
+    [folded] = fold(chain).stages
+    last_left = folded.nodes.threshold[None]
+    assert not chain(last_left).any()
+    assert chain(torch.nextafter(last_left, torch.tensor(torch.inf))).all()
+
+
+def test_a_scaler_with_a_large_offset_is_not_folded_into_sums_that_cancel():
+    torch.manual_seed(0)
+    x, gain, weight = 1e6 + torch.randn(100, 4), torch.rand(4) + 0.5, torch.randn(3, 4)
+    shift = -1e6 * gain
+    folded = fold(stages.Chain([stages.Scale(gain, shift), stages.Affine(weight, torch.zeros(3))]))
+    exact = (x.double() * gain.double() + shift.double()) @ weight.double().T
+    np.testing.assert_allclose(folded(x), exact, atol=1e-5)
 
 
 def test_a_scaler_a_projection_and_a_classifier_become_one_matrix():

@@ -5,19 +5,23 @@ import io
 import itertools
 import math
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 import charset_normalizer
+import numpy as np
 
+from ecc.data.readers.cells import HEAD_ROWS, MAX_COLUMNS, Cells, Reading, check_size
 from ecc.data.readers.compression import open_decompressed
-from ecc.data.readers.sheet import HEAD_ROWS, Cells, Line, Reading, tabulate
+from ecc.data.readers.sheet import Line, tabulate
 from ecc.errors import EccError, require
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # ties go to the first
 NARROW, WIDE = ["utf_8", "cp1252", "latin_1"], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]  # likeliest first
+MAX_LINE = 2**24  # characters
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
 
@@ -60,9 +64,42 @@ def _sample(path: Path) -> bytes:
     return sample
 
 
-def read_delimited(path: Path, text: TextIO, head: list[str], reading: Reading) -> Iterator[Cells]:
+def check_cells(path: Path) -> None:
+    """Refuses a file that is over the limit by counting its lines, which is far quicker than parsing them."""
+    with open_decompressed(path) as file:
+        block, lines = file.read(2**20), 0
+        end = b"\n" if b"\n" in block else b"\r"
+        width = statistics.median_low(map(_width, block.split(end)[:HEAD_ROWS]))
+        while block:
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == end[0]))
+            check_size(path.name, lines, min(width, MAX_COLUMNS))
+            block = file.read(2**20)
+
+
+def _width(line: bytes) -> int:
+    separators = max(map(line.count, b",;|\t"))
+    return separators + 1 if separators else max(len(line.split()), 1)
+
+
+def bounded_lines(path: Path, text: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), start=1):
+        if len(line) > MAX_LINE:
+            raise EccError(f"{path.name}, line {number}, has over {MAX_LINE:,} characters, the limit. Is it a table?")
+        yield line
+
+
+def first_lines(lines: Iterator[str]) -> list[str]:
+    """Those by which the format is judged. There are fewer if they are very long."""
+    head, size = [], 0
+    for line in itertools.islice(lines, HEAD_ROWS):
+        head.append(line)
+        if (size := size + len(line)) > MAX_LINE / 4:
+            break
+    return head
+
+
+def read_delimited(path: Path, text: Iterator[str], head: list[str], reading: Reading) -> Iterator[Cells]:
     """`head` is the lines already taken from `text`."""
-    csv.field_size_limit(2**24)
     sep = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}.get(reading.sep or "", reading.sep)
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0]):  # Excel's own convention
         sep, head = sep or declared[1], ["\n", *head[1:]]
@@ -86,10 +123,19 @@ def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:
             yield number, words[1:] if words[:1] == ["#"] else words
         return
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    for cells in reader:
+    while (cells := _next_row(reader)) is not None:
         if len(cells) < 50 and any(cell.count("\n") > 20 and cell.count(sep) > 20 for cell in cells[-1:]):
             raise csv.Error(f"a cell that ends on line {reader.line_num} swallows many rows")
         yield reader.line_num, cells
+
+
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    """The limit on a cell's length belongs to the whole process, so it is raised only while a row is read."""
+    usual = csv.field_size_limit(MAX_LINE)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _separator(head: list[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ecc.data.readers.sheet import Cells, check_size
+from ecc.data.readers.cells import Cells, check_size
 from ecc.errors import EccError
 
 _ROW = re.compile(r"\s*([^\s:]+\s+)?(qid:\d+\s+)?(\d+:[-+.\w]+\s*)+")

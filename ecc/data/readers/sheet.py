@@ -1,135 +1,135 @@
-"""Unparsed cells, and finding the header and the table among a sheet's rows."""
+"""Finding the header and the table among a sheet's rows."""
 
 import itertools
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from ecc.data.readers.cells import (
+    CHUNK_CELLS,
+    HEAD_ROWS,
+    MAX_COLUMNS,
+    Cells,
+    Reading,
+    check_size,
+    clean,
+    trimmed,
+)
 from ecc.errors import EccError, require
 from ecc.io.text import plural
 
-MAX_COLUMNS = 100_000
-MAX_CELLS = 1_000_000_000
-CHUNK_CELLS = 2**19
-HEAD_ROWS = 200
 NUMBER = re.compile(r"[-+−]?[$€£]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£]?")
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 
-@dataclass
-class Reading:
-    """How to read a file. What is None is worked out from the file."""
-
-    sep: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    sheet: str | None = None
-    expected: tuple[str, ...] = ()  # names that mark the header row
-    keep_index: bool = False  # an unnamed first column of distinct whole numbers is data, not row numbers
-    prefix: str = "data."  # of these settings on the command line
-    notes: list[str] = field(default_factory=list)
-    warnings: dict[str, str] = field(default_factory=dict)
-
-    def warn(self, message: str, topic: str | None = None) -> None:
-        """Keeps the first message on each topic."""
-        self.warnings.setdefault(topic or message, message)
-
-
-@dataclass
-class Cells:
-    """Some rows of a table. A column is an Arrow array of numbers or of trimmed text, where "" is blank."""
-
-    source: str
-    names: list[str]
-    columns: list[Any]
-    lines: np.ndarray  # where each row is in the file
-    named: bool = True  # false if the names are only positions
-    label: Any = None  # in formats that set the label apart from the columns
-    image_shape: tuple[int, ...] | None = None
-    categorical: tuple[str, ...] = ()  # columns that the source declares to be categories
-    base: int | None = None  # the first index of a LIBSVM file
-    semicolons: bool = False  # a hint that a dot may group thousands
-    fractions: bool = False  # some cells were numbers in the file, so their dots are decimal points
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __getitem__(self, name: str) -> Any:
-        return self.columns[self.names.index(name)]
-
-
-def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip(" \t\r\n\u00a0\ufeff\u200b\x1a")
-
-
-def trimmed(cells: Any) -> Any:
-    cells = pc.utf8_trim(cells, " \t\r\n\u00a0\ufeff\u200b\x1a")
-    return cells if pc.all(pc.string_is_ascii(cells)).as_py() else pc.utf8_normalize(cells, "NFC")
-
-
-def check_size(source: str, rows: int, columns: int) -> None:
-    require(columns <= MAX_COLUMNS, f"{source} has {columns:,} columns. The limit is {MAX_COLUMNS:,}.")
-    require(
-        rows * columns <= MAX_CELLS, f"{source} has over {MAX_CELLS:,} cells, the limit. Use fewer rows or columns."
-    )
+@dataclass(frozen=True)
+class _Layout:
+    header: list[str] | None  # as the file has it
+    names: list[str]  # "" for a column that is left out
+    fewest: int  # cells that a row must have
 
 
 def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool = False) -> Iterator[Cells]:
     """Skips titles, empty rows and repeats of the header. `ragged` rows may leave out their last blanks."""
-    rows = (line for line in lines if any(cell and not cell.isspace() and cell != "\x1a" for cell in line[1]))
+    empty: list[int] = []
+    rows = _filled_rows(source, lines, empty)
     head = [(number, [*map(clean, cells)]) for number, cells in itertools.islice(rows, HEAD_ROWS)]
     require(head, f"{source} is empty.")
-    start, named = _find_header([cells for _, cells in head], reading)
-    header, body = head[start][1], head[start + named :]
-    require(body, f"{source} has a header but no rows.")
-    if start:
-        reading.notes.append(f"Skipped the title above line {head[start][0]}.")
-    usual = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
-    if named and usual == len(header) + 1 and all(cells[-1] for _, cells in body) and _row_names(body):
-        header = ["", *header]  # R writes no heading over its row names
-    filled = max(_filled_width(cells) for _, cells in body if ragged or len(cells) == usual)
-    width = max(_filled_width(header), min(filled, len(header)) if named and not ragged else filled)
-    check_size(source, 0, width)
-    names = (
-        _names(source, (header + [""] * width)[:width], body, reading.keep_index)
-        if named
-        else [str(i) for i in range(width)]
-    )
-
-    if named and len(body) > 1 and _units(body[0][1], body[1][1]):
+    header, body = _split_head(source, head, reading)
+    layout = _layout(source, header, body, reading, ragged)
+    if header and len(body) > 1 and _units(body[0][1], body[1][1]) and not _is_data(body[0][1], reading):
         reading.notes.append(f"Skipped line {body.pop(0)[0]}, which gives units.")
 
-    def fitted() -> Iterator[Line]:
-        for number, cells in itertools.chain(body, rows):
-            if named and cells[0] == header[0] and [*map(clean, cells)] == header:
-                continue
-            if len(cells) == width:
-                yield number, cells
-            elif len(cells) == 1 and (cells[0].lstrip().startswith("#") or width > 2 and " " in cells[0].strip()):
-                reading.warn(f"{source}: lines that hold only a remark were skipped.")
-            elif (len(cells) > width and not any(map(clean, cells[width:]))) or (len(cells) < width and ragged):
-                yield number, (cells + [""] * width)[:width]
-            else:
-                raise EccError(
-                    f"{source}, line {number}, has {plural(len(cells), 'cell')}, but the table has {width} columns. "
-                    f"Is the file cut off, or does a cell hold the separator without quotes? {reading.prefix}sep "
-                    "sets the separator."
-                )
-
-    stream, kept = fitted(), [i for i, name in enumerate(names) if name]
+    width, kept = len(layout.names), [i for i, name in enumerate(layout.names) if name]
+    stream, named = _fitted(source, itertools.chain(body, rows), layout, reading), header is not None
     while chunk := list(itertools.islice(stream, max(CHUNK_CELLS // width, 256))):
+        if reading.is_value and (gaps := [number for number in empty if body[0][0] < number < chunk[-1][0]]):
+            reading.warn(f"{source}: empty rows get no answer. The first is line {gaps[0]}.", topic="empty rows")
+        empty.clear()
         flat = trimmed(pa.array(list(itertools.chain.from_iterable(cells for _, cells in chunk)), pa.string()))
         columns = [flat.take(np.arange(i, len(flat), width)) for i in kept]
-        yield Cells(source, [names[i] for i in kept], columns, np.array([number for number, _ in chunk]), named)
+        yield Cells(source, [layout.names[i] for i in kept], columns, np.array([line[0] for line in chunk]), named)
+
+
+def _filled_rows(source: str, lines: Iterable[Line], empty: list[int]) -> Iterator[Line]:
+    """Adds to `empty` the line numbers of rows that have cells, all of them blank."""
+    for number, cells in lines:
+        if len(cells) > MAX_COLUMNS + 1:  # one more may be row numbers
+            check_size(source, 0, len(cells))
+        if any(cell and not cell.isspace() and cell != "\x1a" for cell in cells):
+            yield number, cells
+        elif len(cells) > 1:
+            empty.append(number)
+
+
+def _split_head(source: str, head: list[Line], reading: Reading) -> tuple[list[str] | None, list[Line]]:
+    """The header, if there is one, and the rows of data."""
+    rows = [cells for _, cells in head]
+    start, named = _find_header(rows, reading)
+    while start and not named and _is_sparse_row(rows[start - 1], reading):
+        start -= 1
+    require(head[start + named :], f"{source} has a header but no rows.")
+    if start:
+        report = reading.notes.append if named else reading.warn
+        report(f"Skipped the title above line {head[start][0]}.")
+    return rows[start] if named else None, head[start + named :]
+
+
+def _layout(source: str, header: list[str] | None, body: list[Line], reading: Reading, ragged: bool) -> _Layout:
+    usual = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
+    filled = max(_filled_width(cells) for _, cells in body if ragged or len(cells) == usual)
+    if header is None:
+        # A model's last columns may be blank in every row.
+        width = max(filled, usual) if reading.is_value else filled
+        check_size(source, 0, width)
+        return _Layout(None, [str(i) for i in range(width)], 0 if ragged else filled)
+    if usual == len(header) + 1 and all(cells[-1] for _, cells in body) and _row_names(body):
+        header = ["", *header]  # R writes no heading over its row names
+    width = max(_filled_width(header), filled if ragged else min(filled, len(header)))
+    check_size(source, 0, width)
+    names = _names(source, (header + [""] * width)[:width], body, reading.keep_index)
+    return _Layout(header, names, 0 if ragged else width)
+
+
+def _fitted(source: str, rows: Iterable[Line], layout: _Layout, reading: Reading) -> Iterator[Line]:
+    """The rows of data, each with one cell a column."""
+    header, width = layout.header, len(layout.names)
+    for number, cells in rows:
+        if header and cells[0] == header[0] and [*map(clean, cells)] == header:
+            continue
+        if len(cells) == width:
+            yield number, cells
+        elif len(cells) == 1 and _is_remark(cells[0], width) and not _is_data(cells, reading):
+            reading.warn(f"{source}: lines that hold only a remark were skipped.")
+        elif len(cells) >= layout.fewest and not any(map(clean, cells[width:])):
+            yield number, (cells + [""] * width)[:width]
+        else:
+            raise EccError(
+                f"{source}, line {number}, has {plural(len(cells), 'cell')}, but the table has {width} columns. "
+                f"Is the file cut off, or does a cell hold the separator without quotes? {reading.prefix}sep "
+                "sets the separator."
+            )
+
+
+def _is_remark(cell: str, width: int) -> bool:
+    return cell.lstrip().startswith("#") or (width > 2 and " " in cell.strip())
+
+
+def _is_data(cells: list[str], reading: Reading) -> bool:
+    """Whether a trained model knows every cell as a value, so that the row is no header, title or row of units."""
+    return reading.is_value is not None and all(map(reading.is_value, cells))
+
+
+def _is_sparse_row(cells: list[str], reading: Reading) -> bool:
+    """Whether a row with few cells, above a table that has no header, is data and not a title."""
+    if reading.is_value:
+        return _is_data(cells, reading) or any(map(reading.is_value, filter(None, cells[1:])))
+    return len(cells) > 1 and all(NUMBER.fullmatch(cell) for cell in cells if cell)
 
 
 def _filled_width(cells: Sequence[str]) -> int:
@@ -153,13 +153,12 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
     usual = sorted(filled)[len(filled) // 2]
     words = {name.casefold() for name in reading.expected if not NUMBER.fullmatch(name)}
     if reading.header is not False:
-        found = [
-            (len(words & {cell.casefold() for cell in cells}), filled[i] >= usual, -i)
-            for i, cells in enumerate(rows[:50])
-        ]
-        matches, _, place = max(found)
-        if matches and filled[-place] * 2 > usual:
-            return -place, True
+        shared = [len(words & {cell.casefold() for cell in cells}) for cells in rows[:50]]
+        # A category may be spelled like a column's name.
+        shared = [0 if count < len(row) and _is_data(row, reading) else count for row, count in zip(rows, shared)]
+        best = max(range(len(shared)), key=lambda i: (shared[i], filled[i] >= usual))
+        if shared[best] and filled[best] * 2 > usual:
+            return best, True
 
     def corner(i: int) -> bool:
         return not rows[i][0] and filled[i] == usual - 1 > 1  # a header with no name over its first column
@@ -167,22 +166,31 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
     start = next(i for i, count in enumerate(filled) if count >= min(usual, max(3, 0.75 * usual)) or corner(i))
     if reading.header is not None:
         return start, reading.header
-    first = [cell for cell in rows[start] if cell]
-    numbers = [cell for cell in first if NUMBER.fullmatch(cell)]
-    counting = len(numbers) > 2 and any(numbers == [str(i + base) for i in range(len(numbers))] for base in (0, 1))
-    # The row is a header if it has a word above a column of numbers, or only words that no later row repeats.
-    below = list(itertools.zip_longest(*rows[start + 1 :], fillvalue=""))
+    if _counts_columns(rows[start]) and not (reading.is_value and len(words) > 1):
+        if reading.is_value:
+            reading.warn(
+                "The first row counts the columns, and was taken for a header. If it is data, set header=false."
+            )
+        return start, True
+    return start, not _is_data(rows[start], reading) and _has_names(rows[start], rows[start + 1 :])
+
+
+def _counts_columns(row: list[str]) -> bool:
+    numbers = [cell for cell in row if NUMBER.fullmatch(cell)]
+    return len(numbers) > 2 and any(numbers == [str(i + base) for i in range(len(numbers))] for base in (0, 1))
+
+
+def _has_names(row: list[str], later: list[list[str]]) -> bool:
+    """Whether the row has a word above a column of numbers, or only words that no later row repeats."""
+    pairs = [(cell, column) for cell, column in zip(row, itertools.zip_longest(*later, fillvalue="")) if cell]
     over_numbers = any(
-        cell
-        and cell not in column
-        and cell[0].isalpha()
+        cell[0].isalpha()
         and cell.upper() not in ("NA", "NAN")
-        and all(NUMBER.fullmatch(other) for other in column if other)
         and any(column)
-        for cell, column in zip(rows[start], below)
+        and all(NUMBER.fullmatch(other) for other in column if other)
+        for cell, column in pairs
     )
-    fresh = not numbers and not any(cell and cell in column for cell, column in zip(rows[start], below))
-    return start, over_numbers or fresh or counting
+    return over_numbers or not (any(map(NUMBER.fullmatch, row)) or any(cell in column for cell, column in pairs))
 
 
 def _names(source: str, header: list[str], body: list[Line], keep_index: bool) -> list[str]:

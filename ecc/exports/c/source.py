@@ -54,7 +54,7 @@ def _blank_guard(c: Writer, model: Model, features: int) -> str:
     columns = model.schema.columns
     if all(column.blanks or column.categories is not None for column in columns):
         return ""
-    typical = c.table("typical", torch.tensor([-1.0 if column.categories else column.typical for column in columns]))
+    typical = c.table("typical", torch.from_numpy(model.guard))
     table = c.tables.pop()  # inside the #ifndef, so that it is never unused
     fill = loop(
         "i",

@@ -84,6 +84,9 @@ def _encode(stage: stages.Encode, c: Writer, inputs: int) -> str:
     if coded:
         test = f"in[{c.table('coded', stage.coded)}[i]] == {c.table('code', stage.codes)}[i]"
         body.append(loop("i", coded, f"out[{plain + blank} + i] = {test} ? 1.0f : 0.0f;"))
+    if flagged := len(stage.flagged):
+        test = f"isnan(in[{c.table('flagged', stage.flagged)}[i]])"
+        body.append(loop("i", flagged, f"out[{plain + blank + coded} + i] = {test} ? 1.0f : 0.0f;"))
     return c.function("encode", "Fills blanks, and gives each category an indicator.", *body)
 
 

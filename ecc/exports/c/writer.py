@@ -79,7 +79,8 @@ def loop(index: str, count: int | str, *body: str, start: int | str = 0, step: i
 def floats(values: np.ndarray) -> list[str]:
     """The shortest decimals that read back as the same float32."""
     largest = np.finfo(np.float32).max
-    return [f"{word}f" for word in values.astype(np.float32).clip(-largest, largest).astype(str).tolist()]
+    words = values.astype(np.float32).clip(-largest, largest).astype(str).tolist()
+    return ["NAN" if word == "nan" else f"{word}f" for word in words]
 
 
 def literal(value: float) -> str:

@@ -1,0 +1,124 @@
+"""A table's cells before they are parsed, and the settings for reading them."""
+
+import datetime
+import math
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ecc.errors import EccError, one_of, require
+
+MAX_COLUMNS = 100_000
+MAX_CELLS = 1_000_000_000
+CHUNK_CELLS = 2**19
+HEAD_ROWS = 200
+# Blank only in a column of numbers or dates. Among categories and labels they are text like any other.
+BLANKS = ("", *r"na n/a #n/a <na> n.a. nan nat null none missing ? - -- – — . \n".split())
+UNSAVED = "=(a formula with no saved value)"
+_PADDING = " \t\r\n\u00a0\ufeff\u200b\x1a"
+
+Kind = Literal["images", "table"]
+
+
+@dataclass
+class Reading:
+    """How to read a file. What is None is worked out from the file."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    dayfirst: bool | None = None
+    kind: Kind | None = None  # of an array with more than two dimensions
+    expected: tuple[str, ...] = ()  # names that mark the header row
+    is_value: Callable[[str], bool] | None = None  # for a trained model's input: whether a cell could be data
+    whole: bool = False  # all rows will be held in memory, so the limit on cells applies to the whole file
+    keep_index: bool = False  # an unnamed first column of distinct whole numbers is data, not row numbers
+    prefix: str = "data."  # of these settings on the command line
+    notes: list[str] = field(default_factory=list)
+    warnings: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for key, choices in (("decimal", (".", ",")), ("dayfirst", (True, False)), ("kind", ("images", "table"))):
+            if getattr(self, key) is not None:
+                one_of(self.prefix + key, getattr(self, key), choices)
+
+    def warn(self, message: str, topic: str | None = None) -> None:
+        """Keeps the first message on each topic."""
+        self.warnings.setdefault(topic or message, message)
+
+
+@dataclass
+class Cells:
+    """Some rows of a table. A column is an Arrow array of numbers or of trimmed text, where "" is blank."""
+
+    source: str
+    names: list[str]
+    columns: list[Any]
+    lines: np.ndarray  # where each row is in the file
+    named: bool = True  # false if the names are only positions
+    label: Any = None  # in formats that set the label apart from the columns
+    image_shape: tuple[int, ...] | None = None
+    categorical: tuple[str, ...] = ()  # columns that the source declares to be categories
+    base: int | None = None  # the first index of a LIBSVM file
+    semicolons: bool = False  # a hint that a dot may group thousands
+    fractions: bool = False  # some cells were numbers in the file, so their dots are decimal points
+    index: tuple[str, ...] = ()  # columns that hold a saved data frame's index
+    formulas: bool = False  # some cells may be UNSAVED
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns[self.names.index(name)]
+
+    def own_names(self) -> list[str]:
+        """Without a data frame's index, which is no more a column of the saved file than it was of the frame."""
+        return [name for name in self.names if name not in self.index]
+
+    def where(self, name: str, row: int) -> str:
+        """The start of a message about one cell."""
+        return f'{self.source}, line {self.lines[row]}: "{cell_text(self[name][int(row)].as_py())}"'
+
+    def require_saved(self, names: Iterable[str | None]) -> None:
+        for name in filter(None, names) if self.formulas else ():
+            if (row := pc.index(self[name], UNSAVED).as_py()) >= 0:
+                raise EccError(
+                    f'{self.source}, line {self.lines[row]}: "{name}" has a formula with no saved value. '
+                    "Open the workbook in Excel or LibreOffice and save it again, which stores the values."
+                )
+
+
+def clean(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip(_PADDING)
+
+
+def trimmed(cells: Any) -> Any:
+    """`clean` for an Arrow array. Arrow's own NFC leaves text decomposed in some versions, so Python's is used."""
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return pc.utf8_trim(cells, _PADDING)
+    coded = cells.dictionary_encode()
+    return pa.array([*map(clean, coded.dictionary.to_pylist())], pa.string()).take(coded.indices)
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    require(columns <= MAX_COLUMNS, f"{source} has {columns:,} columns. The limit is {MAX_COLUMNS:,}.")
+    require(
+        rows * columns <= MAX_CELLS, f"{source} has over {MAX_CELLS:,} cells, the limit. Use fewer rows or columns."
+    )
+
+
+def cell_text(value: Any) -> str:
+    """A typed value as a person would have typed it."""
+    if isinstance(value, float | np.floating):
+        whole = float(value).is_integer() and abs(float(value)) < 1e15
+        return "" if math.isnan(value) else str(int(value)) if whole else str(value)
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(sep=" ").removesuffix(" 00:00:00")
+    return "" if value is None else clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
