@@ -1,6 +1,6 @@
 """New rows, from a file or from memory, as the input of a model that is already trained."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,17 +34,7 @@ class InputReader:
         self.schema, self.classes, self.reading, self.pixels = schema, classes, reading, pixels
         reading.expected = schema.header
         if schema.columns:
-            known = [
-                *BLANKS,
-                *TRUTH,
-                *classes,
-                *(name for column in schema.columns for name in column.categories or ()),
-            ]
-            words = {word.casefold() for word in known}
-            reading.is_value = lambda cell: bool(
-                cell.casefold() in words or NUMBER.fullmatch(cell) or DATE.fullmatch(cell)
-            )
-            reading.kind = "table"
+            reading.is_value, reading.kind = _value_test(schema, classes), "table"
         self.columns, self.numbers = ColumnReader(schema.columns, reading), NumberReader(reading)
         self._label: str | None = None
         self._base: int | None = None
@@ -164,6 +154,13 @@ class InputReader:
                 "range=[low,high] says otherwise."
             )
         return map_pixels(x, self.pixels, own)
+
+
+def _value_test(schema: Schema, classes: Sequence[str]) -> Callable[[str], bool]:
+    """Tells whether a cell is a blank, a number, a date, or a word that training had as a value."""
+    categories = (name for column in schema.columns for name in column.categories or ())
+    words = {word.casefold() for word in (*BLANKS, *TRUTH, *classes, *categories)}
+    return lambda cell: bool(cell.casefold() in words or NUMBER.fullmatch(cell) or DATE.fullmatch(cell))
 
 
 def _could_be_labels(column: Any) -> bool:

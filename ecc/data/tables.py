@@ -63,7 +63,8 @@ def table(
     paths = [as_path(one) for one in (path, test_path) if one]
     reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, kind, () if label is None else (str(label),))
     files = read_files(paths, reading)
-    given = {"path": str(paths[0]), "label": label, "drop": drop or None, "categorical": categorical or None}
+    given: dict[str, Any] = {"path": str(paths[0]), "label": label}
+    given |= {"drop": drop or None, "categorical": categorical or None}
     given |= {"group": group, "test_path": test_path and str(paths[1]), "test": None if test == 0.2 else test}
     given |= {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
     given |= {"dayfirst": dayfirst, "kind": kind}

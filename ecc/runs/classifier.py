@@ -22,7 +22,7 @@ from ecc.runs.counting import measure
 from ecc.runs.record import Run
 from ecc.scores.calibration import Calibration
 from ecc.scores.rule import Rule
-from ecc.stages import Chain, Encode, saving
+from ecc.stages import Chain, Encode, Stage, saving
 from ecc.stages.hardware import full_precision, pick_device
 
 
@@ -54,18 +54,14 @@ class Model:
     def fills(self) -> np.ndarray:
         """What a blank counts as in each column: the guard's value or the stages' own. NaN if they take it as it is."""
         fills = self.guard.copy()
-        for stage in self._encoders():
+        for stage in _encoders(self.stages) if len(fills) else ():
             fills[stage.blank.tolist()] = stage.fill.tolist()
-        return fills
+        return np.where(np.isnan(self.guard), fills, self.guard)
 
     @cached_property
     def flagged(self) -> set[int]:
         """The columns in which being blank is also a feature."""
-        return {column for stage in self._encoders() for column in stage.flagged.tolist()}
-
-    def _encoders(self) -> list[Encode]:
-        """Members of an ensemble have one each. They are equal, since they were fitted on the same rows."""
-        return [stage for stage in self.stages.modules() if isinstance(stage, Encode)]
+        return {column for stage in _encoders(self.stages) for column in stage.flagged.tolist()}
 
     @property
     def labels(self) -> list[Any]:
@@ -107,6 +103,14 @@ class Model:
     def answers(self, scores: np.ndarray) -> np.ndarray:
         """Places in `classes`, or -1 for a rejection."""
         return scores.argmax(axis=1) if self.rule is None else self.rule.decide(self.calibration(scores))
+
+
+def _encoders(stage: Stage) -> list[Encode]:
+    """Those that get the raw row. Members of an ensemble have one each, and all were fitted on the same rows."""
+    if isinstance(stage, Encode):
+        return [stage]
+    first = stage.stages[:1] if isinstance(stage, Chain) else stage.parts()
+    return [encode for part in first for encode in _encoders(part)]
 
 
 def load(run: Any, *, rule: Any = None, device: str | torch.device = "cpu") -> Model:

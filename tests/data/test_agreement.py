@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pretend_device import pretend_device
 from support import STRICT_C, blobs, read_csv
 
 import ecc
@@ -139,6 +140,14 @@ def test_every_way_to_predict_gives_the_labels_that_the_run_was_scored_on(
         ecc.predict(run, saved(rows, folder / "later", later), folder / "out.csv", escape=False)
         assert [row["prediction"] for row in read_csv(folder / "out.csv")] == labels
         assert_exports_give(model, data.test.x, scored.predicted)
+
+
+def test_a_table_is_prepared_and_folded_alike_on_a_second_device(tmp_path):
+    data = ecc.data.frame(generated(0, 1e6, "by class"), "y")
+    here = ecc.run(Tree(), data, store=tmp_path / "here", device="cpu")
+    with pretend_device() as device:
+        elsewhere = ecc.run(Tree(), data, store=tmp_path / "elsewhere", device=device)
+    np.testing.assert_array_equal(elsewhere.scored("test").scores, here.scored("test").scores)
 
 
 def test_a_blank_counts_as_one_value_everywhere_under_per_class(tmp_path):

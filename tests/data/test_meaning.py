@@ -3,7 +3,9 @@
 import csv
 import gzip
 import shutil
+import struct
 import warnings
+import zlib
 
 import numpy as np
 import openpyxl
@@ -17,6 +19,7 @@ from support import ROOT, blobs, read_csv
 import ecc
 from ecc.data.inputs import InputReader
 from ecc.data.readers.cells import Reading, trimmed
+from ecc.data.readers.images import read_image
 from ecc.errors import EccWarning
 from ecc.learners import LDC, Tree
 from ecc.learners.preprocessing import revision
@@ -228,6 +231,11 @@ def test_a_dropped_identifier_or_a_label_may_be_the_extra_column_but_not_either(
         read(data, "7,0.5,1\n")
 
 
+def test_a_header_of_numbers_gets_no_answer(read):
+    frame = pd.DataFrame(blobs(features=2)[0], columns=["2023", "2024"]).assign(y=[0, 1] * 60)
+    assert read(ecc.data.frame(frame, "y"), "2023,2024\n5,6\n")[0].tolist() == [[5, 6]]
+
+
 def test_an_empty_row_among_the_data_is_mentioned(read, wide):
     assert "empty rows get no answer. The first is line 3" in read(wide, "a,b,c,d,site\n1,,,,\n,,,,\n2,,,,\n")[1]
 
@@ -310,6 +318,17 @@ def test_images_of_over_eight_bits_keep_their_levels(tmp_path, kind, suffix, low
     np.testing.assert_allclose(data.train.x, expected[data.train.index], atol=1e-6)
     [(x, _)] = InputReader(data.schema, data.classes, Reading()).from_file(tmp_path / "pictures/b" / f"19.{suffix}")
     np.testing.assert_allclose(x[0], expected[19], atol=1e-6)
+
+
+def test_sixteen_bit_colour_is_read_with_a_warning(tmp_path):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header, pixel = struct.pack(">2I5B", 1, 1, 16, 2, 0, 0, 0), struct.pack(">B3H", 0, 0xFF00, 0x8000, 0)
+    parts = b"IHDR" + header, b"IDAT" + zlib.compress(pixel), b"IEND"
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts)))
+    assert read_image(tmp_path / "a.png", (3, 1, 1), None, reading := Reading()).ravel().tolist() == [255, 128, 0]
+    assert "only the top 8 are read" in " ".join(reading.warnings.values())
 
 
 def test_arrays_shaped_like_signals_stay_images_with_a_warning_that_names_kind():

@@ -174,6 +174,7 @@ ROWS = "".join(f"{i},{'ab'[i % 2]}\n" for i in range(30))
     [
         ("", "is empty"),
         ("x,y\n", "no rows"),
+        ("x y\n1 " + "1:111" * 60 + "!\n", "only one class"),
         ("<!DOCTYPE html><html>Sign in</html>", "web page"),
         ("x,Y\n" + ROWS, "Its columns are x and Y. Did you mean data.label=Y?"),
         ("x,x,y\n1,2,a\n", 'more than one column called "x"'),

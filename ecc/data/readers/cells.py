@@ -82,7 +82,7 @@ class Cells:
         """Without a data frame's index, which is no more a column of the saved file than it was of the frame."""
         return [name for name in self.names if name not in self.index]
 
-    def where(self, name: str, row: int) -> str:
+    def where(self, name: str, row: int | np.integer) -> str:
         """The start of a message about one cell."""
         return f'{self.source}, line {self.lines[row]}: "{cell_text(self[name][int(row)].as_py())}"'
 

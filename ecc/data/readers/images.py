@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
+from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import SAMPLEFORMAT, TiffImageFile
 
 from ecc.data.checks import MAX_CLASSES, split_warnings
@@ -93,11 +94,7 @@ def read_image(file: Path, shape: Sequence[int], deep: Sequence[float] | None, r
     """
     size = shape[2], shape[1]
     with _opened(file) as stored:
-        if (
-            stored.mode in ("RGB", "RGBA")
-            and any(";16" in str(tile[3]) for tile in stored.tile)
-            and stored.format != "BMP"
-        ):
+        if _is_deep_colour(stored):
             reading.warn(f"{file.name} has 16 bits a channel, of which only the top 8 are read.", topic="deep colour")
         if deep and _is_deep(stored):
             scaled = (_deep_values(file, stored) - deep[0]) * (255 / (deep[1] - deep[0]))
@@ -127,6 +124,12 @@ def _eight_bits(file: Path, stored: Image.Image, reading: Reading) -> Image.Imag
 
 def _is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
+
+
+def _is_deep_colour(image: ImageFile) -> bool:
+    """Pillow has no mode for these, so only its decoder's settings show them."""
+    colour = image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF")
+    return colour and any(";16" in str(tile[3]) for tile in image.tile)
 
 
 def _deep_values(file: Path, image: Image.Image) -> np.ndarray:
@@ -163,7 +166,7 @@ def _grey(stack: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[Image.Image]:
+def _opened(file: Path) -> Iterator[ImageFile]:
     try:
         with Image.open(file) as image:
             yield image

@@ -14,7 +14,8 @@ import pyarrow as pa
 from ecc.data.readers.cells import Cells, check_size
 from ecc.errors import EccError
 
-_ROW = re.compile(r"\s*([^\s:]+\s+)?(qid:\d+\s+)?(\d+:[-+.\w]+\s*)+")
+# Possessive, since backtracking over a long row that nearly matches would take years.
+_ROW = re.compile(r"([^\s:]++\s++)?(qid:\d++\s++)?(\d++:[-+.\w]++\s*+)++")
 
 
 def is_libsvm(head: list[str]) -> bool:

@@ -159,6 +159,9 @@ def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
         best = max(range(len(shared)), key=lambda i: (shared[i], filled[i] >= usual))
         if shared[best] and filled[best] * 2 > usual:
             return best, True
+        # Training's columns were named by numbers, such as years, and this file lacks the label.
+        if words and len(rows[0]) > 1 and rows[0] == [name for name in reading.expected if NUMBER.fullmatch(name)]:
+            return 0, True
 
     def corner(i: int) -> bool:
         return not rows[i][0] and filled[i] == usual - 1 > 1  # a header with no name over its first column
