@@ -69,7 +69,7 @@ class Estimator(naming.Named):
 
     def fills_blanks(self, schema: Schema) -> bool:
         """Whether it starts with an imputer that can take this table, and which our filling would leave idle."""
-        numeric = all(column.categories is None for column in schema.columns)
+        numeric = all(column.kind == "number" for column in schema.columns)
         imputes = kind_of(steps_of(self.estimator)[0]).endswith("Imputer")
         return imputes and numeric and any(column.blanks for column in schema.columns)
 

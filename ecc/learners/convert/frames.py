@@ -80,8 +80,8 @@ class Framing:
         for selector in _dtype_selectors(estimator) if self.as_frame else ():
             if not selector(self(x[:1])) and _picks_only_lost_dtypes(selector):
                 yield (
-                    f"make_column_selector finds no column of dtype {selector.dtype_include}, since all but "
-                    'categories come as float64. Select by dtype_include="number", or name the columns.'
+                    f"make_column_selector finds no column of dtype {selector.dtype_include}, since all "
+                    'numbers come as float64. Select by dtype_include="number", or name the columns.'
                 )
 
     def _suiting_selectors(self, estimator: Any, sample: np.ndarray) -> "Framing":
@@ -100,7 +100,7 @@ def _picks_only_lost_dtypes(selector: Any) -> bool:
     """Whether it asks for a dtype that the user's frame may have had and ours has not, and not for categories."""
     import pandas as pd
 
-    lost = pd.DataFrame({own: pd.Series(dtype=own) for own in ("int64", "float32", "bool", "datetime64[ns]")})
+    lost = pd.DataFrame({own: pd.Series(dtype=own) for own in ("int64", "float32")})
     return bool(selector(lost)) and not selector(lost.astype(object))
 
 
@@ -139,11 +139,14 @@ def _values(cells: np.ndarray, column: Column, known: Sequence[Any]) -> np.ndarr
         unseen = UNSEEN if all(isinstance(value, str) for value in values.values()) else np.nan
         options = [*(values.get(text, np.nan) for text in column.categories), unseen]
         places = np.nan_to_num(cells, nan=-1).astype(int)
+    elif column.kind == "date":
+        seconds = (86_400 * cells.astype(np.float64)).round()
+        return np.datetime64(column.epoch, "s") + seconds.astype("timedelta64[s]")
     elif len(known):
         distinct, places = np.unique(cells, return_inverse=True)
         options = distinct.tolist()
     else:
-        return cells.astype(np.float64)
+        return cells.astype(bool if column.boolean and np.isin(cells, (0, 1)).all() else np.float64)
     exact, spelling = set(known), {_loosely(value): value for value in known}
     options = [own if own in exact else spelling.get(_loosely(own), own) for own in options]
     return np.array(options, dtype=object)[places]

@@ -154,6 +154,7 @@ def test_scores_built_from_private_attributes_and_priors_are_scikit_learns(estim
     np.testing.assert_allclose(ours, estimator.decision_function(x), atol=1e-4)
 
 
+@needs_compiler
 @pytest.mark.parametrize("classifier", [linear_model.LogisticRegression(), TREES[0]], ids=["linear", "tree"])
 def test_a_frozen_imputer_fills_blanks_with_its_own_values(classifier, tmp_path):
     x, y = blobs(0, 300, 4, 3)
@@ -165,3 +166,6 @@ def test_a_frozen_imputer_fills_blanks_with_its_own_values(classifier, tmp_path)
     model, rows = ecc.load(ecc.run(FrozenEstimator(theirs), data, store=tmp_path)), frame.iloc[data.test.index]
     expected = theirs.predict(rows[columns])
     np.testing.assert_array_equal(model.predict(rows), expected)
+    np.testing.assert_array_equal(checking.onnx_labels(to_onnx(model), data.test.x), expected)
+    with compiler.compiled(sources(model), flags=STRICT_C) as program:
+        np.testing.assert_array_equal(program.labels(data.test.x), expected)

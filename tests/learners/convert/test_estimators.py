@@ -279,6 +279,19 @@ def test_a_frozen_encoder_gets_its_categories_as_it_learned_them(spell, categori
     np.testing.assert_allclose(np.exp(run.scored("test").scores), expected, atol=1e-4)
 
 
+def test_dates_and_booleans_keep_their_dtypes(labels_of):
+    frame = table()
+    frame["made"] = pd.Timestamp("2024-03-04") + pd.to_timedelta(7 * frame.index + frame.defect, "D")
+    frame["checked"] = frame.defect == 2
+    columns = make_column_transformer(
+        (FunctionTransformer(lambda dates: dates.dt.day_of_week.to_frame()), "made"),
+        ("passthrough", make_column_selector(dtype_include=bool)),
+    )
+    data, theirs = ecc.data.frame(frame, "defect"), make_pipeline(columns, LogisticRegression())
+    expected = clone(theirs).fit(*split(frame, data.train)).predict_proba(split(frame, data.test)[0])
+    np.testing.assert_allclose(np.exp(labels_of(theirs, data)[0].scored("test").scores), expected, atol=1e-4)
+
+
 def test_a_frozen_encoder_that_knows_no_value_of_a_column_is_warned_of(labels_of):
     frame = mixed_table()
     theirs = by_columns(["width"], ["line"]).fit(frame.drop(columns="defect"), frame.defect)
