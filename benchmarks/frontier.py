@@ -57,7 +57,7 @@ def draw(fronts: dict[str, tuple[str, list[Run]]]) -> None:
     with figure_style():
         figure = Figure(figsize=(8, 4.4))
         axes = figure.subplots()
-        error_axes(axes, "flops", [point.flops for point in every], [point.error_test for point in every], "test")
+        error_axes(axes, "flops", [point.flops for point in every], [point.error_test for point in every], "test error")
         for name, own in points.items():
             costs, errors = [point.flops for point in own], [100 * point.error_test for point in own]
             axes.step([*costs, axes.get_xlim()[1]], [*errors, errors[-1]], where="post", color=fronts[name][0], lw=1.6)

@@ -5,9 +5,11 @@ import pytest
 import torch
 from one_sample import tally_one
 from pretend_device import pretend_device
-from support import ROOT, STRICT_C, configured, needs_compiler, needs_gpu
+from sklearn.neighbors import NearestCentroid
+from support import ROOT, STRICT_C, configured, needs_compiler, needs_gpu, write_table
 
 import ecc
+from ecc.data.splits import draw_per_class
 from ecc.exports import checking, compiler
 from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
@@ -60,8 +62,18 @@ def trained(request, data, tmp_path_factory):
     return learner, ecc.run(learner, data, store=tmp_path_factory.mktemp("store"), device="cpu")
 
 
-def test_it_clearly_beats_chance(trained):
-    assert trained[1].error_test < 0.3
+@pytest.fixture(scope="module")
+def nearest_mean_error(data):
+    """What the simplest of scikit-learn's classifiers reaches from as many rows."""
+    train = draw_per_class(data.train, 60, seed=0)
+    return 1 - NearestCentroid().fit(train.x, train.y).score(data.test.x, data.test.y)
+
+
+@pytest.mark.filterwarnings("ignore:self.within_class_std_dev_")
+def test_it_is_about_as_good_as_the_nearest_mean_or_better(trained, nearest_mean_error):
+    run = trained[1]
+    handicapped = run.model in ("tree", "perceptron") or run.result["settings"].get("features")  # one pass; few inputs
+    assert run.error_test <= nearest_mean_error * (2.2 if handicapped else 1)
 
 
 def test_the_same_seed_gives_the_same_model(trained, data, tmp_path):
@@ -115,23 +127,47 @@ def test_it_trains_on_cuda(trained, data, tmp_path):
     assert (labels[0] != labels[1]).sum() <= 1
 
 
-@needs_compiler
-def test_its_c_is_clean_and_agrees(trained, data):
-    model = ecc.load(trained[1])
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    return ecc.data.table(write_table(tmp_path_factory.mktemp("table") / "parts.csv", rows=200), "defect")
+
+
+def exported(run, format, x):
+    """The labels and the scores that an export gives."""
+    model = ecc.load(run)
+    if format == "onnx":
+        return checking.onnx_answers(to_onnx(model), x)
     files = sources(model)
     assert "malloc" not in files["model.c"]
     with compiler.compiled(files, flags=STRICT_C) as program:
-        np.testing.assert_array_equal(program.labels(data.test.x), trained[1].scored("test").predicted)
+        return program.answers(x)
 
 
-def test_its_onnx_agrees_or_is_refused(trained, data):
-    run = trained[1]
-    if run.model == "kaesa":
+def assert_export_agrees(run, format, x):
+    if (run.model, format) == ("kaesa", "onnx"):
         with pytest.raises(ecc.EccError, match="ONNX cannot express"):
-            to_onnx(ecc.load(run))
-    else:
-        labels = checking.onnx_labels(to_onnx(ecc.load(run)), data.test.x)
-        np.testing.assert_array_equal(labels, run.scored("test").predicted)
+            exported(run, format, x)
+        return
+    (labels, scores), stored = exported(run, format, x), run.scored("test")
+    np.testing.assert_array_equal(labels, stored.predicted)
+    close = np.abs(scores - stored.scores) <= 1e-3 * np.ptp(stored.scores, axis=1, keepdims=True)
+    assert close.all(axis=1).mean() >= (0.99 if run.model in ("knnc", "kaesa") else 1)  # neighbours may be equally near
+
+
+FORMATS = [pytest.param("c", marks=needs_compiler), "onnx"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_its_exports_are_clean_and_give_its_scores(trained, data, format):
+    assert_export_agrees(trained[1], format, data.test.x)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("values", [own for own in MODELS if own["model"] not in ("lenet", "convnet")], ids=named)
+def test_it_learns_and_exports_a_table_with_blanks_and_categories(values, format, table, tmp_path_factory):
+    run = ecc.run(configured(**values), table, store=tmp_path_factory.getbasetemp() / "tables", device="cpu")
+    assert run.error_test <= 0.2  # of three classes
+    assert_export_agrees(run, format, table.test.x)
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ def test_traits_may_still_be_plain_class_attributes():
     assert naming.label(Mine()) == "my k=1"
 
 
-@pytest.mark.parametrize("page", ["python.md"])
+@pytest.mark.parametrize("page", ["python.md", "own-models.md"])
 def test_the_python_in_the_manual_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})

@@ -109,9 +109,9 @@ def test_nist16_has_the_expected_difficulty(real_data, store):
 def test_c_agrees_with_python_on_usps(usps, store, learner):
     model = ecc.load(ecc.run(learner, usps, store=store))
     with compiler.compiled(sources(model), flags=STRICT_C) as program:
-        found = checking.agreement(model, usps.test.x, program.labels(usps.test.x))
-    assert found.sound
-    assert found.differing <= (0 if isinstance(learner, RandomForest) else 2)
+        found = checking.agreement(model, usps.test.x, *program.answers(usps.test.x))
+    assert not found.wrong.any()
+    assert (~found.same_label).sum() <= (0 if isinstance(learner, RandomForest) else 2)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from statistics import fmean
 from typing import Any
@@ -10,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from ecc.analysis.answers import Answers
-from ecc.analysis.points import Point, front_of
+from ecc.analysis.baseline import Baseline
+from ecc.analysis.points import Point, pareto
 from ecc.analysis.question import Question
 from ecc.analysis.statistics import Paired, paired, win_shares
 from ecc.cost.ops import FUNCTION_FLOPS
-from ecc.runs.record import Part, Run
+from ecc.runs.record import Part, Run, last_used
 from ecc.scores.rule import Rule
 
 CONTENDERS = 40  # the best points, which are resampled
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Comparison:
     points: list[Point]
     question: Question
     machine: str | None = None  # where the latencies were measured
+    outdated: bool = False  # the data has changed since, and other runs were trained on it
     _answers: dict[tuple[Point, Part], Answers] = field(default_factory=dict, repr=False)
 
     @property
@@ -45,6 +49,10 @@ class Comparison:
     @property
     def part(self) -> Part:
         return self.points[0].part
+
+    @cached_property
+    def date(self) -> datetime:
+        return last_used([run for point in self.points for run in point.runs]).astimezone()
 
     @cached_property
     def rule(self) -> Rule | None:
@@ -76,6 +84,11 @@ class Comparison:
             return round(float(self.answers(point, part).losses(plain).mean()), 12)
         return point.means[f"error_{part}"] * self._unit
 
+    def error(self, point: Point, part: Part | None = None) -> float:
+        """What the front is taken on: the error or, under a rule, the cost of its mistakes in plain errors."""
+        part = part or self.part
+        return self.loss(point, part) / (self.question.error_cost or 1) if self.rule else point.means[f"error_{part}"]
+
     @property
     def _unit(self) -> float:
         return 1 if self.rule or self.question.error_cost is None else self.question.error_cost
@@ -97,44 +110,74 @@ class Comparison:
         return [p for p in self.points if p.means[cost] is None or (priced and self.billed_flops(p) is None)]
 
     @cached_property
-    def ranking(self) -> list[Point]:
-        """The points within the limits, best first."""
-
-        def merit(point: Point) -> tuple[float, ...]:
-            first = self.total_cost(point) if self.question.priced else self.loss(point, self.part)
-            return first or 0, point.loss_val or 0, point.means[self.question.cost], point.bytes or 0
-
+    def within_limits(self) -> list[Point]:
         costed = (point for point in self.points if point not in self.uncosted)
-        return sorted((point for point in costed if not self.excess(point) and self._fitting_runs(point)), key=merit)
+        return [point for point in costed if not self.excess(point) and self._fitting_runs(point)]
 
     def _fitting_runs(self, point: Point) -> list[Run]:
         return [run for run, values in zip(point.runs, point.values) if not self.excess(point, values)]
 
+    def cost(self, point: Point) -> float:
+        return point.means[self.question.cost]
+
+    def _merit(self, point: Point) -> tuple[float, ...]:
+        """Lower is better."""
+        return self.total_cost(point) or 0, self.error(point), self.cost(point), point.loss_val or 0, point.bytes or 0
+
     @cached_property
     def front(self) -> list[Point]:
-        return front_of(self.ranking, self.question.cost)
+        return pareto(sorted(self.within_limits, key=self._merit), self.cost, self.error)
 
-    @property
+    @cached_property
     def choice(self) -> Point | None:
-        return self.ranking[0] if self.ranking else None
+        return min(self.front, key=self._merit, default=None)
+
+    @cached_property
+    def ranking(self) -> list[Point]:
+        """The points within the limits: the choice, and then the others from best to worst."""
+        return sorted(self.within_limits, key=lambda point: (point is not self.choice, self._merit(point)))
+
+    @cached_property
+    def undercutting(self) -> list[Point]:
+        """Points off the front that cost less in total than the choice, as some can when the axis is not FLOPs."""
+        return [point for point in self.ranking if self._merit(point) < self._merit(self.ranking[0])]
 
     @property
     def runner_up(self) -> Point | None:
-        return self.ranking[1] if self.ranking[1:] else None
+        return next((point for point in self.ranking[1:] if point not in self.undercutting), None)
 
     @cached_property
+    def best_value(self) -> Point | None:
+        """The cheapest point within the limits that the rows that choose can't tell from the choice."""
+        for point in sorted(self.ranking, key=lambda point: (self.cost(point), self.error(point))):
+            gap = paired(*(self.answers(own, self.part).losses() for own in (point, self.ranking[0])))
+            if gap.difference <= 0 or gap.p_value >= SIGNIFICANCE:
+                return point
+        return None
+
+    @property
     def run(self) -> Run | None:
-        """The choice's median seed among those that meet the limits themselves; of two, the better."""
-        if self.choice is None:
-            return None
+        return None if self.choice is None else self.run_of(self.choice)
+
+    def run_of(self, point: Point) -> Run:
+        """Its median seed among those that meet the limits themselves; of two, the better."""
         error = f"error_{self.part}"
-        runs = sorted(self._fitting_runs(self.choice), key=lambda run: (run.result[error], run.loss_val or 0))
+        runs = sorted(self._fitting_runs(point), key=lambda run: (run.result[error], run.loss_val or 0))
         return runs[(len(runs) - 1) // 2]
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline.of(self.points[0], self.rule)
+
+    def beats_baseline(self, point: Point) -> bool:
+        """Beyond chance on the test rows too, since the best of many always looks good on the rows that chose it."""
+        chosen, test = (self.baseline.gap(self.answers(point, part)) for part in (self.part, "test"))
+        return chosen.difference < 0 and test.difference < 0 and test.p_value < SIGNIFICANCE
 
     @cached_property
     def lowest_error(self) -> Point:
         """Whatever the limits."""
-        return min(self.points, key=lambda point: (point.error, point.loss_val or 0, point.flops or math.inf))
+        return min(self.points, key=lambda point: (self.error(point), point.flops or math.inf, point.loss_val or 0))
 
     @cached_property
     def nearest(self) -> Point | None:
@@ -144,9 +187,9 @@ class Comparison:
 
     @cached_property
     def wins(self) -> list[Win]:
-        """With every error at one price: the lower convex hull of the points within the limits."""
-        known = [(point, flops) for point in self.ranking if (flops := self.billed_flops(point)) is not None]
-        spans = self.question.prices.winners([(flops, point.error) for point, flops in known])
+        """The lower convex hull of the front. Under a rule, all its prices move with that of an error."""
+        known = [(point, flops) for point in self.front if (flops := self.billed_flops(point)) is not None]
+        spans = self.question.prices.winners([(flops, self.error(point)) for point, flops in known])
         return [Win(known[i][0], low, high) for i, low, high in spans]
 
     def comparison(self, part: Part) -> Paired | None:
@@ -158,11 +201,11 @@ class Comparison:
     @cached_property
     def win_shares(self) -> list[tuple[Point, float]]:
         """How often each of the best points is chosen when the rows that choose are resampled."""
-        best = self.ranking[:CONTENDERS]
+        best = [point for point in self.ranking if point not in self.undercutting][:CONTENDERS]
         if not best:
             return []
         losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._unit
         fixed = np.array([self.compute_cost(point) if self.question.priced else 0 for point in best])
-        order = sorted(range(len(best)), key=lambda i: (best[i].loss_val or 0, best[i].means[self.question.cost]))
+        order = sorted(range(len(best)), key=lambda i: (self.cost(best[i]), best[i].loss_val or 0))
         shares = dict(zip(order, win_shares(losses[order], fixed[order]).tolist()))
         return [(point, shares[i]) for i, point in enumerate(best)]

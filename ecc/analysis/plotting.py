@@ -81,10 +81,10 @@ def log_x(axes: Axes, values: Sequence[float]) -> None:
     axes.set_xlim(low, high)
 
 
-def error_axes(axes: Axes, cost: Axis, costs: Sequence[float], errors: Sequence[float], rows: str) -> None:
+def error_axes(axes: Axes, cost: Axis, costs: Sequence[float], errors: Sequence[float], measure: str) -> None:
     log_x(axes, costs)
     error_y(axes, errors)
-    axes.set(xlabel=f"{AXES[cost]} (log scale)", ylabel=f"{rows} error (%)")
+    axes.set(xlabel=f"{AXES[cost]} (log scale)", ylabel=f"{measure} (%)")
 
 
 def error_y(axes: Axes, errors: Sequence[float]) -> None:
@@ -92,7 +92,8 @@ def error_y(axes: Axes, errors: Sequence[float]) -> None:
     low, high = 100 * min(errors), 100 * max(errors)
     axes.set_yscale("symlog", linthresh=1, linscale=0.4)
     wide, narrow = [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100], [*range(20), *range(20, 101, 5)]
-    axes.yaxis.set_major_locator(FixedLocator(wide if high > 2.5 * low else narrow))
+    beyond = [step * 10**power for power in range(2, 7) for step in (2, 5, 10)]  # a cost-weighted error can pass 100%
+    axes.yaxis.set_major_locator(FixedLocator((wide if high > 2.5 * low else narrow) + beyond))
     axes.yaxis.set_major_formatter(FuncFormatter(compact))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.set_ylim(low * 0.8 - 0.15, max(high * 1.2, 1))
@@ -108,8 +109,11 @@ def scatter(axes: Axes, points: Sequence[Point], cost: Axis, **style: Any) -> No
     by_family(axes, {point: (point.means[cost], 100 * point.error) for point in points}, **style)
 
 
-def staircase(axes: Axes, front: Sequence[Point], cost: Axis, **style: Any) -> None:
-    if front:
-        costs, errors = [point.means[cost] for point in front], [100 * point.error for point in front]
+def steps(axes: Axes, places: Sequence[tuple[float, float]], **style: Any) -> None:
+    if places:
         style = {"where": "post", "color": "black", "lw": 1.2, "zorder": 1.5, **style}
-        axes.step([*costs, axes.get_xlim()[1]], [*errors, errors[-1]], **style)
+        axes.step(*zip(*places, (axes.get_xlim()[1], places[-1][1])), **style)
+
+
+def staircase(axes: Axes, front: Sequence[Point], cost: Axis, **style: Any) -> None:
+    steps(axes, [(point.means[cost], 100 * point.error) for point in front], **style)

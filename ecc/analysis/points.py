@@ -2,14 +2,15 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal
 
 from ecc.analysis.statistics import wilson
 from ecc.errors import one_of, require
-from ecc.runs.record import Part, Run
+from ecc.runs.record import Part, Run, last_used
 
 Axis = Literal["flops", "flops_paper", "bytes", "latency_us"]
 AXES: dict[Axis, str] = {
@@ -36,6 +37,7 @@ class Point:
     runs: tuple[Run, ...]
     values: tuple[dict[str, Any], ...]  # each run's figures
     means: dict[str, Any]
+    tag: str = ""  # sets it apart from another point of the same label, such as a step that was redefined
 
     @classmethod
     def of(cls, runs: Sequence[Run], latencies: Latencies) -> "Point":
@@ -58,13 +60,13 @@ class Point:
 
     @property
     def label(self) -> str:
-        return self.runs[0].label
+        return self.runs[0].label + self.tag
 
     @property
     def short_label(self) -> str:
         """Without the settings that only steer training."""
-        text = _TRAINING.sub("", self.label)
-        return text if len(text) <= 60 else text[:59] + "…"
+        text = _TRAINING.sub("", self.runs[0].label)
+        return (text if len(text) <= 60 else text[:59] + "…") + self.tag
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -114,6 +116,15 @@ def by_split(runs: Iterable[Run]) -> list[list[Run]]:
     return list(sets.values())
 
 
+def outdated(runs: Sequence[Run], splits: Sequence[Sequence[Run]]) -> bool:
+    """Whether the same file, under the same settings, has since given other rows."""
+
+    def source(own: Sequence[Run]) -> list[Any]:
+        return [own[0].result["data"][key] for key in ("name", "source")]
+
+    return any(source(other) == source(runs) and last_used(other) > last_used(runs) for other in splits)
+
+
 def points(runs: Iterable[Run], latencies: Latencies | None = None) -> list[Point]:
     sets = by_split(runs)
     require(sets, "There are no runs to compare.")
@@ -125,6 +136,8 @@ def points(runs: Iterable[Run], latencies: Latencies | None = None) -> list[Poin
     for own in seeds.values():
         newest = max(run.result["revision"] for run in own.values())
         found.append(Point.of([run for run in own.values() if run.result["revision"] == newest], latencies or {}))
+    labels = Counter(point.label for point in found)
+    found = [replace(own, tag=f" #{own.runs[0].result['point'][:6]}" * (labels[own.label] > 1)) for own in found]
     return sorted(found, key=lambda point: point.label)
 
 

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ecc.analysis.comparison import Comparison, Win
+from ecc.analysis.comparison import SIGNIFICANCE, Comparison, Win
 from ecc.analysis.points import AXES, Point
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
-from ecc.runs.record import Part
+from ecc.runs.record import Part, Run
+from ecc.scores.rule import REJECT
 
 FEW_TEST_ROWS = 10
 ON_TEST_ROWS = "With no validation rows (data.val=0), the choice was made on test rows and its error is optimistic."
@@ -51,34 +52,84 @@ def reason(decision: Comparison) -> str:
         figures = listing(_figure(decision, name, own[name]) for name in asked.limit.given())
         return f"No model is within the limits ({limits(decision)}). The nearest is {near.label}, with {figures}."
 
-    field = f"Of {plural(len(decision.ranking), 'model')}" + (f" within {limits(decision)}" if limits(decision) else "")
+    field = (
+        f"the {len(decision.front)} on the front" if decision.undercutting else plural(len(decision.ranking), "model")
+    )
+    field += f" within {limits(decision)}" if limits(decision) else ""
     low, high = map(percent, choice.interval("test"))
     time = "" if choice.latency_us is None else f"; in C it takes {count(choice.latency_us)} µs"
-    return (
-        f"{field}, {choice.label} has {_merit(decision, choice)}. Its test error is {percent(choice.error_test)} "
-        f"(95% interval {low} to {high}), for {count(choice.flops)} FLOPs a sample and {size(choice.bytes)}{time}."
-    ) + f" {ON_TEST_ROWS}" * (decision.part == "test")
+    sentences = [
+        *([] if useful(decision) else [f"{headline(decision)}, by more than chance explains."]),
+        f"Of {field}, {choice.label} has {_merit(decision, choice)}.",
+        f"Its test error is {percent(choice.error_test)} (95% interval {low} to {high}),",
+        f"for {count(choice.flops)} FLOPs a sample and {size(choice.bytes)}{time}.",
+    ]
+    return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
+
+
+def useful(decision: Comparison) -> bool:
+    return decision.choice is not None and decision.beats_baseline(decision.choice)
+
+
+def headline(decision: Comparison) -> str:
+    if decision.choice is None:
+        return "No model fits"
+    if useful(decision):
+        return f"Ship {decision.choice.short_label}"
+    baseline, answer = decision.baseline, decision.baseline.answer
+    always = "declining" if answer == REJECT else f'answering "{decision.data["classes"][answer]}"'
+    always += ", the commonest class" * (answer != REJECT and decision.data["classes"][answer] == baseline.name)
+    subject = "The choice does not beat" if decision.beats_baseline(decision.lowest_error) else "No model beats"
+    return f"{subject} always {always}"
+
+
+def dated(decision: Comparison) -> str:
+    return f"{decision.data['name']}{' (outdated)' * decision.outdated}, trained {decision.date:%Y-%m-%d %H:%M}"
+
+
+def measure(decision: Comparison) -> str:
+    """What the front is taken on."""
+    return f"{rows(decision)} {'cost-weighted ' * bool(decision.rule)}error"
 
 
 def _merit(decision: Comparison, choice: Point) -> str:
-    asked, loss = decision.question, decision.loss(choice, decision.part)
+    asked = decision.question
     if asked.priced:
         price = "your cost matrix" if asked.costs is not None else f"{asked.prices.money(asked.error_cost)} an error"
         total = asked.prices.money(decision.total_cost(choice))
         return f"the lowest total cost on {rows(decision)} rows: {total} a sample at {price}"
-    merit = f"the lowest {rows(decision)} error{' under your priors' * bool(decision.rule)}, {percent(loss)}"
-    if decision.runner_up and decision.loss(decision.runner_up, decision.part) == loss:
-        merit += f", and of those tied there the lowest {'log loss' if decision.part == 'val' else 'cost'}"
-    return merit
+    merit = f"the lowest {rows(decision)} error{' under your priors' * bool(decision.rule)}"
+    tied = decision.runner_up and decision.error(decision.runner_up) == decision.error(choice)
+    return f"{merit}, {percent(decision.error(choice))}{', and is the cheapest of those tied there' * bool(tied)}"
 
 
-def cost_notes(decision: Comparison) -> Iterator[str]:
+def notes(decision: Comparison) -> list[str]:
+    """What follows the reason."""
+    return [*_alternatives(decision), *_cost_notes(decision), *_certainty(decision)]
+
+
+def _alternatives(decision: Comparison) -> Iterator[str]:
+    baseline, value, choice = decision.baseline, decision.best_value, decision.choice
+    errors = [f"{percent(baseline.error_val)} {rows(decision)} error"] * (decision.part == "val")
+    errors += [f"{percent(baseline.error_test)} test error"]
+    yield f'Always answering the commonest class, "{baseline.name}", has {listing(errors)}.'
+    if value is None or choice is None or not useful(decision):
+        return
+    if value is not choice:
+        cost = f"{count(decision.cost(value))} {AXES[decision.question.cost]}"
+        yield (
+            f"Best value: {value.label}, with {percent(decision.error(value))} {measure(decision)} for {cost}. "
+            f"It is the cheapest that the {rows(decision)} rows can't tell from the choice."
+        )
+    if decision.error(best := decision.lowest_error) < decision.error(choice):
+        source = f"{best.label} at {count(best.flops)} FLOPs"
+        yield f"The lowest {measure(decision)} of all is {percent(decision.error(best))}, from {source}."
+
+
+def _cost_notes(decision: Comparison) -> Iterator[str]:
     choice, asked, money = decision.choice, decision.question, decision.question.prices.money
     if choice is None:
         return
-    if (best := decision.lowest_error).error < choice.error:
-        source = f"{best.label} at {count(best.flops)} FLOPs"
-        yield f"The lowest {rows(decision)} error of all is {percent(best.error)}, from {source}."
     for part, name in _parts(decision).items() if decision.rule else ():
         ruled, plain = ((money if asked.priced else percent)(decision.loss(choice, part, own)) for own in (False, True))
         line = f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} without it."
@@ -88,7 +139,7 @@ def cost_notes(decision: Comparison) -> Iterator[str]:
     if asked.volume is not None and compute is not None:
         whole = "" if total is None else f"{money(total * asked.volume)} a year by its test rows, of which "
         yield f"At {count(asked.volume)} samples a year it costs {whole}{money(compute * asked.volume)} in computing."
-    if too_cheap(decision):
+    if too_cheap(decision) and useful(decision):
         prices = f"above {money(decision.wins[-1].low)} an error" if decision.wins[-1].low else "at any price"
         yield f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
     if asked.limit.total_cost is not None:
@@ -102,14 +153,14 @@ def too_cheap(decision: Comparison) -> bool:
     return bool(decision.wins) and asked.costs is None and decision.wins[-1].low * 10 <= price
 
 
-def certainty(decision: Comparison) -> list[str]:
+def _certainty(decision: Comparison) -> list[str]:
     gap = decision.comparison("test")
-    if gap is None or decision.runner_up is None:
+    if gap is None or decision.runner_up is None or not useful(decision):
         return []
     money = decision.question.prices.money if decision.rule and decision.question.priced else None
     shown = [money(value) if money else f"{100 * value:+.2f}" for value in (gap.difference, gap.low, gap.high)]
     better = "the choice" if gap.difference < 0 else "the runner-up"
-    verdict = "these rows can't tell them apart" if gap.p_value >= 0.05 else f"{better} errs less there"
+    verdict = "these rows can't tell them apart" if gap.p_value >= SIGNIFICANCE else f"{better} errs less there"
     return [
         f"The runner-up is {decision.runner_up.label}. "
         f"On test rows the choice's {'cost' if money else 'error'} differs from it by "
@@ -143,6 +194,8 @@ def warnings(decision: Comparison) -> list[str]:
 
 
 def _about_the_comparison(decision: Comparison) -> Iterator[str]:
+    if decision.outdated:
+        yield f"This verdict is outdated: {decision.data['name']} has changed since, and has newer runs."
     if decision.part == "test":
         yield ON_TEST_ROWS
     if decision.uncosted:
@@ -163,20 +216,34 @@ def _about_the_choice(decision: Comparison) -> Iterator[str]:
             f"Validation and test errors disagree: {percent(choice.error_val)} against {percent(choice.error_test)}. "
             "The test rows may come from another source, or the choice was lucky. Go by the test error."
         )
+    yield from _broken_on_test_rows(decision, choice, decision.run)
     if "warning" in (facts := decision.run.result["facts"]):
         yield facts["warning"]
     classes = recall(decision)
     if never := [f'"{own["class"]}"' for own in classes if own["recall"] == 0]:
         yield f"The choice never finds {listing(never)} among the test rows."
+    for own in classes:
+        if own["recall"] and own["recall"] < 0.5:
+            found = f"{own['recall']:.0%} on its {own['rows']:,} test rows"
+            yield f'The choice misses most of "{own["class"]}": recall is {found}.'
     if few := [f'"{own["class"]}" ({own["rows"]})' for own in classes if own["rows"] < FEW_TEST_ROWS]:
         yield f"Too few test rows to judge recall: {listing(few)}."
+
+
+def _broken_on_test_rows(decision: Comparison, choice: Point, run: Run) -> Iterator[str]:
+    """A limit on a mean is met on the rows that choose. Harder rows can break it."""
+    flops = max(choice.flops_test or 0, run.flops_test or 0)
+    means = {"flops": flops, "error": choice.error_test, "total_cost": decision.total_cost(choice, "test")}
+    for name, limit in decision.question.limit.given().items():
+        if (value := means.get(name)) is not None and value > limit:
+            found, allowed = _figure(decision, name, value), _figure(decision, name, limit)
+            remedy = " limit.flops_worst holds for every row." * (name == "flops")
+            yield f"The test rows break limit.{name}: there the choice has {found}, against {allowed}.{remedy}"
 
 
 def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
     """The titles and the rows of the front, with a star beside the choice."""
     asked, shown = decision.question, decision.front
-    if decision.choice and decision.choice not in shown:
-        shown = [*shown, decision.choice]
     ranges = {win.point: price_range(decision, win) for win in decision.wins}
     columns: dict[str, Callable[[Any], str] | None] = {
         "Model": lambda point: ("* " if point is decision.choice else "  ") + point.short_label,
@@ -185,6 +252,7 @@ def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
         "Size": lambda point: size(point.bytes),
         "µs": (lambda point: count(point.latency_us)) if any(point.latency_us for point in shown) else None,
         "Validation": (lambda point: percent(point.error_val)) if decision.part == "val" else None,
+        "Cost-weighted": (lambda point: percent(decision.error(point))) if decision.rule else None,
         "Test (95%)": lambda point: with_interval(point, "test"),
         "Total cost": (lambda point: asked.prices.money(decision.total_cost(point))) if asked.priced else None,
         "Wins at error price": lambda point: ranges.get(point, ""),

@@ -4,12 +4,12 @@ from dataclasses import fields
 
 import ecc
 from ecc.analysis.economics import preset_path
-from ecc.analysis.points import by_split
+from ecc.analysis.points import by_split, outdated
 from ecc.cli.overrides import as_override
 from ecc.cli.summary import say, show_decision, show_failures
 from ecc.errors import UnknownClass, require, warn
 from ecc.io.files import as_path
-from ecc.runs.record import read_store
+from ecc.runs.record import last_used, read_store
 from ecc.sweeps.configs import Config
 
 
@@ -20,7 +20,7 @@ def evaluate(config: Config) -> int:
     prices = ecc.Prices(**{own.name: economics.pop(own.name) for own in fields(ecc.Prices) if own.name in economics})
     question: Config = {key: config[key] for key in ("limit", "cost", "latency")} | economics | {"prices": prices}
     runs, failures = read_store(store)
-    splits, answered = by_split(runs), 0
+    splits, answered = sorted(by_split(runs), key=last_used), 0
     for own in splits:
         try:
             decision = ecc.choose(own, **question)
@@ -29,9 +29,10 @@ def evaluate(config: Config) -> int:
                 raise
             warn(f"{own[0].result['data']['name']} is left out: {error}")
             continue
+        decision.outdated = outdated(own, splits)
         page = write_report(decision, as_path(config["out"]), failures)
-        show_decision(decision)
-        say(f"Report: {page}")
+        show_decision(decision, current=not decision.outdated and any(outdated(other, [own]) for other in splits))
+        say(f"Report: {page}", "")
         answered += 1
     show_failures(failures)
     require(runs, f"There are no finished runs in {store}. Train some first, or set store.")

@@ -51,7 +51,7 @@ def show_run(run: Run, reused: bool) -> None:
     elif run.flops_fvcore is None:
         measured = f"{count(run.flops_test)} on test rows, at most {count(run.flops_worst)}"
         say(f"Its cost is counted while it runs, not traced: {measured}.")
-    if "warning" in facts:
+    if reused and "warning" in facts:
         warn(facts["warning"])
     say(f"Stored in {run.folder}")
 
@@ -61,13 +61,13 @@ def _counts(row: dict[str, Any]) -> list[str]:
     return [row["stage"], *(count(row[key]) if key in row else "" for key in keys), size(row["bytes"])]
 
 
-def show_decision(decision: Decision) -> None:
+def show_decision(decision: Decision, current: bool) -> None:
     models = f"{plural(len(decision.points), 'model')}, {len(decision.front)} on the front"
-    say(f"{decision.data['name']}: {models} by {wording.rows(decision)} error")
+    say(f"{wording.dated(decision)}{' (current)' * current}: {models} by {wording.measure(decision)}")
     if decision.front:
         show_table(*wording.front_table(decision))
     say()
-    say(decision.reason, *wording.cost_notes(decision), *wording.certainty(decision))
+    say(decision.reason, *wording.notes(decision))
     for line in decision.warnings:
         if line not in decision.reason:
             warn(line)

@@ -1,25 +1,32 @@
-"""Whether an export answers as Python does."""
+"""Whether an export gives the scores and the labels that Python does."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ecc.runs.classifier import Model, held_out_rows
-from ecc.stages import Aesa, Chain, Neighbours
+from ecc.stages import Aesa, Chain, Encode, Neighbours, Select, Stage
+from ecc.stages.neighbours import votes
+from ecc.stages.search import distance_products
 
-NUDGE = 1e-5  # of a row's values: many roundings' worth, and far below anything that means something
+TOLERANCE = 1e-3  # of the range of a row's scores
+ROUNDING = 4e-6  # of a stage's outputs: many roundings' worth
+DRAWS = 256  # of that rounding, for a row that differs
+MADE_UP_ROWS = 512
 
 
 @dataclass(frozen=True)
 class Agreement:
-    rows: int
-    differing: int
-    near_ties: int  # of those that differ
+    """For each row."""
 
-    @property
-    def sound(self) -> bool:
-        return self.near_ties == self.differing
+    same_label: np.ndarray
+    near_tie: np.ndarray  # rounding could turn one of the model's comparisons, and give the export's scores
+    wrong: np.ndarray  # only the first few are looked into, so there may be more
 
 
 def rows_to_check(model: Model) -> tuple[np.ndarray, str]:
@@ -30,39 +37,78 @@ def rows_to_check(model: Model) -> tuple[np.ndarray, str]:
     low, high = schema.pixel_range or (0, 1)
     x = random.uniform(low, high, (500, model.run.result["data"]["features"]))
     for i, column in enumerate(schema.columns):
-        x[:, i] = (
-            (x[:, i] * len(column.categories)).astype(int) if column.categories else (column.typical or 1) * 2 * x[:, i]
-        )
+        levels = 2 if column.boolean else len(column.categories or ())
+        x[:, i] = np.floor(x[:, i] * levels) if levels else (column.typical or 1) * 2 * x[:, i]
     return x.astype(np.float32), "random rows (the held-out rows are not beside this run)"
 
 
-def agreement(model: Model, x: np.ndarray, labels: np.ndarray) -> Agreement:
-    """A difference is a near-tie if Python gives the export's answer too once the row or its scores are nudged."""
-    differing = np.flatnonzero(model.answers(model.scores(x)) != labels)
-    random, ties = np.random.RandomState(0), 0
-    numeric = np.array([column.categories is None for column in model.schema.columns] or [True])
-    spread = np.nan_to_num(np.abs(x)).mean(axis=0) * numeric
-    for row in differing[:200]:
-        scores = model.scores((x[row] + NUDGE * spread * random.randn(64, x.shape[1])).astype(np.float32))
-        scores = scores + NUDGE * np.abs(scores).max() * random.randn(*scores.shape)
-        ties += labels[row] in model.answers(scores) or _equally_near(model, x[row])
-    return Agreement(len(x), len(differing), len(differing) if ties == len(differing[:200]) else ties)
+def made_up_rows(model: Model, x: np.ndarray) -> np.ndarray:
+    """They reach what `x` may not: mixtures of two rows, and in a table each column blank or of no known category."""
+    random, columns = np.random.RandomState(0), model.schema.columns
+    mixed, other = (x.take(random.randint(len(x), size=MADE_UP_ROWS), axis=0) for _ in range(2))
+    np.copyto(mixed, other, where=random.rand(*mixed.shape) < 0.5)
+    for row in range(MADE_UP_ROWS // 2) if columns else ():
+        mixed[row, row % len(columns)] = -1 if columns[row % len(columns)].categories else np.nan
+    return mixed
 
 
-def _equally_near(model: Model, row: np.ndarray) -> bool:
-    """Whether the last neighbour that votes is no nearer than the first that does not, as happens among categories."""
-    for chain in (part for part in model.stages.modules() if isinstance(part, Chain)):
-        last = chain.stages[-1]
-        if isinstance(last, Neighbours | Aesa) and last.k < len(last.labels):
-            vectors = last.vectors if isinstance(last, Aesa) else last.products.dense() / -2
-            x = Chain(list(chain.stages[:-1])).map(torch.from_numpy(row[None]))
-            inner, outer = (vectors - x).square().sum(dim=1).sort().values[last.k - 1 : last.k + 1]
-            if outer - inner <= NUDGE * (outer + x.square().sum()):
-                return True
-    return False
+def agreement(model: Model, x: np.ndarray, labels: np.ndarray, scores: np.ndarray) -> Agreement:
+    """`labels` and `scores` are the export's, for the rows `x`."""
+    expected = model.scores(x)
+    allowed = _allowance(model, x, expected)
+    differing = ~(np.abs(scores - expected) <= allowed).all(axis=1)
+    wrong = ~np.isfinite(scores).all(axis=1)
+    for row in np.flatnonzero(~wrong & (model.answers(np.nan_to_num(scores)) != labels)):
+        wrong[row] = not _rule_is_tied(model, scores[row], labels[row])
+    with _rounded_at_random(model.stages):
+        for row in np.flatnonzero(differing):
+            if wrong.any():
+                break
+            possible = model.scores(x[[row] * DRAWS])
+            wrong[row] = not (np.abs(possible - scores[row]) <= allowed[row]).all(axis=1).any()
+    same = labels == model.answers(expected)
+    return Agreement(same, (differing | ~same) & ~wrong, wrong)
 
 
-def onnx_labels(content: bytes, x: np.ndarray) -> np.ndarray:
+def _allowance(model: Model, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """How far each score may be off: the tolerance, and Python's own rounding when it sums in another order."""
+    ranges = np.ptp(scores, axis=1, keepdims=True)
+    alone = np.concatenate([model.scores(row[None]) for row in x[:8]])
+    noise = np.median(np.abs(alone - scores[:8]).max(axis=1))
+    return TOLERANCE * np.maximum(ranges, np.median(ranges)) + ROUNDING * np.abs(scores) + 16 * noise
+
+
+def _rule_is_tied(model: Model, scores: np.ndarray, label: int) -> bool:
+    """An export works out expected costs in float32. Finding the top score involves no rounding."""
+    nudges = np.random.RandomState(0).randn(DRAWS, len(scores)) * (np.abs(scores) + 1 / model.calibration.gain)
+    return model.rule is not None and label in model.answers(scores + ROUNDING * nudges)
+
+
+@contextmanager
+def _rounded_at_random(model: Chain) -> Iterator[None]:
+    """Every stage that computes is a little off. The input is not, since the export gets exactly the same."""
+    generator = torch.Generator().manual_seed(0)
+
+    def noisy(values: Tensor) -> Tensor:
+        size = values.abs() + values.abs().flatten(1).median(dim=1).values.view(-1, *[1] * (values.dim() - 1))
+        return values + ROUNDING * size * torch.randn(values.shape, generator=generator)
+
+    def hook(stage: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        if isinstance(stage, Neighbours | Aesa):
+            products = stage.products if isinstance(stage, Neighbours) else distance_products(stage.vectors)
+            nearest = noisy(products(inputs[0])).topk(stage.k, largest=False).indices
+            return votes(stage.labels[nearest], stage.classes)
+        return output if stage.branches or isinstance(stage, Chain | Select | Encode) else noisy(output)
+
+    with ExitStack() as hooks:
+        for stage in model.modules():
+            if isinstance(stage, Stage):
+                hooks.enter_context(stage.register_forward_hook(hook))
+        yield
+
+
+def onnx_answers(content: bytes, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Labels and scores, from onnxruntime."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -70,4 +116,5 @@ def onnx_labels(content: bytes, x: np.ndarray) -> np.ndarray:
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     # One row, then larger batches, which shows that the batch size is free.
     batches = [batch for batch in np.split(x, range(1, len(x), 256)) if len(batch)]
-    return np.concatenate([session.run(["label"], {"features": batch})[0] for batch in batches])
+    labels, scores = zip(*(session.run(["label", "scores"], {"features": batch}) for batch in batches))
+    return np.concatenate(labels), np.concatenate(scores)

@@ -15,20 +15,37 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ecc.errors import EccError
+from ecc.errors import EccError, require
 
 HARNESS = Path(__file__).with_name("harness.c")
 
 
 def find_compiler() -> list[str] | None:
-    candidates = [shlex.split(os.environ["CC"])] if os.environ.get("CC") else [["cc"], ["gcc"], ["clang"]]
+    """$CC may be a path with spaces or backslashes in it, or a command with options."""
+    given = os.environ.get("CC", "").strip()
+    candidates = [[given], shlex.split(given.replace("\\", "\\\\"))] if given else [["cc"], ["gcc"], ["clang"]]
     return next((command for command in candidates if shutil.which(command[0])), None)
 
 
-def compiler() -> list[str]:
+def obstacle() -> str | None:
+    """Why C cannot be run here, if it cannot."""
     if (found := find_compiler()) is None:
-        raise EccError("This needs a C compiler, and none was found. Install gcc or clang, or set CC.")
-    return found
+        return "no C compiler was found (install gcc or clang, or set CC)"
+    return None if _builds_for_here(*found) else f"{Path(found[0]).name} does not build programs for this machine"
+
+
+@cache
+def _builds_for_here(*command: str) -> bool:
+    with TemporaryDirectory(prefix="ecc-") as scratch, suppress(EccError, OSError):
+        source = '#include <stdio.h>\nint main(void) { return puts("here") < 0; }'
+        call([*command, "-x", "c", "-", "-o", Path(scratch, "probe")], source)
+        return call([Path(scratch, "probe")]).strip() == "here"
+    return False
+
+
+def compiler() -> list[str]:
+    require(not (cause := obstacle()), f"This needs a C compiler for this machine, but {cause}.")
+    return find_compiler() or []
 
 
 def call(command: Sequence[str | Path], text: str = "") -> str:
@@ -66,6 +83,10 @@ class Program:
     def labels(self, x: np.ndarray) -> np.ndarray:
         return np.array(self._run(x, "labels").split(), dtype=np.int64)
 
+    def answers(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Labels and scores."""
+        return self.labels(x), np.array(self._run(x, "scores").split(), dtype=np.float32).reshape(len(x), -1)
+
     def microseconds(self, x: np.ndarray) -> float:
         """Rows are shuffled, since a file sorted by class would make branches easy to predict."""
         return float(self._run(x[np.random.RandomState(0).permutation(len(x))[:4096]], "time"))
@@ -85,14 +106,14 @@ class Program:
 
 
 @contextmanager
-def compiled(
-    files: dict[str, str], function: str = "ecc_predict", flags: Sequence[str] | None = None
-) -> Iterator[Program]:
-    """`files` holds model.c and whatever it includes."""
+def compiled(files: dict[str, str], prefix: str = "ecc", flags: Sequence[str] | None = None) -> Iterator[Program]:
+    """`files` holds model.c and whatever it includes. Only a model with our header can give scores."""
     with TemporaryDirectory(prefix="ecc-") as scratch:
         folder = Path(scratch)
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-        options = ["-std=c99", *(fast_flags() if flags is None else flags), f"-DPREDICT={function}"]
+        options = ["-std=c99", *(fast_flags() if flags is None else flags), f"-DPREDICT={prefix}_predict"]
+        if "model.h" in files:
+            options += [f"-I{folder}", f"-DSCORES={prefix}_scores", f"-DCLASSES={prefix.upper()}_N_CLASSES"]
         call([*compiler(), *options, folder / "model.c", HARNESS, "-o", folder / "harness", "-lm"])
         yield Program(folder)

@@ -1,11 +1,24 @@
-/* Runs a model on the float32 rows in a file: `harness ROWS FEATURES labels` prints each label, and `… time`
- * prints the microseconds a row. Compile with -DPREDICT=the function's name. */
+/* Runs a model on the float32 rows in a file: `harness ROWS FEATURES labels` prints each label, `… scores`
+ * each row's scores, and `… time` the microseconds a row. Define PREDICT, and for scores SCORES and CLASSES, as the
+ * model's names for them. */
 #define _POSIX_C_SOURCE 199309L
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 int PREDICT(const float *features);
+
+#ifdef SCORES
+#include "model.h"
+
+static void print_scores(const float *features)
+{
+    float scores[CLASSES];
+    SCORES(features, scores);
+    for (int k = 0; k < CLASSES; k++)
+        printf("%.9g\n", scores[k]);
+}
+#endif
 
 enum { PASSES = 7 };
 static const double PASS_SECONDS = 0.02;
@@ -53,6 +66,11 @@ int main(int argc, char **argv)
     if (!x || (long)fread(x, features * sizeof *x, rows, file) != rows) return 2;
     if (argv[3][0] == 't')
         printf("%.6g\n", 1e6 * seconds_a_row(x, rows, features));
+#ifdef SCORES
+    else if (argv[3][0] == 's')
+        for (long i = 0; i < rows; i++)
+            print_scores(x + i * features);
+#endif
     else
         for (long i = 0; i < rows; i++)
             printf("%d\n", PREDICT(x + i * features));

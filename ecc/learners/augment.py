@@ -11,13 +11,14 @@ from torch import Tensor
 from ecc.data.core import Schema
 from ecc.errors import require
 from ecc.learners import naming
-from ecc.learners.base import Context, Learner, Rows
+from ecc.learners.base import Context, Learner, Member, Rows
 from ecc.learners.pipeline import fit_raw, require_plain
 from ecc.learners.preprocessing import preprocessing
-from ecc.learners.traits import Traits
+from ecc.learners.traits import Traits, traits_of
 from ecc.stages import Stage
 
 MOST_VALUES = 2**27  # of all copies together: 512 MB
+LABELLED_AT_ONCE = 2**15
 ROWS_A_COPY = 8192  # larger data sets need, and get, proportionally fewer copies
 
 
@@ -28,10 +29,13 @@ class Augmented(naming.Named):
     Images are warped. A table's rows are blended with near neighbours.
     """
 
-    traits = Traits(raw=True)
     learner: Learner
     copies: int = 20
     teacher: Learner | None = None
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(revision=1 + traits_of(self.teacher).cross_fits, raw=True)
 
     def __post_init__(self) -> None:
         require(self.copies >= 0, f"augment={self.copies} must be a number of copies, 0 or more.")
@@ -49,7 +53,7 @@ class Augmented(naming.Named):
         )
         if self.teacher is not None:
             teacher, taught = context.run(self.teacher), naming.cache_key(self.teacher)
-            logits = context.shared(rows, taught, lambda: teacher.stage().map(rows.x) * teacher.gain)
+            logits = context.shared(rows, taught, lambda: _logits(teacher, rows.x, context))
             labels = torch.cat([train.y, logits[len(train) :].argmax(dim=1)])
             rows = replace(rows, y=labels, soft=logits, key=(rows.key, taught))
         return fit_raw(self.learner, rows, context)
@@ -62,6 +66,15 @@ class Augmented(naming.Named):
     def settings(self) -> dict[str, Any]:
         teacher = {} if self.teacher is None else {"teacher": naming.family(self.teacher)}
         return {**naming.settings(self.learner), "augment": self.copies, **teacher}
+
+
+def _logits(teacher: Member, x: Tensor, context: Context) -> Tensor:
+    """Labelling many copies can take longer than training on them, so it shows progress of its own."""
+    stage, parts = teacher.stage(), []
+    for start in range(0, len(x), LABELLED_AT_ONCE):
+        context.progress(start / len(x))
+        parts.append(stage.map(x[start : start + LABELLED_AT_ONCE]) * teacher.gain)
+    return torch.cat(parts)
 
 
 def _extended(train: Rows, extra: int, mixed: bool, context: Context) -> Rows:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ecc.data.core import Schema
-from ecc.errors import NotApplicable
+from ecc.errors import NotApplicable, warn
 from ecc.learners.shared import SharedWork
 from ecc.stages import Scale, Stage
 
@@ -68,6 +68,7 @@ class Member:
     val_flops: Tensor
     gain: float  # turns its scores into logits
     facts: dict[str, Any]
+    cross_fitted: bool = False  # it was fitted on validation rows, so `val_scores` are not those of `stage`
 
 
 @dataclass(eq=False)
@@ -91,8 +92,13 @@ class Context:
         return torch.Generator().manual_seed(self.seed + 7919 * stream)
 
     def note(self, **facts: Any) -> None:
-        """Records JSON values with the run, such as `support_vectors`, `flops_paper` or a `warning`."""
+        """Records JSON values with the run, such as `support_vectors` or `flops_paper`."""
         self.facts.update(facts)
+
+    def warn(self, message: str) -> None:
+        """Warns now, and keeps the warning with the run for the report."""
+        warn(message)
+        self.note(warning=" ".join(filter(None, [self.facts.get("warning"), message])))
 
     def shared(self, rows: Rows, what: Hashable, make: Callable[[], T]) -> T:
         """`make()`, kept for the sweep's later fits that ask for the same thing from the same rows."""

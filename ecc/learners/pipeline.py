@@ -52,7 +52,9 @@ class Pipeline(naming.Named):
 def require_plain(learner: Learner, setting: str) -> None:
     """Refuses to put `setting` in front of a learner that takes raw rows."""
     if traits_of(learner).raw:
-        remedy = "It takes the data's own columns" if hasattr(learner, "raw") else "Give it to its members instead"
+        remedy = (
+            "It takes the data's own columns" if isinstance(learner, Estimator) else "Give it to its members instead"
+        )
         raise NotApplicable(f"{setting} cannot go before {naming.family(learner)}. {remedy}.")
 
 

@@ -31,6 +31,7 @@ class Fitted:
     model: Chain
     context: Context
     seconds: float
+    borrowed_cross_fits: list[Member]  # the runs that it built on, and that were fitted on validation rows
 
 
 class Trainer:
@@ -71,10 +72,13 @@ class Trainer:
     ) -> Fitted:
         """`run` gives other learners' runs. Without it, they are fitted here and kept nowhere."""
 
+        members: list[Member] = []
+
         def member(other: Learner) -> Member:
             start = time.perf_counter()
             try:
-                return (run or self._member)(other)
+                members.append((run or self._member)(other))
+                return members[-1]
             finally:
                 context.borrowed_seconds -= time.perf_counter() - start
 
@@ -90,7 +94,8 @@ class Trainer:
             model = fold(fit_raw(learner, self.train, context)).to(self.device).eval()
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
-        return Fitted(model, context, time.perf_counter() - start + context.borrowed_seconds)
+        seconds = time.perf_counter() - start + context.borrowed_seconds
+        return Fitted(model, context, seconds, [own for own in members if own.cross_fitted])
 
     def _member(self, learner: Learner) -> Member:
         """Inside a fold nothing else is held out, so a member is calibrated on its own training rows."""

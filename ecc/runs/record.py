@@ -1,9 +1,10 @@
 """A run's folder, as the trainer and the evaluator both see it. The layout is described in docs/outputs.md."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
@@ -115,6 +116,18 @@ def open_run(path: Any) -> Run:
         raise EccError(f"The run {folder} is damaged: {cause}. Train it again to replace it.") from None
     require(not newer, f"The run {folder} has format {result['format']}, newer than {FORMAT}. Upgrade ecc.")
     return Run(folder, result)
+
+
+def date_file(folder: Path, split: str) -> Path:
+    return folder.with_name(f".used-{split}")
+
+
+def last_used(runs: Sequence[Run]) -> datetime:
+    """When one split's runs were last trained or reused. Failing a note of that, when the newest was written."""
+    try:
+        return datetime.fromisoformat(date_file(runs[0].folder, runs[0].result["data"]["split"]).read_text())
+    except (OSError, ValueError):
+        return datetime.fromtimestamp(max((run.folder / RESULT).stat().st_mtime for run in runs), UTC)
 
 
 def backup_of(folder: Path) -> Path:

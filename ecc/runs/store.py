@@ -5,6 +5,7 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from ecc.data.core import Data, digest
 from ecc.errors import EccError, require
 from ecc.io.files import temporary_name, to_json, write_bytes, write_text
 from ecc.io.text import safe_name
-from ecc.learners import Learner, naming
+from ecc.learners import Learner, naming, preprocessing
 from ecc.runs import record
 from ecc.runs.record import Failure, Run, Status
 
@@ -40,7 +41,8 @@ class PlannedRun:
         require(isinstance(seed, int) and 0 <= seed < 2**31, f"seed={seed} must be a whole number, 0 or more.")
         label = " ".join([naming.label(learner), *(f"{key}={naming.text(own)}" for key, own in data.variant.items())])
         point = digest(naming.identity(learner), data.split, naming.identity(data.variant))
-        return cls(store, learner, data, seed, label, point, naming.revision(learner))
+        revision = naming.revision(learner) + 1000 * preprocessing.revision(data)
+        return cls(store, learner, data, seed, label, point, revision)
 
     @cached_property
     def folder(self) -> Path:
@@ -82,6 +84,11 @@ class PlannedRun:
             shutil.rmtree(scratch, ignore_errors=True)
         self.clear_failure()
         return Run(self.folder, result)
+
+    def note_use(self) -> None:
+        """Dates this split, so that `evaluate` can tell a data set's current rows from its earlier ones."""
+        with suppress(OSError):
+            write_text(record.date_file(self.folder, self.data.split), datetime.now(UTC).isoformat())
 
     def keep_rows(self) -> str:
         """Stores test rows, once for all runs that share them, to check and time exports on. Gives the name."""

@@ -1,7 +1,7 @@
 """One run from start to finish: fit, score, count, store."""
 
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ import torch
 from safetensors.numpy import save
 
 from ecc.data.core import Data, Split
-from ecc.errors import NotApplicable
+from ecc.errors import NotApplicable, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.learners import Learner, naming
 from ecc.learners.base import Member
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.shared import SharedWork
+from ecc.learners.traits import traits_of
 from ecc.runs import record
 from ecc.runs.counting import Measured, costs
 from ecc.runs.fitting import Doing, Fitted, Trainer, within
@@ -40,7 +41,10 @@ def run(
 ) -> Run:
     """Trains, measures and stores a learner, a torch module or a scikit-learn estimator. A finished run is reused."""
     planned = PlannedRun.of(as_path(store), as_learner(learner), data, seed)
+    planned.note_use()
     if not force and (finished := planned.finished()):
+        if "warning" in finished.result["facts"]:
+            warn(finished.result["facts"]["warning"])
         return finished
     progress = Progress(sys.stderr)
     with progress.counting(1):
@@ -99,6 +103,7 @@ def train(
         "learner": naming.identity(planned.learner),
         "foreign": foreign and foreign.reason,
         "gain": gain,
+        "cross_fitted": fitted.context.cross_fitted is not None or bool(fitted.borrowed_cross_fits),
         "calibration": asdict(Calibration.fit(scores, y))
         | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},
         "data": _description(data, trainer) | {"rows": planned.keep_rows()},
@@ -119,7 +124,11 @@ def _validation(
     if crossed is not None:
         return Measured(trainer.widen(crossed[0].numpy()), tallies), None if tallies is None else crossed[1].numpy()
     if folds is None:
-        return val, None if val is None else val.flops
+        assert val is not None
+        for member in fitted.borrowed_cross_fits:
+            deployed = trainer.widen(member.stage().map(torch.as_tensor(held.x, device=trainer.device)).cpu().numpy())
+            val = replace(val, scores=_as_cross_fitted(val.scores, deployed, trainer.widen(member.val_scores.numpy())))
+        return val, val.flops
 
     scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
     for fold in range(folds.max() + 1):
@@ -132,6 +141,17 @@ def _validation(
         spent = np.array([own.model.ops().flops]) if found.flops is None else found.flops
         scores[rows], flops[rows] = found.scores, spent if len(spent) == rows.sum() else spent.mean()
     return Measured(scores, tallies), None if tallies is None else flops
+
+
+def _as_cross_fitted(scores: np.ndarray, deployed: np.ndarray, crossed: np.ndarray) -> np.ndarray:
+    """A wrapper's validation scores, less what its member gained by being fitted on those rows.
+
+    Where the wrapper repeats the `deployed` member's answer, it gives the `crossed` answer instead.
+    """
+    seen, unseen = deployed.argmax(axis=1), crossed.argmax(axis=1)
+    rows, swapped = np.flatnonzero(scores.argmax(axis=1) == seen), scores.copy()
+    swapped[rows, seen[rows]], swapped[rows, unseen[rows]] = scores[rows, unseen[rows]], scores[rows, seen[rows]]
+    return swapped
 
 
 def _member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:
@@ -150,8 +170,8 @@ def _member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:
     def stage() -> Stage:
         return saving.read(done.folder / record.MODEL, saving.defined_stages()).to(trainer.device)
 
-    label = naming.label(learner)
-    return Member(label, stage, torch.tensor(scores), torch.tensor(flops), done.result["gain"], facts)
+    label, crossed = naming.label(learner), done.result.get("cross_fitted", traits_of(learner).cross_fits)
+    return Member(label, stage, torch.tensor(scores), torch.tensor(flops), done.result["gain"], facts, crossed)
 
 
 def _error(scores: np.ndarray, split: Split) -> float:

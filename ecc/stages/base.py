@@ -12,6 +12,7 @@ from ecc.stages.hardware import block_rows
 
 # Columns of a tally: the fields of Ops, then the distances that k-AESA computed, which are in the others already.
 MUL, ADD, CMP, FN, DISTANCES = range(5)
+SHAREABLE = "weight", "bias"
 
 
 class Stage(nn.Module):
@@ -82,6 +83,12 @@ class Stage(nn.Module):
             place.copy_(self(block).flatten(1) if i else first)
         return out
 
+    @torch.no_grad()
+    def map_measured(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """`measure` over any number of rows, in bounded scratch memory."""
+        outputs, tallies = zip(*map(self.measure, x.split(block_rows(max(self.width, x.shape[1]), x.device))))
+        return torch.cat(outputs), torch.cat(tallies)
+
 
 class Branching(Stage):
     """A stage whose work depends on the row. Its `measure` counts that work as it is done."""
@@ -116,6 +123,13 @@ class Chain(Stage):
             total += cost
         return x, total
 
+    def n_bytes(self) -> int:
+        """A weight or a bias that several layers share is stored once."""
+        fields = [stage.fields() for stage in self.stages]
+        tensors = [own[name] for own in fields for name in SHAREABLE if isinstance(own.get(name), Tensor)]
+        repeats = (t for i, t in enumerate(tensors) if any(_same(t, other) for other in tensors[:i]))
+        return super().n_bytes() - sum(tensor.nbytes for tensor in repeats)
+
 
 class Decide(Stage):
     """The class with the highest score. It ends every model, so it is charged but not stored."""
@@ -130,6 +144,10 @@ class Decide(Stage):
 
     def ops(self) -> Ops:
         return Ops(cmp=self.classes)
+
+
+def _same(a: Tensor, b: Tensor) -> bool:
+    return (a.shape, a.dtype) == (b.shape, b.dtype) and torch.equal(a, b)
 
 
 def tally(ops: Ops, x: Tensor) -> Tensor:

@@ -8,6 +8,9 @@ from torch import Tensor
 from ecc.cost import Ops
 from ecc.stages.base import Branching, Stage, tally
 
+# Each member takes the rows in blocks of its own size. In a kernel machine's small blocks, a forest would crawl.
+NARROW = 64
+
 
 def margin(scores: Tensor) -> Tensor:
     top = scores.topk(2, dim=1).values
@@ -25,15 +28,16 @@ class Sum(Stage):
     members: Any
     gains: Tensor
     classes: int
+    width = NARROW
 
     def __init__(self, members: list[Stage], gains: Tensor, classes: int) -> None:
         super().__init__(members=members, gains=gains, classes=classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._total([member(x) for member in self.members])
+        return self._total([member(x) if torch.jit.is_tracing() else member.map(x) for member in self.members])
 
     def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        scores, costs = zip(*(member.measure(x) for member in self.members))
+        scores, costs = zip(*(member.map_measured(x) for member in self.members))
         return self._total(list(scores)), sum(costs, tally(self._own(), x))
 
     def _total(self, scores: list[Tensor]) -> Tensor:
@@ -56,6 +60,7 @@ class Cascade(Branching):
     thresholds: Tensor
     gains: Tensor
     classes: int
+    width = NARROW
 
     def __init__(self, members: list[Stage], thresholds: Tensor, gains: Tensor, classes: int) -> None:
         super().__init__(members=members, thresholds=thresholds, gains=gains, classes=classes)
@@ -64,7 +69,7 @@ class Cascade(Branching):
         scores, cost = x.new_zeros(len(x), self.classes), tally(Ops(mul=self.classes), x)
         rows = torch.arange(len(x), device=x.device)
         for i, member in enumerate(self.members):
-            answer, spent = member.measure(x[rows])
+            answer, spent = member.map_measured(x[rows])
             scores[rows] = answer * self.gains[i]
             cost[rows] += spent
             if i < len(self.thresholds):

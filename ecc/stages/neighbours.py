@@ -59,7 +59,7 @@ class Neighbours(Stage):
             if self._index is None or self._index.vectors.device != x.device:
                 self._index = Index(self.products)
             nearest = self._index.nearest(x.flatten(1), self.k)
-        return _votes(self.labels[nearest], self.classes)
+        return votes(self.labels[nearest], self.classes)
 
     @property
     def width(self) -> int:
@@ -100,7 +100,7 @@ class Aesa(Branching):
         # Where nobody is counting, the batched search finds the same neighbours sooner.
         if self._index is None or self._index.vectors.device != x.device:
             self._index = Index(distance_products(self.vectors))
-        return _votes(self.labels[self._index.nearest(x.flatten(1), self.k)], self.classes)
+        return votes(self.labels[self._index.nearest(x.flatten(1), self.k)], self.classes)
 
     def table(self) -> Tensor:
         if self._table is None or self._table.device != self.vectors.device:
@@ -176,6 +176,6 @@ def _smallest(best: Tensor, more: Tensor) -> Tensor:
     return torch.cat([best, more], dim=1).sort(dim=1).values[:, :-1]
 
 
-def _votes(labels: Tensor, classes: int) -> Tensor:
+def votes(labels: Tensor, classes: int) -> Tensor:
     ones = torch.ones_like(labels, dtype=torch.float32)
     return F.pad(ones[:, :0], (0, classes)).scatter_add(1, labels, ones)

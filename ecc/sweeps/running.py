@@ -41,6 +41,8 @@ class Sweep:
         for job in jobs:
             if distinct.setdefault(job.planned.folder, job) is job and job.done():
                 self.outcomes.setdefault(job.planned.folder, (job.title, Outcome(Status.REUSED)))
+        for job in {job.planned.data.split: job for job in jobs}.values():
+            job.planned.note_use()
         if pending := [job for folder, job in distinct.items() if folder not in self.outcomes]:
             if not self.quiet:
                 self.progress.say(f"{heading}{plural(len(pending), 'job')} to train.")

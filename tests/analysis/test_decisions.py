@@ -83,13 +83,14 @@ def test_seeds_are_averaged_and_the_median_one_within_the_limits_is_shipped():
     assert ecc.choose(lucky + steady, limit={"flops": 10}).run.folder.name == "steady2"
 
 
-def test_a_tie_goes_to_the_smoother_measure_and_then_to_cost():
-    runs = [
-        made_up("rough", 1, 0.1, loss_val=0.5),
-        made_up("dear", 9, 0.1, loss_val=0.3),
-        made_up("best", 5, 0.1, loss_val=0.3),
-    ]
-    assert labels(ecc.choose(runs).ranking) == ["best", "dear", "rough"]
+def test_a_tie_goes_to_the_cheaper_and_then_to_the_lower_log_loss():
+    runs = [made_up("rough", 5, 0.1, loss_val=0.5), made_up("costly", 90, 0.1, loss_val=0.1)]
+    assert labels(ecc.choose([*runs, made_up("best", 5, 0.1, loss_val=0.3)]).ranking) == ["best", "rough", "costly"]
+
+
+def test_two_models_of_one_label_are_told_apart():
+    runs = [made_up("mine", 5, 0.2, point="aaaaaaaa"), made_up("mine", 9, 0.1, point="bbbbbbbb")]
+    assert labels(ecc.front(runs)) == ["mine #aaaaaa", "mine #bbbbbb"]
 
 
 def test_everything_under_a_total_cost():

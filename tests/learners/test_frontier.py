@@ -1,12 +1,29 @@
 """Forests, pruning, augmentation and cascades."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 import torch
 from support import blobs, fit, scores, write_table
 
 import ecc
-from ecc.learners import LDC, MLP, SVC, Augmented, Cascade, ExtraTrees, Quantised, RandomForest, Tree
+from ecc import stages
+from ecc.learners import (
+    LDC,
+    MLP,
+    PCA,
+    QDC,
+    SVC,
+    Augmented,
+    Cascade,
+    Ensemble,
+    ExtraTrees,
+    Pipeline,
+    Quantised,
+    RandomForest,
+    Tree,
+)
 from ecc.learners.augment import warp
 from ecc.learners.base import Member
 from ecc.learners.combining.cascade_search import Search
@@ -98,3 +115,35 @@ def test_a_cascade_cannot_win_by_fitting_the_validation_rows(tmp_path):
         deployed = ecc.load(run).scores(data.val.x).argmax(axis=1)
         gaps.append(run.error_val - (deployed != data.val.y).mean())
     assert np.mean(gaps) > 0
+
+
+@dataclass(frozen=True)
+class Borrowing:
+    """A user's wrapper, which knows nothing of cross-fitting."""
+
+    raw = True
+    learner: object
+
+    def fit(self, train, context):
+        return context.run(self.learner).stage()
+
+
+@pytest.mark.parametrize("wrap", [Quantised, Borrowing, lambda own: Borrowing(Quantised(own))])
+def test_no_wrapper_drops_the_cross_fitting(wrap, tmp_path):
+    random = np.random.RandomState(1)
+    data = ecc.data.arrays(random.randn(400, 40), random.randint(2, size=400), val=0.4)
+    ensemble = Ensemble([Pipeline(PCA(m), QDC(0.5)) for m in range(10, 24)], best=2)
+    inner, outer = (ecc.run(own, data, store=tmp_path) for own in (ensemble, wrap(ensemble)))
+    deployed = (ecc.load(outer).scores(data.val.x).argmax(axis=1) != data.val.y).mean()
+    assert deployed + 0.03 < inner.error_val == pytest.approx(outer.error_val, abs=0.01)
+
+
+def test_an_ensembles_forest_is_not_held_to_its_kernel_machines_small_blocks(monkeypatch):
+    x, y = blobs(0, 200)
+    wide, forest = stages.Affine(torch.randn(40_000, 5)), fit(ExtraTrees(4), x, y)[0]
+    kernel, sizes, real = stages.Chain([wide, stages.Select(torch.arange(3))]), [], stages.Forest.measure
+    monkeypatch.setattr(stages.Forest, "measure", lambda self, rows: sizes.append(len(rows)) or real(self, rows))
+    rows = torch.randn(1000, 5)
+    total = stages.Sum([kernel, forest], torch.tensor([1.0, 2.0]), 3).map(rows)
+    assert sizes == [1000]
+    torch.testing.assert_close(total, rows @ wide.weight[:3].T + 2 * forest(rows))

@@ -11,6 +11,7 @@ from support import blobs, fit, scores
 
 from ecc.learners import RBF, SVC, CompletePoly, Poly
 from ecc.learners.kernels import FittedKernel
+from ecc.learners.svm import solver
 from ecc.learners.svm.cache import KernelCache
 from ecc.learners.svm.interior_point import Dense, interior_point
 from ecc.stages import Chain
@@ -111,3 +112,14 @@ def test_a_low_rank_kernel_is_found_and_solved_like_the_dense_one_on_any_device(
     assert len(root) <= (degree + 1) * (degree + 2) / 2
     torch.testing.assert_close(root.T @ root, gram)
     torch.testing.assert_close(found @ gram, expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_it_converges_when_free_vectors_outnumber_the_largest_working_set(classes, monkeypatch):
+    monkeypatch.setattr(solver, "LARGEST", 512)
+    x, y = blobs(0, 1800, 8, classes, spread=3)
+    stage, facts = fit(SVC(RBF(2)), x, y)
+    peer = svm.SVC(C=10, gamma=1 / 8).fit(x, y == 0)
+    assert (np.abs(peer.dual_coef_) < 9.99).sum() > 2 * 512
+    assert ("warning" not in facts, facts["rounds"] <= 40) == (True, True), facts
+    np.testing.assert_allclose(scores(stage, x)[:, 0], peer.decision_function(x), atol=0.01)

@@ -41,7 +41,7 @@ def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost:
     panels = figure.subplots(2, 2).ravel()
     titles = "All classifiers, at every training size", "Their front", "With PCA", "With distances to prototypes"
     for axes, letter, title in zip(panels, "abcd", titles):
-        error_axes(axes, cost, [p.means[cost] for p in every], [p.error for p in every], rows)
+        error_axes(axes, cost, [p.means[cost] for p in every], [p.error for p in every], f"{rows} error")
         axes.set_title(f"({letter}) {title}")
     scatter(panels[0], raw, cost, alpha=0.75)
     scatter(panels[1], base, cost, s=45)

@@ -1,7 +1,6 @@
 """The figures that any set of runs gets."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from matplotlib.ticker import FuncFormatter
 
 from ecc.analysis import wording
 from ecc.analysis.comparison import Comparison
-from ecc.analysis.plotting import Picture, by_family, compact, error_axes, log_x, markers, scatter, staircase
-from ecc.analysis.points import Axis, Point, pareto
+from ecc.analysis.plotting import Picture, by_family, compact, error_axes, log_x, markers, steps
+from ecc.analysis.points import Point, pareto
 from ecc.analysis.report.latency import Timing
 from ecc.io.text import printable
 
@@ -21,80 +20,84 @@ RING: dict[str, Any] = {"s": 230, "facecolors": "none", "edgecolors": "crimson",
 
 
 def front_figure(decision: Comparison) -> Picture | None:
-    cost, front, rows = decision.question.cost, decision.front, wording.rows(decision)
-    points = [point for point in decision.points if point.means[cost]]
-    if not points:
+    cost, measure = decision.question.cost, wording.measure(decision)
+    places = {point: (point.means[cost], 100 * decision.error(point)) for point in decision.points if point.means[cost]}
+    if not places:
         return None
-    front = [point for point in front if point in points]
+    front = {point: places[point] for point in decision.front if point in places}
     figure = Figure(figsize=(11.5, 5.8))
     axes, key = figure.subplots(1, 2, width_ratios=[2.05, 1])
-    errors = [point.error for point in points] + [point.error_test for point in front]
-    error_axes(axes, cost, [point.means[cost] for point in points], errors, rows)
-    scatter(axes, points, cost, alpha=0.45 if len(points) > 60 else 0.7)
-    scatter(axes, front, cost, s=44, edgecolors="black", linewidths=0.7, label=None, zorder=3)
-    staircase(axes, front, cost, label="front")
+    tests = [decision.error(point, "test") for point in front]
+    error_axes(axes, cost, [x for x, _ in places.values()], [*map(decision.error, places), *tests], measure)
+    by_family(axes, places, alpha=0.45 if len(places) > 60 else 0.7)
+    by_family(axes, front, s=44, edgecolors="black", linewidths=0.7, label=None, zorder=3)
+    steps(axes, list(front.values()), label="front")
     if decision.part == "val" and front:
-        tests = [100 * point.error_test for point in front]
-        axes.plot([point.means[cost] for point in front], tests, "_:", color="0.35", lw=0.9, label="their test error")
-    if (limit := decision.question.limit.given().get(cost)) is not None and limit < axes.get_xlim()[1]:
-        left, right = axes.get_xlim()
-        axes.axvspan(max(limit, left), right, color="0.5", alpha=0.12, lw=0, label="over the limit")
-    if decision.choice in points and (choice := decision.choice):
-        axes.scatter(choice.means[cost], 100 * choice.error, label="choice", **RING)
-    chosen_on_test = ", chosen on test rows" if decision.part == "test" else ""
-    axes.set_title(printable(f"{decision.data['name']}: error against cost{chosen_on_test}"))
-    keyed = front[:: math.ceil(len(front) / KEYED) or 1]
-    _number(axes, key, keyed + [point for point in points if point is decision.choice and point not in keyed], cost)
+        costs = [x for x, _ in front.values()]
+        axes.plot(costs, 100 * np.array(tests), "_:", color="0.35", lw=0.9, label="their test error")
+    _mark_question(axes, decision)
+    if decision.choice in places:
+        axes.scatter(*places[decision.choice], label="choice", **RING)
+    keyed = set(list(front)[:: math.ceil(len(front) / KEYED) or 1]) | {decision.choice}
+    _number(axes, key, {point: place for point, place in front.items() if point in keyed})
     figure.legend(loc="outside lower center", ncols=9, markerscale=0.9)
 
     picture = Picture.of("front", "Every model, and the front of those within the limits.", figure)
     to_figure = axes.transData + figure.transFigure.inverted()
-    for point in points:
-        x, y = to_figure.transform((point.means[cost], 100 * point.error))
+    for point, place in places.items():
+        x, y = to_figure.transform(place)
         picture.spots.append((point, float(x), 1 - float(y)))
     return picture
 
 
-def _number(axes: Axes, key: Axes, points: Sequence[Point], cost: Axis) -> None:
+def _mark_question(axes: Axes, decision: Comparison) -> None:
+    """The title, the limit on the cost axis, and the baseline where it comes into view."""
+    left, right = axes.get_xlim()
+    if (limit := decision.question.limit.given().get(decision.question.cost)) is not None and limit < right:
+        axes.axvspan(max(limit, left), right, color="0.5", alpha=0.12, lw=0, label="over the limit")
+    baseline = 100 * (decision.baseline.error_val or decision.baseline.error_test)
+    if not decision.rule and baseline < axes.get_ylim()[1]:
+        axes.axhline(baseline, color="0.4", lw=1, ls="--", label="always the commonest class")
+    chosen_on_test = ", chosen on test rows" if decision.part == "test" else ""
+    axes.set_title(printable(f"{decision.data['name']}: error against cost{chosen_on_test}"))
+
+
+def _number(axes: Axes, key: Axes, places: dict[Point, tuple[float, float]]) -> None:
     key.axis("off")
-    for i, point in enumerate(points):
-        place = point.means[cost], 100 * point.error
+    for i, (point, place) in enumerate(places.items()):
         axes.annotate(str(i + 1), place, xytext=(-5, -9), textcoords="offset points", ha="right", size=8, weight="bold")
-        key.text(0, 1 - i / max(len(points), 22), printable(f"{i + 1:>2}  {point.short_label}"), va="top", fontsize=8)
+        key.text(0, 1 - i / max(len(places), 22), printable(f"{i + 1:>2}  {point.short_label}"), va="top", fontsize=8)
 
 
 def iso_cost_figure(decision: Comparison) -> Picture | None:
-    """The paper's construction: the cheapest line that touches the front names the model to ship."""
-    prices, rows = decision.question.prices, wording.rows(decision)
-    billed = {point: flops for point in decision.ranking if (flops := decision.billed_flops(point))}
-    if not billed or not prices.per_flop:
+    """The paper's construction: the cheapest line that touches the front does so at the choice."""
+    asked, choice, prices = decision.question, decision.choice, decision.question.prices
+    billed = {point: flops for point in decision.front if (flops := decision.billed_flops(point))}
+    if choice not in billed or not prices.per_flop or asked.error_cost == 0:
         return None
-    turns = [win.low for win in decision.wins if win.low]
-    example = float(f"{turns[-1] / 2:.1g}") if turns else 0.01
-    price = decision.question.error_cost or example
-    front = pareto(billed, billed.get, lambda point: point.error)
-    totals = {point: prices.total(point.error, billed[point], price) for point in front}
-    best = min(front, key=lambda point: totals[point])
+    # With no price the choice is the most accurate model, which any price above the last break-even picks too.
+    price = (asked.error_cost or 1) if asked.priced else float(f"{3 * decision.wins[-1].low:.1g}") or 0.01
+    least = prices.total(decision.error(choice), billed[choice], price)
 
     axes = Figure(figsize=(9, 4.8)).subplots()
-    reach = totals[best] / prices.per_flop or max(billed.values())  # where the cheapest line meets zero error
-    costs = [*(billed[point] for point in front), min(max(billed.values()) * 1e4, reach * 3)]
-    error_axes(axes, "flops", costs, [0, max(front[0].error, 3 * totals[best] / price)], rows)
+    reach = least / prices.per_flop  # where the cheapest line meets zero error
+    costs = [*billed.values(), min(max(billed.values()) * 1e4, reach * 3)]
+    error_axes(axes, "flops", costs, [0, *map(decision.error, billed), 3 * least / price], wording.measure(decision))
     along = np.geomspace(*axes.get_xlim(), 600)
-    lines = {totals[best] * factor: "0.6" for factor in (0.5, 1.5, 2.5)} | {totals[best]: "crimson"}
-    if decision.question.limit.total_cost is not None:
-        lines[decision.question.limit.total_cost] = "navy"
+    lines = {least * factor: "0.6" for factor in (0.5, 1.5, 2.5)} | {least: "crimson"}
+    if asked.limit.total_cost is not None:
+        lines[asked.limit.total_cost] = "navy"
     for total, colour in sorted(lines.items(), reverse=True):
         style, name = "-" if colour == "crimson" else "--", f"{prices.money(total)} a sample"
         axes.plot(along, 100 * prices.iso_cost(total, along, price), style, color=colour, lw=1, label=name)
-    places = {point: (billed[point], 100 * point.error) for point in front}
-    axes.step(*zip(*places.values()), where="post", color="black", lw=1.2)
+    places = {point: (flops, 100 * decision.error(point)) for point, flops in billed.items()}
+    steps(axes, pareto(places.values(), lambda place: place[0], lambda place: place[1]))
     by_family(axes, places, s=36, zorder=3)
-    axes.scatter(*places[best], **RING)
-    given = "" if decision.question.error_cost else " (an example price)"
-    title = f"Equal total cost at {prices.money(price)} an error{given}", f"The cheapest is {best.short_label}"
+    axes.scatter(*places[choice], **RING)
+    given = "" if asked.priced else " (an example price)"
+    title = f"Equal total cost at {prices.money(price)} an error{given}", f"The cheapest is {choice.short_label}"
     axes.set_title("\n".join(map(printable, title)))
-    return _with_legend("iso_cost", "Each line joins the errors and FLOPs that cost the same at one error price.", axes)
+    return _with_legend("iso_cost", "Each line joins the errors and FLOPs that cost the same.", axes)
 
 
 def latency_figure(timing: Timing) -> Picture:
@@ -120,7 +123,7 @@ def learning_curves(decision: Comparison) -> Picture | None:
     if not best:
         return None
     axes, shown = Figure(figsize=(9, 4.8)).subplots(), [point for curve in best.values() for point in curve]
-    error_axes(axes, "flops", [p.n_train for p in shown], [p.error for p in shown], wording.rows(decision))
+    error_axes(axes, "flops", [p.n_train for p in shown], [p.error for p in shown], f"{wording.rows(decision)} error")
     for family, marker in markers(best).items():
         name = " ".join(word for word in best[family][0].short_label.split() if not word.startswith("per_class="))
         sizes, errors = [p.n_train for p in best[family]], [100 * p.error for p in best[family]]

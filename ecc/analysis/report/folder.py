@@ -63,6 +63,7 @@ def _row(decision: Comparison, point: Point) -> dict[str, Any]:
         "total_cost_test": total,
         "yearly_cost": None if total is None or volume is None else total * volume,
         "chosen_on": "validation" if decision.part == "val" else "test",
+        "weighted_error": decision.error(point) if decision.rule else None,
     }
 
 
@@ -98,22 +99,30 @@ def _csv(rows: list[dict[str, Any]], columns: list[str] | None = None) -> str:
 
 def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]:
     """The contents of decision.json."""
-    choice, asked = decision.choice, decision.question
+    choice, asked, baseline = decision.choice, decision.question, decision.baseline
     parts: dict[Part, None] = {decision.part: None, "test": None}
 
     def row(point: Point | None) -> dict[str, Any] | None:
         return None if point is None else _row(decision, point)
+
+    def with_run(point: Point | None) -> dict[str, Any] | None:
+        return None if point is None else _row(decision, point) | {"run": str(decision.run_of(point).folder)}
 
     def mistakes(point: Point, part: Part) -> dict[str, float]:
         costs = {"cost_aware": decision.loss(point, part), "plain": decision.loss(point, part, plain=True)}
         return costs | {"rejected": decision.answers(point, part).rejected()}
 
     return {
-        "choice": choice and decision.run and _row(decision, choice) | {"run": str(decision.run.folder)},
+        "choice": with_run(choice),
+        "best_value": with_run(decision.best_value),
+        "baseline": {"class": baseline.name, "error_val": baseline.error_val, "error_test": baseline.error_test},
+        "beats_baseline": wording.useful(decision),
+        "trained": decision.date.isoformat(timespec="seconds"),
+        "outdated": decision.outdated,
         "reason": wording.reason(decision),
         "chosen_on": "validation" if decision.part == "val" else "test",
         "warnings": wording.warnings(decision),
-        "notes": [*wording.cost_notes(decision), *wording.certainty(decision)],
+        "notes": wording.notes(decision),
         "command": decision.run and decision.run.result["command"],
         "lowest_error": row(decision.lowest_error),
         "nearest": row(decision.nearest),

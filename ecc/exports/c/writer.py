@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ecc.stages.base import narrowest
+from ecc.stages.base import SHAREABLE, narrowest
 
 _TYPES = {
     torch.float32: "float", torch.int8: "int8_t", torch.uint8: "uint8_t", torch.int16: "int16_t",
@@ -25,18 +25,21 @@ class Writer:
         self.functions: list[str] = []
         self.uses_static = False
         self._names: dict[str, int] = {}
+        self._shared: dict[tuple[str, str], str] = {}  # names of tables, by their type and contents
 
     def name(self, stem: str) -> str:
         self._names[stem] = self._names.get(stem, 0) + 1
         return f"{stem}_{self._names[stem]}"
 
     def table(self, stem: str, values: Tensor) -> str:
-        """A flat constant array of the narrowest type."""
+        """A flat constant array of the narrowest type. Equal weights are written once."""
         flat, name = values.detach().cpu().flatten(), self.name(stem)
         kind = _TYPES[narrowest(flat)]
         words = floats(flat.numpy()) if kind == "float" else [*map(str, flat.tolist())]
         step = 8 if kind == "float" else 20
         lines = ",\n    ".join(", ".join(words[i : i + step]) for i in range(0, len(words), step)) or "0"
+        if stem in SHAREABLE and (first := self._shared.setdefault((kind, lines), name)) != name:
+            return first
         self.tables.append(f"static const {kind} {name}[{max(len(words), 1)}] = {{\n    {lines}\n}};")
         return name
 

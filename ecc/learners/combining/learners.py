@@ -12,7 +12,7 @@ from ecc.errors import NotApplicable, at_least, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
 from ecc.learners.combining.cascade_search import Search
-from ecc.learners.traits import Traits
+from ecc.learners.traits import Traits, traits_of
 from ecc.scores.calibration import cross_folds, fit_gain, log_loss
 from ecc.stages import Stage
 from ecc.stages.quantise import quantise
@@ -22,8 +22,12 @@ from ecc.stages.quantise import quantise
 class Quantised(naming.Named):
     """`learner`'s model with 8-bit weights."""
 
-    traits = Traits(raw=True)
     learner: Learner
+
+    @property
+    def traits(self) -> Traits:
+        crossed = traits_of(self.learner).cross_fits
+        return Traits(revision=1 + crossed, raw=True, cross_fits=crossed)
 
     def family(self) -> str:
         return naming.family(self.learner)

@@ -13,13 +13,13 @@ from ecc.data.core import Schema, digest
 from ecc.errors import EccError, warn
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
-from ecc.learners.convert.cautions import caution, check_pixel_range
 from ecc.learners.convert.checking import Unconvertible, checked
 from ecc.learners.convert.columnwise import SCALERS
 from ecc.learners.convert.frames import Framing, needs_raw_rows
 from ecc.learners.convert.from_sklearn import TREES, estimator_stages, input_stages, selection
 from ecc.learners.convert.labels import labels_for, labels_in_settings, respell_class_weights
 from ecc.learners.convert.parts import is_fitted, kind_of, parts_of, steps_of
+from ecc.learners.convert.pixels import check_pixel_range
 from ecc.learners.fingerprint.values import is_frozen, parameters_of
 from ecc.learners.traits import Traits
 from ecc.stages import Chain, Stage
@@ -81,7 +81,7 @@ class Estimator(naming.Named):
         x, y = train.x.cpu().numpy(), train.y.cpu().numpy()
         framing = Framing.of(self.estimator, context.schema, x[:1]) if self.raw else Framing()
         for message in framing.warnings(self.estimator, x):
-            caution(context, message)
+            context.warn(message)
         classes = context.classes or tuple(map(str, range(train.classes)))
         hint = "" if self.raw else "If it needs the table's own columns as a frame, use Estimator(model, raw=True)."
         with _explained(f"{self.family()} could not be fitted", hint if context.schema.columns else ""):

@@ -48,14 +48,7 @@ def module_stages(module: nn.Module, shape: tuple[int, ...]) -> Stage:
         before, previous = list(previous.meta["tensor_meta"].shape[1:]), node
         if kind not in _NO_WORK and not (kind in _SOFTMAXES and node is nodes[-1]):
             layers.append(_layer(kind, layer, node, before, layers[-1] if layers else None))
-    _refuse_shared_weights([graph.get_submodule(node.target) for node in nodes if node.op == "call_module"])
     return Chain(deployed(layers))
-
-
-def _refuse_shared_weights(layers: list[nn.Module]) -> None:
-    uses = [id(weight) for layer in layers for weight in layer.parameters()]
-    if len(set(uses)) < len(uses):
-        raise Unconvertible("uses a weight in two places, which stages would store twice")
 
 
 def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Module | None) -> nn.Module:

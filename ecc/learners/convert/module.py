@@ -14,9 +14,9 @@ from ecc.errors import EccError, listing, require, warn
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
 from ecc.learners.convert import weights
-from ecc.learners.convert.cautions import caution, check_pixel_range
 from ecc.learners.convert.checking import Unconvertible, checked
 from ecc.learners.convert.from_torch import module_stages
+from ecc.learners.convert.pixels import check_pixel_range
 from ecc.learners.descent import Descent
 from ecc.learners.fingerprint.code import code_digest
 from ecc.learners.fingerprint.values import parameters_of
@@ -97,8 +97,7 @@ class Module(Descent, naming.Named):
             f"{listing(unfit)}. Encode and fill those as you did for its training.",
         )
         if self.trained and self.raw is None and schema.columns and (schema.scale or unfit):
-            caution(
-                context,
+            context.warn(
                 f"{self.family()} gets the rows after ecc has filled, encoded and scaled them. If it was trained on "
                 "the table's own values, use Module(net, trained=True, raw=True). Otherwise say raw=False.",
             )

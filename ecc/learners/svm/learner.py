@@ -22,7 +22,7 @@ class SVC:
     With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
     """
 
-    traits = Traits(revision=2)
+    traits = Traits(revision=3)
     kernel: Kernel = RBF()
     C: float = 10.0
     virtual: bool = False
@@ -52,12 +52,12 @@ class SVC:
         context.note(support_vectors=unique, support_vectors_summed=summed, rounds=solution.rounds)
         context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))
         if solution.gap > self.tolerance:
-            context.note(
-                warning=f"The solver stopped at its iteration limit, after {solution.rounds} rounds, with a gap of "
+            context.warn(
+                f"The solver stopped at its iteration limit, after {solution.rounds} rounds, with a gap of "
                 f"{solution.gap:.2g}. Scale the features, lower model.C or raise model.max_rounds."
             )
         elif solution.rounding > 0.3:
-            context.note(warning="The kernel values are too large and alike for float32. Scale or centre the features.")
+            context.warn("The kernel values are too large and alike for float32. Scale or centre the features.")
         return space.machine(vectors, coefficients, solution.bias)
 
     def _solve(

@@ -20,13 +20,17 @@ RANK = 32  # the rows of L: this many, or one for every this many rows of a larg
 def proximal(
     kernels: Tensor, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor, goals: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Coefficients that are no worse, and the gaps that they leave. It overwrites `kernels`."""
+    """Coefficients that are no worse, and the gaps that they leave. It overwrites `kernels`.
+
+    There is a kernel matrix for each machine, or one for all.
+    """
     # The unknowns are the changes, so that float32 rounds them and not the coefficients, in units that make K's
     # diagonal 1. Each vector is machines × 1 × rows.
     diagonal = kernels.diagonal(dim1=1, dim2=2)[:, None]
     unit = diagonal.clamp_min(1e-2 * diagonal.mean(dim=2, keepdim=True) + 1e-30).rsqrt()
     leading = _leading(kernels.mul_(unit).mul_(unit.mT))
     rest = kernels.baddbmm_(leading.mT, leading, alpha=-1)
+    unit, leading = unit.expand(len(beta), -1, -1), leading.expand(len(beta), -1, -1)
     slope = (gradient[:, None] * unit).to(unit.dtype)
     least, most = (((bound - beta)[:, None] / unit).to(unit.dtype) for bound in (low, high))
 
@@ -38,7 +42,7 @@ def proximal(
     better = torch.where((change <= least)[:, 0], low, torch.where((change >= most)[:, 0], high, better))
     better = _balanced(better, beta, low, high)
     change = ((better - beta)[:, None] / unit).to(unit.dtype)
-    gain = (change * (2 * slope - change @ rest)).sum(dim=2) - (change @ leading.mT).square().sum(dim=2)
+    gain = (change * (slope + _pull(slope, change, rest))).sum(dim=2) - (change @ leading.mT).square().sum(dim=2)
     return torch.where(gain > 0, better, beta), torch.where(gain[:, 0] > 0, gaps, math.inf)
 
 
@@ -65,7 +69,7 @@ def _descend(
             trial = ahead.baddbmm(prices, scaled, alpha=-1).clamp_(least, most)
             prices = prices.baddbmm((prices * soft).baddbmm_(trial, axes.mT, beta=-1), newton)
             previous, point = point, ahead.baddbmm_(prices, scaled, alpha=-1).clamp_(least, most)
-            pulled, pull = pull, slope.baddbmm(point, rest, alpha=-1)
+            pulled, pull = pull, _pull(slope, point, rest)
             aimed, target = target, point.addcmul(pull, step)
 
         now = pull.baddbmm(point @ leading.mT, leading, alpha=-1)
@@ -85,6 +89,12 @@ def _descend(
         # Rows on a bound leave Newton's matrix only gradually, since they may come back before the next one.
         moving = (moving / 2).clamp_min_(0.05).masked_fill_(~(top | bottom), 1)
     return best, gaps
+
+
+def _pull(slope: Tensor, point: Tensor, rest: Tensor) -> Tensor:
+    """slope − point R. Machines that share R share one matrix product, which is many times as quick."""
+    shape = len(rest), -1, rest.shape[1]
+    return slope.view(shape).baddbmm(point.view(shape), rest, alpha=-1).view_as(slope)
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

@@ -2,7 +2,8 @@
 
 In signed coefficients β, each machine maximises tᵀβ − ½ βᵀKβ with Σβ = 0 and βᵢ between 0 and tᵢC. Each round
 picks a working set for each machine, improves it, and updates all gradients from one shared cache. A working set grows
-with its machine's support vectors, so that about ten rounds do, whatever the number of rows.
+with its machine's support vectors, so that about ten rounds do. Where the vectors outnumber the largest working set,
+the rounds go through them a block at a time.
 """
 
 import math
@@ -76,10 +77,12 @@ def solve(
         exact = stalled & (unmoved | (free.sum(dim=1) <= LARGEST_EXACT * 3 // 4))
         sizes = _sizes(violating, free, held)
         sizes = torch.where(exact, sizes.clamp_max(LARGEST_EXACT), sizes) * (gaps > tolerance)
-        priority = _priorities(above, below, free, rounds)
+        together = _dense(violating, free) & (sizes > 0) & ~exact
+        # Free vectors that would fill a working set by themselves take turns with the other violators.
+        favoured = free & ~(together | (free.sum(dim=1) > LARGEST * 3 // 4))[:, None]
+        priority = _priorities(above, below, favoured, rounds)
         for outright in (False, True):
-            for machines, size in _groups(sizes * (exact == outright)):
-                work = priority[machines].topk(size, dim=1).indices
+            for machines, work in _working_sets(priority, sizes * (exact == outright), together):
                 at = machines[:, None], work
                 kernels, problem = cache.among(work), (gradient[at], beta[at], low[at], high[at])
                 if outright:
@@ -112,6 +115,12 @@ def _sizes(violating: Tensor, free: Tensor, held: Tensor) -> Tensor:
     return ((sizes // 32 + 2) * 32).clamp(SMALLEST, LARGEST).clamp_max(free.shape[1])
 
 
+def _dense(violating: Tensor, free: Tensor) -> Tensor:
+    """The machines for which a large share of all rows are becoming free vectors, as under a narrow kernel."""
+    rows = free.shape[1]
+    return (free.sum(dim=1) > max(LARGEST // 4, rows // 12)) & ((violating | free).sum(dim=1) > rows // 4)
+
+
 def _priorities(above: Tensor, below: Tensor, free: Tensor, round_number: int) -> Tensor:
     """The worst few violators from each side, the free vectors, other violators, and what comes closest to violating.
 
@@ -129,12 +138,18 @@ def _priorities(above: Tensor, below: Tensor, free: Tensor, round_number: int) -
     return priority
 
 
-def _groups(sizes: Tensor) -> Iterator[tuple[Tensor, int]]:
-    """Machines with working sets of similar size, as many as the device takes at once. Size 0 leaves one out."""
-    ordered, machines = sizes.sort(descending=True, stable=True)
-    wanted, start = [size for size in ordered.tolist() if size], 0
+def _working_sets(priority: Tensor, sizes: Tensor, together: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Groups of machines, each with a set of rows for every machine or with one for all. Size 0 leaves a machine out.
+
+    The machines that go `together` share a set. The others are grouped by size, as many as the device takes at once.
+    """
+    ordered, machines = torch.where(together & (sizes > 0), LARGEST + 1, sizes).sort(descending=True, stable=True)
+    wanted = [size for size in ordered.tolist() if size]
+    if start := wanted.count(LARGEST + 1):
+        summed = priority[machines[:start]].clamp_min(0).sum(dim=0, keepdim=True)
+        yield machines[:start], summed.topk(min(LARGEST, summed.shape[1]), dim=1).indices
     while start < len(wanted):
         # In pairs, since a batch is shared among threads matrix by matrix.
         end = min(len(wanted), start + 2 * max(1, block_values(sizes.device) // wanted[start] ** 2 // 2))
-        yield machines[start:end], wanted[start]
+        yield machines[start:end], priority[machines[start:end]].topk(wanted[start], dim=1).indices
         start = end

@@ -41,6 +41,8 @@ class _Growing:
 class Tree(_Growing):
     """One decision tree."""
 
+    traits = Traits(revision=2)
+
     def fit(self, train: Rows, context: Context) -> Stage:
         from sklearn.tree import DecisionTreeClassifier
 
@@ -56,7 +58,7 @@ class RandomForest(_Growing):
     Each split looks at `split_features`, a share of the features, or by default at their square root.
     """
 
-    traits = Traits(name="forest", headline=("trees",))
+    traits = Traits(revision=2, name="forest", headline=("trees",))
     trees: int = 32
     lead: int | None = None
     split_features: float | None = None
@@ -96,7 +98,7 @@ class RandomForest(_Growing):
 class ExtraTrees(RandomForest):
     """A forest whose trees see all the rows and try random thresholds."""
 
-    traits = Traits(name="extra_trees", headline=("trees",))
+    traits = Traits(revision=2, name="extra_trees", headline=("trees",))
 
     def _estimator(self) -> Any:
         from sklearn.ensemble import ExtraTreesClassifier
@@ -108,7 +110,7 @@ class ExtraTrees(RandomForest):
 class Boosted(_Growing):
     """Gradient-boosted trees. With `lead`, it stops once the top logit leads by that, testing every `every` rounds."""
 
-    traits = Traits(headline=("rounds",))
+    traits = Traits(revision=2, headline=("rounds",))
     rounds: int = 50
     lr: float = 0.2
     lead: float | None = None

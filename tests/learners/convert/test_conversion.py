@@ -64,7 +64,7 @@ def test_a_converted_estimator_predicts_the_same_in_every_form(estimator, classe
     assert model.run.flops > 0
     assert model.run.flops_fvcore in (None, model.run.flops)
     np.testing.assert_array_equal(model.run.scored("test").predicted, expected)
-    np.testing.assert_array_equal(checking.onnx_labels(to_onnx(model), data.test.x), expected)
+    np.testing.assert_array_equal(checking.onnx_answers(to_onnx(model), data.test.x)[0], expected)
     with compiler.compiled(sources(model), flags=STRICT_C) as program:
         np.testing.assert_array_equal(program.labels(data.test.x), expected)
 
@@ -166,6 +166,6 @@ def test_a_frozen_imputer_fills_blanks_with_its_own_values(classifier, tmp_path)
     model, rows = ecc.load(ecc.run(FrozenEstimator(theirs), data, store=tmp_path)), frame.iloc[data.test.index]
     expected = theirs.predict(rows[columns])
     np.testing.assert_array_equal(model.predict(rows), expected)
-    np.testing.assert_array_equal(checking.onnx_labels(to_onnx(model), data.test.x), expected)
+    np.testing.assert_array_equal(checking.onnx_answers(to_onnx(model), data.test.x)[0], expected)
     with compiler.compiled(sources(model), flags=STRICT_C) as program:
         np.testing.assert_array_equal(program.labels(data.test.x), expected)

@@ -1,6 +1,7 @@
 """Users' torch modules."""
 
 import copy
+import re
 
 import numpy as np
 import pandas as pd
@@ -107,6 +108,9 @@ def test_a_weight_in_two_places_works_twice_and_is_stored_once(tie, function, fe
     run = ecc.run(Module(net, max_steps=2), few_digits, store=tmp_path)
     assert run.flops == 8 * 129 + 2 * 128 + 3 * 8 * 2.5 + 170 + 10
     assert run.bytes == 4 * (8 * 65 + 64 + 90)
+    if function is nn.Tanh:
+        source = ecc.export(run, out=tmp_path).files[0].read_text()
+        assert sum(map(int, re.findall(r"static const float \w+\[(\d+)\]", source))) * 4 == run.bytes
 
 
 def test_a_row_that_meets_an_unknown_operator_has_no_count():

@@ -146,7 +146,7 @@ def test_trees_agree_exactly_even_on_their_thresholds(learner, spelled, tmp_path
     expected = model.scores(x).argmax(axis=1)
     with compiler.compiled(sources(model)) as program:
         np.testing.assert_array_equal(program.labels(x), expected)
-    np.testing.assert_array_equal(checking.onnx_labels(to_onnx(model), x), expected)
+    np.testing.assert_array_equal(checking.onnx_answers(to_onnx(model), x)[0], expected)
 
 
 @needs_compiler
@@ -158,19 +158,14 @@ def test_our_tanh_is_as_exact_as_float32():
         np.testing.assert_allclose(program.labels(x.numpy()) / 1e9, x.double().tanh()[:, 0], atol=4e-7)
 
 
-def test_the_self_check_notices_a_wrong_export(parts):
-    model = ecc.load(parts)
-    x = checking.rows_to_check(model)[0]
-    found = checking.agreement(model, x, (parts.scored("test").predicted + 1) % 5)
-    assert (found.differing, found.sound) == (60, False)
-
-
 def test_export_works_without_a_compiler_and_from_a_lone_folder(cli, parts, monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     lone = shutil.copytree(parts.folder, "copy")
     assert "Not checked: no C compiler" in cli("export", f"run={lone}")
     assert "random rows" in cli("export", f"run={lone}", "format=onnx")
     assert "needs a C compiler" in cli("evaluate", "cost=latency_us", status=1)
+    with pytest.raises(ecc.EccError, match="needs a C compiler"):
+        ecc.front([parts], cost="latency_us")
 
 
 @needs_compiler
@@ -182,6 +177,7 @@ def test_latency_is_measured_once_labelled_and_used(cli):
     quickest = min(rows.values(), key=lambda row: float(row["latency_us"]))
     assert "Timing" not in cli("evaluate", f"limit.latency_us={quickest['latency_us']}")
     assert report("decision.json")["choice"]["model"] == quickest["model"]
+    assert quickest["model"] == ecc.front(ecc.stored_runs(), cost="latency_us")[0].model
     assert "Time against FLOPs" in report("report.html").read_text()
 
 

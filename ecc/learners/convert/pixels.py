@@ -1,19 +1,12 @@
-"""Warnings for a user's model that may not get the values that it expects."""
+"""Noticing that a model which was trained elsewhere expects another range of pixels."""
 
 from collections.abc import Callable
 
 from torch import Tensor
 
-from ecc.errors import warn
 from ecc.learners.base import Context, Rows
 
 CLEAR_GAP = 0.02  # in the error
-
-
-def caution(context: Context, message: str) -> None:
-    """Warns now, and keeps the warning with the run for the report."""
-    warn(message)
-    context.note(warning=" ".join(filter(None, [context.facts.get("warning"), message])))
 
 
 def check_pixel_range(name: str, scores: Callable[[Tensor], Tensor], train: Rows, context: Context) -> None:
@@ -26,8 +19,7 @@ def check_pixel_range(name: str, scores: Callable[[Tensor], Tensor], train: Rows
     as_stored = (x - given[0]) * ((stored[1] - stored[0]) / (given[1] - given[0])) + stored[0]
     error, error_as_stored = (float((scores(own).argmax(dim=1) != y).float().mean()) for own in (x, as_stored))
     if error_as_stored < error - CLEAR_GAP:
-        caution(
-            context,
+        context.warn(
             f"{name} gets pixels from {given[0]:g} to {given[1]:g}, and has {error:.1%} error on training rows. On the "
             f"files' own values it has {error_as_stored:.1%}. If it was trained on those, set "
             f"data.range=[{stored[0]:g},{stored[1]:g}].",

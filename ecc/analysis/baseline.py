@@ -1,0 +1,36 @@
+"""What a model must beat: giving the same answer to every row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ecc.analysis.answers import Answers
+from ecc.analysis.points import Point
+from ecc.analysis.statistics import Paired, paired
+from ecc.scores.rule import Rule
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Always answering the commonest class. Under a rule, models face the constant answer that costs least."""
+
+    name: str  # of the commonest class
+    error_val: float | None
+    error_test: float
+    answer: int
+
+    @classmethod
+    def of(cls, point: Point, rule: Rule | None) -> "Baseline":
+        run = point.runs[0]
+        counts = np.array(run.result["calibration"]["counts"])  # of the validation rows, or else the training rows
+        answer = commonest = int(counts.argmax())
+        if rule is not None:
+            answer = int(rule.decide(np.array([rule.priors or counts / counts.sum()]))[0])
+        error_val = float((run.scored("val").y != commonest).mean()) if run.n_val else None
+        error_test = float((run.scored("test").y != commonest).mean())
+        return cls(run.result["data"]["classes"][commonest], error_val, error_test, answer)
+
+    def gap(self, answers: Answers) -> Paired:
+        """A model's loss minus that of the constant answer, row by row."""
+        constant = np.full((1, len(answers.y)), self.answer)
+        return paired(answers.losses(), Answers(answers.y, constant, constant, answers.rule).losses())
