@@ -25,6 +25,13 @@ def _own_cache(tmp_path_factory):
     os.environ["ECC_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def _figures_are_built_but_not_drawn(request, monkeypatch):
+    """Drawing takes seconds a report, so only the tests that look at the figures do it."""
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="session")
 def digits():
     return ecc.data.digits()

@@ -1,12 +1,13 @@
 """What every model in conf/model must do, and some settings that bring in other stages."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from one_sample import tally_one
 from pretend_device import pretend_device
 from sklearn.neighbors import NearestCentroid
-from support import ROOT, STRICT_C, configured, needs_compiler, needs_gpu, write_table
+from support import ROOT, STRICT_C, blobs, configured, needs_compiler, needs_gpu
 
 import ecc
 from ecc.data.splits import draw_per_class
@@ -128,8 +129,13 @@ def test_it_trains_on_cuda(trained, data, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def table(tmp_path_factory):
-    return ecc.data.table(write_table(tmp_path_factory.mktemp("table") / "parts.csv", rows=200), "defect")
+def table():
+    x, y = blobs(2, 200, 3, spread=0.3)
+    frame = pd.DataFrame(x * [1, 90, 0.01] + [0, 1000, 0]).assign(
+        plant=np.array([*"abc"])[(y + (x[:, 0] > 0)) % 3], y=y
+    )
+    frame.loc[::17, 1] = np.nan
+    return ecc.data.frame(frame, "y")
 
 
 def exported(run, format, x):
@@ -166,7 +172,7 @@ def test_its_exports_are_clean_and_give_its_scores(trained, data, format):
 @pytest.mark.parametrize("values", [own for own in MODELS if own["model"] not in ("lenet", "convnet")], ids=named)
 def test_it_learns_and_exports_a_table_with_blanks_and_categories(values, format, table, tmp_path_factory):
     run = ecc.run(configured(**values), table, store=tmp_path_factory.getbasetemp() / "tables", device="cpu")
-    assert run.error_test <= 0.2  # of three classes
+    assert run.error_test <= 0.1
     assert_export_agrees(run, format, table.test.x)
 
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -80,17 +80,19 @@ class Composer:
         if key not in self._loaded:
             for group, _, choice in (override.partition("=") for override in key):
                 require_option(group, choice, self.options(group))
-            config = self.load(key)
+            self._loaded[key] = OmegaConf.to_container(self.load(key))  # type: ignore[assignment]
             if self._overrides or "experiment" in choices:
-                self._refuse_idle_settings(config.hydra)
-            self._loaded[key] = OmegaConf.to_container(config)  # type: ignore[assignment]
+                self._refuse_idle_settings(self._loaded[key]["hydra"])
         return self._loaded[key]
 
-    def _refuse_idle_settings(self, settings: DictConfig) -> None:
-        require(settings.runtime.choices["hydra/sweeper"] == "basic", SWEEPER)
-        both: list[Any] = [OmegaConf.to_container(own) for own in (settings, self._hydra_compose([]).hydra)]
+    @cached_property
+    def _usual_settings(self) -> Any:
+        return OmegaConf.to_container(self._hydra_compose([]).hydra)
+
+    def _refuse_idle_settings(self, settings: Config) -> None:
+        require(settings["runtime"]["choices"]["hydra/sweeper"] == "basic", SWEEPER)
         for key, remedy in REFUSED.items():
-            given, usual = (reduce(getitem, key.split("."), own) for own in both)
+            given, usual = (reduce(getitem, key.split("."), own) for own in (settings, self._usual_settings))
             remedy = remedy.format(folder=FOLDER_KEYS.get(self.command, "out"))
             require(not given or given == usual, f"hydra.{key} has no effect in ecc. {remedy}")
 

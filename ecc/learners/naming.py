@@ -123,6 +123,5 @@ def _changed(part: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_default(field: Field[Any], value: Any) -> bool:
-    default = field.default_factory() if callable(field.default_factory) else field.default
-    missing = isinstance(default, type(MISSING))  # a class that was sent to a worker has its own copy of MISSING
-    return not missing and identity(default) == identity(value)
+    default = field.default if field.default_factory is MISSING else field.default_factory()
+    return default is not MISSING and identity(default) == identity(value)

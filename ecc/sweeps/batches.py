@@ -1,12 +1,13 @@
 """Jobs on disk for workers to read, and the journals in which the workers say how far they are."""
 
+import copyreg
 import json
 import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import MISSING, dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from ecc.sweeps.jobs import Job, Outcome
 from ecc.sweeps.memory import reuse_freed_memory
 
 JOBS = "jobs.joblib"
+# A dataclass from a notebook is pickled whole, and its fields must still hold the one MISSING when it arrives.
+copyreg.pickle(type(MISSING), lambda _: "MISSING")
 
 
 def write_jobs(folder: Path, jobs: dict[int, Job]) -> None:

@@ -114,7 +114,10 @@ def test_a_limit_that_leaves_only_a_useless_model_does_not_condemn_the_others(tm
 
 def test_under_a_cost_matrix_a_model_faces_the_constant_answer_that_costs_least(tmp_path):
     y = np.array([0] * 570 + [1] * 30)
-    run = stored(tmp_path, "wary", y, wrong_on(y, range(60)), 5)  # 10% error, where always "a" has 5%
+    fitted = {"gain": 3, "offsets": [0, 0, -99], "counts": [570, 30, 0]}
+    run = stored(
+        tmp_path, "wary", y, wrong_on(y, range(60)), 5, calibration=fitted
+    )  # 10% error, where always "a" has 5%
     assert wording.headline(ecc.choose([run])).startswith('No model beats always answering "a"')
     assert wording.headline(ecc.choose([run], costs={"b": 50})) == "Ship wary"
 

@@ -10,6 +10,7 @@ from ecc.learners import LDC, QDC, Tree
 from ecc.runs.record import Failure
 
 
+@pytest.mark.draws
 def test_the_files_have_their_columns_and_no_zero_for_a_missing_value(cli):
     cli("train", "-m", "model=ldc,tree,perceptron", "seed=0,1")
     cli("evaluate", "economics.error_cost=0.05", "economics.volume=1e6")
@@ -53,6 +54,7 @@ def test_a_cost_matrix_in_any_spelling(cli, tmp_path, costs):
     assert report("rule.json")["costs"] == [[0, 9], [1, 0]]
 
 
+@pytest.mark.draws
 def test_each_papers_figures_and_claims_come_from_its_experiment(cli):
     cli(
         "train",
@@ -72,6 +74,7 @@ def test_each_papers_figures_and_claims_come_from_its_experiment(cli):
     assert any(claim.startswith("Open question") for claim in claims)
 
 
+@pytest.mark.draws
 def test_the_page_in_a_browser(tmp_path):
     browser = (
         os.environ.get("ECC_BROWSER")
@@ -109,6 +112,7 @@ def test_the_page_in_a_browser(tmp_path):
         assert not trouble
 
 
+@pytest.mark.draws
 def test_a_notebook_shows_a_front_and_a_decision_as_a_table_and_a_figure(digits, tmp_path):
     runs = [ecc.run(learner, digits, store=tmp_path) for learner in (Tree(leaves=9), LDC())]
     runs[0].result["label"] = "<i>tree"

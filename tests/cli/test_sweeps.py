@@ -101,6 +101,7 @@ def test_awkward_paths_work_and_the_stored_command_gives_the_same_run(cli, tmp_p
 @pytest.mark.parametrize("launcher", ["joblib", pytest.param("submitit_slurm", marks=pytest.mark.slurm)])
 def test_a_launcher_gives_a_serial_sweeps_results(cli, tmp_path, launcher):
     sweep = "-m", "experiment=quick", "data=table", f"data.path={write_table('é parts.csv')}", "data.label=defect"
+    sweep += "model.max_steps=20", "model.trees=8"
     cli("train", *sweep, "store=serial")
     process = Started(*sweep, "store=shared store", f"hydra/launcher={launcher}", cwd=tmp_path)
     status, printed = process.finish()

@@ -169,6 +169,7 @@ def test_export_works_without_a_compiler_and_from_a_lone_folder(cli, parts, monk
 
 
 @needs_compiler
+@pytest.mark.draws
 def test_latency_is_measured_once_labelled_and_used(cli):
     cli("train", "-m", "model=tree,knnc")
     assert "Timing 2 models" in cli("evaluate", "cost=latency_us")

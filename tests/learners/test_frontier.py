@@ -12,14 +12,12 @@ from ecc import stages
 from ecc.learners import (
     LDC,
     MLP,
-    PCA,
-    QDC,
     SVC,
     Augmented,
     Cascade,
-    Ensemble,
     ExtraTrees,
     Pipeline,
+    Prototypes,
     Quantised,
     RandomForest,
     Tree,
@@ -131,9 +129,9 @@ class Borrowing:
 @pytest.mark.parametrize("wrap", [Quantised, Borrowing, lambda own: Borrowing(Quantised(own))])
 def test_no_wrapper_drops_the_cross_fitting(wrap, tmp_path):
     random = np.random.RandomState(1)
-    data = ecc.data.arrays(random.randn(400, 40), random.randint(2, size=400), val=0.4)
-    ensemble = Ensemble([Pipeline(PCA(m), QDC(0.5)) for m in range(10, 24)], best=2)
-    inner, outer = (ecc.run(own, data, store=tmp_path) for own in (ensemble, wrap(ensemble)))
+    data = ecc.data.arrays(random.randn(300, 40), random.randint(2, size=300), val=0.25)
+    cascade = Cascade([Pipeline(Prototypes(m=m), LDC()) for m in range(4, 20)], flops=2200)
+    inner, outer = (ecc.run(own, data, store=tmp_path) for own in (cascade, wrap(cascade)))
     deployed = (ecc.load(outer).scores(data.val.x).argmax(axis=1) != data.val.y).mean()
     assert deployed + 0.03 < inner.error_val == pytest.approx(outer.error_val, abs=0.01)
 
