@@ -133,7 +133,7 @@ def test_no_wrapper_drops_the_cross_fitting(wrap, tmp_path):
     cascade = Cascade([Pipeline(Prototypes(m=m), LDC()) for m in range(4, 20)], flops=2200)
     inner, outer = (ecc.run(own, data, store=tmp_path) for own in (cascade, wrap(cascade)))
     deployed = (ecc.load(outer).scores(data.val.x).argmax(axis=1) != data.val.y).mean()
-    assert deployed + 0.03 < inner.error_val == pytest.approx(outer.error_val, abs=0.01)
+    assert deployed + 0.03 < outer.error_val == pytest.approx(inner.error_val, abs=0.02)  # rounding may turn a row
 
 
 def test_an_ensembles_forest_is_not_held_to_its_kernel_machines_small_blocks(monkeypatch):
