@@ -30,7 +30,7 @@ def _chain(stage, row):
     return row, total
 
 
-def _leaf(nodes, tree, row):
+def leaf_of(nodes, tree, row):
     node, steps = int(nodes.roots[tree]), 0
     while node >= 0:
         node, steps = int(nodes.branch[node, int(row[nodes.feature[node]] > nodes.threshold[node])]), steps + 1
@@ -49,7 +49,7 @@ def _forest(stage, row):
     votes, leader, top, second, flops = [0] * stage.classes, 0, 0, 0, 0
     trees = len(stage.nodes.roots)
     for tree in range(trees):
-        k, steps = _leaf(stage.nodes, tree, row)
+        k, steps = leaf_of(stage.nodes, tree, row)
         votes[k] += 1
         flops += steps + 1
         left = trees - tree - 1
@@ -76,7 +76,7 @@ def _trees(stage, row):
             flops += cost
             if lead >= stage.lead:
                 break
-        leaf, steps = _leaf(stage.nodes, tree, row)
+        leaf, steps = leaf_of(stage.nodes, tree, row)
         scores[column : column + stage.values.shape[1]] += stage.values[leaf]
         flops += steps + stage.values.shape[1]
     return scores, flops

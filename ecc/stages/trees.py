@@ -8,6 +8,7 @@ from torch import Tensor
 from ecc.cost import Ops
 from ecc.stages.base import ADD, CMP, Branching, Stage, tally
 from ecc.stages.combine import margin, margin_test
+from ecc.stages.paths import MOST_LEAVES, Paths, paths_from
 
 
 class Nodes(Stage):
@@ -23,23 +24,37 @@ class Nodes(Stage):
 
     def __init__(self, feature: Tensor, threshold: Tensor, branch: Tensor, roots: Tensor) -> None:
         super().__init__(feature=feature, threshold=threshold, branch=branch, roots=roots)
+        self._paths: dict[torch.device, Paths | None] = {}
 
-    def walk(self, x: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's leaf in each tree, and the comparisons on the way."""
+    def walk(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
+        """Each row's leaf in each of these trees, and the comparisons on the way."""
+        if x.device not in self._paths:
+            self._paths[x.device] = self._small_trees()
+        paths = self._paths[x.device]
+        return paths(x, trees) if paths else self._step_by_step(x, self.roots[trees])
+
+    def _small_trees(self) -> Paths | None:
+        if not 0 < len(self.feature) < MOST_LEAVES * len(self.roots) or int(self.depths().max()) >= MOST_LEAVES:
+            return None
+        branch = self.branch.tolist()
+        trees = [list(paths_from(root, branch, {})) for root in self.roots.tolist()]
+        return Paths(trees, self.feature, self.threshold) if max(map(len, trees)) <= MOST_LEAVES else None
+
+    def _step_by_step(self, x: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
         leaves = roots.repeat(len(x))
         depths = torch.zeros_like(leaves)
         place = (leaves >= 0).nonzero()[:, 0]
         node, start = leaves[place], place // len(roots) * x.shape[1]
-        x, depth = x.contiguous(), 0
+        values, branch, depth = x.reshape(-1), self.branch.view(-1), 0
         while len(place):
             depth += 1
-            right = x.take(start + self.feature.take(node)) > self.threshold.take(node)
-            node = self.branch.take(2 * node + right)
+            read = values.index_select(0, self.feature.index_select(0, node).add_(start))
+            node = branch.index_select(0, 2 * node + (read > self.threshold.index_select(0, node)))
             leaves.index_copy_(0, place, node)
             depths.index_fill_(0, place, depth)
             going = (node >= 0).nonzero()[:, 0]
             if len(going) < len(place):
-                place, node, start = place.take(going), node.take(going), start.take(going)
+                place, node, start = (own.index_select(0, going) for own in (place, node, start))
         return (-1 - leaves).view(len(x), -1), depths.view(len(x), -1)
 
     def depths(self) -> Tensor:
@@ -89,7 +104,7 @@ class Forest(_Walker):
         rows = torch.arange(len(x), device=x.device)
         leader = torch.zeros_like(rows)
         for first in range(0, len(needed), 8):
-            leaves, depths = self.nodes.walk(x[rows], self.nodes.roots[first : first + 8])
+            leaves, depths = self.nodes.walk(x[rows], slice(first, first + 8))
             votes, spent, going = scores[rows], cost[rows], torch.ones_like(rows, dtype=torch.bool)
             for tree, (vote, depth) in enumerate(zip(leaves.T, depths.T), start=first):
                 tested = tree < len(needed) - 1
@@ -133,10 +148,10 @@ class Trees(_Walker):
         rows, columns = torch.arange(len(x), device=x.device), self.column.tolist()
         stride = 64 if self.lead is None else self.stride
         for first in range(0, trees, stride):
-            leaves, depths = self.nodes.walk(x[rows], self.nodes.roots[first : first + stride])
+            leaves, depths = self.nodes.walk(x[rows], slice(first, first + stride))
             sums, spent = scores[rows], tally(Ops(add=size * leaves.shape[1]), rows)
             for column, leaf in zip(columns[first:], leaves.T):
-                sums[:, column : column + size] += self.values[leaf]
+                sums[:, column : column + size] += self.values.index_select(0, leaf)
             spent[:, CMP] += depths.sum(dim=1)
             scores[rows] = sums
             cost[rows] += spent

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from one_sample import leaf_of
 from support import blobs, fit, scores, write_table
 
 import ecc
@@ -30,7 +33,7 @@ from ecc.learners.combining.cascade_search import Search
 def test_a_settled_vote_is_the_whole_forests_vote_for_less_work():
     x, y = blobs(0, 300, spread=2.5)
     [forest], queries = fit(RandomForest(21), x, y)[0].stages, torch.from_numpy(blobs(1, 200)[0])
-    leaves, depths = forest.nodes.walk(queries, forest.nodes.roots)
+    leaves, depths = forest.nodes.walk(queries, slice(None))
     votes, cost = forest.measure(queries)
     np.testing.assert_array_equal(votes.argmax(dim=1), np.eye(3)[leaves].sum(axis=1).argmax(axis=1))
     assert votes.sum(dim=1).mean() < 17
@@ -145,3 +148,13 @@ def test_an_ensembles_forest_is_not_held_to_its_kernel_machines_small_blocks(mon
     total = stages.Sum([kernel, forest], torch.tensor([1.0, 2.0]), 3).map(rows)
     assert sizes == [1000]
     torch.testing.assert_close(total, rows @ wide.weight[:3].T + 2 * forest(rows))
+
+
+@given(seed=st.integers(0, 99), leaves=st.sampled_from([2, 3, 9, 32, 33, None]))
+def test_small_and_large_trees_reach_the_leaves_that_a_one_row_walk_does(seed, leaves):
+    x, y = blobs(seed, 150, spread=4)
+    nodes = fit(RandomForest(5, leaves=leaves), x, y, seed)[0].stages[0].nodes
+    rows = torch.from_numpy(x[:12].copy())
+    rows[0, nodes.feature], rows[1, 0] = nodes.threshold, torch.nan
+    expected = [[leaf_of(nodes, tree, row) for tree in (1, 2, 3)] for row in rows]
+    np.testing.assert_array_equal(torch.stack(nodes.walk(rows, slice(1, 4)), dim=2), expected)
