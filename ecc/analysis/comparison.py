@@ -174,6 +174,12 @@ class Comparison:
         chosen, test = (self.baseline.gap(self.answers(point, part)) for part in (self.part, "test"))
         return chosen.difference < 0 and test.difference < 0 and test.p_value < SIGNIFICANCE
 
+    def any_beats_baseline(self) -> bool:
+        """A gap on the rows that choose counts too, if it is more than the best of so many would show by luck."""
+        gap = self.baseline.gap(self.answers(self.lowest_error, self.part))
+        clear = gap.difference < 0 and gap.p_value < SIGNIFICANCE / len(self.points)  # Bonferroni's correction
+        return clear or self.beats_baseline(self.lowest_error)
+
     @cached_property
     def lowest_error(self) -> Point:
         """Whatever the limits."""

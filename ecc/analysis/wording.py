@@ -59,7 +59,7 @@ def reason(decision: Comparison) -> str:
     low, high = map(percent, choice.interval("test"))
     time = "" if choice.latency_us is None else f"; in C it takes {count(choice.latency_us)} µs"
     sentences = [
-        *([] if useful(decision) else [f"{headline(decision)}, by more than chance explains."]),
+        *([] if useful(decision) else [f"{headline(decision)}, once chance is allowed for."]),
         f"Of {field}, {choice.label} has {_merit(decision, choice)}.",
         f"Its test error is {percent(choice.error_test)} (95% interval {low} to {high}),",
         f"for {count(choice.flops)} FLOPs a sample and {size(choice.bytes)}{time}.",
@@ -79,8 +79,10 @@ def headline(decision: Comparison) -> str:
     baseline, answer = decision.baseline, decision.baseline.answer
     always = "declining" if answer == REJECT else f'answering "{decision.data["classes"][answer]}"'
     always += ", the commonest class" * (answer != REJECT and decision.data["classes"][answer] == baseline.name)
-    subject = "The choice does not beat" if decision.beats_baseline(decision.lowest_error) else "No model beats"
-    return f"{subject} always {always}"
+    if not decision.any_beats_baseline():
+        return f"No model beats always {always}"
+    ahead = baseline.gap(decision.answers(decision.choice, "test")).difference < 0
+    return f"The choice does not {'clearly ' * ahead}beat always {always}"
 
 
 def dated(decision: Comparison) -> str:
@@ -89,7 +91,7 @@ def dated(decision: Comparison) -> str:
 
 def measure(decision: Comparison) -> str:
     """What the front is taken on."""
-    return f"{rows(decision)} {'cost-weighted ' * bool(decision.rule)}error"
+    return f"{'cost-weighted ' * bool(decision.rule)}{rows(decision)} error"
 
 
 def _merit(decision: Comparison, choice: Point) -> str:

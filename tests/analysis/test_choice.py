@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from scipy import stats
 from support import write_table
 
@@ -110,6 +110,14 @@ def test_a_limit_that_leaves_only_a_useless_model_does_not_condemn_the_others(tm
     runs = [stored(tmp_path, "stump", y, 0 * y, 1), stored(tmp_path, "good", y, y, 99)]
     assert wording.headline(ecc.choose(runs)) == "Ship good"
     assert wording.headline(ecc.choose(runs, limit={"flops": 5})).startswith("The choice does not beat always")
+
+
+def test_a_gain_that_few_test_rows_cannot_confirm_is_not_called_none(tmp_path):
+    y = np.array([0] * 80 + [1] * 20)
+    run = stored(tmp_path, "promising", y, y, 5)
+    arrays = load_file(run.folder / SCORES)
+    save_file({key: own[:83] if key.startswith("test") else own for key, own in arrays.items()}, run.folder / SCORES)
+    assert wording.headline(ecc.choose([run])).startswith("The choice does not clearly beat always")
 
 
 def test_under_a_cost_matrix_a_model_faces_the_constant_answer_that_costs_least(tmp_path):
