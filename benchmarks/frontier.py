@@ -18,7 +18,7 @@ import ecc
 from benchmarks.measuring import table
 from ecc.analysis.plotting import error_axes, figure_style
 from ecc.cli.main import main as command
-from ecc.io.text import count, percent
+from ecc.io.text import count, percent, size
 from ecc.runs.record import Run
 
 STORES = Path("outputs/benchmarks")
@@ -87,10 +87,11 @@ def main() -> None:
             percent(own.error_test),
             count(own.flops),
             count(own.flops_test),
+            size(own.bytes),
             f"`{own.short_label}`",
         )
 
-    header = "Limit", "scikit-learn grid", "Ours", "`flops`", "`flops_test`", "Our choice"
+    header = "Limit", "scikit-learn grid", "Ours", "`flops`", "`flops_test`", "Size", "Our choice"
     table("Test error on USPS of the choice under each limit; ours is over three seeds.", header, map(row, LIMITS))
     draw(
         {

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from ecc.analysis import wording
+from ecc.analysis import caveats, wording
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Axis, Latencies, Point, points
 from ecc.analysis.question import Question
@@ -52,7 +52,7 @@ class Decision(Comparison):
 
     @property
     def warnings(self) -> list[str]:
-        return wording.warnings(self)
+        return caveats.warnings(self)
 
 
 def choose(

@@ -8,10 +8,9 @@ from ecc.analysis.comparison import SIGNIFICANCE, Comparison, Win
 from ecc.analysis.points import AXES, Point
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
-from ecc.runs.record import Part, Run
+from ecc.runs.record import Part
 from ecc.scores.rule import REJECT
 
-FEW_TEST_ROWS = 10
 ON_TEST_ROWS = "With no validation rows (data.val=0), the choice was made on test rows and its error is optimistic."
 
 
@@ -20,7 +19,7 @@ def rows(decision: Comparison) -> str:
     return "test" if decision.part == "test" else f"{folds}-fold cross-validation" if folds else "validation"
 
 
-def _parts(decision: Comparison) -> dict[Part, str]:
+def parts(decision: Comparison) -> dict[Part, str]:
     return {decision.part: rows(decision), "test": "test"}
 
 
@@ -31,7 +30,7 @@ def with_interval(point: Point, part: Part) -> str:
     return f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
 
 
-def _figure(decision: Comparison, name: str, value: float | None) -> str:
+def figure(decision: Comparison, name: str, value: float | None) -> str:
     units = {"flops": "FLOPs", "flops_worst": "FLOPs at worst", "bytes": "bytes", "latency_us": "µs"}
     if name in units:
         return f"{'unknown' if value is None else count(value)} {units[name]}"
@@ -39,7 +38,7 @@ def _figure(decision: Comparison, name: str, value: float | None) -> str:
 
 
 def limits(decision: Comparison) -> str:
-    return listing(_figure(decision, name, value) for name, value in decision.question.limit.given().items())
+    return listing(figure(decision, name, value) for name, value in decision.question.limit.given().items())
 
 
 def reason(decision: Comparison) -> str:
@@ -49,7 +48,7 @@ def reason(decision: Comparison) -> str:
         if near is None:
             return f"No model can be chosen: none has a count of {AXES[asked.cost]}."
         own = {**near.means, "error": near.error, "total_cost": decision.total_cost(near)}
-        figures = listing(_figure(decision, name, own[name]) for name in asked.limit.given())
+        figures = listing(figure(decision, name, own[name]) for name in asked.limit.given())
         return f"No model is within the limits ({limits(decision)}). The nearest is {near.label}, with {figures}."
 
     field = (
@@ -132,7 +131,7 @@ def _cost_notes(decision: Comparison) -> Iterator[str]:
     choice, asked, money = decision.choice, decision.question, decision.question.prices.money
     if choice is None:
         return
-    for part, name in _parts(decision).items() if decision.rule else ():
+    for part, name in parts(decision).items() if decision.rule else ():
         ruled, plain = ((money if asked.priced else percent)(decision.loss(choice, part, own)) for own in (False, True))
         line = f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} without it."
         rejected = percent(decision.answers(choice, part).rejected())
@@ -189,58 +188,6 @@ def recall(decision: Comparison) -> list[dict[str, Any]]:
         {"class": name, "rows": sum(row), "recall": row[k] / sum(row) if any(row) else None, "answers": row}
         for k, (name, row) in enumerate(zip(classes, counts.tolist()))
     ]
-
-
-def warnings(decision: Comparison) -> list[str]:
-    return [*_about_the_comparison(decision), *_about_the_choice(decision), *decision.data["warnings"]]
-
-
-def _about_the_comparison(decision: Comparison) -> Iterator[str]:
-    if decision.outdated:
-        yield f"This verdict is outdated: {decision.data['name']} has changed since, and has newer runs."
-    if decision.part == "test":
-        yield ON_TEST_ROWS
-    if decision.uncosted:
-        yield f"Left off the front, for lack of a cost: {listing((own.label for own in decision.uncosted), most=6)}."
-    for name in decision.question.limit.given().keys() & set(decision.points[0].means):
-        if unknown := [p.label for p in decision.points if p.means[name] is None and p not in decision.uncosted]:
-            yield f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
-    if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
-        yield f"Seed counts differ, from {seeds[0]} to {seeds[-1]}. A model with fewer is more likely to be lucky."
-
-
-def _about_the_choice(decision: Comparison) -> Iterator[str]:
-    if not (choice := decision.choice) or not decision.run:
-        return
-    lows, highs = zip(*map(choice.interval, _parts(decision)))
-    if max(lows) > min(highs):
-        yield (
-            f"Validation and test errors disagree: {percent(choice.error_val)} against {percent(choice.error_test)}. "
-            "The test rows may come from another source, or the choice was lucky. Go by the test error."
-        )
-    yield from _broken_on_test_rows(decision, choice, decision.run)
-    if "warning" in (facts := decision.run.result["facts"]):
-        yield facts["warning"]
-    classes = recall(decision)
-    if never := [f'"{own["class"]}"' for own in classes if own["recall"] == 0]:
-        yield f"The choice never finds {listing(never)} among the test rows."
-    for own in classes:
-        if own["recall"] and own["recall"] < 0.5:
-            found = f"{own['recall']:.0%} on its {own['rows']:,} test rows"
-            yield f'The choice misses most of "{own["class"]}": recall is {found}.'
-    if few := [f'"{own["class"]}" ({own["rows"]})' for own in classes if own["rows"] < FEW_TEST_ROWS]:
-        yield f"Too few test rows to judge recall: {listing(few)}."
-
-
-def _broken_on_test_rows(decision: Comparison, choice: Point, run: Run) -> Iterator[str]:
-    """A limit on a mean is met on the rows that choose. Harder rows can break it."""
-    flops = max(choice.flops_test or 0, run.flops_test or 0)
-    means = {"flops": flops, "error": choice.error_test, "total_cost": decision.total_cost(choice, "test")}
-    for name, limit in decision.question.limit.given().items():
-        if (value := means.get(name)) is not None and value > limit:
-            found, allowed = _figure(decision, name, value), _figure(decision, name, limit)
-            remedy = " limit.flops_worst holds for every row." * (name == "flops")
-            yield f"The test rows break limit.{name}: there the choice has {found}, against {allowed}.{remedy}"
 
 
 def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:

@@ -1,7 +1,7 @@
 """One run from start to finish: fit, score, count, store."""
 
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,11 @@ from ecc.learners.convert.learners import as_learner
 from ecc.learners.shared import SharedWork
 from ecc.learners.traits import traits_of
 from ecc.runs import record
-from ecc.runs.counting import Measured, costs
-from ecc.runs.fitting import Doing, Fitted, Trainer, within
+from ecc.runs.counting import costs
+from ecc.runs.fitting import Doing, Trainer, within
 from ecc.runs.record import Part, Run
 from ecc.runs.store import PlannedRun
+from ecc.runs.validation import validation_scores
 from ecc.scores.calibration import Calibration, fit_gain, log_loss
 from ecc.stages import Stage, saving
 from ecc.stages.foreign import foreign_part
@@ -66,7 +67,7 @@ def train(
         model, facts, classes = fitted.model, fitted.context.facts, len(trainer.present)
         doing("scoring")
         seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
-        val, val_flops = _validation(planned, trainer, fitted, held)
+        val, val_flops = validation_scores(planned, trainer, fitted, held)
         counted = costs(model, classes, trainer.train.x[:1], val or test, test, facts)
 
     arrays = _arrays("test", data.test, test.scores, test.flops, classes)
@@ -110,48 +111,6 @@ def train(
         "facts": {key: value for key, value in facts.items() if value is not None and "flops_paper" not in key},
     }
     return planned.write(result, files, force)
-
-
-def _validation(
-    planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split
-) -> tuple[Measured | None, np.ndarray | None]:
-    """Scores on rows that had no part in the fit, and those rows' FLOPs where they vary."""
-    folds, crossed = planned.data.folds, fitted.context.cross_fitted
-    if not len(held):
-        return None, None
-    val = trainer.score(fitted, held) if folds is None or fitted.model.branches else None
-    tallies = None if val is None else val.tallies
-    if crossed is not None:
-        return Measured(trainer.widen(crossed[0].numpy()), tallies), None if tallies is None else crossed[1].numpy()
-    if folds is None:
-        assert val is not None
-        for member in fitted.borrowed_cross_fits:
-            deployed = trainer.widen(member.stage().map(torch.as_tensor(held.x, device=trainer.device)).cpu().numpy())
-            val = replace(val, scores=_as_cross_fitted(val.scores, deployed, trainer.widen(member.val_scores.numpy())))
-        return val, val.flops
-
-    scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
-    for fold in range(folds.max() + 1):
-        doing = within(trainer.doing, f"fold {fold + 1}")
-        part = Trainer(planned.data, planned.seed, trainer.device, trainer.shared, doing, without_fold=fold)
-        if len(part.present) < 2:
-            raise NotApplicable("A fold leaves only one class to train on. Lower data.folds, or add rows.")
-        rows, own = folds == fold, part.fit(planned.learner)
-        found = part.score(own, held[rows])
-        spent = np.array([own.model.ops().flops]) if found.flops is None else found.flops
-        scores[rows], flops[rows] = found.scores, spent if len(spent) == rows.sum() else spent.mean()
-    return Measured(scores, tallies), None if tallies is None else flops
-
-
-def _as_cross_fitted(scores: np.ndarray, deployed: np.ndarray, crossed: np.ndarray) -> np.ndarray:
-    """A wrapper's validation scores, less what its member gained by being fitted on those rows.
-
-    Where the wrapper repeats the `deployed` member's answer, it gives the `crossed` answer instead.
-    """
-    seen, unseen = deployed.argmax(axis=1), crossed.argmax(axis=1)
-    rows, swapped = np.flatnonzero(scores.argmax(axis=1) == seen), scores.copy()
-    swapped[rows, seen[rows]], swapped[rows, unseen[rows]] = scores[rows, unseen[rows]], scores[rows, seen[rows]]
-    return swapped
 
 
 def _member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:

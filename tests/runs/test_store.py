@@ -169,3 +169,14 @@ def test_a_users_stage_may_have_the_name_of_one_of_ours(digits, tmp_path):
     model = ecc.load(run)
     assert [type(stage) for stage in model.stages.stages] == [stages.Pool, stages.Affine, Pool]
     np.testing.assert_array_equal(model.scores(digits.test.x), run.scored("test").scores)
+
+
+def test_runs_with_dates_units_offsets_and_telling_blanks_still_open(tmp_path):
+    """Written once, by format1/write_columns.py. Never write them again."""
+    stored = shutil.copytree(Path(__file__).with_name("format1") / "columns", tmp_path / "columns")
+    runs = ecc.stored_runs(stored / "store")
+    assert len(runs) == 2
+    for run in runs:
+        model, test = ecc.load(run), run.scored("test")
+        assert (model.flagged, [column.kind for column in model.schema.columns][2]) == ({3}, "date")
+        np.testing.assert_allclose(model.decision_function(stored / "rows.csv")[test.index], test.scores, rtol=1e-3)

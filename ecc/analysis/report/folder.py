@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ecc.analysis import wording
+from ecc.analysis import caveats, wording
 from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.papers import economics, kernels
 from ecc.analysis.plotting import figure_style
@@ -121,7 +121,7 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "outdated": decision.outdated,
         "reason": wording.reason(decision),
         "chosen_on": "validation" if decision.part == "val" else "test",
-        "warnings": wording.warnings(decision),
+        "warnings": caveats.warnings(decision),
         "notes": wording.notes(decision),
         "command": decision.run and decision.run.result["command"],
         "lowest_error": row(decision.lowest_error),

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from ecc.analysis import wording
+from ecc.analysis import caveats, wording
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.plotting import figure_style
 from ecc.analysis.report.figures import front_figure
@@ -29,7 +29,12 @@ def fragment(decision: Comparison, verdict: bool) -> str:
 
 def _template(name: str, decision: Comparison) -> Template:
     environment = Environment(undefined=StrictUndefined, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.globals |= {"decision": decision, "words": wording, "wilson": wilson}
+    environment.globals |= {
+        "decision": decision,
+        "words": wording,
+        "warnings": caveats.warnings(decision),
+        "wilson": wilson,
+    }
     environment.filters |= {"figure": text.count, "percent": text.percent, "size": text.size, "shell": shlex.quote}
     environment.filters |= {
         "money": decision.question.prices.money,

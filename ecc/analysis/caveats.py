@@ -1,0 +1,64 @@
+"""What a reader should know before relying on a decision."""
+
+from collections.abc import Iterator
+
+from ecc.analysis.comparison import Comparison
+from ecc.analysis.points import Point
+from ecc.analysis.wording import ON_TEST_ROWS, figure, parts, recall
+from ecc.errors import listing
+from ecc.io.text import percent
+from ecc.runs.record import Run
+
+FEW_TEST_ROWS = 10
+
+
+def warnings(decision: Comparison) -> list[str]:
+    return [*_about_the_comparison(decision), *_about_the_choice(decision), *decision.data["warnings"]]
+
+
+def _about_the_comparison(decision: Comparison) -> Iterator[str]:
+    if decision.outdated:
+        yield f"This verdict is outdated: {decision.data['name']} has changed since, and has newer runs."
+    if decision.part == "test":
+        yield ON_TEST_ROWS
+    if decision.uncosted:
+        yield f"Left off the front, for lack of a cost: {listing((own.label for own in decision.uncosted), most=6)}."
+    for name in decision.question.limit.given().keys() & set(decision.points[0].means):
+        if unknown := [p.label for p in decision.points if p.means[name] is None and p not in decision.uncosted]:
+            yield f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
+    if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
+        yield f"Seed counts differ, from {seeds[0]} to {seeds[-1]}. A model with fewer is more likely to be lucky."
+
+
+def _about_the_choice(decision: Comparison) -> Iterator[str]:
+    if not (choice := decision.choice) or not decision.run:
+        return
+    lows, highs = zip(*map(choice.interval, parts(decision)))
+    if max(lows) > min(highs):
+        yield (
+            f"Validation and test errors disagree: {percent(choice.error_val)} against {percent(choice.error_test)}. "
+            "The test rows may come from another source, or the choice was lucky. Go by the test error."
+        )
+    yield from _broken_on_test_rows(decision, choice, decision.run)
+    if "warning" in (facts := decision.run.result["facts"]):
+        yield facts["warning"]
+    classes = recall(decision)
+    if never := [f'"{own["class"]}"' for own in classes if own["recall"] == 0]:
+        yield f"The choice never finds {listing(never)} among the test rows."
+    for own in classes:
+        if own["recall"] and own["recall"] < 0.5:
+            found = f"{own['recall']:.0%} on its {own['rows']:,} test rows"
+            yield f'The choice misses most of "{own["class"]}": recall is {found}.'
+    if few := [f'"{own["class"]}" ({own["rows"]})' for own in classes if own["rows"] < FEW_TEST_ROWS]:
+        yield f"Too few test rows to judge recall: {listing(few)}."
+
+
+def _broken_on_test_rows(decision: Comparison, choice: Point, run: Run) -> Iterator[str]:
+    """A limit on a mean is met on the rows that choose. Harder rows can break it."""
+    flops = max(choice.flops_test or 0, run.flops_test or 0)
+    means = {"flops": flops, "error": choice.error_test, "total_cost": decision.total_cost(choice, "test")}
+    for name, limit in decision.question.limit.given().items():
+        if (value := means.get(name)) is not None and value > limit:
+            found, allowed = figure(decision, name, value), figure(decision, name, limit)
+            remedy = " limit.flops_worst holds for every row." * (name == "flops")
+            yield f"The test rows break limit.{name}: there the choice has {found}, against {allowed}.{remedy}"
