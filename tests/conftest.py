@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -15,9 +16,15 @@ settings.register_profile(
 )
 settings.load_profile("ecc")
 
+gc.set_threshold(50_000)
 if os.environ.get("PYTEST_XDIST_WORKER"):
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    """The libraries' million objects live to the end, so the garbage collector need not keep visiting them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
