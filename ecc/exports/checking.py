@@ -65,7 +65,9 @@ def agreement(model: Model, x: np.ndarray, labels: np.ndarray, scores: np.ndarra
             if wrong.any():
                 break
             possible = model.scores(x[[row] * DRAWS])
-            wrong[row] = not (np.abs(possible - scores[row]) <= allowed[row]).all(axis=1).any()
+            # Where huge terms cancel, no two draws are alike, and none would land on the export's scores.
+            scatter = np.quantile(np.abs(np.diff(possible, axis=0)), 0.1, axis=0)
+            wrong[row] = not (np.abs(possible - scores[row]) <= allowed[row] + scatter).all(axis=1).any()
     same = labels == model.answers(expected)
     return Agreement(same, (differing | ~same) & ~wrong, wrong)
 
