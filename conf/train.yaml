@@ -1,4 +1,5 @@
 # ecc train model=lenet data=usps
+# ecc train model=mlp arithmetic=int bits=4
 # ecc train -m model=ldc,qdc data.per_class=10,50 seed=0,1,2
 # ecc train -m experiment=quick data=table data.path=parts.csv data.label=defect
 # ecc train -m experiment=frontier hydra/launcher=joblib
@@ -18,7 +19,8 @@ seed: 0              # training subset, row order and initial weights; never the
 device: auto         # auto, cpu, cuda, cuda:1 ...
 force: false         # train again though the run exists
 augment: 0           # altered copies of each training row
-bits: 32             # 8 for 8-bit weights
+arithmetic: float    # int for a model with no floating point
+bits: 32             # of a weight: 32 or 8; with arithmetic=int, 8 (the default), 4 or 2
 pack: null           # the batch of jobs that a launcher's worker takes at once
 
 hydra:

@@ -139,9 +139,9 @@ FREE = frozenset(
 
 _ELEMENTWISE = {
     "mul div square reciprocal": MUL,
-    "add sub rsub neg": ADD,
+    "add sub rsub neg __rshift__ __lshift__ bitwise_right_shift bitwise_left_shift": ADD,
     "eq ne gt ge lt le isnan abs maximum minimum clamp_min clamp_max relu threshold": CMP,
-    "logical_and logical_or logical_not bitwise_and bitwise_or bitwise_not": CMP,
+    "logical_and logical_or logical_not bitwise_and bitwise_or bitwise_not __and__": CMP,
     "hardtanh hardshrink sign": CMP * 2,
     "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt tanh sigmoid gelu sin cos": FN,
     "leaky_relu _prelu_kernel rrelu_with_noise": MUL + CMP,

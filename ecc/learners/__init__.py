@@ -7,6 +7,7 @@ from ecc.learners.convert.estimator import Estimator
 from ecc.learners.convert.module import Module
 from ecc.learners.features import PCA, Pooling, Prototypes, Selection
 from ecc.learners.gaussian import LDC, QDC, Fisher
+from ecc.learners.integer.learner import Integer
 from ecc.learners.kernels import RBF, AdditivePoly, CompletePoly, Mahalanobis, Poly
 from ecc.learners.neighbours import KAESA, KNN
 from ecc.learners.networks.learners import MLP, ConvNet, Logistic
@@ -22,5 +23,5 @@ __all__ = [
     "KAESA", "KNN", "LDC", "MLP", "PCA", "QDC", "RBF", "SVC", "AdditivePoly", "Augmented", "Boosted", "Cascade",
     "CompletePoly", "Context", "ConvNet", "Ensemble", "ExtraTrees", "Fisher", "LeNet", "Learner", "Logistic",
     "Mahalanobis", "Perceptron", "Pipeline", "Poly", "Pooling", "ProtoNN", "Prototypes", "Quantised", "RandomForest",
-    "Reduced", "Rows", "Selection", "Traits", "Tree", "Estimator", "Module",
+    "Reduced", "Rows", "Selection", "Traits", "Tree", "Estimator", "Module", "Integer",
 ]  # fmt: skip

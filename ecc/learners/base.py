@@ -86,6 +86,7 @@ class Context:
     facts: dict[str, Any] = field(default_factory=dict)
     borrowed_seconds: float = 0.0  # shared work that an earlier fit paid for
     cross_fitted: tuple[Tensor, Tensor] | None = None  # validation scores and FLOPs, from a learner that used them
+    weight_bits: int | None = None  # with arithmetic=int, the width that gradient training rounds weights to
 
     def generator(self, stream: int = 0) -> torch.Generator:
         """On the host, so that a seed gives the same draws on every device."""

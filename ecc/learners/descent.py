@@ -13,6 +13,7 @@ from torch.optim.adamw import adamw
 
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
+from ecc.learners.rounded_weights import RoundedWeights
 from ecc.stages import Affine, Scale
 from ecc.stages.hardware import one_thread
 
@@ -61,10 +62,12 @@ class Descent:
             AdamW([p for p in parameters if p.dim() not in (2, 4)], 0.0),
         ]
         module.zero_grad()
+        rounded = RoundedWeights(module, context.weight_bits)
         with torch.enable_grad(), seeded(context.seed, train.x.device), one_thread(flops * batch < SMALL_STEP):
             for step, rows in zip(range(steps), _batches(len(train), batch, context.generator(2), train.x.device)):
                 done = (step + 0.5) / steps
-                loss(module(train.x.index_select(0, rows)), rows).backward()
+                with rounded.in_place(1 if step == steps - 1 else done):
+                    loss(module(train.x.index_select(0, rows)), rows).backward()
                 lr = self.lr * min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2)
                 for optimiser in optimisers:
                     optimiser.step(lr)

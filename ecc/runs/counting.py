@@ -14,7 +14,11 @@ from ecc.stages import Chain, Stage
 from ecc.stages.base import DISTANCES, Decide
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import block_rows
+from ecc.stages.integer import Quantise
 from ecc.stages.saving import on_host
+
+# Fields that hold int64 in an integer model, and floats in any other.
+WHOLE_PARAMETERS = {"bias", "codes", "fill", "gains", "norms", "offset", "threshold", "thresholds", "values"}
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,12 @@ def _stage_costs(stage: Stage, ops: Ops, traced: Any) -> dict[str, Any]:
 
 
 def _parameters(model: Stage) -> int:
-    return sum(t.numel() for t in model.state_dict().values() if t.is_floating_point() or t.dtype == torch.int8)
+    """Weights, biases, thresholds and the like, but no indices."""
+    if isinstance(model, Quantise):
+        return 0
+    tensors = ((name, own) for name, own in model.fields().items() if isinstance(own, Tensor))
+    own = sum(t.numel() for name, t in tensors if t.dtype != torch.int64 or name in WHOLE_PARAMETERS)
+    return own + sum(map(_parameters, model.parts()))
 
 
 def _number(value: float) -> float | None:

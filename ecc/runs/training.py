@@ -29,6 +29,7 @@ from ecc.scores.calibration import Calibration, fit_gain, log_loss
 from ecc.stages import Stage, saving
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import full_precision, pick_device
+from ecc.stages.integer.ends import score_unit
 
 
 def run(
@@ -104,6 +105,7 @@ def train(
         "learner": naming.identity(planned.learner),
         "foreign": foreign and foreign.reason,
         "gain": gain,
+        "score_unit": score_unit(model),
         "cross_fitted": fitted.context.cross_fitted is not None or bool(fitted.borrowed_cross_fits),
         "calibration": asdict(Calibration.fit(scores, y))
         | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},

@@ -49,7 +49,7 @@ class Conv(Weighted):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.reshape(-1, *self.shape)
-        weight, padding, groups = self.weight.float(), self.padding, 1
+        weight, padding, groups = self.weight.to(x.dtype), self.padding, 1
         if self.background and padding:
             x, padding = F.pad(x, [padding] * 4, value=self.background), 0
         if self.planes is not None and torch.jit.is_tracing():

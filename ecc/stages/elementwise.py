@@ -12,6 +12,7 @@ from ecc.stages.base import Stage
 
 Function = Literal["relu", "step", "tanh", "sqrt", "exp", "pow"]
 TINY = 1e-30
+BLANK = -(2**15)  # stands for NaN in an integer model's input
 # Below this exp gives denormal numbers, which are worth nothing and a hundred times slower to multiply.
 EXP_FLOOR = -60.0
 # A value this many standard deviations from zero keeps only four of float32's seven digits when it is standardised.
@@ -79,8 +80,8 @@ class Encode(Stage):
         plain, blank, coded, flagged = (
             x.index_select(1, at) for at in (self.plain, self.blank, self.coded, self.flagged)
         )
-        filled = torch.where(blank.isnan(), self.fill, blank)
-        return torch.cat([plain, filled, (coded == self.codes).to(x.dtype), flagged.isnan().to(x.dtype)], dim=1)
+        filled = torch.where(_is_blank(blank), self.fill, blank)
+        return torch.cat([plain, filled, (coded == self.codes).to(x.dtype), _is_blank(flagged).to(x.dtype)], dim=1)
 
     def ops(self) -> Ops:
         return Ops(cmp=len(self.blank) + len(self.coded) + len(self.flagged))
@@ -88,6 +89,10 @@ class Encode(Stage):
     @property
     def width(self) -> int:
         return len(self.plain) + len(self.blank) + len(self.coded) + len(self.flagged)
+
+
+def _is_blank(x: Tensor) -> Tensor:
+    return x.isnan() if x.is_floating_point() else x == BLANK
 
 
 class Activation(Stage):

@@ -7,6 +7,7 @@ from ecc.stages.base import Chain, Stage
 from ecc.stages.combine import Cascade, Sum
 from ecc.stages.conv import Conv
 from ecc.stages.elementwise import Scale
+from ecc.stages.integer import Quantise
 from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.neighbours import Distances, Neighbours
 from ecc.stages.search import distance_products
@@ -23,6 +24,8 @@ def quantise(stage: Stage, x: Tensor) -> Stage:
 
 def _quantise(stage: Stage, x: Tensor) -> Stage:
     match stage:
+        case Chain() if any(isinstance(part, Quantise) for part in stage.stages):
+            return stage
         case Chain():
             stages = []
             for part in stage.stages:

@@ -31,14 +31,14 @@ class Nodes(Stage):
         if x.device not in self._paths:
             self._paths[x.device] = self._small_trees()
         paths = self._paths[x.device]
-        return paths(x, trees) if paths else self._step_by_step(x, self.roots[trees])
+        return paths(x.float(), trees) if paths else self._step_by_step(x, self.roots[trees])
 
     def _small_trees(self) -> Paths | None:
         if not 0 < len(self.feature) < MOST_LEAVES * len(self.roots) or int(self.depths().max()) >= MOST_LEAVES:
             return None
         branch = self.branch.tolist()
         trees = [list(paths_from(root, branch, {})) for root in self.roots.tolist()]
-        return Paths(trees, self.feature, self.threshold) if max(map(len, trees)) <= MOST_LEAVES else None
+        return Paths(trees, self.feature, self.threshold.float()) if max(map(len, trees)) <= MOST_LEAVES else None
 
     def _step_by_step(self, x: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
         leaves = roots.repeat(len(x))
@@ -108,7 +108,7 @@ class Forest(_Walker):
             votes, spent, going = scores[rows], cost[rows], torch.ones_like(rows, dtype=torch.bool)
             for tree, (vote, depth) in enumerate(zip(leaves.T, depths.T), start=first):
                 tested = tree < len(needed) - 1
-                votes.scatter_add_(1, vote[:, None], going[:, None].float())
+                votes.scatter_add_(1, vote[:, None], going[:, None].to(votes.dtype))
                 spent[:, ADD] += going * (1 + tested)
                 spent[:, CMP] += going * (depth + tested * (2 + 2 * (vote != leader)))
                 ahead = votes.gather(1, vote[:, None]) > votes.gather(1, leader[:, None])

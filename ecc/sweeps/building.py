@@ -13,7 +13,7 @@ import torch
 from ecc.data import Data
 from ecc.data.splits import Splitting
 from ecc.errors import EccError, one_of, require
-from ecc.learners import Augmented, Learner, Pipeline, Quantised
+from ecc.learners import Augmented, Integer, Learner, Pipeline, Quantised
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.descent import seeded
 from ecc.sweeps.configs import Config
@@ -54,7 +54,11 @@ def learner_of(config: Config) -> Learner:
     if copies or config["teacher"]:
         teacher = as_learner(instantiate(config["teacher"], "teacher")) if config["teacher"] else None
         learner = Augmented(learner, copies, teacher)
-    one_of("bits", config["bits"], [32, 8])
+    one_of("arithmetic", config["arithmetic"], ["float", "int"])
+    one_of("bits", config["bits"], [32, 8, 4, 2])
+    if config["arithmetic"] == "int":
+        return Integer(learner, min(config["bits"], 8))
+    require(config["bits"] >= 8, f"bits={config['bits']} needs arithmetic=int. With floats, weights have 32 or 8 bits.")
     return Quantised(learner) if config["bits"] == 8 else learner
 
 

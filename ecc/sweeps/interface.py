@@ -66,7 +66,8 @@ def sweep(
 
 def compose_presets(placement: Config, values: dict[str, Any]) -> tuple[Config, set[str]]:
     """What Hydra composes from our own YAML files, for programs that do without it. A test holds the two equal."""
-    config: Config = {"seed": 0, "augment": 0, "bits": 32, "data": dict.fromkeys(["per_class", "val", "range"])}
+    config: Config = {"seed": 0, "augment": 0, "arithmetic": "float", "bits": 32}
+    config["data"] = dict.fromkeys(["per_class", "val", "range"])
     for group, default in DEFAULT_GROUPS.items():
         config[group] = preset(group, values.get(group, default))
         [(path, name)] = config[group].pop("defaults", [{"": ""}])[0].items()

@@ -1,0 +1,1 @@
+"""Turning a trained model into one that has no floating point."""

@@ -1,0 +1,52 @@
+"""Choosing the integers that stand for a model's input."""
+
+import torch
+from torch import Tensor
+
+from ecc.data.core import Schema
+from ecc.stages.integer import Quantise
+
+MOST = 2**15 - 1
+SEEN = 16_000  # the level of the furthest training value, which leaves as much room again for later rows
+OUTLYING = 64  # a value this many times as far out as nearly all others is held at the end of the range
+SAMPLE_ROWS = 2**16
+
+
+def quantiser(x: Tensor, schema: Schema) -> Quantise:
+    """Pixels become bytes, and a table's columns 16-bit numbers. `x` is the raw training rows."""
+    if schema.image_shape:
+        return _pixels(x, schema)
+    sample = x[:: -(-len(x) // SAMPLE_ROWS)].cpu().double()
+    scale, offset = torch.tensor([_column(values[values.isfinite()]) for values in sample.T]).T
+    return Quantise(scale, offset, -MOST, MOST)
+
+
+def _pixels(x: Tensor, schema: Schema) -> Quantise:
+    """Pixels that their files held as bytes keep those values."""
+    sample = x[:: -(-len(x) // 512)].cpu().double()
+    low, high = schema.pixel_range or (float(x.min()), float(x.max()))
+    first, last = schema.file_range or (low, high)
+    if 0 <= first < last <= 255:
+        scale = (high - low) / (last - first)
+        if _whole((sample - low) / scale + first):
+            return Quantise(torch.tensor([scale]), torch.tensor([low - first * scale]), 0, 255)
+    return Quantise(torch.tensor([(high - low) / 255 or 1.0]), torch.tensor([float(low)]), 0, 255)
+
+
+def _column(values: Tensor) -> tuple[float, float]:
+    """Its scale and offset. Small whole numbers stay as they are, and a few decimals are kept exactly."""
+    if not len(values) or (bool((values == values.round()).all()) and float(values.abs().max()) <= MOST):
+        return 1.0, 0.0
+    median = float(values.median())
+    gaps = (values - median).abs()
+    if not gaps.any():
+        return abs(median) / 1000, median
+    for scale in (10.0**-decimals for decimals in range(7)):
+        levels = (values - median) / scale
+        if gaps.max() <= SEEN * scale and _whole(levels) and len(levels.round().unique()) == len(values.unique()):
+            return scale, median
+    return min(float(gaps.max()), OUTLYING * float(gaps[gaps > 0].quantile(0.95))) / SEEN, median
+
+
+def _whole(levels: Tensor) -> bool:
+    return bool(((levels - levels.round()).abs() < 0.02).all())

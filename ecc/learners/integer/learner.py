@@ -1,0 +1,75 @@
+"""`arithmetic=int`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch import Tensor
+
+from ecc.cost import Ops
+from ecc.errors import one_of
+from ecc.learners import naming
+from ecc.learners.base import Context, Learner, Rows
+from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
+from ecc.learners.convert.learners import as_learner
+from ecc.learners.integer.conversion import integer_model
+from ecc.learners.integer.inputs import quantiser
+from ecc.learners.pipeline import fit_raw
+from ecc.learners.traits import Traits, traits_of
+from ecc.stages import Stage
+from ecc.stages.base import DISTANCES
+from ecc.stages.fold import fold
+from ecc.stages.saving import on_host
+
+BITS = (8, 4, 2)
+MUCH_CHANGED = 0.05
+SAMPLE_ROWS = 2048
+SAMPLE_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class Integer(naming.Named):
+    """`learner`'s model with no floating point, and weights of `bits`. A network is trained with them rounded."""
+
+    learner: Learner
+    bits: int = 8
+
+    def __post_init__(self) -> None:
+        one_of("bits", self.bits, BITS)
+        inner = self.learner.learner if isinstance(self.learner, Quantised | Integer) else as_learner(self.learner)
+        if isinstance(inner, Cascade | Ensemble):  # so that they are chosen and tuned as what will run
+            members = (own if isinstance(own, Integer) else Integer(own, self.bits) for own in inner.members)
+            inner = replace(inner, members=tuple({naming.cache_key(own): own for own in members}.values()))
+        object.__setattr__(self, "learner", inner)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(raw=True, cross_fits=traits_of(self.learner).cross_fits)
+
+    def family(self) -> str:
+        return naming.family(self.learner)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        context.weight_bits = self.bits
+        model = fit_raw(self.learner, train, context)
+        # Folding would move weights off the levels that they were trained on.
+        model = model if "steps" in context.facts else fold(model)
+        x = train.sample(min(SAMPLE_ROWS, max(128, SAMPLE_VALUES // max(model.width, train.features)))).cpu()
+        integer = integer_model(host := on_host(model), quantiser(train.x, context.schema), x, self.bits)
+        changed = float((integer.map(x).argmax(dim=1) != host.map(x).argmax(dim=1)).float().mean())
+        if changed > MUCH_CHANGED:
+            context.warn(f"Rounding to integers, with bits={self.bits}, changes {changed:.0%} of this model's labels.")
+        context.facts = {key: value for key, value in context.facts.items() if not key.startswith("flops_paper")}
+        if context.cross_fitted is not None:
+            scores, flops = context.cross_fitted
+            context.cross_fitted = scores, flops + _flops(integer, x) - _flops(host, x)
+        return integer
+
+    def label(self) -> str:
+        return f"{naming.label(self.learner)} int{self.bits}"
+
+    def settings(self) -> dict[str, Any]:
+        return {**naming.settings(self.learner), "arithmetic": "int", "bits": self.bits}
+
+
+def _flops(model: Stage, x: Tensor) -> float:
+    return Ops(*model.map_measured(x)[1].mean(dim=0)[:DISTANCES].tolist()).flops

@@ -1,0 +1,82 @@
+"""Integer stages that treat each value by itself."""
+
+from torch import Tensor
+
+from ecc.cost.ops import Ops
+from ecc.stages.base import Stage
+
+
+class Rescale(Stage):
+    """((x >> `drop`) * multiplier + offset) >> shift, held within `low` and `high`. With `low` at 0 it rectifies.
+
+    x is first held within ±`reach`, if that is given, so that nothing overflows. The `size` values are `planes` runs.
+    Each tensor has a row for each plane or one for all, and `offset` may have a column for each value of a plane.
+    """
+
+    multiplier: Tensor
+    offset: Tensor
+    shift: Tensor
+    size: int
+    planes: int
+    drop: int
+    reach: int | None
+    low: int
+    high: int
+
+    def __init__(
+        self,
+        multiplier: Tensor,
+        offset: Tensor,
+        shift: Tensor,
+        size: int,
+        planes: int,
+        drop: int,
+        reach: int | None,
+        low: int,
+        high: int,
+    ) -> None:
+        tensors = {"multiplier": multiplier, "offset": offset, "shift": shift}
+        super().__init__(**tensors, size=size, planes=planes, drop=drop, reach=reach, low=low, high=high)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.reshape(-1, self.planes, self.size // self.planes)
+        x = x if self.reach is None else x.clamp(-self.reach, self.reach)
+        x = x >> self.drop if self.drop else x
+        return ((x * self.multiplier + self.offset) >> self.shift).clamp(self.low, self.high).flatten(1)
+
+    def ops(self) -> Ops:
+        return Ops(mul=1, add=2 + bool(self.drop), cmp=2 + 2 * (self.reach is not None)) * self.size
+
+    @property
+    def width(self) -> int:
+        return 4 * self.size
+
+    def describe(self) -> str:
+        return f"Rescale {self.size}"
+
+
+class Lookup(Stage):
+    """A `function` of each of `size` values from 0 up, by straight lines between table entries 2^`shift` apart."""
+
+    table: Tensor
+    shift: int
+    size: int
+    function: str
+
+    def __init__(self, table: Tensor, shift: int, size: int, function: str) -> None:
+        super().__init__(table=table, shift=shift, size=size, function=function)
+
+    def forward(self, x: Tensor) -> Tensor:
+        place = x >> self.shift
+        below, above = self.table[place], self.table[1:][place]
+        return below + (((above - below) * (x & (2**self.shift - 1)) + 2 ** (self.shift - 1)) >> self.shift)
+
+    def ops(self) -> Ops:
+        return Ops(mul=1, add=5, cmp=1) * self.size
+
+    @property
+    def width(self) -> int:
+        return 8 * self.size
+
+    def describe(self) -> str:
+        return f"{self.function} {self.size}, by table"

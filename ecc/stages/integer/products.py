@@ -1,0 +1,118 @@
+"""Integer dot products, with weights of 8, 4 or 2 bits. torch sums them in float64, where they are exact."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.cost.ops import Ops, dot, selection
+from ecc.stages.base import Stage
+from ecc.stages.conv import Conv
+from ecc.stages.integer.pointwise import Rescale
+from ecc.stages.linear import Affine, SparseAffine
+from ecc.stages.neighbours import votes
+
+
+def packed_bytes(weight: Tensor, bits: int) -> int:
+    """Each output's weights start on a new byte."""
+    return len(weight) * math.ceil(weight[0].numel() * bits / 8)
+
+
+def _whole(sums: Tensor) -> Tensor:
+    """A GPU may convolve by transforms, which leave the sums a hair off."""
+    return (sums if torch.jit.is_tracing() else sums.round()).long()
+
+
+class IntProducts(Stage):
+    """The sums of a `layer` that has int8 weights and no bias, and then their `rescale`, if there is one."""
+
+    layer: Affine | SparseAffine | Conv
+    bits: int
+    rescale: Rescale | None
+
+    def __init__(self, layer: Affine | SparseAffine | Conv, bits: int, rescale: Rescale | None = None) -> None:
+        super().__init__(layer=layer, bits=bits, rescale=rescale)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if isinstance(self.layer, Conv) or (torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)):
+            sums = _whole(self.layer(x.double())).flatten(1)
+        else:
+            sums = _whole(F.linear(x.double(), self.layer.dense().double()))
+        return sums if self.rescale is None else self.rescale(sums)
+
+    def ops(self) -> Ops:
+        return sum((part.ops() for part in self.parts()), Ops())
+
+    def n_bytes(self) -> int:
+        if isinstance(self.layer, SparseAffine):
+            return super().n_bytes()
+        return super().n_bytes() - self.layer.weight.numel() + packed_bytes(self.layer.weight, self.bits)
+
+    @property
+    def width(self) -> int:
+        return 4 * super().width
+
+    def describe(self) -> str:
+        return f"{self.layer.describe()}, {self.bits} bits"
+
+
+class IntDistances(Stage):
+    """Squared distances from a row of bytes to vectors, and then their `rescale`, if there is one.
+
+    A vector is `spacing` times its codes. They run from 0 to 2^bits − 1, and `weight` holds them less 2^(bits − 1).
+    """
+
+    weight: Tensor
+    norms: Tensor
+    spacing: int
+    bits: int
+    rescale: Rescale | None
+
+    def __init__(self, weight: Tensor, norms: Tensor, spacing: int, bits: int, rescale: Rescale | None = None) -> None:
+        super().__init__(weight=weight, norms=norms, spacing=spacing, bits=bits, rescale=rescale)
+        self._codes = weight.double() + 2 ** (bits - 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        self._codes = self._codes.to(x.device)
+        products = _whole(F.linear(x.double(), self._codes))
+        squares = products.mul_(-2 * self.spacing).add_(self.norms).add_((x * x).sum(dim=1, keepdim=True))
+        return squares if self.rescale is None else self.rescale(squares)
+
+    def ops(self) -> Ops:
+        vectors, d = self.weight.shape
+        return sum((part.ops() for part in self.parts()), (dot(d) + Ops(mul=1, add=2)) * vectors + dot(d))
+
+    def n_bytes(self) -> int:
+        return super().n_bytes() - self.weight.numel() + packed_bytes(self.weight, self.bits)
+
+    @property
+    def width(self) -> int:
+        return 4 * len(self.weight)
+
+    def describe(self) -> str:
+        return f"Distances to {len(self.weight)}, {self.bits} bits"
+
+
+class IntNeighbours(Stage):
+    """Votes of the k nearest vectors. Of vectors equally near, the earlier one votes."""
+
+    distances: IntDistances
+    labels: Tensor
+    k: int
+    classes: int
+
+    def __init__(self, distances: IntDistances, labels: Tensor, k: int, classes: int) -> None:
+        super().__init__(distances=distances, labels=labels, k=k, classes=classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        keys = self.distances(x)
+        if not torch.jit.is_tracing():
+            keys = keys.mul_(len(self.labels)).add_(torch.arange(len(self.labels), device=x.device))
+        return votes(self.labels[keys.topk(self.k, largest=False).indices], self.classes).long()
+
+    def ops(self) -> Ops:
+        return self.distances.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)
+
+    def describe(self) -> str:
+        return f"{self.k} nearest of {len(self.labels)}, {self.distances.bits} bits"

@@ -1,0 +1,76 @@
+"""Integer stages that have no weights: pooling, and what prepares a row for a kernel."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.cost.ops import Ops, dot
+from ecc.stages.base import Stage
+from ecc.stages.conv import Pool
+
+FRACTION = 14  # bits after the point, in values from -1 to 1
+MEAN_SHIFT = 22
+
+
+class IntPool(Stage):
+    """`pool` on bytes. A mean is the sum times `reciprocal`, shifted, since small chips divide slowly."""
+
+    pool: Pool
+
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(pool=pool)
+
+    @property
+    def reciprocal(self) -> int:
+        return 2**MEAN_SHIFT // self.pool.size**2
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.pool.function == "max":
+            return self.pool(x.float()).long().flatten(1)
+        size, images = self.pool.size, x.reshape(-1, *self.pool.shape)
+        sums = images.unfold(2, size, size).unfold(3, size, size).sum(dim=(4, 5)).flatten(1)
+        return (sums * self.reciprocal + 2 ** (MEAN_SHIFT - 1)) >> MEAN_SHIFT
+
+    def ops(self) -> Ops:
+        mean = Ops(mul=1, add=self.pool.size**2 + 2) * math.prod(self.pool.out_shape)
+        return self.pool.ops() if self.pool.function == "max" else mean
+
+
+class IntNormalise(Stage):
+    """Scales a row to length 2^FRACTION, after appending `extra` if that is not zero."""
+
+    size: int
+    extra: int
+
+    def __init__(self, size: int, extra: int = 0) -> None:
+        super().__init__(size=size, extra=extra)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.pad(x, (0, 1), value=self.extra) if self.extra else x
+        length = (x * x).sum(dim=1, keepdim=True).double().sqrt().long() + 1
+        return (x * torch.full_like(length, 2**30).div(length, rounding_mode="floor")) >> (30 - FRACTION)
+
+    def ops(self) -> Ops:
+        size = self.size + bool(self.extra)
+        return dot(size) + Ops(mul=size + 1, add=size + 1, fn=1)
+
+
+class IntPowers(Stage):
+    """x, x², … up to `degree`, side by side, for values of which 2^FRACTION stands for 1."""
+
+    size: int
+    degree: int
+
+    def __init__(self, size: int, degree: int) -> None:
+        super().__init__(size=size, degree=degree)
+
+    def forward(self, x: Tensor) -> Tensor:
+        powers = [x]
+        for _ in range(self.degree - 1):
+            powers.append((powers[-1] * x) >> FRACTION)
+        return torch.cat(powers, dim=1)
+
+    def ops(self) -> Ops:
+        return Ops(mul=1, add=1) * (self.size * (self.degree - 1))
