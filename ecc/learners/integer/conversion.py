@@ -27,7 +27,7 @@ LEAF_ERROR = 0.01  # of the scores' spread; if 8-bit leaves err by more, they ge
 @torch.no_grad()
 def integer_model(model: Stage, inputs: Quantise, x: Tensor, bits: int) -> Chain:
     """`model` behind `inputs`, with weights of `bits`. `x` is a sample of raw rows, which sets every range."""
-    start = Flow((), inputs.map(x), inputs.scale.double(), inputs.offset.double(), inputs.low, inputs.high, False)
+    start = Flow((), inputs.map(x), inputs.scale.double(), inputs.offset.double(), inputs.low, inputs.high, x)
     start = replace(start.standing_for(start.step, start.shift), fine=not start.is_bytes)
     scores = convert(Chain([model]), start, bits).as_scores()
     return Chain([inputs, *scores.stages, Dequantise(float(scores.step[0].float()), scores.bound)])
@@ -57,6 +57,7 @@ def _chain(stage: Chain, flow: Flow, bits: int) -> Flow:
             flow = activation(flow, part, in_bytes=on_images and i < len(parts) - 1)
         else:
             flow = convert(part, flow, bits)
+        flow = replace(flow, exact=part.map(flow.exact))
     return flow
 
 

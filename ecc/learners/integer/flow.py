@@ -28,7 +28,8 @@ class Flow:
     shift: Tensor
     low: int
     high: int
-    fine: bool  # the input has 16 bits, so hidden units get as many
+    exact: Tensor  # what the float model has at this point
+    fine: bool = False  # the input has 16 bits, so hidden units get as many
 
     @property
     def real(self) -> Tensor:
@@ -58,7 +59,7 @@ class Flow:
     def then(self, stage: Stage, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
         x = stage.map(self.x)
         step, shift = (torch.as_tensor(own, dtype=torch.float64).expand(x.shape[1]) for own in (step, shift))
-        return Flow((*self.stages, stage), x, step, shift, low, high, self.fine)
+        return replace(self, stages=(*self.stages, stage), x=x, step=step, shift=shift, low=low, high=high)
 
     def onto(self, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
         """The same values as integers from `low` to `high` with this step and shift."""

@@ -15,12 +15,16 @@ from ecc.stages.integer.products import packed_bytes
 HARMLESS = 1e-4  # an error's variance, as a share of the output's
 SPARSE = 0.35  # with more weights than this left, skipping the zeros takes longer than multiplying them
 MOST_FEEDBACK_WORK = 2e9
+MOST_REFITTED = 8192  # inputs
+PENALTIES = (1e-4, 1e-3, 1e-2, 0.1, 1, 1e9)
 
 
 def matrix(flow: Flow, stage: Affine | SparseAffine, bits: int) -> Flow:
     """The inputs are taken as they come, unless other steps for them would make the weights round much better."""
-    weight = stage.dense().double()
-    exact = flow.real @ weight.T + (0 if stage.bias is None else stage.bias)
+    weight, wanted = stage.dense().double(), stage.map(flow.exact).double()
+    if not _on_levels(weight, bits) and weight.count_nonzero() > SPARSE * weight.numel():
+        weight = _refitted(weight, flow.real, wanted)
+    exact = flow.real @ weight.T
     effect = (weight * flow.real.std(dim=0, correction=0)).norm(dim=1, keepdim=True).clamp_min(1e-300)
     largest = (weight.abs() / effect).amax(dim=0)
     even_weights = 1 / largest.clamp_min(1e-12 * float(largest.max()) or 1)
@@ -41,7 +45,31 @@ def matrix(flow: Flow, stage: Affine | SparseAffine, bits: int) -> Flow:
 
     bound = _bound(codes, flow)
     sums = flow.then(IntProducts(_smaller(codes.to(torch.int8), bits), bits), step, 0, -bound, bound)
-    return sums.standing_for(step, (exact - sums.real).mean(dim=0))
+    return sums.standing_for(step, (wanted - sums.real).mean(dim=0))
+
+
+def _on_levels(weight: Tensor, bits: int) -> bool:
+    """Whether the weights were trained rounded."""
+    codes, step = _nearest(weight, torch.ones_like(weight[0]), bits)
+    return bool((codes * step[:, None] - weight).norm() <= 1e-5 * weight.norm())
+
+
+def _refitted(weight: Tensor, x: Tensor, wanted: Tensor) -> Tensor:
+    """Weights that make up for the rounding in earlier stages, which a kernel machine's would otherwise magnify.
+
+    They are a ridge regression on what is missing. Every fourth row is held out, to choose the penalty.
+    """
+    missing = wanted - x @ weight.T
+    x, missing = x - x.mean(dim=0), missing - missing.mean(dim=0)
+    if missing.var() <= HARMLESS * wanted.var(dim=0).mean() or weight.shape[1] > MOST_REFITTED:
+        return weight
+    spread, held = x.std(dim=0).clamp_min(1e-3 * float(x.std())), torch.arange(len(x)) % 4 == 0
+    x = x / spread.clamp_min(1e-300)
+    left, values, right = torch.linalg.svd(x[~held], full_matrices=False)
+    along = left.T @ missing[~held]
+    changes = [right.T @ (along * (values / (values**2 + penalty * len(x)))[:, None]) for penalty in PENALTIES]
+    best = min(changes, key=lambda change: float((x[held] @ change - missing[held]).norm()))
+    return weight + best.T / spread.clamp_min(1e-300)
 
 
 def _smaller(codes: Tensor, bits: int) -> Affine | SparseAffine:
@@ -111,7 +139,8 @@ def distances(flow: Flow, products: Affine, bits: int) -> tuple[Flow, IntDistanc
         raise NotApplicable(f"Distances over {flow.size:,} features could overflow 32 bits. Use features=pca first.")
     vectors = products.dense().double() / -2
     if not (flow.is_bytes and flow.has_one_step):
-        least, most = flow.real.quantile(torch.tensor([0.001, 0.999], dtype=torch.float64), dim=0)
+        both = torch.cat([flow.real, vectors[:: -(-len(vectors) // len(flow.x))]]).sort(dim=0).values
+        least, most = both[len(both) // 2000], both[-1 - len(both) // 2000]
         step = 1.1 * float((most - least).max()) / BYTE or 1.0
         flow = flow.onto(step, (least + most) / 2 - 128 * step, 0, BYTE)
     spacing = max(1, round(int(flow.x.max()) / (2**bits - 1)))
