@@ -7,6 +7,7 @@ import numpy as np
 from ecc.analysis.points import Point
 from ecc.runs.record import Part
 from ecc.scores.calibration import Calibration, cross_folds
+from ecc.scores.integer_rule import ruled
 from ecc.scores.rule import REJECT, Rule
 
 
@@ -21,14 +22,14 @@ class Answers:
     def of(cls, point: Point, part: Part, rule: Rule | None) -> "Answers":
         plain, given = [], []
         for run in point.runs:
-            rows = run.scored(part)
+            rows, unit = run.scored(part), run.result.get("score_unit")
             plain.append(rows.predicted)
             if rule is None:
                 given.append(plain[-1])
             elif part == "test":
-                given.append(rule.decide(run.calibration(rule)(rows.scores)))
+                given.append(ruled(rule, run.calibration(rule), rows.scores, unit))
             else:
-                given.append(rule.decide(_cross_fitted(rows.scores, rows.y, rule)))
+                given.append(_cross_fitted(rows.scores, rows.y, rule, unit))
         return cls(rows.y, np.stack(plain), np.stack(given), rule)
 
     def losses(self, plain: bool = False) -> np.ndarray:
@@ -48,10 +49,11 @@ class Answers:
         return counts
 
 
-def _cross_fitted(scores: np.ndarray, y: np.ndarray, rule: Rule) -> np.ndarray:
-    """No row's probabilities come from a calibration that saw it."""
-    probabilities = np.empty(scores.shape)
+def _cross_fitted(scores: np.ndarray, y: np.ndarray, rule: Rule, unit: float | None) -> np.ndarray:
+    """No row's answer comes from a calibration that saw it."""
+    answers = np.empty(len(y), dtype=np.int64)
     for held in cross_folds(len(y)):
         fitted = Calibration.fit(scores[~held], y[~held])
-        probabilities[held] = rule.shifted(fitted, np.bincount(y[~held], minlength=scores.shape[1]))(scores[held])
-    return probabilities
+        shifted = rule.shifted(fitted, np.bincount(y[~held], minlength=scores.shape[1]))
+        answers[held] = ruled(rule, shifted, scores[held], unit) if held.any() else []
+    return answers

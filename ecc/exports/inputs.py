@@ -38,6 +38,29 @@ def describe_input(model: Model) -> list[str]:
     return lines
 
 
+def describe_integer_input(model: Model, blank: str) -> list[str]:
+    """`blank` is the name of the value that stands for one."""
+    assert model.quantiser
+    scales, offsets = (own.tolist() for own in (model.quantiser.scale, model.quantiser.offset))
+    if model.schema.image_shape:
+        return [f"The same pixels as bytes: {_level('pixel', scales[0], offsets[0])}."]
+    lines = ["The same columns as 16-bit integers, with categories as their codes."]
+    usual = model.integer_input(np.full((1, len(scales)), np.nan, dtype=np.float32))[0]
+    for i, column in enumerate(model.schema.columns):
+        if column.categories is None:
+            level = _level("value", scales[i], offsets[i])
+            lines.append(f'  [{i}] "{column.name}": {level}; for a blank, pass {blank if column.blanks else usual[i]}')
+    return lines
+
+
+def _level(name: str, scale: float, offset: float) -> str:
+    if (scale, offset) == (1, 0):
+        return f"the {name} itself"
+    short_scale, short_offset = (np.format_float_positional(np.float32(own), trim="-") for own in (scale, abs(offset)))
+    moved = f"({name} {'-' if offset > 0 else '+'} {short_offset})" if offset else name
+    return f"{moved} / {short_scale}, rounded"
+
+
 def column_metadata(model: Model) -> list[dict[str, Any]]:
     """The same for programs, as JSON values."""
     fields = "name", "kind", "categories", "unit", "epoch", "decimal", "dayfirst"

@@ -21,9 +21,11 @@ from ecc.runs import record
 from ecc.runs.counting import measure
 from ecc.runs.record import Run
 from ecc.scores.calibration import Calibration
+from ecc.scores.integer_rule import IntegerRule, ruled, whole_scores
 from ecc.scores.rule import Rule
 from ecc.stages import Chain, Encode, Stage, saving
 from ecc.stages.hardware import full_precision, pick_device
+from ecc.stages.integer.ends import Quantise, score_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,20 +97,54 @@ class Model:
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """For rows that are already the stages' input, as the exported C takes them."""
-        if len(self.guard) and np.isnan(x).any():
-            x = np.where(np.isnan(x), self.guard, x)
         with full_precision():
-            return measure(self.stages, torch.from_numpy(x).to(self.device), cost_rows=0).scores
+            return measure(self.stages, self._guarded(x), cost_rows=0).scores
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
         """Places in `classes`, or -1 for a rejection."""
-        return scores.argmax(axis=1) if self.rule is None else self.rule.decide(self.calibration(scores))
+        if self.rule is None:
+            return scores.argmax(axis=1)
+        return ruled(self.rule, self.calibration, scores, self.score_unit)
+
+    @property
+    def score_unit(self) -> float | None:
+        """An integer model's scores are whole multiples of this. None for a float model."""
+        return score_unit(self.stages)
+
+    @property
+    def quantiser(self) -> Quantise | None:
+        return None if self.score_unit is None else self.stages.stages[0]
+
+    @property
+    def integer_rule(self) -> IntegerRule | None:
+        unit = self.score_unit
+        return None if self.rule is None or unit is None else IntegerRule.of(self.rule, self.calibration, unit)
+
+    def integer_input(self, x: np.ndarray) -> np.ndarray:
+        """What `ecc_predict_int` takes for the rows that `ecc_predict` takes."""
+        require(self.quantiser, f"{self.run.label} is a float model. Train it with arithmetic=int.")
+        assert self.quantiser
+        levels = self.quantiser.map(self._guarded(x)).cpu().numpy()
+        return levels.astype(np.uint8 if self.quantiser.low == 0 else np.int16)
+
+    def integer_scores(self, x: np.ndarray) -> np.ndarray:
+        """What `ecc_scores_int` gives for those rows."""
+        require(self.score_unit, f"{self.run.label} is a float model. Train it with arithmetic=int.")
+        return whole_scores(self.scores(x), self.score_unit or 1)
+
+    def _guarded(self, x: np.ndarray) -> torch.Tensor:
+        if len(self.guard) and np.isnan(x).any():
+            x = np.where(np.isnan(x), self.guard, x)
+        return torch.from_numpy(x).to(self.device)
 
 
 def _encoders(stage: Stage) -> list[Encode]:
     """Those that get the raw row. Members of an ensemble have one each, and all were fitted on the same rows."""
     if isinstance(stage, Encode):
         return [stage]
+    if isinstance(stage, Chain) and len(stage.stages) > 1 and isinstance(levels := stage.stages[0], Quantise):
+        encoders = _encoders(stage.stages[1])
+        return [own.replace(fill=own.fill * levels.scale[own.blank] + levels.offset[own.blank]) for own in encoders]
     first = stage.stages[:1] if isinstance(stage, Chain) else stage.parts()
     return [encode for part in first for encode in _encoders(part)]
 
@@ -127,14 +163,12 @@ def load(run: Any, *, rule: Any = None, device: str | torch.device = "cpu") -> M
     present = np.flatnonzero(data["class_rows"])
     classes, fitted = tuple(data["classes"][k] for k in present), opened.calibration(rule)
     calibration = replace(fitted, offsets=tuple(fitted.offsets[k] for k in present))
-    if rule is not None:
-        rule = Rule(classes, tuple(tuple(rule.costs[k][j] for j in present) for k in present), None, rule.reject_cost)
     return Model(
         opened,
         saving.read(opened.folder / record.MODEL, saving.defined_stages()).to(place),
         classes,
         calibration,
-        rule,
+        rule and rule.among(present),
         place,
     )
 

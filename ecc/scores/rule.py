@@ -50,6 +50,11 @@ class Rule:
         shift = np.log(np.maximum(self.priors, 1e-30) / np.maximum(counts, 1))
         return Calibration(calibration.gain, tuple((calibration.offsets + shift - shift.max()).tolist()))
 
+    def among(self, kept: Sequence[int] | np.ndarray) -> "Rule":
+        """For a model that knows only these classes, and whose calibration holds the priors already."""
+        costs = tuple(tuple(self.costs[k][j] for j in kept) for k in kept)
+        return Rule(tuple(self.classes[k] for k in kept), costs, None, self.reject_cost)
+
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         expected = probabilities @ np.array(self.costs)
         if self.reject_cost is None:

@@ -1,130 +1,120 @@
-"""C for matrix products and convolutions.
+"""C for float dot products.
 
 The loops keep many independent sums, so that a compiler can use vector instructions without reordering any one sum.
 """
 
-import torch
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from ecc.exports.c.writer import Writer, block, literal, loop
-from ecc.stages import Affine, Conv, SparseAffine
+import torch
+from torch import Tensor
+
+from ecc.exports.c.text import block, loop, times
+from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.stages import Affine, SparseAffine
 from ecc.stages.linear import Weighted
 
 LANES = 32  # sums kept at once
-TILE = 64  # outputs of a convolution computed at once
+
+Store = Callable[[str, str], str]  # the statements that finish a sum, given it and the number of its output
 
 
-KEEP_LOOP = """/* At -O3, GCC would unroll the marked loops before vectorising them, and then vectorise far worse. */
-#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__) && !defined(__OPTIMIZE_SIZE__)
-#define KEEP_LOOP _Pragma("GCC unroll 8")
-#else
-#define KEEP_LOOP
-#endif"""
+@dataclass(frozen=True)
+class Inputs:
+    """Where a dot product's inputs are. With several `groups` of outputs, a loop over `g` surrounds it."""
+
+    kind: Kind
+    pointer: str = "in"
+    stride: int = 1
+    groups: int = 1
+
+    def __getitem__(self, index: str) -> str:
+        return f"{self.pointer}[{times(index, self.stride)}]"
+
+    def in_group(self, index: str, size: int) -> str:
+        return f"g * {size} + {index}" if self.groups > 1 else index
 
 
-def _finished(c: Writer, stage: Weighted) -> str:
-    """A template for an output, of its `sum`, the `row` of its weights and its `unit`."""
-    step = "" if stage.step is None else f" * {c.table('step', stage.step)}[{{row}}]"
-    if stage.bias is None:
-        return "{sum}" + step
-    index = "{row}" if stage.bias.numel() == len(stage.bias) else "{unit}"
-    return f"{{sum}}{step} + {c.table('bias', stage.bias)}[{index}]"
+def float_finish(c: Writer, stage: Weighted) -> Callable[[str, str], str]:
+    """An output's value, given its sum and its number."""
+    step = "" if stage.step is None else f" * {c.each('step', stage.step, '{j}')}"
+    bias = "" if stage.bias is None else f" + {by_plane(c, 'bias', stage.bias.reshape(len(stage.bias), -1), '{j}')}"
+    return lambda total, j: total + (step + bias).format(j=j)
 
 
-def affine(c: Writer, stage: Affine) -> str:
-    outputs, inputs = stage.weight.shape
-    finished, about = _finished(c, stage), f"{inputs} inputs to {outputs} outputs."
+def float_store(c: Writer, stage: Weighted, stride: int = 1) -> Store:
+    finished = float_finish(c, stage)
+    return lambda total, j: f"out[{times(j, stride)}] = {finished(total, j)};"
+
+
+def by_plane(c: Writer, stem: str, values: Tensor, plane: str) -> str:
+    """Reads `values`, which has a row for each plane or one for all, and a column for each `pixel` or one for all."""
+    planes, pixels = values.shape
+    index = plane if pixels == 1 else "pixel" if planes == 1 else f"pixel * {planes} + {plane}"
+    return c.each(stem, values.T, index)
+
+
+def float_sums(c: Writer, matrix: Tensor, x: Inputs, store: Store) -> list[str]:
+    outputs, inputs = len(matrix) // x.groups, matrix.shape[1]
     if inputs >= 2 * LANES > 2 * outputs:
-        weight, whole = c.table("weight", stage.weight), inputs - inputs % LANES
-        one_output = (
-            f"float part[{LANES}] = {{0}}, sum = 0;",
-            loop("i", whole, loop("k", LANES, f"part[k] += {weight}[j * {inputs} + i + k] * in[i + k];"), step=LANES),
-            loop("k", inputs - whole, f"part[k] += {weight}[j * {inputs} + {whole} + k] * in[{whole} + k];")
-            * (inputs > whole),
-            loop("k", 8, "sum += (part[k] + part[k + 8]) + (part[k + 16] + part[k + 24]);"),
-            f"out[j] = {finished.format(sum='sum', row='j')};",
-        )
-        return c.function("affine", f"{about} Weights are stored output by output.", loop("j", outputs, *one_output))
-
-    weight = c.table("weight", torch.cat([rows.T.flatten() for rows in stage.weight.split(LANES)]))
-    whole = outputs - outputs % LANES
+        return [_output_by_output(c.table("weight", matrix), outputs, inputs, x, store)]
+    tiles = [rows.T.flatten() for group in matrix.split(outputs) for rows in group.split(LANES)]
+    weight, whole = c.table("weight", torch.cat(tiles)), outputs - outputs % LANES
 
     def tile(first: str, size: int) -> list[str]:
+        start = x.in_group(first, outputs)
+        product = f"ROM({weight}[{times(start, inputs)} + i * {size} + k]) * {x['i']}"
         return [
-            f"float sum[{size}] = {{0}};",
-            loop("i", inputs, loop("k", size, f"sum[k] += {weight}[{first} * {inputs} + i * {size} + k] * in[i];")),
-            loop("k", size, f"out[{first} + k] = {finished.format(sum='sum[k]', row=f'{first} + k')};"),
+            f"float sum[{size}];",
+            loop("k", size, "sum[k] = 0;"),
+            loop("i", inputs, loop("k", size, f"sum[k] += {product};")),
+            loop("k", size, store("sum[k]", f"{start} + k")),
         ]
 
-    return c.function(
-        "affine",
-        f"{about} Weights are stored input by input, for {min(LANES, outputs)} outputs at a time.",
+    return [
+        f"/* Weights are stored input by input, for {min(LANES, outputs)} outputs at a time. */",
         loop("j", whole, *tile("j", LANES), step=LANES) if whole else "",
         *(tile(f"{whole}L", outputs - whole) if outputs > whole else []),
+    ]
+
+
+def _output_by_output(weight: str, outputs: int, inputs: int, x: Inputs, store: Store) -> str:
+    whole, j = inputs - inputs % LANES, x.in_group("j", outputs)
+
+    def products(first: str, count: int) -> str:
+        return loop("k", count, f"part[k] += ROM({weight}[{times(j, inputs)} + {first} + k]) * {x[f'{first} + k']};")
+
+    return loop(
+        "j",
+        outputs,
+        f"float part[{LANES}], sum = 0;",
+        loop("k", LANES, "part[k] = 0;"),
+        loop("i", whole, products("i", LANES), step=LANES),
+        products(str(whole), inputs - whole) * (inputs > whole),
+        loop("k", 8, "sum += (part[k] + part[k + 8]) + (part[k + 16] + part[k + 24]);"),
+        store("sum", j),
     )
 
 
-def sparse_affine(c: Writer, stage: SparseAffine) -> str:
+def affine(stage: Affine, c: Writer, row: Row) -> Routine:
+    sums = float_sums(c, stage.weight, Inputs(row.kind), float_store(c, stage))
+    out = Row(len(stage.weight), row.kind)
+    return c.routine("affine", f"{row.size} inputs to {out.size} outputs.", row, out, *sums)
+
+
+def sparse_affine(stage: SparseAffine, c: Writer, row: Row) -> Routine:
+    """Where its indices would take more flash than the zeros, it is written with the zeros."""
+    matrix = stage.replace(step=None).dense().to(stage.weight.dtype)
+    if (dense := Affine(matrix, stage.bias, stage.step)).n_bytes() <= stage.n_bytes():
+        return affine(dense, c, row)
     weight, column = c.table("weight", stage.weight), c.table("column", stage.columns)
-    start, term = c.table("start", stage.starts), f"{weight}[i] * in[{column}[i]]"
+    start, term = c.table("start", stage.starts), f"ROM({weight}[i]) * in[ROM({column}[i])]"
     one_output = (
         "float even = 0, odd = 0;",
-        f"long i = {start}[j], end = {start}[j + 1];",
+        f"long i = ROM({start}[j]), end = ROM({start}[j + 1]);",
         block("for (; i + 1 < end; i += 2)", f"even += {term};", f"odd += {term.replace('[i]', '[i + 1]')};"),
         f"if (i < end) even += {term};",
-        f"out[j] = {_finished(c, stage).format(sum='(even + odd)', row='j')};",
+        float_store(c, stage)("(even + odd)", "j"),
     )
     about = f"{stage.inputs} inputs to {stage.outputs} outputs, by {len(stage.weight)} weights."
-    return c.function("sparse", about, loop("j", stage.outputs, *one_output))
-
-
-def conv(c: Writer, stage: Conv) -> str:
-    """Copies each strip's patches into rows, so that the products run along output pixels."""
-    (depth, height, width), (planes, rows, columns) = stage.shape, stage.out_shape
-    _, read, size, _ = stage.weight.shape
-    pad, stride, taps = stage.padding, stage.stride, size * size
-    tall, wide = height + 2 * pad, width + 2 * pad
-    strip = _divisor(rows, TILE // columns)
-    pixels = strip * columns
-    group = _divisor(planes, TILE // pixels)
-    weight, finished = c.table("weight", stage.weight), _finished(c, stage)
-    c.helper(KEEP_LOOP)
-    sums = [f"sum{g}" for g in range(group)]
-    source = [f"(o + {g}) * {read} + p" for g in range(group)]
-    wiring = None if stage.planes is None else c.table("planes", stage.planes)
-
-    def product(g: int) -> str:
-        plane = "p" if wiring is None else f"{wiring}[{source[g]}]"
-        term = f"{weight}[({source[g]}) * {taps} + t] * patch[({plane} * {taps} + t) * {pixels} + k]"
-        return "KEEP_LOOP\n" + loop("k", pixels, f"{sums[g]}[k] += {term};")
-
-    def store(g: int) -> str:
-        unit = f"(o + {g}) * {rows * columns} + top * {columns} + k"
-        return loop("k", pixels, f"out[{unit}] = {finished.format(sum=f'{sums[g]}[k]', row=f'o + {g}', unit=unit)};")
-
-    copy = f"padded[(p * {tall} + y + {pad}) * {wide} + x + {pad}] = in[(p * {height} + y) * {width} + x];"
-    gather = loops(
-        {"p": depth, "v": size, "u": size},
-        f"const float *corner = padded + (p * {tall} + top * {stride} + v) * {wide} + u;",
-        loops({"y": strip, "x": columns}, f"*next++ = corner[y * {stride * wide} + x * {stride}];"),
-    )
-    zeros = "float " + ", ".join(f"{name}[{pixels}] = {{0}}" for name in sums) + ";"
-    multiply = zeros, loops({"p": read, "t": taps}, *map(product, range(group))), *map(store, range(group))
-    return c.function(
-        "conv",
-        f"{size}x{size} filters at stride {stride}: {depth}x{height}x{width} to {planes}x{rows}x{columns}.",
-        c.buffer("padded", depth * tall * wide),
-        c.buffer("patch", depth * taps * pixels),
-        loop("i", depth * tall * wide, f"padded[i] = {literal(stage.background)};") * bool(pad),
-        loops({"p": depth, "y": height, "x": width}, copy),
-        loop("top", rows, "float *next = patch;", gather, loop("o", planes, *multiply, step=group), step=strip),
-    )
-
-
-def loops(counts: dict[str, int], *body: str) -> str:
-    """Nested, with the first index outermost."""
-    (index, count), *inner = counts.items()
-    return loop(index, count, loops(dict(inner), *body)) if inner else loop(index, count, *body)
-
-
-def _divisor(number: int, most: int) -> int:
-    return max(divisor for divisor in range(1, max(1, min(most, number)) + 1) if number % divisor == 0)
+    return c.routine("sparse", about, row, Row(stage.outputs, row.kind), loop("j", stage.outputs, *one_output))

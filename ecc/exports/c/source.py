@@ -1,155 +1,134 @@
 """model.c and model.h."""
 
 import re
+from dataclasses import dataclass
+from typing import get_args
 
+import numpy as np
 import torch
 
-from ecc.errors import require
-from ecc.exports.c.stages import emit
-from ecc.exports.c.writer import Writer, block, comment, indent, literal, loop, string
-from ecc.exports.inputs import describe_input
-from ecc.io.text import count, percent, size
+from ecc.errors import one_of, require
+from ecc.exports.c import stages
+from ecc.exports.c.decisions import decision
+from ecc.exports.c.header import Memory, header
+from ecc.exports.c.integer_elementwise import quantised
+from ecc.exports.c.text import comment, indent, literal, loop, snippet, string
+from ecc.exports.c.writer import FRAME_BYTES, Kind, Layout, Routine, Row, Writer
 from ecc.runs.classifier import Model
+from ecc.stages import Chain
+from ecc.stages.integer import Quantise
 
 MOST_NUMBERS = 30_000_000  # a compiler needs minutes and gigabytes for more
+LIBRARY_STACK = 96  # allowed for a call of expf, or of the compiler's own arithmetic
 
 
-def sources(model: Model, prefix: str = "ecc") -> dict[str, str]:
+def sources(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model") -> dict[str, str]:
     prefix = prefix.removesuffix("_")
     require(
         re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix),
         f"prefix={prefix} must be letters, digits and underscores, starting with a letter.",
     )
+    one_of("layout", layout, get_args(Layout))
     numbers = sum(tensor.numel() for tensor in model.stages.state_dict().values())
     require(
         numbers <= MOST_NUMBERS,
         f"{model.run.label} holds {numbers:,} numbers, "
         f"too many for C source (the limit is {MOST_NUMBERS:,}). Try format=onnx.",
     )
-    c, macro, features = Writer(), prefix.upper(), model.run.result["data"]["features"]
-    entry = emit(model.stages, c, features)
-    scores = [f"{entry}(features, scores);"]
-    if guard := _blank_guard(c, model, features):
-        scores = [f"#ifndef {macro}_NO_BLANK_GUARD", guard, "#endif", *scores]
+    c = Writer(prefix.upper(), layout)
+    interface = _Interface(model, c, prefix)
+    public, memory = interface.in_floats() if model.quantiser is None else interface.in_integers(model.quantiser)
     names = ",\n".join(map(string, model.classes))
-    decision = _plain(model) if model.rule is None else _ruled(c, model)
+    code = "\n\n".join([*c.functions, *public])
+    needs = {"float.h": "FLT_MAX" in code, "math.h": re.search(r"\b(expf|sqrtf|fabsf)\(", code), "stdint.h": True}
     parts = [
-        f"/* {comment(model.run.label)}, written by ecc. See model.h. "
-        '*/\n#include "model.h"\n\n#include <math.h>\n#include <stdint.h>',
-        f"const char *const {prefix}_class_names[{macro}_N_CLASSES] = {{\n{indent([names])}\n}};",
+        f'/* {comment(model.run.label)}, written by ecc. See {name}.h. */\n#include "{name}.h"',
+        "\n".join(f"#include <{library}>" for library, needed in needs.items() if needed),
+        snippet("prelude.c"),
+        f"const char *const {prefix}_class_names[{c.macro}_N_CLASSES] = {{\n{indent([names])}\n}};",
         *c.tables,
-        *c.functions,
-        f"void {prefix}_scores(const float *features, float *scores)\n{{\n{indent(scores)}\n}}".replace("    #", "#"),
-        f"int {prefix}_predict(const float *features)\n{{\n"
-        + indent(
-            [f"float scores[{macro}_N_CLASSES];", "int best = 0;", f"{prefix}_scores(features, scores);", *decision]
-        )
-        + "\n}",
+        code,
     ]
-    return {"model.c": "\n\n".join(parts) + "\n", "model.h": _header(model, prefix, c.uses_static, bool(guard))}
+    about = header(model, prefix, memory, libm=bool(needs["math.h"]), guarded="NO_BLANK_GUARD" in code)
+    return {f"{name}.c": "\n\n".join(parts) + "\n", f"{name}.h": about}
 
 
-def _blank_guard(c: Writer, model: Model, features: int) -> str:
-    """Fills blanks where training had none, as `ecc predict` does. It is no part of the model, so not of its count."""
-    columns = model.schema.columns
-    if all(column.blanks or column.categories is not None for column in columns):
-        return ""
-    typical = c.table("typical", torch.from_numpy(model.guard))
-    table = c.tables.pop()  # inside the #ifndef, so that it is never unused
-    fill = loop(
-        "i",
-        features,
-        f"float value = features[i], median = {typical}[i];",
-        "filled[i] = isnan(value) ? median : value;",
-    )
-    return "\n".join([table, c.buffer("filled", features), fill, "features = filled;"])
+@dataclass(frozen=True)
+class _Interface:
+    """Writes the functions that model.h declares."""
 
+    model: Model
+    c: Writer
+    prefix: str
 
-def _plain(model: Model) -> list[str]:
-    each = "best = scores[k] > top ? (int)k : best;", "top = scores[k] > top ? scores[k] : top;"
-    return ["float top = scores[0];", loop("k", len(model.classes), *each, start=1), "return best;"]
+    @property
+    def features(self) -> int:
+        return self.model.run.result["data"]["features"]
 
+    def in_floats(self) -> tuple[list[str], Memory]:
+        entry = stages.scores(self.model.stages, self.c, Row(self.features, Kind.FLOAT))
+        first, (tables, value), guard = [], self._guard(), f"#ifndef {self.c.macro}_NO_BLANK_GUARD"
+        if value:
+            fill = loop("i", self.features, *value, "filled[i] = value;")
+            first = [guard, *tables, f"float filled[{self.features}];", fill, "features = filled;", "#endif"]
+        scores = [*first, *self._run(entry, "features")]
+        predict = self._predict("scores", "features", Kind.FLOAT)
+        public = [
+            self._public("void", "scores(const float *features, float *scores)", *scores),
+            self._public("int", "predict(const float *features)", *predict),
+        ]
+        return public, self._memory(entry, scores)
 
-def _ruled(c: Writer, model: Model) -> list[str]:
-    assert model.rule
-    classes, reject = len(model.classes), model.rule.reject_cost
-    offset, cost = (
-        c.table("offset", torch.tensor(model.calibration.offsets)),
-        c.table("cost", torch.tensor(model.rule.costs)),
-    )
-    return [
-        "/* Calibrated probabilities, short of dividing by their total; then the answer of least expected cost. */",
-        "float top = -INFINITY, least = INFINITY" + (";" if reject is None else ", total = 0;"),
-        loop(
-            "k",
-            classes,
-            f"scores[k] = scores[k] * {literal(model.calibration.gain)} + {offset}[k];",
-            "if (scores[k] > top) top = scores[k];",
-        ),
-        loop("k", classes, f"{'' if reject is None else 'total += '}scores[k] = expf(scores[k] - top);"),
-        loop(
-            "j",
-            classes,
-            "float expected = 0;",
-            loop("k", classes, f"expected += scores[k] * {cost}[k * {classes} + j];"),
-            block("if (expected < least)", "least = expected;", "best = (int)j;"),
-        ),
-        "return best;" if reject is None else f"return least > {literal(reject)} * total ? -1 : best;",
-    ]
+    def in_integers(self, quantiser: Quantise) -> tuple[list[str], Memory]:
+        row, prefix = Row(self.features, Kind.holding(quantiser.low, quantiser.high)), self.prefix
+        entry = stages.scores(Chain(list(self.model.stages.stages[1:-1])), self.c, row)
+        scores, predict = self._run(entry, "input"), self._predict("scores_int", "input", Kind.LONG)
+        known = len(self.c.tables)
+        tables, value = self._guard()
+        each = loop("i", row.size, *value, *quantised(quantiser, self.c, "value" if value else "features[i]"))
+        tables += self.c.take_tables(known)
+        quantise = f"{prefix}_input_t input[{row.size}];", f"{prefix}_quantise(features, input);"
+        as_floats = loop("k", entry.out.size, f"scores[k] = (float)whole[k] * {literal(self.model.score_unit or 1)};")
+        whole = f"int32_t whole[{entry.out.size}];", *quantise, f"{prefix}_scores_int(input, whole);", as_floats
+        public = [
+            self._public("void", f"scores_int(const {prefix}_input_t *input, int32_t *scores)", *scores),
+            self._public("int", f"predict_int(const {prefix}_input_t *input)", *predict),
+            f"#ifndef {self.c.macro}_NO_FLOAT",
+            self._public("void", f"quantise(const float *features, {prefix}_input_t *out)", *tables, each),
+            self._public("void", "scores(const float *features, float *scores)", *whole),
+            self._public("int", "predict(const float *features)", *quantise, f"return {prefix}_predict_int(input);"),
+            "#endif",
+        ]
+        return public, self._memory(entry, scores)
 
+    def _public(self, result: str, signature: str, *body: str) -> str:
+        return f"{result} {self.prefix}_{signature}\n{{\n{indent(body)}\n}}"
 
-def _header(model: Model, prefix: str, uses_static: bool, guarded: bool) -> str:
-    run, macro = model.run, prefix.upper()
-    lines = [
-        f"{run.label}, seed {run.seed}, trained on {run.result['data']['name']}.",
-        f"Test error {percent(run.error_test)}, {count(run.flops)} FLOPs a sample, {size(run.bytes)} of weights.",
-        "C99 with no heap. Link with -lm, and do not use -ffast-math, which hides NAN.",
-        "It keeps large buffers in static memory, so call it from one thread at a time."
-        if uses_static
-        else "It keeps no state, so any thread may call it.",
-        "",
-        "Input",
-        *describe_input(model),
-        *(
-            [f"If only the columns that had blanks in training ever do, define {macro}_NO_BLANK_GUARD to save a pass."]
-            * guarded
-        ),
-        "",
-        "Classes",
-        *(f'  {k} = "{name}"' for k, name in enumerate(model.classes)),
-    ]
-    answer = "The class with the highest score."
-    if model.rule:
-        answer = "The class of least expected cost" + (
-            "." if model.rule.reject_cost is None else f", or {macro}_REJECT where declining costs less."
-        )
-    about = "\n".join(f" * {comment(line)}".rstrip() for line in lines)
-    return f"""/*
-{about}
- */
-#ifndef {macro}_MODEL_H
-#define {macro}_MODEL_H
+    def _run(self, entry: Routine, source: str) -> list[str]:
+        if not entry.scratch:
+            return [entry.call(source, "scores")]
+        words = f"{self.c.macro}_ARENA_BYTES / 4"
+        arena = f"union {{ float floats[{words}]; int32_t longs[{words}]; int16_t shorts[2 * {words}]; }} arena;"
+        storage = f"#ifdef {self.c.macro}_STATIC_ARENA", "static", "#endif"
+        return [*storage, arena, "uint8_t *scratch = (uint8_t *)&arena;", entry.call(source, "scores")]
 
-#define {macro}_N_FEATURES {run.result["data"]["features"]}
-#define {macro}_N_CLASSES {len(model.classes)}
-#define {macro}_REJECT (-1)
+    def _predict(self, scores: str, source: str, kind: Kind) -> list[str]:
+        start = f"{kind} scores[{self.c.macro}_N_CLASSES];", f"{self.prefix}_{scores}({source}, scores);"
+        return [*start, *decision(self.c, self.model, kind)]
 
-#ifdef __cplusplus
-extern "C" {{
-#endif
+    def _guard(self) -> tuple[list[str], list[str]]:
+        """Tables, and statements for a `value` that is blank only where training had blanks, as in `ecc predict`.
 
-/* In UTF-8. */
-extern const char *const {prefix}_class_names[{macro}_N_CLASSES];
+        It is no part of the model, so not of its count.
+        """
+        guarded, known = ~np.isnan(self.model.guard), len(self.c.tables)
+        if all(column.blanks or column.categories is not None for column in self.model.schema.columns):
+            return [], []
+        typical = self.c.each("typical", torch.from_numpy(np.nan_to_num(self.model.guard)), "i")
+        where = "" if guarded.all() else f" && {self.c.each('guarded', torch.from_numpy(guarded).long(), 'i')}"
+        value = f"float value = features[i], typical = {typical};", f"value = value != value{where} ? typical : value;"
+        return self.c.take_tables(known), list(value)
 
-/* {answer} */
-int {prefix}_predict(const float *features);
-
-/* Writes {macro}_N_CLASSES scores, which are not probabilities. */
-void {prefix}_scores(const float *features, float *scores);
-
-#ifdef __cplusplus
-}}
-#endif
-
-#endif
-"""
+    def _memory(self, entry: Routine, scores: list[str]) -> Memory:
+        stack = self.c.stack_bytes("\n".join(scores)) + entry.out.bytes + FRAME_BYTES + LIBRARY_STACK
+        return Memory(entry.scratch, stack, self.c.static_bytes)

@@ -1,29 +1,96 @@
-"""Building C source: tables, functions, and literals that are safe for any text."""
+"""Collecting a C file's tables and functions."""
 
 import re
-import textwrap
-from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from ecc.exports.c.text import indent, words
 from ecc.stages.base import SHAREABLE, narrowest
 
+Layout = Literal["auto", "branches", "tables"]
 _TYPES = {
     torch.float32: "float", torch.int8: "int8_t", torch.uint8: "uint8_t", torch.int16: "int16_t",
     torch.uint16: "uint16_t", torch.int32: "int32_t", torch.int64: "int64_t",
 }  # fmt: skip
-STACK_FLOATS = 2**14  # a larger buffer is static
+_LOCAL_ARRAY = re.compile(r"(?m)^\s*(float|int|long|u?int(\d+)_t) \w+\[(\d+)\]")
+FRAME_BYTES = 80  # allowed for a function's saved registers and scalars
+
+
+class Kind(StrEnum):
+    """The C type of the values that pass between stages."""
+
+    FLOAT = "float"
+    BYTE = "uint8_t"
+    SHORT = "int16_t"
+    LONG = "int32_t"
+
+    @classmethod
+    def holding(cls, low: int, high: int) -> "Kind":
+        return next(kind for kind in (cls.BYTE, cls.SHORT, cls.LONG) if kind.range[0] <= low and high <= kind.range[1])
+
+    @property
+    def range(self) -> tuple[float, float]:
+        if self == Kind.FLOAT:
+            return -float("inf"), float("inf")
+        return (0, 255) if self == Kind.BYTE else (-(2 ** (8 * self.bytes - 1)), 2 ** (8 * self.bytes - 1) - 1)
+
+    @property
+    def bytes(self) -> int:
+        return {Kind.BYTE: 1, Kind.SHORT: 2}.get(self, 4)
+
+    @property
+    def wide(self) -> "Kind":
+        """What sums and scores of such values are."""
+        return self if self == Kind.FLOAT else Kind.LONG
+
+
+@dataclass(frozen=True)
+class Row:
+    size: int
+    kind: Kind
+
+    @property
+    def bytes(self) -> int:
+        """In whole words, so that whatever follows it in the arena is aligned."""
+        return -(-self.size * self.kind.bytes // 4) * 4
+
+    def at(self, offset: int) -> str:
+        """A pointer to such a row in the arena."""
+        place = f"(scratch + {offset})" if offset else "scratch"
+        return place if self.kind == Kind.BYTE else f"({self.kind} *){place}"
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A C function that gives the row `out`, and needs `scratch` bytes of the arena while it runs.
+
+    It is `name(in, out)`, or `name(in, out, scratch)`. One that works `in_place` is `name(values, count)`.
+    """
+
+    name: str
+    out: Row
+    scratch: int = 0
+    in_place: bool = False
+
+    def call(self, source: str, target: str, offset: int = 0) -> str:
+        if self.in_place:
+            return f"{self.name}({target}, {self.out.size});"
+        scratch = f", {Row(self.scratch, Kind.BYTE).at(offset)}" if self.scratch else ""
+        return f"{self.name}({source}, {target}{scratch});"
 
 
 class Writer:
-    """Collects a file's tables and functions. A function is usually `void f(const float *in, float *out)`."""
-
-    def __init__(self) -> None:
+    def __init__(self, macro: str = "ECC", layout: Layout = "auto") -> None:
+        self.macro = macro  # the start of the names of the user's macros
+        self.layout = layout  # of trees
         self.tables: list[str] = []
         self.functions: list[str] = []
-        self.uses_static = False
+        self.static_bytes = 0
+        self._stacks: dict[str, int] = {}  # by function
         self._names: dict[str, int] = {}
         self._shared: dict[tuple[str, str], str] = {}  # names of tables, by their type and contents
 
@@ -32,73 +99,56 @@ class Writer:
         return f"{stem}_{self._names[stem]}"
 
     def table(self, stem: str, values: Tensor) -> str:
-        """A flat constant array of the narrowest type. Equal weights are written once."""
+        """A flat constant array of the narrowest type, to be read through ROM(). Equal weights are written once."""
         flat, name = values.detach().cpu().flatten(), self.name(stem)
-        kind = _TYPES[narrowest(flat)]
-        words = floats(flat.numpy()) if kind == "float" else [*map(str, flat.tolist())]
+        kind, literals = _TYPES[narrowest(flat)], words(flat.numpy())
         step = 8 if kind == "float" else 20
-        lines = ",\n    ".join(", ".join(words[i : i + step]) for i in range(0, len(words), step)) or "0"
+        lines = ",\n    ".join(", ".join(literals[i : i + step]) for i in range(0, len(literals), step)) or "0"
         if stem in SHAREABLE and (first := self._shared.setdefault((kind, lines), name)) != name:
             return first
-        self.tables.append(f"static const {kind} {name}[{max(len(words), 1)}] = {{\n    {lines}\n}};")
+        self.tables.append(f"static const {kind} {name}[{max(len(flat), 1)}] IN_ROM = {{\n    {lines}\n}};")
         return name
 
-    def buffer(self, name: str, size: int) -> str:
-        self.uses_static |= size > STACK_FLOATS
-        return f"{'static ' * (size > STACK_FLOATS)}float {name}[{max(size, 1)}];"
+    def take_tables(self, first: int) -> list[str]:
+        """Removes the tables from this one on, to be written inside code that a macro may leave out."""
+        taken, self.tables = self.tables[first:], self.tables[:first]
+        return taken
 
-    def function(
-        self,
-        stem: str,
-        about: str,
-        *body: str,
-        signature: str = "void {}(const float *restrict in, float *restrict out)",
-    ) -> str:
-        name = self.name(stem)
-        self.functions.append(f"/* {about} */\nstatic {signature.format(name)}\n{{\n{indent(body)}\n}}")
+    def each(self, stem: str, values: Tensor, index: str = "{}") -> str:
+        """An expression for `values[index]`. It needs no table where all are the same."""
+        flat = values.detach().cpu().flatten()
+        return (
+            words(flat[:1].numpy())[0] if bool((flat == flat[0]).all()) else f"ROM({self.table(stem, flat)}[{index}])"
+        )
+
+    def function(self, stem: str, about: str, signature: str, *body: str) -> str:
+        """`signature` has {} for the name, which is returned."""
+        name, text = self.name(stem), indent(body)
+        self._stacks[name] = self.stack_bytes(text)
+        self.functions.append(f"/* {about} */\nstatic {signature.format(name)}\n{{\n{text}\n}}")
         return name
+
+    def routine(self, stem: str, about: str, row: Row, out: Row, *body: str, scratch: int = 0) -> Routine:
+        """A function from `in`, which is a `row`, to `out`."""
+        parameters = f"const {row.kind} *RESTRICT in, {out.kind} *RESTRICT out" + ", uint8_t *scratch" * bool(scratch)
+        return Routine(self.function(stem, about, f"{apart(out.kind)}void {{}}({parameters})", *body), out, scratch)
+
+    def in_place(self, stem: str, about: str, row: Row, *body: str) -> Routine:
+        """A function that changes each of `count` `values`."""
+        name = self.function(stem, about, f"{apart(row.kind)}void {{}}({row.kind} *values, long count)", *body)
+        return Routine(name, row, in_place=True)
 
     def helper(self, source: str) -> None:
         if source not in self.functions:
             self.functions.append(source)
 
-
-def indent(parts: Iterable[str]) -> str:
-    return textwrap.indent("\n".join(part for part in parts if part), "    ")
-
-
-def block(head: str, *body: str) -> str:
-    return f"{head} {{\n{indent(body)}\n}}".lstrip()
+    def stack_bytes(self, body: str) -> int:
+        """A generous estimate for a function with this body: its arrays, a frame, and its deepest call."""
+        arrays = sum(int(bits or 32) // 8 * int(size) for _, bits, size in _LOCAL_ARRAY.findall(body))
+        calls = (self._stacks.get(name, 0) for name in re.findall(r"(\w+_\d+)\(", body))
+        return arrays + FRAME_BYTES + max(calls, default=0)
 
 
-def loop(index: str, count: int | str, *body: str, start: int | str = 0, step: int = 1) -> str:
-    """Counts in `long` where an int of 16 bits would not do."""
-    kind = "int" if isinstance(count, int) and count < 128 and not any("*" in part for part in body) else "long"
-    head = f"for ({kind} {index} = {start}; {index} < {count}; {index}{'++' if step == 1 else f' += {step}'})"
-    lines = [part for part in body if part]
-    return f"{head}\n{indent(lines)}" if len(lines) == 1 and "\n" not in lines[0] else block(head, *lines)
-
-
-def floats(values: np.ndarray) -> list[str]:
-    """The shortest decimals that read back as the same float32."""
-    largest = np.finfo(np.float32).max
-    words = values.astype(np.float32).clip(-largest, largest).astype(str).tolist()
-    return ["NAN" if word == "nan" else f"{word}f" for word in words]
-
-
-def literal(value: float) -> str:
-    return floats(np.array([value]))[0]
-
-
-def string(text: str) -> str:
-    """A string literal. Escaping ? rules out trigraphs, and escaping / and * lets it stand in a comment too."""
-    safe = "".join(
-        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}" for byte in text.encode()
-    )
-    return '"' + re.sub(r"(?<=/)\*|(?<=\*)/", lambda found: f"\\{ord(found.group()):03o}", safe) + '"'
-
-
-def comment(text: str) -> str:
-    """Text that can neither end its comment nor upset the compiler."""
-    shown = "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-    return re.sub(r"(?<=/)(?=\*)|(?<=\*)(?=/)|(?<=\?)(?=\?)", " ", shown)
+def apart(kind: Kind) -> str:
+    """Integer stages reuse the arena's bytes for other types, so a compiler must not interleave them."""
+    return "" if kind == Kind.FLOAT else "APART "

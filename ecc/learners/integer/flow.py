@@ -45,7 +45,7 @@ class Flow:
 
     @property
     def is_bytes(self) -> bool:
-        return 0 <= self.low and self.high <= BYTE
+        return self.low >= 0 and self.high <= BYTE
 
     @property
     def has_one_step(self) -> bool:

@@ -123,7 +123,9 @@ def convolution(flow: Flow, stage: Conv, bits: int) -> Flow:
     if (bound := _bound(codes, replace(flow, high=BYTE))) > MOST_SUM:
         raise NotApplicable(f"{stage.describe()} has sums that could overflow 32 bits.")
     background = min(max(round((stage.background - zero) / unit), 0), BYTE)
-    layer = stage.replace(weight=codes.to(torch.int8).view_as(stage.weight), bias=None, step=None, background=background)
+    layer = stage.replace(
+        weight=codes.to(torch.int8).view_as(stage.weight), bias=None, step=None, background=background
+    )
     planes, *sides = stage.out_shape
     sums = flow.then(IntProducts(layer, bits), step.repeat_interleave(sides[0] * sides[1]), 0, -bound, bound)
 

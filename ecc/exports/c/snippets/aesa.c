@@ -12,7 +12,7 @@ for (long i = 0; i < $n; i++) {
 }
 while (living) {
     long pivot = alive[next], kept = 0;
-    float found = $distance(in, $vectors + pivot * $d), least = INFINITY, reach;
+    float found = $distance(in, $vectors + pivot * $d), least = FLT_MAX, reach;
     if (found < nearest[$k - 1] || (found == nearest[$k - 1] && pivot < which[$k - 1]))
         insert(nearest, which, $k, found, pivot);
     reach = nearest[$k - 1] * $slack;

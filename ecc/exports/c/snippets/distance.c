@@ -1,5 +1,7 @@
-float part[16] = {0}, sum = 0;
+float part[16], sum = 0;
 long i = 0;
+for (int j = 0; j < 16; j++)
+    part[j] = 0;
 for (; i + 16 <= $d; i += 16)
     for (int j = 0; j < 16; j++)
         part[j] += (a[i + j] - b[i + j]) * (a[i + j] - b[i + j]);

@@ -6,5 +6,5 @@ for (int lead = 0, left = $trees, count; lead < $lead && lead <= left && left; l
     if (count > $walked) count = $walked;
     $walk(in, $trees - left, count, leaf);
     for (int t = 0; t < count; t++)
-        lead = vote(votes, &race, leaf[t]);
+        lead = vote(votes, &race, (int)leaf[t]);
 }

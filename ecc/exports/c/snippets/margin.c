@@ -1,9 +1,9 @@
 /* How far the top score leads. */
-static float margin(const float *scores, int classes)
+static $kind $name(const $kind *scores, int classes)
 {
-    float top = -INFINITY, second = -INFINITY;
-    for (int k = 0; k < classes; k++) {
-        float lower = scores[k] < top ? scores[k] : top;
+    $kind top = scores[0], second = scores[1] < top ? scores[1] : top;
+    for (int k = 1; k < classes; k++) {
+        $kind lower = scores[k] < top ? scores[k] : top;
         top = scores[k] > top ? scores[k] : top;
         second = lower > second ? lower : second;
     }

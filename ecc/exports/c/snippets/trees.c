@@ -5,6 +5,6 @@ for (int first = 0, count; first < $trees; first += count) {
     if (count > $walked) count = $walked;
     $walk(in, first, count, leaf);
     for (int t = 0; t < count; t++)
-        $add(out + $column[first + t], leaf[t]);
+        $add(out + ROM($column[first + t]), leaf[t]);
     if (first + count < $trees && (first + count) % $stride == 0) { $settled }
 }

@@ -1,7 +1,7 @@
 typedef struct { int leader, top, second; } Race;
 
 /* Counts a vote for class k, and returns the leader's lead. */
-static int vote(int *votes, Race *race, int32_t k)
+static int vote(int *votes, Race *race, int k)
 {
     int now = ++votes[k];
     if (k == race->leader) {
@@ -11,7 +11,7 @@ static int vote(int *votes, Race *race, int32_t k)
         if (race->second > race->top) {
             race->second = race->top;
             race->top = now;
-            race->leader = (int)k;
+            race->leader = k;
         }
     }
     return race->top - race->second;

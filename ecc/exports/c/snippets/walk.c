@@ -1,7 +1,7 @@
 int32_t node[$walked];
 int tree[$walked], walking = 0;
 for (int t = 0; t < count; t++) {
-    int32_t root = $roots[first + t];
+    int32_t root = ROM($roots[first + t]);
     leaf[t] = -1 - root;
     node[walking] = root;
     tree[walking] = t;
@@ -12,7 +12,8 @@ while (walking) {
     for (int i = 0; i < walking; i++) {
         int32_t at = node[i];
         int t = tree[i];
-        at = $branch[2 * at + (x[$feature[at]] > $threshold[at])];
+        at = 2 * at + (x[ROM($feature[at])] > ROM($threshold[at]));
+        at = ROM($branch[at]);
         leaf[t] = -1 - at;
         node[kept] = at;
         tree[kept] = t;

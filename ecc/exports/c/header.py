@@ -1,0 +1,84 @@
+"""model.h: what a firmware's author needs to know, and the declarations."""
+
+from dataclasses import dataclass
+
+from ecc.exports.c.text import comment, indent, literal, snippet
+from ecc.exports.c.writer import Kind
+from ecc.exports.inputs import describe_input, describe_integer_input
+from ecc.io.text import count, percent, size
+from ecc.runs.classifier import Model
+from ecc.stages.elementwise import BLANK
+
+LARGEST_ON_STACK = 2**16
+
+
+@dataclass(frozen=True)
+class Memory:
+    """In bytes. `stack` leaves out the arena, and is an estimate on the high side."""
+
+    arena: int
+    stack: int
+    static: int
+
+
+def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool) -> str:
+    run, macro, integer = model.run, prefix.upper(), model.quantiser is not None
+    lines = [
+        f"{run.label}, seed {run.seed}, trained on {run.result['data']['name']}.",
+        f"Test error {percent(run.error_test)}, {count(run.flops)} {'operations' if integer else 'FLOPs'} a sample, "
+        f"{size(run.bytes)} of weights.",
+        f"C99 or C++, with no heap. {'Link with -lm' if libm else 'It needs no library'}"
+        ", and do not use -ffast-math, which hides NAN.",
+        "",
+        "Memory",
+        *_memory(memory, macro, f"{prefix}_predict{'_int' * integer}"),
+        "",
+        f"Input of {prefix}_predict",
+        *describe_input(model),
+        *(
+            [f"If only the columns that had blanks in training ever do, define {macro}_NO_BLANK_GUARD to save a pass."]
+            * guarded
+        ),
+        *(["", f"Input of {prefix}_predict_int", *describe_integer_input(model, f"{macro}_BLANK")] if integer else []),
+        "",
+        "Classes",
+        *(f'  {k} = "{name}"' for k, name in enumerate(model.classes)),
+    ]
+    answer = "The class with the highest score."
+    if model.rule:
+        answer = "The class of least expected cost" + (
+            "." if model.rule.reject_cost is None else f", or {macro}_REJECT where declining costs less."
+        )
+    constants = {"N_FEATURES": run.result["data"]["features"], "N_CLASSES": len(model.classes), "REJECT": "(-1)"}
+    constants |= {"ARENA_BYTES": memory.arena, "RAM_BYTES": memory.arena + memory.stack + memory.static}
+    defines = [f"#define {macro}_{name} {value}" for name, value in constants.items()]
+    if memory.arena > LARGEST_ON_STACK:
+        defines += [f"#ifndef {macro}_STATIC_ARENA", f"#define {macro}_STATIC_ARENA", "#endif"]
+    about = "\n".join(f" * {comment(line)}".rstrip() for line in lines)
+    holes = {"about": about, "defines": "\n".join(defines), "answer": answer, "integer": _integer_part(model, prefix)}
+    return snippet("model.h", prefix=prefix, macro=macro, **holes) + "\n"
+
+
+def _memory(memory: Memory, macro: str, entry: str) -> list[str]:
+    total = (
+        f"{entry} needs at most about {memory.arena + memory.stack + memory.static:,} bytes of RAM, besides its input."
+    )
+    arena = [f"Of those, {memory.arena:,} are the arena, which all stages' buffers share."] * bool(memory.arena)
+    if memory.static or memory.arena > LARGEST_ON_STACK:
+        return [total, *arena, "It keeps large buffers in static memory, so call it from one thread at a time."]
+    static = [f"Define {macro}_STATIC_ARENA to take the arena off the stack; then only one thread may."] * bool(arena)
+    return [total, *arena, "It keeps no state, so any thread may call it.", *static]
+
+
+def _integer_part(model: Model, prefix: str) -> str:
+    if (quantiser := model.quantiser) is None:
+        return ""
+    features, kind = model.run.result["data"]["features"], Kind.holding(quantiser.low, quantiser.high)
+    lists = {}
+    for name in ("scale", "offset"):
+        values = [*map(literal, getattr(quantiser, name).expand(features).tolist())]
+        lines = [", ".join(values[i : i + 8]) for i in range(0, features, 8)]
+        lists[name] = indent([", \\\n".join(lines)])
+    holes = {"kind": kind, "low": quantiser.low, "high": quantiser.high, "unit": literal(model.score_unit or 1)}
+    blank = f"#define {prefix.upper()}_BLANK ({BLANK + 1} - 1)\n" * (kind == Kind.SHORT)
+    return "\n" + snippet("integer.h", prefix=prefix, macro=prefix.upper(), blank=blank, **holes, **lists) + "\n"

@@ -1,0 +1,73 @@
+"""C for the integer stages that have no weights."""
+
+from typing import Any
+
+from ecc.exports.c import elementwise
+from ecc.exports.c.integer_products import integer_store, kind_after
+from ecc.exports.c.text import literal, loop, loops, snippet
+from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.stages.elementwise import BLANK
+from ecc.stages.integer import Dequantise, IntNormalise, Lookup, Quantise, Rescale
+from ecc.stages.integer.rows import FRACTION
+
+
+def quantised(stage: Quantise, c: Writer, value: str) -> list[str]:
+    """Statements that put the integer for the float `value` into `out[i]`."""
+    kind, low, high = Kind.holding(stage.low, stage.high), literal(stage.low), literal(stage.high)
+    return [
+        f"float level = ({value} - {c.each('offset', stage.offset, 'i')}) / {c.each('scale', stage.scale, 'i')};",
+        f"int32_t twice = {2 * BLANK if kind == Kind.SHORT else 0};",
+        f"if (level == level) twice = (int32_t)(2 * (level < {low} ? {low} : level > {high} ? {high} : level));",
+        f"out[i] = ({kind})((twice + (twice < 0 ? -1 : 1)) / 2);",
+    ]
+
+
+def quantise(stage: Quantise, c: Writer, row: Row) -> Routine:
+    out, each = Row(row.size, Kind.holding(stage.low, stage.high)), loop("i", row.size, *quantised(stage, c, "in[i]"))
+    return c.routine("quantise", "Each feature as its nearest integer level.", row, out, each)
+
+
+def dequantise(stage: Dequantise, c: Writer, row: Row) -> Routine:
+    each = loop("k", row.size, f"out[k] = (float)in[k] * {literal(stage.unit)};")
+    return c.routine("dequantise", "Integer scores as floats.", row, Row(row.size, Kind.FLOAT), each)
+
+
+def rescale(stage: Rescale, c: Writer, row: Row) -> Routine:
+    pixels = stage.size // stage.planes
+    counts, index = (
+        ({"j": stage.planes, "pixel": pixels}, f"j * {pixels} + pixel") if pixels > 1 else ({"j": row.size}, "j")
+    )
+    each = loops(counts, integer_store(c, stage, index=index)(f"in[{index}]", "j"))
+    return c.routine("rescale", "Moves each value onto other levels.", row, Row(row.size, kind_after(stage)), each)
+
+
+def lookup(stage: Lookup, c: Writer, row: Row) -> Routine:
+    table, shift = c.table(stage.function, stage.table), stage.shift
+    each = loop(
+        "i",
+        "count",
+        f"int place = values[i] >> {shift}, beyond = values[i] & {2**shift - 1};",
+        f"int32_t below = ROM({table}[place]), above = ROM({table}[place + 1]);",
+        f"values[i] = ({row.kind})(below + (((above - below) * beyond + {2 ** (shift - 1)}) >> {shift}));",
+    )
+    return c.in_place("lookup", f"{stage.function} of each value, between two entries of a table.", row, each)
+
+
+def normalise(stage: IntNormalise, c: Writer, row: Row) -> Routine:
+    c.helper(snippet("root.c"))
+    scaled = f"(int16_t)(({{}} * factor) >> {30 - FRACTION})"
+    return c.routine(
+        "normalise",
+        f"Scales the row to length {2**FRACTION}.",
+        row,
+        Row(row.size + bool(stage.extra), Kind.SHORT),
+        f"int32_t norm = {stage.extra**2}, factor;",
+        loop("i", row.size, "norm += (int32_t)in[i] * in[i];"),
+        "factor = (int32_t)((1UL << 30) / (square_root((uint32_t)norm) + 1));",
+        loop("i", row.size, f"out[i] = {scaled.format('in[i]')};"),
+        f"out[{row.size}] = {scaled.format(stage.extra)};" if stage.extra else "",
+    )
+
+
+def powers(stage: Any, c: Writer, row: Row) -> Routine:
+    return elementwise.powers(stage, c, row, f"(int16_t)(((int32_t){{}} * in[i]) >> {FRACTION})")

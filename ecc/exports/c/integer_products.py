@@ -1,0 +1,143 @@
+"""C for integer dot products.
+
+A weight w of b bits is stored as the code w + 2^(b-1), since a Cortex-M0 loads unsigned bytes in fewer instructions.
+Each sum starts at minus what the codes add. It is unsigned, so it may wrap around on the way to a result that fits.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.exports.c.products import Inputs, Store, by_plane
+from ecc.exports.c.text import block, loop, snippet, times
+from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.stages import SparseAffine
+from ecc.stages.integer import IntDistances, IntProducts, Rescale
+
+UNROLLED = 8  # products in one turn of a loop
+
+
+def kind_after(rescale: Rescale | None) -> Kind:
+    return Kind.LONG if rescale is None else Kind.holding(rescale.low, rescale.high)
+
+
+def integer_store(c: Writer, rescale: Rescale | None, stride: int = 1, index: str = "") -> Store:
+    """A sum goes to `out[index]`, by default its own number times `stride`."""
+    lines = []
+    if rescale is not None:
+        multiplier, offset, shift = (
+            by_plane(c, name, getattr(rescale, name), "{j}") for name in ("multiplier", "offset", "shift")
+        )
+        value = f"(value >> {rescale.drop})" if rescale.drop else "value"
+        lines = [] if rescale.reach is None else _held(-rescale.reach, rescale.reach)
+        lines += [f"value = ({value} * {multiplier} + {offset}) >> {shift};", *_held(rescale.low, rescale.high)]
+
+    def store(total: str, j: str) -> str:
+        last = f"out[{index or times(j, stride)}] = ({kind_after(rescale)})value;"
+        return "\n".join([f"int32_t value = {total};", *(line.format(j=j) for line in lines), last])
+
+    return store
+
+
+def _held(low: int, high: int) -> list[str]:
+    return [f"if (value < {low}) value = {low};", f"if (value > {high}) value = {high};"]
+
+
+def _packed(weight: Tensor, bits: int) -> Tensor:
+    """Each output's codes in bytes of their own, the first in the lowest bits."""
+    codes = F.pad(weight.long() + 2 ** (bits - 1), (0, -weight.shape[1] % (8 // bits)))
+    return (codes.view(len(weight), -1, 8 // bits) << torch.arange(0, 8, bits)).sum(dim=2)
+
+
+def _terms(count: int, bits: int, stride: int, zero: int) -> list[str]:
+    """Adds `count` products of the codes at `w`, less `zero`, and the inputs at `x`."""
+    lines = []
+    for i in range(count):
+        byte, place = divmod(i * bits, 8)
+        code = f"(ROM(w[{byte}]) >> {place})" if place else f"ROM(w[{byte}])"
+        code = code if place + bits == 8 else f"({code} & {2**bits - 1})"
+        lines.append(f"sum += (uint32_t)((int32_t){f'({code} - {zero})' if zero else code} * x[{i * stride}]);")
+    return lines
+
+
+def _unrolled(c: Writer, x: Inputs, bits: int, zero: int) -> str:
+    """A turn of the loop, with the dual multiply-add beside it where that applies."""
+    plain = "\n".join(_terms(UNROLLED, bits, x.stride, zero))
+    if bits != 8 or zero or x.stride != 1:
+        return plain
+    c.helper(snippet("dual.c", macro=c.macro))
+    dual = []
+    for i in range(0, UNROLLED, 4):
+        if x.kind == Kind.BYTE:
+            pairs = [f"{half}_bytes(word_at(x + {i}))" for half in ("even", "odd")]
+        else:
+            first, second = f"word_at(x + {i})", f"word_at(x + {i + 2})"
+            pairs = [f"({first} & 0xffff) | {second} << 16", f"{first} >> 16 | ({second} & 0xffff0000)"]
+        dual += [
+            f"sum = add_two(sum, {half}_bytes(word_at(w + {i})), {pair});" for half, pair in zip(("even", "odd"), pairs)
+        ]
+    return "\n".join(["#ifdef DUAL_MULTIPLY_ADD", *dual, "#else", plain, "#endif"])
+
+
+def integer_sums(c: Writer, weight: Tensor, bits: int, x: Inputs, store: Store, signed: bool = True) -> list[str]:
+    """The products with each row of `weight` or, unless `signed`, with its codes."""
+    codes, outputs, inputs = _packed(weight, bits), len(weight) // x.groups, weight.shape[1]
+    zero = 2 ** (bits - 1) * signed
+    shared = zero and outputs > 1  # one sum of the inputs then serves all outputs
+    whole = inputs - inputs % UNROLLED if inputs >= 2 * UNROLLED else 0
+    head = [
+        f"const uint8_t *w = {c.table('weight', codes)}" + f" + g * {outputs * codes.shape[1]}" * (x.groups > 1) + ";"
+    ]
+    if shared:
+        head += ["uint32_t start = 0;", loop("i", inputs, f"start -= (uint32_t){x['i']};"), f"start *= {zero};"]
+    body = [f"const {x.kind} *x = {x.pointer};", f"uint32_t sum = {'start' if shared else 0};"]
+    if whole:
+        turn = _unrolled(c, x, bits, 0 if shared else zero), f"w += {bits};", f"x += {UNROLLED * x.stride};"
+        body.append(block("do", *turn) + f" while (x != {x.pointer} + {whole * x.stride});")
+    if inputs > whole:
+        body += [
+            *_terms(inputs - whole, bits, x.stride, 0 if shared else zero),
+            f"w += {codes.shape[1] - whole * bits // 8};",
+        ]
+    return [*head, loop("j", outputs, *body, store("(int32_t)sum", x.in_group("j", outputs)))]
+
+
+def affine(stage: IntProducts, c: Writer, row: Row) -> Routine:
+    layer, store = stage.layer, integer_store(c, stage.rescale)
+    if isinstance(layer, SparseAffine):
+        out, sums = Row(layer.outputs, kind_after(stage.rescale)), _sparse_sums(c, layer, store)
+    else:
+        out = Row(len(layer.weight), kind_after(stage.rescale))
+        sums = integer_sums(c, layer.weight, stage.bits, Inputs(row.kind), store)
+    return c.routine(
+        "affine", f"{row.size} inputs to {out.size} outputs, by {stage.bits}-bit weights.", row, out, *sums
+    )
+
+
+def _sparse_sums(c: Writer, layer: SparseAffine, store: Store) -> list[str]:
+    weight, column, start = (c.table(name, getattr(layer, name)) for name in ("weight", "columns", "starts"))
+    product = f"sum += (int32_t)ROM({weight}[i]) * in[ROM({column}[i])];"
+    products = block(f"for (long end = ROM({start}[j + 1]); i != end; i++)", product)
+    return ["long i = 0;", loop("j", layer.outputs, "int32_t sum = 0;", products, store("sum", "j"))]
+
+
+def distance_sums(stage: IntDistances, c: Writer, row: Row, store: Store) -> list[str]:
+    norms = c.each("norms", stage.norms, "j")
+    return [
+        "int32_t norm = 0;",
+        loop("i", row.size, "norm += (int32_t)in[i] * in[i];"),
+        *integer_sums(
+            c,
+            stage.weight,
+            stage.bits,
+            Inputs(row.kind),
+            lambda total, j: store(f"norm - {2 * stage.spacing} * {total} + {norms}", j),
+            signed=False,
+        ),
+    ]
+
+
+def distances(stage: IntDistances, c: Writer, row: Row) -> Routine:
+    out = Row(len(stage.weight), kind_after(stage.rescale))
+    sums = distance_sums(stage, c, row, integer_store(c, stage.rescale))
+    return c.routine("distances", f"Squared distances to {out.size} vectors of {stage.bits} bits.", row, out, *sums)

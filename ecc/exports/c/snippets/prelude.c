@@ -1,0 +1,24 @@
+#if defined(__GNUC__)
+#define RESTRICT __restrict__
+#define APART __attribute__((noinline))
+#define INLINE __inline__ __attribute__((always_inline))
+#else
+#define RESTRICT
+#define APART
+#define INLINE
+#endif
+
+/* Tables stay in flash. An AVR has to be told so, and reads them by instructions of their own. */
+#if defined(__AVR__)
+#include <avr/pgmspace.h>
+#define IN_ROM PROGMEM
+#define ROM(x) (__extension__({ \
+    union { uint32_t bits; __typeof__(x) value; } read = { \
+        sizeof(x) == 1 ? pgm_read_byte(&(x)) : sizeof(x) == 2 ? pgm_read_word(&(x)) : pgm_read_dword(&(x)) \
+    }; \
+    read.value; \
+}))
+#else
+#define IN_ROM
+#define ROM(x) (x)
+#endif
