@@ -15,10 +15,10 @@ from sklearn.neural_network import MLPClassifier
 import ecc
 from benchmarks.measuring import fastest, table
 from ecc.data import Data
-from ecc.exports import compiler
 from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import LDC, LeNet
+from ecc.targets import compiler
 
 
 def by_emlearn(estimator: Any, method: str) -> tuple[str, list[str]]:

@@ -1,5 +1,6 @@
 # ecc evaluate
 # ecc evaluate limit.flops=20000 limit.bytes=65536 economics.error_cost=0.05
+# ecc evaluate target=cortex-m0plus limit.flash=32768 limit.ram=4096 limit.cycles=200000
 # ecc evaluate 'economics.costs={malignant:{benign:50}}' economics=cloud
 
 defaults:
@@ -8,15 +9,22 @@ defaults:
 
 store: outputs/runs
 out: outputs/report
-cost: flops     # the front's axis: flops, flops_paper, bytes or latency_us
+target: null    # a chip: cortex-m0plus, cortex-m4f, rv32imc, or a file of your own
+cost: null      # the front's axis: flops (the default), flops_paper, bytes or latency_us;
+                # with a target also cycles (then the default), cycles_worst, instructions, flash or ram
 latency: false  # true times the exported C though nothing asks for it; again ignores cached times
 limit:
   flops: null
   flops_worst: null
   bytes: null
   latency_us: null
-  error: null       # a fraction
-  total_cost: null  # of one sample
+  flash: null         # bytes; this and the next four need a target
+  ram: null
+  instructions: null
+  cycles: null
+  cycles_worst: null
+  error: null         # a fraction
+  total_cost: null    # of one sample
 economics:          # a preset adds machine_cost, speed, share, function_cost and currency
   error_cost: null  # price of one error
   costs: null       # price of each mistake, {true:{answer:price}}, or a file

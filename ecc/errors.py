@@ -1,8 +1,10 @@
 """Mistakes that a user can mend. The command line prints these without a traceback."""
 
 import difflib
+import math
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 from ecc.io.text import printable
 
@@ -41,6 +43,12 @@ def at_least(lowest: float, group: str = "model", /, **settings: float | None) -
     """Checks settings that are either unset or at least `lowest`."""
     for name, value in settings.items():
         require(value is None or value >= lowest, f"{group}.{name} must be at least {lowest}, not {value}.")
+
+
+def check_amount(key: str, value: Any, zero: bool = True) -> None:
+    number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    wanted = "a number, 0 or more" if zero else "a number above 0"
+    require(number and (value >= 0 if zero else value > 0), f"{key}={value} must be {wanted}.")
 
 
 def listing(items: Iterable[object], last: str = "and", most: int = 12) -> str:

@@ -11,11 +11,12 @@ from support import ROOT, STRICT_C, blobs, configured, needs_compiler, needs_gpu
 
 import ecc
 from ecc.data.splits import draw_per_class
-from ecc.exports import checking, compiler
+from ecc.exports import checking
 from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import descent
 from ecc.runs.counting import measure
+from ecc.targets import compiler
 
 # The ensemble's own members take a minute here. They run in the frontier experiment's test.
 MEMBERS = [("SVC", {}), ("ExtraTrees", {"trees": 16}), ("Boosted", {"rounds": 4, "lead": 6}), ("MLP", {"dropout": 0.1})]

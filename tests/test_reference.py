@@ -5,7 +5,7 @@ import pytest
 from support import STRICT_C, needs_compiler, read_csv, report
 
 import ecc
-from ecc.exports import checking, compiler
+from ecc.exports import checking
 from ecc.exports.c.source import sources
 from ecc.learners import (
     KAESA,
@@ -21,6 +21,7 @@ from ecc.learners import (
     Poly,
     RandomForest,
 )
+from ecc.targets import compiler
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ first: 5    # width of the first filters
 hidden: 32
 side: 32    # larger images are pooled down to this
 dropout: 0.0
+depthwise: false  # true filters each plane alone and then mixes them, with far fewer weights
 prune: 0.0  # share of the dense weights to remove
 epochs: 60
 max_steps: 20000

@@ -7,7 +7,7 @@ from ecc.analysis.points import Point
 from ecc.analysis.wording import ON_TEST_ROWS, figure, parts, recall
 from ecc.errors import listing
 from ecc.io.text import percent
-from ecc.runs.record import Run
+from ecc.runs.record import Run, rows_file
 
 FEW_TEST_ROWS = 10
 
@@ -21,10 +21,20 @@ def _about_the_comparison(decision: Comparison) -> Iterator[str]:
         yield f"This verdict is outdated: {decision.data['name']} has changed since, and has newer runs."
     if decision.part == "test":
         yield ON_TEST_ROWS
-    if decision.uncosted:
-        yield f"Left off the front, for lack of a cost: {listing((own.label for own in decision.uncosted), most=6)}."
+    large = [point for point in decision.points if any(run.folder in decision.too_large for run in point.runs)]
+    if large:
+        yield f"Not built, as they plainly cannot fit: {listing((point.label for point in large), most=6)}."
+    if uncosted := [point.label for point in decision.uncosted if point not in large]:
+        yield f"Left off the front, for lack of a cost: {listing(uncosted, most=6)}."
+    if (
+        decision.question.target
+        and decision.part == "val"
+        and not rows_file(decision.points[0].runs[0], "val").exists()
+    ):
+        yield "Cycles were counted on test rows, as no validation rows are stored. Training any run here stores them."
+    left_out = {*large, *decision.uncosted}
     for name in decision.question.limit.given().keys() & set(decision.points[0].means):
-        if unknown := [p.label for p in decision.points if p.means[name] is None and p not in decision.uncosted]:
+        if unknown := [p.label for p in decision.points if p.means[name] is None and p not in left_out]:
             yield f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
     if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
         yield f"Seed counts differ, from {seeds[0]} to {seeds[-1]}. A model with fewer is more likely to be lucky."

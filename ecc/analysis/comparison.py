@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -40,6 +41,7 @@ class Comparison:
     question: Question
     machine: str | None = None  # where the latencies were measured
     outdated: bool = False  # the data has changed since, and other runs were trained on it
+    too_large: frozenset[Path] = frozenset()  # the runs that were not built, as they plainly cannot fit the target
     _answers: dict[tuple[Point, Part], Answers] = field(default_factory=dict, repr=False)
 
     @property
@@ -67,7 +69,12 @@ class Comparison:
         return self._answers[point, part]
 
     def billed_flops(self, point: Point) -> float | None:
-        """The work that is paid for: the model's, at the preset's price of a function call, and the rule's."""
+        """The work that is paid for: the model's, at the preset's price of a function call, and the rule's.
+
+        On a target it is the cycles, which include both.
+        """
+        if self.question.target:
+            return point.cycles
         if self.question.cost == "flops_paper" or point.flops is None:
             return point.flops_paper if self.question.cost == "flops_paper" else None
         calls, rule = fmean(run.result["ops"]["fn"] for run in point.runs), self.rule.ops() if self.rule else None

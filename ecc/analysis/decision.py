@@ -12,10 +12,12 @@ from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Axis, Latencies, Point, points
 from ecc.analysis.question import Question
 from ecc.errors import require
+from ecc.exports.latency import time_runs
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.runs.record import Run, read_failures, stored_runs
-from ecc.targets.latency import time_runs
+from ecc.scores.rule import Rule
+from ecc.targets.target import Target
 
 
 class Front(list[Point]):
@@ -62,18 +64,34 @@ def choose(
     latency: bool | Literal["again"] = False,
     **question: Any,
 ) -> Decision:
-    """Takes `Question`'s fields. The exported C is timed if the question needs that, or `latency` asks for it."""
+    """Takes `Question`'s fields. The exported C is measured if the question needs that, or `latency` asks for it."""
     require(latency in (True, False, "again"), f"latency={latency} must be true, false or again.")
     runs, asked, machine = list(runs), Question.of(**question), None
-    Decision(points(runs), asked).rule  # noqa: B018 (a mistake in the question should not wait for the timing)
+    rule = Decision(points(runs), asked).rule  # a mistake in the question should not wait for the measuring
+    if asked.target:
+        return _on_target(runs, asked, asked.target, rule)
     if latencies is None and (latency or asked.cost == "latency_us" or asked.limit.latency_us is not None):
         latencies, machine = time_runs(runs, Progress(sys.stderr), again=latency == "again")
-    return Decision(points(runs, latencies), asked, machine)
+    return Decision(points(runs, {run: {"latency_us": own} for run, own in (latencies or {}).items()}), asked, machine)
 
 
-def front(runs: Iterable[Run], cost: Axis = "flops") -> Front:
+def _on_target(runs: list[Run], asked: Question, target: Target, rule: Rule | None) -> Decision:
+    """A run with trees competes in the layout that suits the question."""
+    from ecc.exports.on_chip import best_layout, measure_runs, note_layout
+
+    limits = asked.limit.given()
+    layouts = measure_runs(runs, target, rule, limits, Progress(sys.stderr))
+    measured = {folder: best_layout(own, limits, asked.cost) for folder, own in layouts.items() if own}
+    for run in runs:
+        if layout := measured.get(run.folder, {}).get("layout"):
+            note_layout(run, target, layout)
+    machine, too_large = f"{target.name} at {target.clock / 1e6:g} MHz", frozenset(layouts.keys() - measured.keys())
+    return Decision(points(runs, measured), asked, machine, too_large=too_large)
+
+
+def front(runs: Iterable[Run], cost: Axis | None = None, target: Any = None) -> Front:
     """The points that no other beats on both `cost` and validation error, cheapest first."""
-    return choose(runs, cost=cost).front
+    return choose(runs, cost=cost, target=target).front
 
 
 def report(runs: Iterable[Run] | str | Path, out: str | Path = "outputs/report", **question: Any) -> Path:

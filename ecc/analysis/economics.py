@@ -9,19 +9,13 @@ from typing import Any
 import yaml
 
 from ecc.analysis.points import pareto
-from ecc.errors import require
-from ecc.exports.compiler import machine
+from ecc.errors import check_amount, require
 from ecc.io.files import as_path, write_text, yaml_mapping
 from ecc.sweeps.configs import preset
+from ecc.targets.compiler import machine
 from ecc.targets.speed import measure_speed
 
 SECONDS_A_YEAR = 3.15e7
-
-
-def check_amount(key: str, value: Any, zero: bool = True) -> None:
-    number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-    wanted = "a number, 0 or more" if zero else "a number above 0"
-    require(number and (value >= 0 if zero else value > 0), f"{key}={value} must be {wanted}.")
 
 
 @dataclass(frozen=True)
@@ -81,7 +75,7 @@ def read_preset(source: str | Path) -> dict[str, Any]:
     """The figures of a preset, given its name or its YAML file."""
     if not str(source).endswith((".yaml", ".yml")):
         return preset("economics", str(source))
-    saved = yaml_mapping(as_path(source).read_text(encoding="utf-8-sig"), source)
+    saved = yaml_mapping(as_path(source).read_bytes(), source)
     return {key: _typed(value) for key, value in saved.items() if key != "defaults"}
 
 

@@ -12,22 +12,29 @@ from ecc.analysis.statistics import wilson
 from ecc.errors import one_of, require
 from ecc.runs.record import Part, Run, last_used
 
-Axis = Literal["flops", "flops_paper", "bytes", "latency_us"]
+Axis = Literal["flops", "flops_paper", "bytes", "latency_us", "flash", "ram", "instructions", "cycles", "cycles_worst"]
 AXES: dict[Axis, str] = {
     "flops": "FLOPs",
     "flops_paper": "FLOPs by the paper's formulas",
     "bytes": "bytes",
     "latency_us": "µs in C",
+    "flash": "bytes of flash",
+    "ram": "bytes of RAM",
+    "instructions": "instructions",
+    "cycles": "estimated cycles",
+    "cycles_worst": "estimated cycles at worst",
 }
+ON_CHIP = "flash", "ram", "instructions", "cycles", "cycles_worst"  # known only with a target
 AVERAGED = (
     "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "bytes", "latency_us", "support_vectors",
-    "n_train", "error_train", "error_val", "error_test", "loss_val",
+    "n_train", "error_train", "error_val", "error_test", "loss_val", *ON_CHIP,
 )  # fmt: skip
 _TRAINING = re.compile(
     r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features)=\S+| "
     r"(scale|sigma)=auto"
 )
 Latencies = Mapping[Any, float]  # by run folder
+Measured = Mapping[Any, Mapping[str, Any]]  # the figures of each run's C, by run folder
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +47,8 @@ class Point:
     tag: str = ""  # sets it apart from another point of the same label, such as a step that was redefined
 
     @classmethod
-    def of(cls, runs: Sequence[Run], latencies: Latencies) -> "Point":
-        values = [{key: run.result.get(key) for key in AVERAGED} for run in runs]
-        for run, own in zip(runs, values):
-            own["latency_us"] = latencies.get(run.folder)
+    def of(cls, runs: Sequence[Run], measured: Measured) -> "Point":
+        values = [{key: run.result.get(key) for key in AVERAGED} | {**measured.get(run.folder, {})} for run in runs]
         return cls(tuple(runs), tuple(values), {key: _mean([own[key] for own in values]) for key in AVERAGED})
 
     def __getattr__(self, name: str) -> Any:
@@ -76,6 +81,10 @@ class Point:
         """Equal for points that differ only in this setting."""
         return repr({name: value for name, value in self.settings.items() if name != key})
 
+    def layout(self, run: Run) -> str | None:
+        """How that run's trees were laid out for the target."""
+        return self.values[self.runs.index(run)].get("layout")
+
     @property
     def part(self) -> Part:
         """The rows that choose: validation rows or, where there are none, test rows."""
@@ -97,7 +106,7 @@ class Point:
         row["error_test_low"], row["error_test_high"] = self.interval("test")
         row["n_seeds"] = len(self.runs)
         row["error_val_low"], row["error_val_high"] = self.interval("val")
-        return row | self.means
+        return row | {key: mean for key, mean in self.means.items() if key not in ON_CHIP}
 
 
 def _mean(values: list[Any]) -> Any:
@@ -125,7 +134,7 @@ def outdated(runs: Sequence[Run], splits: Sequence[Sequence[Run]]) -> bool:
     return any(source(other) == source(runs) and last_used(other) > last_used(runs) for other in splits)
 
 
-def points(runs: Iterable[Run], latencies: Latencies | None = None) -> list[Point]:
+def points(runs: Iterable[Run], measured: Measured | None = None) -> list[Point]:
     sets = by_split(runs)
     require(sets, "There are no runs to compare.")
     require(len(sets) == 1, "These runs cannot be compared: they were measured on different rows. Pass one split's.")
@@ -135,7 +144,7 @@ def points(runs: Iterable[Run], latencies: Latencies | None = None) -> list[Poin
     found = []
     for own in seeds.values():
         newest = max(run.result["revision"] for run in own.values())
-        found.append(Point.of([run for run in own.values() if run.result["revision"] == newest], latencies or {}))
+        found.append(Point.of([run for run in own.values() if run.result["revision"] == newest], measured or {}))
     labels = Counter(point.label for point in found)
     found = [replace(own, tag=f" #{own.runs[0].result['point'][:6]}" * (labels[own.label] > 1)) for own in found]
     return sorted(found, key=lambda point: point.label)

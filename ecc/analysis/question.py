@@ -1,15 +1,16 @@
-"""What the user asks of the runs: limits, a cost axis and prices."""
+"""What the user asks of the runs: limits, a cost axis, prices and a chip."""
 
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ecc.analysis.economics import Prices, check_amount, read_preset
-from ecc.analysis.points import AXES, Axis
-from ecc.errors import one_of, require
+from ecc.analysis.economics import Prices, read_preset
+from ecc.analysis.points import AXES, ON_CHIP, Axis
+from ecc.errors import check_amount, one_of, require
 from ecc.io.files import as_path, yaml_mapping
+from ecc.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Limits:
     latency_us: float | None = None
     error: float | None = None
     total_cost: float | None = None
+    flash: float | None = None
+    ram: float | None = None
+    instructions: float | None = None
+    cycles: float | None = None
+    cycles_worst: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():
@@ -30,6 +36,10 @@ class Limits:
 
     def given(self) -> dict[str, float]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def within(self, room: Mapping[str, float]) -> "Limits":
+        """With the tighter of each."""
+        return replace(self, **{name: min(value, self.given().get(name, value)) for name, value in room.items()})
 
     def excess(self, values: Mapping[str, Any]) -> float:
         """The largest ratio of a figure to its limit, or 0 within them all. A missing figure is beyond any limit."""
@@ -50,9 +60,14 @@ class Question:
     priors: Mapping[Any, float] | None = None
     reject_cost: float | None = None
     volume: float | None = None  # samples a year
+    target: Target | None = None
 
     def __post_init__(self) -> None:
         one_of("cost", self.cost, AXES)
+        for name in ON_CHIP if self.target is None else ():
+            remedy = "needs a chip. Add target=cortex-m0plus, cortex-m4f or rv32imc."
+            require(self.cost != name, f"cost={name} {remedy}")
+            require(name not in self.limit.given(), f"limit.{name} {remedy}")
         for name in ("error_cost", "reject_cost", "volume"):
             if getattr(self, name) is not None:
                 check_amount(f"economics.{name}", getattr(self, name))
@@ -61,16 +76,32 @@ class Question:
 
     @classmethod
     def of(
-        cls, limit: Any = None, prices: Any = "paper", costs: Any = None, priors: Any = None, **rest: Any
+        cls,
+        limit: Any = None,
+        prices: Any = "paper",
+        costs: Any = None,
+        priors: Any = None,
+        cost: Axis | None = None,
+        target: Any = None,
+        **rest: Any,
     ) -> "Question":
-        """Also takes a dictionary of limits, a preset's name or file, and costs or priors in a file."""
+        """Also takes a dictionary of limits, a preset's or a target's name or file, and costs or priors in a file."""
         if not isinstance(limit, Limits):
             for name in limit or {}:
                 one_of("limit", name, asdict(Limits()))
             limit = Limits(**limit or {})
         prices = prices if isinstance(prices, Prices) else Prices(**read_preset(prices))
         costs, priors = by_class(costs, "economics.costs"), by_class(priors, "economics.priors")
-        return cls(limit, prices=prices, costs=costs, priors=priors, **rest)
+        if target is not None:
+            target = Target.of(target)
+            limit, prices = limit.within(target.room), replace(prices, speed=target.clock)
+        cost = cost or ("flops" if target is None else "cycles")
+        return cls(limit, cost, prices, costs=costs, priors=priors, target=target, **rest)
+
+    @property
+    def work(self) -> Axis:
+        """What computing is paid by."""
+        return "flops" if self.target is None else "cycles"
 
     @property
     def priced(self) -> bool:
@@ -87,7 +118,7 @@ def by_class(value: Any, key: str) -> Mapping[Any, Any] | None:
     path = as_path(value)
     require(path.is_file(), f"{key}={value} is neither a file nor a mapping in braces, such as {{a:{{b:50}}}}.")
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
-        return yaml_mapping(path.read_text(encoding="utf-8-sig"), str(path))
+        return yaml_mapping(path.read_bytes(), str(path))
     from ecc.data.class_table import read_class_table
 
     return read_class_table(path, matrix=key.endswith("costs"))

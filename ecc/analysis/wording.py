@@ -1,6 +1,7 @@
 """A decision in plain words, for the terminal, the page and decision.json alike."""
 
 import math
+import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -31,7 +32,7 @@ def with_interval(point: Point, part: Part) -> str:
 
 
 def figure(decision: Comparison, name: str, value: float | None) -> str:
-    units = {"flops": "FLOPs", "flops_worst": "FLOPs at worst", "bytes": "bytes", "latency_us": "µs"}
+    units: dict[Any, str] = {**AXES, "flops_worst": "FLOPs at worst", "latency_us": "µs"}
     if name in units:
         return f"{'unknown' if value is None else count(value)} {units[name]}"
     return f"{percent(value)} error" if name == "error" else f"{decision.question.prices.money(value)} a sample"
@@ -56,14 +57,31 @@ def reason(decision: Comparison) -> str:
     )
     field += f" within {limits(decision)}" if limits(decision) else ""
     low, high = map(percent, choice.interval("test"))
-    time = "" if choice.latency_us is None else f"; in C it takes {count(choice.latency_us)} µs"
     sentences = [
         *([] if useful(decision) else [f"{headline(decision)}, once chance is allowed for."]),
         f"Of {field}, {choice.label} has {_merit(decision, choice)}.",
         f"Its test error is {percent(choice.error_test)} (95% interval {low} to {high}),",
-        f"for {count(choice.flops)} FLOPs a sample and {size(choice.bytes)}{time}.",
+        f"for {_costs(decision, choice)}.",
     ]
     return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
+
+
+def _costs(decision: Comparison, point: Point) -> str:
+    if decision.question.target and point.cycles is not None:
+        return (
+            f"{size(point.flash)} of flash, {size(point.ram)} of RAM and {count(point.instructions)} instructions a "
+            f"sample: an estimated {count(point.cycles)} cycles, or {count(point.latency_us)} µs on {decision.machine}"
+        )
+    time = "" if point.latency_us is None else f"; in C it takes {count(point.latency_us)} µs"
+    return f"{count(point.flops)} FLOPs a sample and {size(point.bytes)}{time}"
+
+
+def export_command(decision: Comparison) -> str:
+    """What writes the choice as it was measured."""
+    assert decision.choice and decision.run
+    layout = decision.choice.layout(decision.run)
+    settings = {"run": decision.run.folder, "rule": decision.rule and "rule.json", "format": "c", "layout": layout}
+    return shlex.join(["ecc", "export", *(f"{key}={value}" for key, value in settings.items() if value)])
 
 
 def useful(decision: Comparison) -> bool:
@@ -194,11 +212,17 @@ def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
     """The titles and the rows of the front, with a star beside the choice."""
     asked, shown = decision.question, decision.front
     ranges = {win.point: price_range(decision, win) for win in decision.wins}
+    counted = asked.target is None
     columns: dict[str, Callable[[Any], str] | None] = {
         "Model": lambda point: ("* " if point is decision.choice else "  ") + point.short_label,
-        "FLOPs": lambda point: count(point.flops),
+        "FLOPs": (lambda point: count(point.flops)) if counted or asked.cost == "flops" else None,
         "Paper's": (lambda point: count(point.flops_paper)) if asked.cost == "flops_paper" else None,
-        "Size": lambda point: size(point.bytes),
+        "Size": (lambda point: size(point.bytes)) if counted or asked.cost == "bytes" else None,
+        "Flash": None if counted else lambda point: size(point.flash),
+        "RAM": None if counted else lambda point: size(point.ram),
+        "Instructions": None if counted else lambda point: count(point.instructions),
+        "Cycles (est.)": None if counted else lambda point: count(point.cycles),
+        "At worst": (lambda point: count(point.cycles_worst)) if asked.cost == "cycles_worst" else None,
         "µs": (lambda point: count(point.latency_us)) if any(point.latency_us for point in shown) else None,
         "Validation": (lambda point: percent(point.error_val)) if decision.part == "val" else None,
         "Cost-weighted": (lambda point: percent(decision.error(point))) if decision.rule else None,

@@ -18,7 +18,8 @@ def evaluate(config: Config) -> int:
 
     economics, store = dict(config["economics"]), as_path(config["store"])
     prices = ecc.Prices(**{own.name: economics.pop(own.name) for own in fields(ecc.Prices) if own.name in economics})
-    question: Config = {key: config[key] for key in ("limit", "cost", "latency")} | economics | {"prices": prices}
+    question: Config = {key: config[key] for key in ("limit", "cost", "latency", "target")} | economics
+    question["prices"] = prices
     runs, failures = read_store(store)
     splits, answered = sorted(by_split(runs), key=last_used), 0
     for own in splits:

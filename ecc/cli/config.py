@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
@@ -22,6 +23,7 @@ from ecc.io.files import as_path
 from ecc.sweeps.configs import CONF, Config, require_option, set_values, unknown_key
 
 GROUPS = {"train": ("experiment", "data", "features", "model", "kernel", "teacher"), "evaluate": ("economics",)}
+TARGETED = "evaluate", "export"  # their `target` names a file of settings, which target.KEY=VALUE then changes
 FOLDER_KEYS = {"train": "store", "predict": "output"}  # the other commands call it `out`
 # Hydra's settings that would have no effect, and what to use instead.
 REFUSED = {
@@ -110,6 +112,11 @@ class Composer:
         return config, unused
 
     def single(self, values: dict[str, Any]) -> Config:
+        if self.command in TARGETED and values.get("target"):
+            from ecc.targets.target import Target
+
+            target = asdict(Target.of(values["target"], self.folder))
+            values = {"target": target} | {key: value for key, value in values.items() if key != "target"}
         config, unused = self.compose(values)
         if unused:
             raise unknown_key(min(unused), [config])

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ecc.runs.classifier import Model, held_out_rows
+from ecc.runs.classifier import Model
+from ecc.runs.record import kept_rows
 from ecc.stages import Aesa, Chain, Encode, Neighbours, Select, Stage
 from ecc.stages.neighbours import votes
 from ecc.stages.search import distance_products
@@ -31,7 +32,7 @@ class Agreement:
 
 def rows_to_check(model: Model) -> tuple[np.ndarray, str]:
     """The held-out rows or, if the run was copied without them, random ones; and which they are."""
-    if (rows := held_out_rows(model.run)) is not None:
+    if (rows := kept_rows(model.run, "test")) is not None:
         return rows, "held-out rows"
     random, schema = np.random.RandomState(0), model.schema
     low, high = schema.pixel_range or (0, 1)
@@ -55,6 +56,9 @@ def made_up_rows(model: Model, x: np.ndarray) -> np.ndarray:
 def agreement(model: Model, x: np.ndarray, labels: np.ndarray, scores: np.ndarray) -> Agreement:
     """`labels` and `scores` are the export's, for the rows `x`."""
     expected = model.scores(x)
+    if model.quantiser is not None:  # nothing is rounded differently
+        same = labels == model.answers(expected)
+        return Agreement(same, np.zeros_like(same), ~same | (scores != expected).any(axis=1))
     allowed = _allowance(model, x, expected)
     differing = ~(np.abs(scores - expected) <= allowed).all(axis=1)
     wrong = ~np.isfinite(scores).all(axis=1)

@@ -1,7 +1,7 @@
 """`ecc.export`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,14 +9,26 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ecc.errors import EccError, one_of, require
-from ecc.exports import checking, compiler
+from ecc.errors import EccError, listing, one_of, require, warn
+from ecc.exports import checking, on_chip
+from ecc.exports.c import packaging
 from ecc.exports.c.source import sources
+from ecc.exports.c.writer import Layout
 from ecc.io.files import as_path, write_bytes
 from ecc.io.text import plural, size
 from ecc.runs.classifier import Model, load
+from ecc.scores.rule import Rule
+from ecc.targets import compiler
+from ecc.targets.firmware import compiler_version
+from ecc.targets.target import Target
 
-Format = Literal["c", "onnx"]
+Format = Literal["c", "arduino", "onnx"]
+# A firmware's folder may have files of these names already. Ours hold these words.
+OUR_MARKS = {
+    "CMakeLists.txt": "Written by ecc",
+    "library.properties": "Written by ecc",
+    "selftest.c": "with the answers that Python gives",
+}
 
 
 @dataclass(frozen=True)
@@ -39,27 +51,66 @@ def export(
     prefix: str = "ecc",
     rule: Any = None,
     check: bool = True,
+    layout: Layout = "auto",
+    target: Any = None,
 ) -> Export:
-    """Writes a run as C or ONNX. With `check`, it is first run on the held-out rows and compared with Python."""
+    """Writes a run as C, an Arduino library or ONNX. With `check`, it is first run and compared with Python.
+
+    With a `target`, the notes say what it takes on that chip.
+    """
     one_of("format", format, get_args(Format))
-    model, folder = load(run, rule=rule), as_path(out)
-    files, notes = _c(model, prefix.removesuffix("_"), folder, check) if format == "c" else _onnx(model, check)
+    one_of("layout", layout, get_args(Layout))
+    rule = rule if rule is None or isinstance(rule, Rule) else Rule.read(as_path(rule))
+    model, folder, prefix = load(run, rule=rule), as_path(out), prefix.removesuffix("_")
+    if format == "onnx":
+        require(target is None, "A target runs C. Use format=c or format=arduino with it.")
+        files, notes = _onnx(model, check)
+    else:
+        _refuse_another_prefix(folder / "model.h", prefix)
+        layout, notes = _on_chip(model, rule, layout, Target.of(target)) if target else _as_evaluated(model, layout)
+        write = packaging.c_folder if format == "c" else packaging.arduino_library
+        texts = write(model, prefix, layout, checking.rows_to_check(model)[0])
+        files = {name: text.encode() for name, text in texts.items() if not _is_the_users(folder / name)}
+        notes += _check_c(model, prefix, sources(model, prefix, layout)) if check else ()
     for name, content in files.items():
         write_bytes(folder / name, content)
-    return Export(folder, tuple(folder / name for name in files), (f"Wrote {' and '.join(files)} to {folder}", *notes))
+    return Export(folder, tuple(folder / name for name in files), (f"Wrote {listing(files)} to {folder}", *notes))
 
 
-def _c(model: Model, prefix: str, folder: Path, check: bool) -> tuple[dict[str, bytes], list[str]]:
-    texts, notes = sources(model, prefix), []
-    _refuse_another_prefix(folder / "model.h", prefix)
-    if check and (obstacle := compiler.obstacle()):
-        notes.append(f"Not checked: {obstacle}, so the files were not run.")
-    elif check:
-        with compiler.compiled(texts, prefix) as program:
-            if model.run.bytes < 2**20 and (flash := program.flash_bytes()):
-                notes.append(f"Compiled for size here, code and weights take {size(flash)} ({flash:,} bytes).")
-            notes.append(_check("The compiled C", model, program.answers))
-    return {name: text.encode() for name, text in texts.items()}, notes
+def _as_evaluated(model: Model, layout: Layout) -> tuple[Layout, list[str]]:
+    if layout != "auto" or not (noted := on_chip.noted_layout(model.run)):
+        return layout, []
+    return noted["layout"], [f"Its trees have layout={noted['layout']}, as when last evaluated for {noted['target']}."]
+
+
+def _on_chip(model: Model, rule: Rule | None, layout: Layout, target: Target) -> tuple[Layout, list[str]]:
+    if layout == "auto" and (noted := on_chip.noted_layout(model.run)).get("target") == target.name:
+        layout = noted["layout"]
+    bench = on_chip.Bench(target, rule, compiler_version(target))
+    measured = bench.known(model.run) or bench.measure(model.run)
+    figures = on_chip.best_layout([own for own in measured if own["layout"] == layout] or measured, target.room)
+    for name, room in target.room.items():
+        if figures[name] > room:
+            warn(f"It does not fit {target.name}: it needs {figures[name]:,} bytes, and target.{name} is {room:,}.")
+    entry = "predict" if model.quantiser is None else "predict_int"
+    return figures["layout"] or layout, [f"On {target.name}, {entry} takes {on_chip.in_words(figures)}."]
+
+
+def _is_the_users(path: Path) -> bool:
+    if path.name not in OUR_MARKS or not path.exists() or OUR_MARKS[path.name].encode() in path.read_bytes():
+        return False
+    warn(f"{path} is not ours, so it is left as it is. Export to an empty folder to get ours.")
+    return True
+
+
+def _check_c(model: Model, prefix: str, texts: dict[str, str]) -> Iterator[str]:
+    if obstacle := compiler.obstacle():
+        yield f"Not checked: {obstacle}, so the files were not run."
+        return
+    with compiler.compiled(texts, prefix) as program:
+        if model.run.bytes < 2**20 and (flash := program.flash_bytes()):
+            yield f"Compiled for size on this machine, code and weights take {size(flash)} ({flash:,} bytes)."
+        yield _check("The compiled C", model, program.answers)
 
 
 def _refuse_another_prefix(header: Path, prefix: str) -> None:
@@ -84,8 +135,9 @@ def _check(runner: str, model: Model, answer: Callable[[np.ndarray], tuple[np.nd
     found = checking.agreement(model, x, *answer(x))
     require(not found.wrong.any(), f"{runner} differs from Python by more than rounding explains. Nothing was written.")
     same, ties = int(found.same_label[: len(real)].sum()), int(found.near_tie.sum())
+    how = "exactly" if model.quantiser else f"to {checking.TOLERANCE:.1%} of their range"
     return (
         f"{runner} agrees with Python on {same:,} of {len(real):,} {which} ({same / len(real):.2%}). "
-        f"On those and {len(x) - len(real)} made-up rows, scores match to {checking.TOLERANCE:.1%} of their range"
+        f"On those and {len(x) - len(real)} made-up rows, scores match {how}"
         + (f", but for {plural(ties, 'near-tie')}." if ties else ".")
     )

@@ -71,6 +71,10 @@ class Graph:
 
 
 def to_onnx(model: Model) -> bytes:
+    require(
+        model.quantiser is None,
+        f"{model.run.label} is an integer model, which is made for C. Use format=c, or for ONNX train it with floats.",
+    )
     g, features, classes = Graph(), model.run.result["data"]["features"], len(model.classes)
     x = g.Where(g.IsNaN("features"), model.guard, "features") if model.schema.columns else "features"
     scores = g.Identity(nodes(model.stages, g, x), name="scores")

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from ecc.data.core import Schema
 from ecc.data.inputs import InputReader
@@ -171,11 +169,3 @@ def load(run: Any, *, rule: Any = None, device: str | torch.device = "cpu") -> M
         rule and rule.among(present),
         place,
     )
-
-
-def held_out_rows(run: Run) -> np.ndarray | None:
-    """The test rows that were kept beside the run, for checking and timing exports."""
-    try:
-        return load_file(run.folder.parent / run.result["data"]["rows"])["x"]
-    except (OSError, SafetensorError):
-        return None

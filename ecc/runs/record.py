@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from ecc.errors import EccError, require, warn
@@ -116,6 +117,30 @@ def open_run(path: Any) -> Run:
         raise EccError(f"The run {folder} is damaged: {cause}. Train it again to replace it.") from None
     require(not newer, f"The run {folder} has format {result['format']}, newer than {FORMAT}. Upgrade ecc.")
     return Run(folder, result)
+
+
+def rows_name(test_name: str, part: Part) -> str:
+    """A run's record names the file of its test rows. Its validation rows lie beside them."""
+    return test_name if part == "test" else test_name.replace(".rows-", ".val-")
+
+
+def rows_file(run: Run, part: Part) -> Path:
+    return run.folder.with_name(rows_name(run.result["data"]["rows"], part))
+
+
+def kept_rows(run: Run, part: Part) -> np.ndarray | None:
+    """The inputs that were kept beside the run, for checking and measuring exports."""
+    try:
+        return load_file(rows_file(run, part))["x"]
+    except (OSError, SafetensorError):
+        return None
+
+
+def required_rows(run: Run) -> np.ndarray:
+    if (rows := kept_rows(run, "test")) is None:
+        name = run.result["data"]["rows"]
+        raise EccError(f"its rows, {name}, are not beside it. Copy that file too, or train any run on the same data.")
+    return rows
 
 
 def date_file(folder: Path, split: str) -> Path:

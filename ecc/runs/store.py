@@ -12,13 +12,13 @@ from typing import Any
 
 from safetensors.numpy import save
 
-from ecc.data.core import Data, digest
+from ecc.data.core import Data, Split, digest
 from ecc.errors import EccError, require
 from ecc.io.files import temporary_name, to_json, write_bytes, write_text
 from ecc.io.text import safe_name
 from ecc.learners import Learner, naming, preprocessing
 from ecc.runs import record
-from ecc.runs.record import Failure, Run, Status
+from ecc.runs.record import Failure, Part, Run, Status
 
 STALE_SECONDS = 86_400
 KEPT_VALUES = 2**23
@@ -91,12 +91,13 @@ class PlannedRun:
             write_text(record.date_file(self.folder, self.data.split), datetime.now(UTC).isoformat())
 
     def keep_rows(self) -> str:
-        """Stores test rows, once for all runs that share them, to check and time exports on. Gives the name."""
-        path = self.folder.with_name(f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors")
-        if not path.exists():
-            x = self.data.test.x
-            write_bytes(path, save({"x": x[:: -(-x.size // KEPT_VALUES)].copy()}))
-        return path.name
+        """Stores held-out rows, once for all runs that share them, to check and measure exports on. Gives the name."""
+        data, name = self.data, f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors"
+        held: dict[Part, Split] = {"test": data.test, "val": data.val if data.folds is None else data.train}
+        for part, rows in held.items():
+            if len(rows) and not (path := self.folder.with_name(record.rows_name(name, part))).exists():
+                write_bytes(path, save({"x": rows.x[:: -(-rows.x.size // KEPT_VALUES)].copy()}))
+        return name
 
     def record_failure(self, kind: Status, reason: str) -> None:
         with suppress(OSError):  # on a full disk, the sweep's summary still has it

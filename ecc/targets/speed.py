@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ecc.exports.compiler import call, compiler, fast_flags
+from ecc.targets.compiler import call, compiler, fast_flags
 
 
 def measure_speed() -> dict[str, float]:

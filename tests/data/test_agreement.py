@@ -20,11 +20,11 @@ from pretend_device import pretend_device
 from support import STRICT_C, blobs, read_csv
 
 import ecc
-from ecc.exports import compiler
 from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import KNN, LDC, QDC, Boosted, Ensemble, Tree
 from ecc.learners.preprocessing import revision
+from ecc.targets import compiler
 
 pytestmark = pytest.mark.filterwarnings("ignore::ecc.errors.EccWarning")
 START = datetime.datetime(2024, 1, 13)

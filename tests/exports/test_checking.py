@@ -29,9 +29,12 @@ def runs(tmp_path_factory):
 FAULTS = {
     "a constant label": (r"return best;", "return 0 * best;"),
     "constant scores": (r"(void ecc_scores[^{]*\{)", r"\1 for (int k = 0; k < 3; k++) scores[k] = k == 0; return;"),
-    "scores 1% too large": (r"(\w+\(features, scores\);)\n\}", r"\1 for (int k = 0; k < 3; k++) scores[k] *= 1.01f; }"),
-    "another fill value": (r"(fill_1\[1\] = \{\s*)", r"\g<1>3 + "),
-    "NaN scores": (r"(\w+\(features, scores\);)\n\}", r"\1 scores[2] = NAN; }"),
+    "scores 1% too large": (
+        r"(\w+_\d+\(features, scores.*;)\n\}",
+        r"\1 for (int k = 0; k < 3; k++) scores[k] *= 1.01f; }",
+    ),
+    "another fill value": (r"= value != value \? (?=-?\d)", r"\g<0>3 + "),
+    "NaN scores": (r"(\w+_\d+\(features, scores.*;)\n\}", r"\1 scores[2] = 0.0f / 0.0f; }"),
 }
 
 
@@ -83,5 +86,5 @@ def test_with_a_cross_compiler_the_files_are_written_and_not_run(runs, tmp_path,
     compiler.chmod(stat.S_IRWXU)
     monkeypatch.setenv("CC", f"{compiler} -mthumb")
     exported = ecc.export(runs["ldc"], out=tmp_path)
-    assert [file.exists() for file in exported.files] == [True, True]
+    assert [file.exists() for file in exported.files] == [True] * 4
     assert "arm\\gcc does not build programs for this machine, so the files were not run" in exported.notes[-1]

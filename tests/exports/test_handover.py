@@ -15,14 +15,15 @@ from sklearn.datasets import dump_svmlight_file
 from support import AWKWARD, STRICT_C, blobs, needs_compiler, read_csv, report, write_table
 
 import ecc
-from ecc.exports import checking, compiler
-from ecc.exports.c import searches
+from ecc.exports import checking
+from ecc.exports.c import trees
 from ecc.exports.c.source import sources
 from ecc.exports.c.stages import emit
-from ecc.exports.c.writer import Writer
+from ecc.exports.c.writer import Kind, Row, Writer
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import LDC, Boosted, ExtraTrees, Tree
 from ecc.stages import Activation
+from ecc.targets import compiler
 
 
 @pytest.fixture
@@ -132,19 +133,21 @@ def test_the_header_documents_the_input_and_awkward_names_stay_text(cli, parts):
 
 
 @needs_compiler
-@pytest.mark.parametrize("spelled", [0, 10**6])
+@pytest.mark.parametrize("layout", ["branches", "tables", "walked together"])
 @pytest.mark.parametrize(
     "learner", [Tree(), ExtraTrees(9), ExtraTrees(140, lead=70, leaves=5), Boosted(rounds=30, lead=5)], ids=repr
 )
-def test_trees_agree_exactly_even_on_their_thresholds(learner, spelled, tmp_path, monkeypatch):
-    monkeypatch.setattr(searches, "INLINED_NODES", spelled)
+def test_trees_agree_exactly_even_on_their_thresholds(learner, layout, tmp_path, monkeypatch):
+    if layout == "walked together":
+        layout = "auto"
+        monkeypatch.setattr(trees, "FEW_NODES", 0)
     data = ecc.data.arrays(*blobs(0, 300, spread=3))
     model = ecc.load(ecc.run(learner, data, store=tmp_path))
     nodes, random = model.stages.stages[0].nodes, np.random.RandomState(0)
     x = np.stack([random.choice(nodes.threshold[nodes.feature == j].numpy(), 300) for j in range(5)], axis=1)
     x = np.concatenate([x, np.nextafter(x, np.float32(9)), np.nextafter(x, np.float32(-9))])
     expected = model.scores(x).argmax(axis=1)
-    with compiler.compiled(sources(model)) as program:
+    with compiler.compiled(sources(model, layout=layout)) as program:
         np.testing.assert_array_equal(program.labels(x), expected)
     np.testing.assert_array_equal(checking.onnx_answers(to_onnx(model), x)[0], expected)
 
@@ -152,8 +155,10 @@ def test_trees_agree_exactly_even_on_their_thresholds(learner, spelled, tmp_path
 @needs_compiler
 def test_our_tanh_is_as_exact_as_float32():
     writer, x = Writer(), torch.linspace(-30, 30, 20_001)[:, None]
-    name = emit(Activation("tanh", 1), writer, 1)
-    source = f"{writer.functions[0]}\nint ecc_predict(const float *x) {{ float y; {name}(x, &y); return y * 1e9; }}"
+    name = emit(Activation("tanh", 1), writer, Row(1, Kind.FLOAT)).name
+    source = (
+        f"{writer.functions[0]}\nint ecc_predict(const float *x) {{ float y = *x; {name}(&y, 1); return y * 1e9; }}"
+    )
     with compiler.compiled({"model.c": source}) as program:
         np.testing.assert_allclose(program.labels(x.numpy()) / 1e9, x.double().tanh()[:, 0], atol=4e-7)
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter
 from ecc.analysis import wording
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.plotting import Picture, by_family, compact, error_axes, log_x, markers, steps
-from ecc.analysis.points import Point, pareto
+from ecc.analysis.points import AXES, Point, pareto
 from ecc.analysis.report.latency import Timing
 from ecc.io.text import printable
 
@@ -82,7 +82,7 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     axes = Figure(figsize=(9, 4.8)).subplots()
     reach = least / prices.per_flop  # where the cheapest line meets zero error
     costs = [*billed.values(), min(max(billed.values()) * 1e4, reach * 3)]
-    error_axes(axes, "flops", costs, [0, *map(decision.error, billed), 3 * least / price], wording.measure(decision))
+    error_axes(axes, asked.work, costs, [0, *map(decision.error, billed), 3 * least / price], wording.measure(decision))
     along = np.geomspace(*axes.get_xlim(), 600)
     lines = {least * factor: "0.6" for factor in (0.5, 1.5, 2.5)} | {least: "crimson"}
     if asked.limit.total_cost is not None:
@@ -97,7 +97,7 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     given = "" if asked.priced else " (an example price)"
     title = f"Equal total cost at {prices.money(price)} an error{given}", f"The cheapest is {choice.short_label}"
     axes.set_title("\n".join(map(printable, title)))
-    return _with_legend("iso_cost", "Each line joins the errors and FLOPs that cost the same.", axes)
+    return _with_legend("iso_cost", f"Each line joins the errors and {AXES[asked.work]} that cost the same.", axes)
 
 
 def latency_figure(timing: Timing) -> Picture:

@@ -12,7 +12,7 @@ from ecc.analysis import caveats, wording
 from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.papers import economics, kernels
 from ecc.analysis.plotting import figure_style
-from ecc.analysis.points import Point
+from ecc.analysis.points import ON_CHIP, Point
 from ecc.analysis.report import figures
 from ecc.analysis.report.latency import Timing
 from ecc.analysis.report.page import render
@@ -29,7 +29,7 @@ def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = 
     """Gives the page. Its folder under `out` is named for the split."""
     failures = [failure for failure in failures if failure.split in (None, decision.data["split"])]
     folder = out / f"{safe_name(decision.data['name'])}-{decision.data['split'][:8]}"
-    timing = Timing.of(decision.points)
+    timing = None if decision.question.target else Timing.of(decision.points)
     with figure_style():
         papers = [paper for module in (economics, kernels) if (paper := module.reproduce(decision))]
         drawn = [figures.front_figure(decision), figures.iso_cost_figure(decision), figures.learning_curves(decision)]
@@ -37,7 +37,7 @@ def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = 
 
     columns = list(_row(decision, decision.points[0]))
     texts = {
-        "runs.csv": _csv([row for point in decision.points for row in _run_rows(point, decision.machine)]),
+        "runs.csv": _csv([row for point in decision.points for row in _run_rows(decision, point)]),
         "front.csv": _csv([_row(decision, point) for point in decision.front], columns),
         "decision.json": to_json(summary(decision, failures)),
         "report.html": render(decision, pictures=pictures, papers=papers, failures=failures, timing=timing),
@@ -57,6 +57,7 @@ def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = 
 
 def _row(decision: Comparison, point: Point) -> dict[str, Any]:
     total, volume = decision.total_cost(point, "test"), decision.question.volume
+    run = decision.run_of(point) if point in decision.within_limits else point.runs[0]
     return point.row() | {
         "compute_cost": decision.compute_cost(point),
         "total_cost": decision.total_cost(point),
@@ -64,10 +65,16 @@ def _row(decision: Comparison, point: Point) -> dict[str, Any]:
         "yearly_cost": None if total is None or volume is None else total * volume,
         "chosen_on": "validation" if decision.part == "val" else "test",
         "weighted_error": decision.error(point) if decision.rule else None,
+        **_on_chip(decision, point.means, point.layout(run)),
     }
 
 
-def _run_rows(point: Point, machine: str | None) -> list[dict[str, Any]]:
+def _on_chip(decision: Comparison, figures: dict[str, Any], layout: str | None) -> dict[str, Any]:
+    target = decision.question.target
+    return {key: figures[key] for key in ON_CHIP} | {"target": target and target.name, "layout": layout}
+
+
+def _run_rows(decision: Comparison, point: Point) -> list[dict[str, Any]]:
     rows = []
     for run, values in zip(point.runs, point.values):
         row = {"run": str(run.folder), **{key: run.result[key] for key in METRICS}}
@@ -76,8 +83,9 @@ def _run_rows(point: Point, machine: str | None) -> list[dict[str, Any]]:
             row[f"error_{part}_low"], row[f"error_{part}_high"] = wilson(error, n) if n else (None, None)
         row |= {key: run.result["facts"].get(key) for key in ("support_vectors_summed", "online_mistakes", "shrinkage")}
         row |= {"n_val": run.n_val or None, "latency_us": values["latency_us"]}
-        row["latency_machine"] = values["latency_us"] and machine
-        rows.append(row | {"chosen_on": "validation" if run.n_val else "test"})
+        row["latency_machine"] = values["latency_us"] and decision.machine
+        row["chosen_on"] = "validation" if run.n_val else "test"
+        rows.append(row | _on_chip(decision, values, point.layout(run)))
     return rows
 
 
@@ -139,5 +147,6 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "economics": asdict(asked.prices)
         | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},
         "latency_machine": decision.machine,
+        "target": asked.target and asdict(asked.target),
         "setbacks": [asdict(failure) for failure in failures],
     }

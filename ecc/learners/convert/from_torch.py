@@ -72,10 +72,11 @@ def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Modu
 def _convolution(layer: Any, node: fx.Node, shape: list[int]) -> Conv | None:
     padding = {"same": (layer.kernel_size[0] // 2,) * 2, "valid": (0, 0)}.get(layer.padding, layer.padding)
     square = all(pair[0] == pair[1] for pair in (layer.kernel_size, layer.stride, padding))
-    if not square or (layer.groups, layer.dilation, layer.padding_mode) != (1, (1, 1), "zeros"):
+    if not square or (layer.dilation, layer.padding_mode) != ((1, 1), "zeros"):
         return None
     bias = None if layer.bias is None else layer.bias[:, None, None]
-    conv = Conv(layer.weight, bias, shape, layer.stride[0], padding[0])
+    planes = torch.arange(shape[0]).view(layer.groups, -1).repeat_interleave(len(layer.weight) // layer.groups, dim=0)
+    conv = Conv(layer.weight, bias, shape, layer.stride[0], padding[0], planes=planes if layer.groups > 1 else None)
     return conv if conv.out_shape == list(node.meta["tensor_meta"].shape[1:]) else None
 
 

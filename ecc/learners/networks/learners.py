@@ -1,5 +1,6 @@
 """Logistic regression, multilayer perceptrons and small convolutional nets."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -67,6 +68,7 @@ class ConvNet(_Network):
     """Convolutions with these `channels` and `strides`, each batch-normalised and rectified, then `hidden` units.
 
     The first is `first` pixels wide, the others 3. Images wider than `side` are pooled down to it first.
+    With `depthwise`, each after the first filters every plane alone, and then mixes the planes pixel by pixel.
     """
 
     traits = Traits(headline=("channels",))
@@ -76,6 +78,7 @@ class ConvNet(_Network):
     hidden: int | tuple[int, ...] = 32
     side: int = 32
     dropout: float = 0.0
+    depthwise: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -95,10 +98,15 @@ class ConvNet(_Network):
         layers: list[nn.Module] = []
         for planes, stride in zip(self.channels, strides):
             size, border = (3, 0.0) if layers else (self.first, background(scale(train.sample(512)), shape))
+            if self.depthwise and layers:
+                own = torch.arange(shape[0])[:, None]
+                apart = Conv(random_weight(generator, shape[0], 1, size, size), None, shape, stride, 1, planes=own)
+                layers += [apart, nn.BatchNorm2d(shape[0]), Activation("relu", math.prod(apart.out_shape))]
+                shape, size, stride = apart.out_shape, 1, 1
             conv = Conv(random_weight(generator, planes, shape[0], size, size), None, shape, stride, size // 2, border)
             shape = conv.out_shape
-            layers += [conv, nn.BatchNorm2d(planes), Activation("relu", shape[0] * shape[1] * shape[2])]
-        layers += _head(shape[0] * shape[1] * shape[2], self.hidden, train.classes, self.dropout, generator)
+            layers += [conv, nn.BatchNorm2d(planes), Activation("relu", math.prod(shape))]
+        layers += _head(math.prod(shape), self.hidden, train.classes, self.dropout, generator)
         return Chain([*front, self._train(scale, layers, train, context)])
 
 

@@ -26,13 +26,14 @@ from sklearn.pipeline import make_pipeline
 from support import STRICT_C, blobs, fit, needs_compiler, report, scores
 
 import ecc
-from ecc.exports import checking, compiler
+from ecc.exports import checking
 from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import QDC, Estimator, Rows
 from ecc.learners.convert.checking import Unconvertible, checked
 from ecc.learners.convert.from_sklearn import estimator_stages
 from ecc.stages.foreign import foreign_part
+from ecc.targets import compiler
 
 CONVERTIBLE = [
     linear_model.LogisticRegression(),

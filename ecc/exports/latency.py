@@ -1,29 +1,25 @@
 """Timing each run's exported C on this machine, one after another, and keeping the times."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 
 from ecc.errors import EccError, warn
-from ecc.exports import compiler
+from ecc.exports.caching import code_digest, model_key
 from ecc.io.files import read_json, to_json, write_text
 from ecc.io.progress import Progress
 from ecc.io.text import count, plural
 from ecc.runs import record
 from ecc.runs.record import Run
+from ecc.targets import compiler
 
 
 def time_runs(runs: list[Run], progress: Progress, again: bool) -> tuple[dict[Path, float], str]:
     """Microseconds a row by run folder, and the machine. A run that cannot be timed is left out, with a warning."""
     machine = compiler.machine()
-    # Times hold for one machine, and for the C that this version writes.
-    generator = sorted(path for path in compiler.HARNESS.parent.rglob("*") if path.suffix in (".py", ".c"))
-    code = hashlib.sha256(b"".join([machine.encode(), *(path.read_bytes() for path in generator)])).hexdigest()[:16]
-    cache, known = runs[0].folder.parent / ".latency" / f"{code}.json", dict[str, float]()
+    cache, known = runs[0].folder.parent / ".latency" / f"{code_digest(machine)}.json", dict[str, float]()
     with suppress(OSError, ValueError, KeyError):
         known = {} if again else read_json(cache)["microseconds"]
-    stored = (run for run in runs if not run.result["foreign"])
-    keys = {run: f"{run.result['data']['rows']} {run.result['files'][record.MODEL]}" for run in stored}
+    keys = {run: model_key(run) for run in runs if not run.result["foreign"]}
     pending = {key: run for run, key in keys.items() if key not in known}
     if pending:
         progress.say(f"Timing {plural(len(pending), 'model')} in C on {machine}. Keep the machine quiet.")
@@ -44,10 +40,8 @@ def time_runs(runs: list[Run], progress: Progress, again: bool) -> tuple[dict[Pa
 
 def _time(run: Run) -> float:
     from ecc.exports.c.source import sources
-    from ecc.runs.classifier import held_out_rows, load
+    from ecc.runs.classifier import load
 
-    if (rows := held_out_rows(run)) is None:
-        name = run.result["data"]["rows"]
-        raise EccError(f"its rows, {name}, are not beside it. Copy that file too, or train any run on the same data.")
+    rows = record.required_rows(run)
     with compiler.compiled(sources(load(run))) as program:
         return program.microseconds(rows)

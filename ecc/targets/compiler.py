@@ -48,8 +48,9 @@ def compiler() -> list[str]:
     return find_compiler() or []
 
 
-def call(command: Sequence[str | Path], text: str = "") -> str:
-    done = subprocess.run([*map(str, command)], input=text, capture_output=True, text=True, errors="replace")
+def call(command: Sequence[str | Path], text: str = "", folder: Path | None = None) -> str:
+    words = [*map(str, command)]
+    done = subprocess.run(words, input=text, capture_output=True, text=True, errors="replace", cwd=folder)
     if done.returncode:
         raise EccError(f"{Path(command[0]).name} failed with status {done.returncode}: {done.stderr.strip()[-600:]}")
     return done.stdout

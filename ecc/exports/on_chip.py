@@ -1,0 +1,156 @@
+"""Measuring each run's exported C on an emulated chip, and keeping the figures in the store."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ecc.errors import EccError, require, warn
+from ecc.exports.caching import code_digest, model_key
+from ecc.io.files import read_json, to_json, write_text
+from ecc.io.progress import Progress
+from ecc.io.text import count, plural, size
+from ecc.runs import record
+from ecc.runs.record import Run
+from ecc.scores.rule import Rule
+from ecc.targets.costs import measure
+from ecc.targets.firmware import compiler_version
+from ecc.targets.target import Target
+
+FOLDER = ".targets"
+LARGEST = 2**22  # bytes of a model that is built though no limit rules it out
+# Instructions to emulate for one model. Where the count depends on the row, its mean needs more rows.
+BUDGET, BRANCHING_BUDGET = 3e7, 5e8
+_TORCH = threading.Lock()  # its precision settings are global
+
+Figures = dict[str, Any]  # a `ChipCost`'s fields, `latency_us`, and the trees' `layout` if there is a choice of them
+
+
+def measure_runs(
+    runs: Sequence[Run], target: Target, rule: Rule | None, limits: Mapping[str, float], progress: Progress
+) -> dict[Path, list[Figures]]:
+    """Each layout's figures, by run folder. There are none for a run that plainly breaks the `limits`.
+
+    A run that cannot be built is left out, with a warning.
+    """
+    bench, stored = Bench(target, rule, compiler_version(target)), [run for run in runs if not run.result["foreign"]]
+    found = {run.folder: figures for run in stored if (figures := bench.known(run))}
+    excess = {run: _least_excess(run, limits) for run in stored}
+    nearest = min((run for run in stored if run.bytes <= LARGEST), key=excess.__getitem__, default=None)
+    unknown = [run for run in stored if run.folder not in found]
+    pending = [run for run in unknown if excess[run] <= 1 or run is nearest]
+    found |= {run.folder: [] for run in unknown if run not in pending}
+
+    def one(run: Run) -> None:
+        title = f"{run.label}, seed {run.seed}"
+        try:
+            found[run.folder] = bench.measure(run, lambda doing: progress.update(title, doing))
+        except EccError as error:
+            warn(f"{run.label} cannot be measured on {target.name}: {error}")
+        progress.finish(title, "; ".join(map(in_words, found.get(run.folder, []))))
+
+    if pending:
+        skipped = f", and skipping {len(unknown) - len(pending)} that plainly cannot fit" * (unknown != pending)
+        progress.say(f"Building {plural(len(pending), 'model')} for {target.name}{skipped}.")
+    with progress.counting(len(pending)), ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(one, pending))
+    return found
+
+
+def _least_excess(run: Run, limits: Mapping[str, float]) -> float:
+    """The largest ratio of a figure's lower bound to its limit. A compiler can merge equal branches of a tree."""
+    flash = min(run.bytes, (run.folder / record.MODEL).stat().st_size) / 3
+    least = {"flash": flash} | dict.fromkeys(["instructions", "cycles", "cycles_worst"], run.flops / 4)
+    ratios = (least[name] / (limit or 1e-12) for name, limit in limits.items() if name in least)
+    return max([run.bytes / LARGEST, *ratios])
+
+
+def best_layout(layouts: list[Figures], limits: Mapping[str, float], cost: str = "cycles") -> Figures:
+    """The cheapest that is within the limits, or else the nearest to them."""
+
+    def merit(figures: Figures) -> tuple[float, ...]:
+        excess = max([1, *(figures[name] / (limit or 1e-12) for name, limit in limits.items() if name in figures)])
+        return excess, figures.get(cost, 0), figures["cycles"]
+
+    return min(layouts, key=merit)
+
+
+def in_words(figures: Figures) -> str:
+    layout = f" with trees as {figures['layout']}" if figures["layout"] else ""
+    flash, ram = size(figures["flash"]), size(figures["ram"])
+    return f"{flash} of flash, {ram} of RAM and about {count(figures['cycles'])} cycles{layout}"
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Builds runs for one target. The rule is part of what is shipped, and so of what is measured."""
+
+    target: Target
+    rule: Rule | None
+    compiler: str  # its version
+
+    def _file(self, run: Run) -> Path:
+        validation = record.rows_file(run, "val").exists()
+        asked = self.compiler, self.target.core, self.target.flags, self.rule, model_key(run), validation
+        return run.folder.parent / FOLDER / f"{code_digest(repr(asked))}.json"
+
+    def _with_time(self, figures: list[Figures]) -> list[Figures]:
+        return [own | {"latency_us": 1e6 * own["cycles"] / self.target.clock} for own in figures]
+
+    def known(self, run: Run) -> list[Figures] | None:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return self._with_time(read_json(self._file(run)))
+        return None
+
+    def measure(self, run: Run, doing: Callable[[str], None] = lambda _: None) -> list[Figures]:
+        with _TORCH:
+            doing("writing C")
+            layouts, rows, expected = _prepared(run, self.rule)
+        entry = "ecc_predict" if expected is None else "ecc_predict_int"
+        budget, figures = BRANCHING_BUDGET if run.flops_fvcore is None else BUDGET, []
+        for layout, files in layouts.items():
+            doing("compiling")
+            cost, labels = measure(files, self.target, entry, rows, budget, lambda done: doing(f"row {done:,}"))
+            require(expected is None or (labels == expected[: cost.rows]).all(), "its labels differ from Python's.")
+            figures.append(asdict(cost) | {"layout": layout})
+        with suppress(OSError):
+            write_text(self._file(run), to_json(figures))
+        return self._with_time(figures)
+
+
+def _prepared(run: Run, rule: Rule | None) -> tuple[dict[str | None, dict[str, str]], np.ndarray, np.ndarray | None]:
+    """Its C in each layout, its input rows in random order and, for an integer model, the labels that it must give."""
+    from ecc.exports.c.source import sources
+    from ecc.runs.classifier import load
+
+    model, rows = load(run, rule=rule), record.kept_rows(run, "val")
+    rows = record.required_rows(run) if rows is None else rows
+    rows = rows[np.random.RandomState(0).permutation(len(rows))]
+    branches, tables = sources(model, layout="branches"), sources(model, layout="tables")
+    layouts: dict[str | None, Any] = {None: tables} if branches == tables else {"branches": branches, "tables": tables}
+    if model.quantiser is None:
+        return layouts, rows, None
+    return layouts, model.integer_input(rows), model.answers(model.scores(rows))
+
+
+def note_layout(run: Run, target: Target, layout: str) -> None:
+    """So that the run is exported as it was judged."""
+    with suppress(OSError):
+        write_text(_layout_file(run), to_json({"target": target.name, "layout": layout}))
+
+
+def noted_layout(run: Run) -> dict[str, Any]:
+    """The `target` for which the run was last evaluated, and the `layout` that its trees got there; or nothing."""
+    with suppress(OSError, ValueError):
+        return read_json(_layout_file(run))
+    return {}
+
+
+def _layout_file(run: Run) -> Path:
+    return run.folder.parent / FOLDER / f"{run.folder.name}.json"

@@ -1,0 +1,119 @@
+"""Running a firmware's functions in unicorn, and counting what they take."""
+
+import ctypes
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import unicorn
+from unicorn import arm_const, riscv_const
+
+from ecc.errors import EccError
+from ecc.targets import compiler
+from ecc.targets.cores import CORES
+from ecc.targets.firmware import Firmware
+
+FLASH, RAM, SIZE = 0x0800_0000, 0x2000_0000, 2**24  # as in firmware.ld
+RETURN = FLASH + SIZE - 16  # a call is over when it comes back to here
+STACK_TOP, STACK_BYTES = RAM + SIZE, 2**22
+INPUT, OUTPUT = RAM + SIZE, RAM + 2 * SIZE  # the caller's
+PAINT = b"\xa5\xc3\x96\x5a"
+
+
+class Counter(ctypes.Structure):
+    """Running totals. Its two tables hold the totals of the code before each halfword of flash."""
+
+    _fields_ = [
+        *((name, ctypes.c_uint64) for name in ("instructions", "cycles", "end", "start", "taken")),
+        *((name, ctypes.POINTER(ctypes.c_uint64)) for name in ("instructions_before", "cycles_before")),
+    ]
+
+    @classmethod
+    def of(cls, firmware: Firmware) -> "Counter":
+        core, code = CORES[firmware.target.core], firmware.code
+        own = np.zeros((2, firmware.flash // 2 + 8), dtype=np.uint64)
+        for last, this in zip([code[-1], *code], code):
+            own[:, (this.address - FLASH) // 2 + 1] = 1, core.cycles(this, last)
+        return cls(0, 0, 0, FLASH, core.taken, *map(np.ctypeslib.as_ctypes, own.cumsum(axis=1)))
+
+    def count(self, engine: unicorn.Uc, address: int, size: int, _: object) -> None:
+        first, end = (address - FLASH) // 2, (address + size - FLASH) // 2
+        self.instructions += self.instructions_before[end] - self.instructions_before[first]
+        self.cycles += self.cycles_before[end] - self.cycles_before[first] + self.taken * (address != self.end)
+        self.end: int = address + size
+
+
+@cache
+def _compiled_counter() -> ctypes.CDLL | None:
+    if compiler.obstacle():
+        return None
+    with TemporaryDirectory(prefix="ecc-", ignore_cleanup_errors=True) as scratch:
+        source, library = Path(__file__).with_name("counter.c"), Path(scratch, "counter.so")
+        compiler.call([*compiler.compiler(), "-O2", "-shared", "-fPIC", source, "-o", library])
+        return ctypes.CDLL(str(library))
+
+
+def _count_blocks(engine: unicorn.Uc, counter: Counter) -> None:
+    """Unicorn's public interface takes only Python hooks, so the compiled one goes in by its private handle."""
+    if (library := _compiled_counter()) is None:
+        engine.hook_add(unicorn.UC_HOOK_BLOCK, counter.count)
+        return
+    from unicorn.unicorn_py3.unicorn import uclib
+
+    hook, everywhere = ctypes.c_size_t(), (ctypes.c_uint64(1), ctypes.c_uint64(0))
+    function, data = ctypes.cast(library.count, ctypes.c_void_p), ctypes.byref(counter)
+    if status := uclib.uc_hook_add(engine._uch, ctypes.byref(hook), unicorn.UC_HOOK_BLOCK, function, data, *everywhere):
+        raise unicorn.UcError(status)
+
+
+@dataclass(frozen=True)
+class Call:
+    result: int
+    instructions: int
+    cycles: int
+
+
+class Chip:
+    """A core with a firmware in its memory, and its stack painted."""
+
+    def __init__(self, firmware: Firmware) -> None:
+        self.firmware, self._counter = firmware, Counter.of(firmware)
+        if model := CORES[firmware.target.core].arm_model:
+            self._engine, self._thumb = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB), 1
+            self._engine.ctl_set_cpu_model(getattr(arm_const, model))
+            self._registers = [getattr(arm_const, f"UC_ARM_REG_{name}") for name in ("R0", "R1", "SP", "LR")]
+        else:
+            self._engine, self._thumb = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32), 0
+            self._registers = [getattr(riscv_const, f"UC_RISCV_REG_{name}") for name in ("A0", "A1", "SP", "RA")]
+        self._engine.mem_map(FLASH, SIZE, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        self._engine.mem_map(RAM, 3 * SIZE, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+        for address, content in firmware.memory.items():
+            self._engine.mem_write(address, content)
+        self._engine.mem_write(STACK_TOP - STACK_BYTES, PAINT * (STACK_BYTES // 4))
+        _count_blocks(self._engine, self._counter)
+
+    def call(self, function: str, row: np.ndarray) -> Call:
+        """Calls `function(row, output)`."""
+        engine, counter = self._engine, self._counter
+        engine.mem_write(INPUT, row.tobytes())
+        for register, value in zip(self._registers, (INPUT, OUTPUT, STACK_TOP, RETURN | self._thumb)):
+            engine.reg_write(register, value)
+        counter.instructions = counter.cycles = counter.end = 0  # the jump in stands for the jump back
+        try:
+            engine.emu_start(self.firmware.functions[function], RETURN)
+        except unicorn.UcError as error:
+            target = self.firmware.target
+            raise EccError(f"The emulated {target.core} stopped: {error}. Do the target's flags suit it?") from None
+        return Call(ctypes.c_int32(engine.reg_read(self._registers[0])).value, counter.instructions, counter.cycles)
+
+    def output(self, kind: type, count: int) -> np.ndarray:
+        """The 32-bit values that the last call wrote."""
+        return np.frombuffer(self._engine.mem_read(OUTPUT, 4 * count), dtype=kind)
+
+    def painted_stack(self) -> int:
+        """How many bytes deep any call so far has written."""
+        words = np.frombuffer(self._engine.mem_read(STACK_TOP - STACK_BYTES, STACK_BYTES), dtype="V4")
+        written = np.flatnonzero(words != np.void(PAINT))
+        return STACK_BYTES - 4 * int(written[0]) if len(written) else 0

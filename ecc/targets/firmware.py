@@ -1,0 +1,103 @@
+"""Cross-compiling a model, and linking it with only the library routines that it needs."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from ecc.errors import require
+from ecc.targets.compiler import call
+from ecc.targets.cores import CORES, Instruction
+from ecc.targets.target import Target
+
+LINKER_SCRIPT = Path(__file__).with_name("firmware.ld")
+LIBRARIES = "nano.specs", "picolibc.specs"  # small C libraries
+
+
+@dataclass(frozen=True)
+class Firmware:
+    target: Target
+    memory: dict[int, bytes]  # by address
+    functions: dict[str, int]  # their addresses
+    code: list[Instruction]
+    flash: int
+    static_ram: int
+    stack: int  # of the deepest chain of the model's own functions, whether or not any row takes it
+
+
+def compiler_version(target: Target) -> str:
+    require(
+        shutil.which(target.compiler),
+        f"target={target.name} needs {target.compiler}, which was not found. On Debian or Ubuntu: "
+        f"apt install {CORES[target.core].packages}. Or name your own with target.compiler=PATH.",
+    )
+    return f"{call([target.compiler, '--version']).splitlines()[0]}, {_library(target.compiler) or 'no C library'}"
+
+
+@cache
+def _library(compiler: str) -> str | None:
+    found = (Path(call([compiler, f"-print-file-name={name}"]).strip()) for name in LIBRARIES)
+    return next((path.name for path in found if path.is_absolute()), None)
+
+
+def _library_options(target: Target, needs_math: bool) -> list[str]:
+    if library := _library(target.compiler):
+        return [f"--specs={library}", "-nostartfiles", "-lm"]
+    packages = CORES[target.core].packages
+    require(not needs_math, f"It needs math.h, which {target.compiler} lacks. Install {packages.split()[-1]}.")
+    return ["-ffreestanding", "-nostdlib", "-lgcc"]
+
+
+def build(files: dict[str, str], target: Target, entries: Sequence[str]) -> Firmware:
+    """`files` are C sources and headers. Whatever the `entries` do not reach is left out."""
+    compiler_version(target)
+    options = [*target.flags, "-ffunction-sections", "-fdata-sections", "-fstack-usage", "-T", str(LINKER_SCRIPT)]
+    options += [f"-Wl,--gc-sections,-e,{entries[0]}", *(f"-Wl,-u,{name}" for name in entries)]
+    options += _library_options(target, any("<math.h>" in text for text in files.values()))
+    compiler = Path(shutil.which(target.compiler) or "").absolute()
+    with TemporaryDirectory(prefix="ecc-") as scratch:
+        folder = Path(scratch)
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        call([compiler, *(name for name in files if name.endswith(".c")), "-o", "firmware", *options], folder=folder)
+        objdump = call([compiler, "-print-prog-name=objdump"]).strip()
+        listing = call([objdump, "--disassemble", "--no-show-raw-insn", folder / "firmware"])
+        frames = "".join(path.read_text() for path in folder.glob("*.su"))
+        with (folder / "firmware").open("rb") as file:
+            return _read(ELFFile(file), target, _code(listing), _deepest_stack(entries[0], listing, frames))
+
+
+def _read(elf: ELFFile, target: Target, code: list[Instruction], stack: int) -> Firmware:
+    placed = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
+    memory = {section["sh_addr"]: section.data() for section in placed if section["sh_type"] != "SHT_NOBITS"}
+    static_ram = sum(section["sh_size"] for section in placed if section["sh_flags"] & SH_FLAGS.SHF_WRITE)
+    symbols = elf.get_section_by_name(".symtab").iter_symbols()  # type: ignore[union-attr]
+    functions = {symbol.name: symbol["st_value"] for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC"}
+    return Firmware(target, memory, functions, code, sum(map(len, memory.values())), static_ram, stack)
+
+
+def _code(listing: str) -> list[Instruction]:
+    lines = re.findall(r"(?m)^ *([0-9a-f]+):\t([a-z]\S*)\t?(.*)", listing)
+    return [Instruction(int(address, 16), name, operands) for address, name, operands in lines]
+
+
+def _deepest_stack(entry: str, listing: str, frames: str) -> int:
+    """`frames` is the compiler's note of each function's stack. A clone such as tree_1.isra.0 counts as tree_1."""
+    sizes = {name: int(size) for name, size in sorted(re.findall(r":(\w+)[.\w]*\t(\d+)", frames))}
+    bodies = dict(re.findall(r"(?ms)^[0-9a-f]+ <(\w+)[.\w]*>:$(.*?)(?:\n\n|\Z)", listing))
+
+    @cache
+    def depth(name: str) -> int:
+        jumps = re.findall(r"(?m)\t(bl|jal|b|b\.[nw]|j)\t\w+ <(\w+)[.\w]*>$", bodies.get(name, ""))
+        own = sizes[name]
+        # A plain jump to another function is a tail call, which first gives its frame back.
+        below = (own * (how in ("bl", "jal")) + depth(to) for how, to in jumps if to in sizes and to != name)
+        return max([own, *below])
+
+    return depth(entry) if entry in sizes else 0
