@@ -19,7 +19,7 @@ def tally_one(stage, row):
         stages.Cascade: _cascade,
     }
     out, flops = plain[type(stage)](stage, row)
-    return torch.as_tensor(out, dtype=torch.float32), flops
+    return torch.as_tensor(out, dtype=torch.float32 if row.is_floating_point() else None), flops
 
 
 def _chain(stage, row):

@@ -1,13 +1,13 @@
-"""What every model in conf/model must do, and some settings that bring in other stages."""
+"""What every model must do."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
+from contract import MODELS, VARIANTS, mixed_table, named
 from one_sample import tally_one
 from pretend_device import pretend_device
 from sklearn.neighbors import NearestCentroid
-from support import ROOT, STRICT_C, blobs, configured, needs_compiler, needs_gpu
+from support import STRICT_C, configured, needs_compiler, needs_gpu
 
 import ecc
 from ecc.data.splits import draw_per_class
@@ -18,44 +18,10 @@ from ecc.learners import descent
 from ecc.runs.counting import measure
 from ecc.targets import compiler
 
-# The ensemble's own members take a minute here. They run in the frontier experiment's test.
-MEMBERS = [("SVC", {}), ("ExtraTrees", {"trees": 16}), ("Boosted", {"rounds": 4, "lead": 6}), ("MLP", {"dropout": 0.1})]
-SMALLER = {"ensemble": {"model__members": [{"_target_": f"ecc.learners.{kind}", **own} for kind, own in MEMBERS]}}
-MODELS = [{"model": path.stem, **SMALLER.get(path.stem, {})} for path in sorted((ROOT / "conf/model").glob("*.yaml"))]
-VARIANTS = [
-    {"model": "qdc", "model__one_vs_rest": True, "features": "pca"},
-    {"model": "ldc", "features": "prototypes", "features__selection": "forward"},
-    {"model": "qdc", "features": "prototypes", "features__selection": "kmeans"},
-    {"model": "knnc", "model__k": 3, "features": "select", "features__m": 30},
-    {"model": "kaesa", "model__k": 3, "features": "pca", "features__m": 8},
-    {"model": "svc", "kernel": "additive_poly", "kernel__degree": 2, "kernel__normalised": True},
-    {"model": "svc", "kernel": "complete_poly", "kernel__degree": 2, "model__virtual": True},
-    {"model": "svc", "kernel": "poly", "kernel__degree": 1, "model__C": 1000},
-    {"model": "perceptron", "kernel": "mahalanobis", "model__subclasses": 2, "model__update": "offenders"},
-    {
-        "model": "perceptron",
-        "kernel__degree": 5,
-        "kernel__normalised": True,
-        "model__budget": 80,
-        "model__epochs": 2,
-        "model__average": True,
-    },
-    {"model": "reduced", "kernel": "poly", "kernel__scale": "auto"},
-    {"model": "boosted", "model__lead": 3, "model__rounds": 10},
-    {"model": "extra_trees", "model__lead": 3, "augment": 2},
-    {"model": "mlp", "model__prune": 0.7, "model__hidden": [32, 16], "features": "pool", "bits": 8},
-    {"model": "lenet", "bits": 8},
-    {"model": "svc", "bits": 8},
-]
-
 
 @pytest.fixture(scope="module")
 def data():
     return ecc.data.digits(per_class=60)
-
-
-def named(values):
-    return "-".join(str(value) for value in values.values() if not isinstance(value, list))
 
 
 @pytest.fixture(scope="module", params=MODELS + VARIANTS, ids=named)
@@ -131,12 +97,7 @@ def test_it_trains_on_cuda(trained, data, tmp_path):
 
 @pytest.fixture(scope="module")
 def table():
-    x, y = blobs(2, 200, 3, spread=0.3)
-    frame = pd.DataFrame(x * [1, 90, 0.01] + [0, 1000, 0]).assign(
-        plant=np.array([*"abc"])[(y + (x[:, 0] > 0)) % 3], y=y
-    )
-    frame.loc[::17, 1] = np.nan
-    return ecc.data.frame(frame, "y")
+    return mixed_table()
 
 
 def exported(run, format, x):

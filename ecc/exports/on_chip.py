@@ -26,7 +26,7 @@ from ecc.targets.target import Target
 FOLDER = ".targets"
 LARGEST = 2**22  # bytes of a model that is built though no limit rules it out
 # Instructions to emulate for one model. Where the count depends on the row, its mean needs more rows.
-BUDGET, BRANCHING_BUDGET = 3e7, 5e8
+BUDGET, BRANCHING_BUDGET = 1e8, 1e9
 _TORCH = threading.Lock()  # its precision settings are global
 
 Figures = dict[str, Any]  # a `ChipCost`'s fields, `latency_us`, and the trees' `layout` if there is a choice of them

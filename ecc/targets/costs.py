@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ecc.targets.cores import CORES
 from ecc.targets.emulator import Chip
 from ecc.targets.firmware import build
 from ecc.targets.target import Target
@@ -44,6 +45,8 @@ def measure(
         progress(len(calls))
         if spent > budget and len(calls) >= FEWEST_ROWS:
             break
-    ram, cycles = firmware.static_ram + max(chip.painted_stack(), firmware.stack), [call.cycles for call in calls]
+    frame = 8 if CORES[target.core].arm_model else 16  # frames come in such steps, and the last may not be all written
+    stack = max(-(-chip.painted_stack() // frame) * frame, firmware.stack)
+    ram, cycles = firmware.static_ram + stack, [call.cycles for call in calls]
     cost = ChipCost(firmware.flash, ram, spent / len(calls), fmean(cycles), max(cycles), len(calls))
     return cost, np.array([call.result for call in calls])

@@ -74,5 +74,6 @@ int main(int argc, char **argv)
     else
         for (long i = 0; i < rows; i++)
             printf("%d\n", PREDICT(x + i * features));
+    free(x);
     return 0;
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 from ecc.errors import check_amount, listing, one_of, require
 from ecc.io.files import as_path, yaml_mapping
-from ecc.sweeps.configs import CONF, require_option
+from ecc.sweeps.configs import CONF
 from ecc.targets.cores import CORES
 
 
@@ -57,7 +57,7 @@ def _read(name: str, conf: Path) -> dict[str, Any]:
     path = as_path(name)
     if path.suffix not in (".yaml", ".yml"):
         files = {file.stem: file for folder in (CONF, conf) for file in (folder / "target").glob("*.yaml")}
-        require_option("target", name, sorted(files))
+        one_of("target", name, sorted(files))
         path = files[name]
     settings, inherited = yaml_mapping(path.read_bytes(), path), dict[str, Any]()
     for base in settings.pop("defaults", ()):

@@ -180,3 +180,12 @@ def test_runs_with_dates_units_offsets_and_telling_blanks_still_open(tmp_path):
         model, test = ecc.load(run), run.scored("test")
         assert (model.flagged, [column.kind for column in model.schema.columns][2]) == ({3}, "date")
         np.testing.assert_allclose(model.decision_function(stored / "rows.csv")[test.index], test.scores, rtol=1e-3)
+
+
+def test_integer_runs_still_open_and_give_the_very_same_scores(tmp_path):
+    """Written once, by format1/write_integers.py. Never write them again."""
+    stored = Path(__file__).with_name("format1")
+    runs = ecc.stored_runs(shutil.copytree(stored / "integers", tmp_path / "store"))
+    assert len(runs) == 7
+    for run in runs:
+        np.testing.assert_array_equal(ecc.load(run).scores(record.kept_rows(run, "test")), run.scored("test").scores)

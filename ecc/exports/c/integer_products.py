@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.exports.c.products import Inputs, Store, by_plane
-from ecc.exports.c.text import block, loop, snippet, times
+from ecc.exports.c.text import block, indent, loop, snippet, times
 from ecc.exports.c.writer import Kind, Routine, Row, Writer
 from ecc.stages import SparseAffine
 from ecc.stages.integer import IntDistances, IntProducts, Rescale
@@ -49,20 +49,21 @@ def _packed(weight: Tensor, bits: int) -> Tensor:
     return (codes.view(len(weight), -1, 8 // bits) << torch.arange(0, 8, bits)).sum(dim=2)
 
 
-def _terms(count: int, bits: int, stride: int, zero: int) -> list[str]:
-    """Adds `count` products of the codes at `w`, less `zero`, and the inputs at `x`."""
+def _terms(places: range, bits: int, stride: int, zero: int) -> list[str]:
+    """Adds the products of the codes `w`, less `zero`, and the inputs `x` at these places."""
     lines = []
-    for i in range(count):
+    for i in places:
         byte, place = divmod(i * bits, 8)
         code = f"(ROM(w[{byte}]) >> {place})" if place else f"ROM(w[{byte}])"
         code = code if place + bits == 8 else f"({code} & {2**bits - 1})"
-        lines.append(f"sum += (uint32_t)((int32_t){f'({code} - {zero})' if zero else code} * x[{i * stride}]);")
-    return lines
+        lines.append(f"part += (int32_t){f'({code} - {zero})' if zero else code} * x[{i * stride}];")
+    # A compiler keeps the order of a signed sum, which then needs fewer registers.
+    return ["int32_t part = 0;", *lines, "sum += (uint32_t)part;"] if lines else []
 
 
 def _unrolled(c: Writer, x: Inputs, bits: int, zero: int) -> str:
     """A turn of the loop, with the dual multiply-add beside it where that applies."""
-    plain = "\n".join(_terms(UNROLLED, bits, x.stride, zero))
+    plain = "\n".join(_terms(range(UNROLLED), bits, x.stride, zero))
     if bits != 8 or zero or x.stride != 1:
         return plain
     c.helper(snippet("dual.c", macro=c.macro))
@@ -79,11 +80,22 @@ def _unrolled(c: Writer, x: Inputs, bits: int, zero: int) -> str:
     return "\n".join(["#ifdef DUAL_MULTIPLY_ADD", *dual, "#else", plain, "#endif"])
 
 
+def _dot(c: Writer, x: Inputs, bits: int, zero: int) -> str:
+    """A function for the loop. Alone in one, it keeps all its values in a Cortex-M0's eight registers."""
+    name = f"dot_{bits}_bits{'_signed' * bool(zero)}_{x.kind[:-2]}{f'_every_{x.stride}' * (x.stride > 1)}"
+    turn = _unrolled(c, x, bits, zero), f"w += {bits};", f"x += {UNROLLED * x.stride};"
+    head = f"static APART uint32_t {name}(uint32_t sum, const uint8_t *w, const {x.kind} *x, const {x.kind} *end)"
+    body = indent([block("do", *turn) + " while (x != end);", "return sum;"])
+    c.helper(f"/* Adds the products of weights and inputs, {UNROLLED} at a time. */\n{head}\n{{\n{body}\n}}")
+    return name
+
+
 def integer_sums(c: Writer, weight: Tensor, bits: int, x: Inputs, store: Store, signed: bool = True) -> list[str]:
     """The products with each row of `weight` or, unless `signed`, with its codes."""
     codes, outputs, inputs = _packed(weight, bits), len(weight) // x.groups, weight.shape[1]
     zero = 2 ** (bits - 1) * signed
     shared = zero and outputs > 1  # one sum of the inputs then serves all outputs
+    unshared = 0 if shared else zero
     whole = inputs - inputs % UNROLLED if inputs >= 2 * UNROLLED else 0
     head = [
         f"const uint8_t *w = {c.table('weight', codes)}" + f" + g * {outputs * codes.shape[1]}" * (x.groups > 1) + ";"
@@ -92,13 +104,8 @@ def integer_sums(c: Writer, weight: Tensor, bits: int, x: Inputs, store: Store, 
         head += ["uint32_t start = 0;", loop("i", inputs, f"start -= (uint32_t){x['i']};"), f"start *= {zero};"]
     body = [f"const {x.kind} *x = {x.pointer};", f"uint32_t sum = {'start' if shared else 0};"]
     if whole:
-        turn = _unrolled(c, x, bits, 0 if shared else zero), f"w += {bits};", f"x += {UNROLLED * x.stride};"
-        body.append(block("do", *turn) + f" while (x != {x.pointer} + {whole * x.stride});")
-    if inputs > whole:
-        body += [
-            *_terms(inputs - whole, bits, x.stride, 0 if shared else zero),
-            f"w += {codes.shape[1] - whole * bits // 8};",
-        ]
+        body.append(f"sum = {_dot(c, x, bits, unshared)}(sum, w, x, x + {whole * x.stride});")
+    body += [*_terms(range(whole, inputs), bits, x.stride, unshared), f"w += {codes.shape[1]};"]
     return [*head, loop("j", outputs, *body, store("(int32_t)sum", x.in_group("j", outputs)))]
 
 

@@ -36,9 +36,10 @@ def matrix(flow: Flow, stage: Affine | SparseAffine, bits: int) -> Flow:
         if _bound(codes, option) <= MOST_SUM:
             error = (option.x.double() @ codes.T * step - exact).var(dim=0, correction=0)
             share = error / exact.var(dim=0, correction=0).clamp_min(1e-300)
-            tried.append((float(share.clamp_max(1).mean()), option, codes, step))
-    enough = max(HARMLESS, 4 * min(error for error, *_ in tried))
-    _, flow, codes, step = next(own for own in tried if own[0] <= enough)
+            tried.append((share.clamp_max(1), option, codes, step))
+    # Output by output, since one that is all but constant errs by all its variance whatever is done.
+    least = min((share for share, *_ in tried), key=torch.mean)
+    _, flow, codes, step = next(own for own in tried if (own[0] - 4 * least).clamp_min(0).mean() <= HARMLESS)
     if codes.numel() * flow.size <= MOST_FEEDBACK_WORK:
         better = _with_feedback(weight * flow.step / step[:, None], flow.x.double(), bits)
         codes = better if _bound(better, flow) <= MOST_SUM else codes

@@ -1,0 +1,52 @@
+"""Every model in conf/model, and some settings that bring in other stages."""
+
+import numpy as np
+import pandas as pd
+from support import ROOT, blobs
+
+import ecc
+
+# The ensemble's own members take a minute here. They run in the frontier experiment's test.
+MEMBERS = [("SVC", {}), ("ExtraTrees", {"trees": 16}), ("Boosted", {"rounds": 4, "lead": 6}), ("MLP", {"dropout": 0.1})]
+SMALLER = {"ensemble": {"model__members": [{"_target_": f"ecc.learners.{kind}", **own} for kind, own in MEMBERS]}}
+MODELS = [{"model": path.stem, **SMALLER.get(path.stem, {})} for path in sorted((ROOT / "conf/model").glob("*.yaml"))]
+VARIANTS = [
+    {"model": "qdc", "model__one_vs_rest": True, "features": "pca"},
+    {"model": "ldc", "features": "prototypes", "features__selection": "forward"},
+    {"model": "qdc", "features": "prototypes", "features__selection": "kmeans"},
+    {"model": "knnc", "model__k": 3, "features": "select", "features__m": 30},
+    {"model": "kaesa", "model__k": 3, "features": "pca", "features__m": 8},
+    {"model": "svc", "kernel": "additive_poly", "kernel__degree": 2, "kernel__normalised": True},
+    {"model": "svc", "kernel": "complete_poly", "kernel__degree": 2, "model__virtual": True},
+    {"model": "svc", "kernel": "poly", "kernel__degree": 1, "model__C": 1000},
+    {"model": "perceptron", "kernel": "mahalanobis", "model__subclasses": 2, "model__update": "offenders"},
+    {
+        "model": "perceptron",
+        "kernel__degree": 5,
+        "kernel__normalised": True,
+        "model__budget": 80,
+        "model__epochs": 2,
+        "model__average": True,
+    },
+    {"model": "reduced", "kernel": "poly", "kernel__scale": "auto"},
+    {"model": "boosted", "model__lead": 3, "model__rounds": 10},
+    {"model": "extra_trees", "model__lead": 3, "augment": 2},
+    {"model": "mlp", "model__prune": 0.7, "model__hidden": [32, 16], "features": "pool", "bits": 8},
+    {"model": "convnet", "model__depthwise": True, "model__channels": [8, 24], "model__strides": [1, 2]},
+    {"model": "lenet", "bits": 8},
+    {"model": "svc", "bits": 8},
+]
+
+
+def named(values):
+    return "-".join(str(value) for value in values.values() if not isinstance(value, list))
+
+
+def mixed_table():
+    """With blanks, a category, and columns of very different sizes."""
+    x, y = blobs(2, 200, 3, spread=0.3)
+    frame = pd.DataFrame(x * [1, 90, 0.01] + [0, 1000, 0]).assign(
+        plant=np.array([*"abc"])[(y + (x[:, 0] > 0)) % 3], y=y
+    )
+    frame.loc[::17, 1] = np.nan
+    return ecc.data.frame(frame, "y")
