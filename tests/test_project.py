@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -16,7 +17,7 @@ import grimp
 import pytest
 import yaml
 from sklearn.neighbors import NearestCentroid
-from support import ROOT, needs_compiler
+from support import ROOT, needs_compiler, report
 
 import ecc
 from ecc.learners import Traits, naming
@@ -97,15 +98,19 @@ def test_the_tutorials_commands_run_as_written(cli, tmp_path):
     [program] = blocks("tutorial.md", "c")
     (tmp_path / "main.c").write_text(program)
     functions = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}', "ecc() { printf '%q ' ecc \"$@\"; echo; read; }"
-    script, printed = "\n".join([*functions, *blocks("tutorial.md", "sh")]), []
+    steps, has_arm = blocks("tutorial.md", "sh"), shutil.which("arm-none-eabi-gcc")
+    script, printed = "\n".join([*functions, *(steps if has_arm else steps[:-2])]), []
     with subprocess.Popen(["bash", "-e", "-c", script], stdin=PIPE, stdout=PIPE, text=True) as shell:
         for line in shell.stdout:
             printed.append(cli(*shlex.split(line)[1:]) if line.startswith("ecc ") else line)
             if line.startswith("ecc "):
                 print(file=shell.stdin, flush=True)
-    assert (shell.returncode, printed[-1]) == (0, "virginica\n")
-    assert "agrees with Python" in printed[-2]
+    assert shell.returncode == 0 and "agrees with Python" in printed[printed.index("virginica\n") - 1]
     assert (tmp_path / "labels.csv").read_text().startswith("prediction,p_setosa")
+    if not has_arm:
+        pytest.skip("its last step needs arm-none-eabi-gcc")
+    choice = report("decision.json")["choice"]
+    assert int(printed[-1].split()[0]) == choice["flash"] <= 1024 and choice["error_test"] <= 0.1
 
 
 def test_a_new_model_needs_one_file_and_one_yaml(cli, tmp_path):

@@ -57,20 +57,21 @@ def test_an_experiment_is_a_union_of_grids_and_the_command_line_wins():
     assert len(jobs) == 8 * 4
 
 
-@pytest.mark.parametrize("name", ["quick", "frontier", "perceptrons", "economics"])
+@pytest.mark.parametrize("name", ["quick", "chip", "frontier", "perceptrons", "economics"])
 @pytest.mark.parametrize("data", ["data=digits", "data=table data.path=t.csv data.label=defect"])
 def test_every_experiment_runs_in_short(cli, name, data):
     write_table("t.csv")
     short = {
         "quick": "model.max_steps=20",
         "frontier": "model.max_steps=20 augment=1 model.trees=5",
+        "chip": "model.max_steps=20 augment=1",
         "perceptrons": "seed=0",
         "economics": "model.max_steps=20 kernel.degree=2 features.m=16 features.per_class=2",
     }[name]
     printed = cli("train", f"experiment={name}", "data.per_class=12", *data.split(), *short.split())
     assert " 0 failed" in printed
     assert len(ecc.stored_runs()) >= 10
-    assert ("cascade" in {run.model for run in ecc.stored_runs()}) == (name in ("quick", "frontier"))
+    assert ("cascade" in {run.model for run in ecc.stored_runs()}) == (name in ("quick", "chip", "frontier"))
 
 
 def test_failures_are_listed_and_stop_nothing(cli):
