@@ -10,6 +10,7 @@ import torch
 from contract import MODELS, VARIANTS, mixed_table, named
 from one_sample import tally_one
 from pretend_device import pretend_device
+from sklearn.naive_bayes import BernoulliNB
 from support import TARGETS, configured, needs_arm, needs_gpu
 
 import ecc
@@ -123,5 +124,7 @@ def test_its_integers_are_the_same_on_cuda(trained):
 def test_what_cannot_be_done_is_refused_with_the_reason(sets, tmp_path):
     with pytest.raises(NotApplicable, match="Use model=knnc"):
         train({"model": "kaesa", "arithmetic": "int"}, sets, tmp_path)
+    with pytest.raises(NotApplicable, match="arithmetic=int cannot be done: .*BernoulliNB"):
+        ecc.run(ecc.learners.Integer(BernoulliNB()), sets["digits"], store=tmp_path)
     with pytest.raises(ecc.EccError, match="is an integer model"):
         ecc.export(train({"model": "ldc", "arithmetic": "int"}, sets, tmp_path), "onnx", tmp_path)

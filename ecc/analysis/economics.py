@@ -10,7 +10,7 @@ import yaml
 
 from ecc.analysis.points import pareto
 from ecc.errors import check_amount, require
-from ecc.io.files import as_path, write_text, yaml_mapping
+from ecc.io.files import as_path, write_text
 from ecc.sweeps.configs import preset
 from ecc.targets.compiler import machine
 from ecc.targets.speed import measure_speed
@@ -75,7 +75,9 @@ def read_preset(source: str | Path) -> dict[str, Any]:
     """The figures of a preset, given its name or its YAML file."""
     if not str(source).endswith((".yaml", ".yml")):
         return preset("economics", str(source))
-    saved = yaml_mapping(as_path(source).read_bytes(), source)
+    from ecc.data.readers.delimited import read_settings
+
+    saved = read_settings(as_path(source))
     return {key: _typed(value) for key, value in saved.items() if key != "defaults"}
 
 

@@ -56,7 +56,7 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8-sig"))
 
 
-def yaml_mapping(text: str | bytes, source: object) -> dict[Any, Any]:
+def yaml_mapping(text: str, source: object) -> dict[Any, Any]:
     """Every value stays text, so that names such as no, 1 or null do."""
     try:
         mapping = yaml.load(text, yaml.BaseLoader)

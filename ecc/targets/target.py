@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ecc.errors import check_amount, listing, one_of, require
-from ecc.io.files import as_path, yaml_mapping
+from ecc.io.files import as_path
 from ecc.sweeps.configs import CONF
 from ecc.targets.cores import CORES
 
@@ -54,12 +54,14 @@ class Target:
 
 def _read(name: str, conf: Path) -> dict[str, Any]:
     """As in Hydra, a file's `defaults` name the targets that it builds on."""
+    from ecc.data.readers.delimited import read_settings
+
     path = as_path(name)
-    if path.suffix not in (".yaml", ".yml"):
+    if path.suffix.lower() not in (".yaml", ".yml"):
         files = {file.stem: file for folder in (CONF, conf) for file in (folder / "target").glob("*.yaml")}
         one_of("target", name, sorted(files))
         path = files[name]
-    settings, inherited = yaml_mapping(path.read_bytes(), path), dict[str, Any]()
+    settings, inherited = read_settings(path), dict[str, Any]()
     for base in settings.pop("defaults", ()):
         if base != "_self_":
             inherited |= _read(str(base), CONF if base in CORES else conf)

@@ -9,7 +9,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import charset_normalizer
 import numpy as np
@@ -18,6 +18,7 @@ from ecc.data.readers.cells import HEAD_ROWS, MAX_COLUMNS, Cells, Reading, check
 from ecc.data.readers.compression import open_decompressed
 from ecc.data.readers.sheet import Line, tabulate
 from ecc.errors import EccError, require
+from ecc.io.files import yaml_mapping
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # ties go to the first
 NARROW, WIDE = ["utf_8", "cp1252", "latin_1"], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]  # likeliest first
@@ -32,6 +33,12 @@ def open_text(path: Path, reading: Reading) -> TextIO:
         )
     except LookupError:
         raise EccError(f"{reading.prefix}encoding={reading.encoding} is not an encoding that Python knows.") from None
+
+
+def read_settings(path: Path) -> dict[Any, Any]:
+    """A YAML or JSON file that a user wrote, with every value as text."""
+    with open_text(path, Reading()) as file:
+        return yaml_mapping(file.read(), path)
 
 
 def _encoding(path: Path, reading: Reading) -> str:

@@ -14,7 +14,6 @@ from ecc.learners.integer import weights
 from ecc.learners.integer.activations import activation
 from ecc.learners.integer.flow import BYTE, HEADROOM, SHORT, Flow, is_uniform
 from ecc.stages import Chain, Stage
-from ecc.stages.foreign import Foreign
 from ecc.stages.integer import Dequantise, IntNeighbours, IntNormalise, IntPool, IntPowers, Quantise
 from ecc.stages.integer.ends import MOST_SCORE
 from ecc.stages.integer.rows import FRACTION
@@ -39,7 +38,7 @@ def convert(stage: Stage, flow: Flow, bits: int) -> Flow:
     reason = f"the stage {type(stage).__name__} has no integer form"
     if isinstance(stage, stages.Aesa):
         reason = "k-AESA keeps a table of all distances in RAM. Use model=knnc, which gives the same answers"
-    raise NotApplicable(f"arithmetic=int cannot be done: {stage.reason if isinstance(stage, Foreign) else reason}.")
+    raise NotApplicable(f"arithmetic=int cannot be done: {reason}.")
 
 
 @convert.register

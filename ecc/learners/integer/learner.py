@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from ecc.cost import Ops
-from ecc.errors import one_of
+from ecc.errors import NotApplicable, one_of
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
@@ -18,6 +18,7 @@ from ecc.learners.traits import Traits, traits_of
 from ecc.stages import Stage
 from ecc.stages.base import DISTANCES
 from ecc.stages.fold import fold
+from ecc.stages.foreign import foreign_part
 from ecc.stages.saving import on_host
 
 BITS = (8, 4, 2)
@@ -51,6 +52,8 @@ class Integer(naming.Named):
     def fit(self, train: Rows, context: Context) -> Stage:
         context.weight_bits = self.bits
         model = fit_raw(self.learner, train, context)
+        if foreign := foreign_part(model):
+            raise NotApplicable(f"arithmetic=int cannot be done: {foreign.reason}")
         # Folding would move weights off the levels that they were trained on.
         model = model if "steps" in context.facts else fold(model)
         x = train.sample(min(SAMPLE_ROWS, max(128, SAMPLE_VALUES // max(model.width, train.features)))).cpu()
