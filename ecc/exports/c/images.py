@@ -6,11 +6,14 @@ A band is stored column by column, so the patch under the window is one run of v
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+import torch
+from torch import Tensor
+
 from ecc.exports.c.integer_products import integer_store, integer_sums, kind_after
-from ecc.exports.c.products import Inputs, float_store, float_sums
+from ecc.exports.c.products import LANES, MOST_SUMS, Inputs, Store, float_store, float_sums, sums_on_patches
 from ecc.exports.c.text import block, literal, loop, loops, times
 from ecc.exports.c.writer import Kind, Routine, Row, Writer, apart
 from ecc.stages import Conv, Pool, Stage
@@ -48,6 +51,14 @@ class Layer:
     def column(self) -> int:
         """How many values a column of its band holds."""
         return self.size * self.window.shape[0]
+
+    @property
+    def pixels(self) -> int:
+        """How many of a row's pixels are worked out at once. Float filters then read each weight once for them all."""
+        if not isinstance(self.stage, Conv):
+            return 1
+        filters, width = len(self.stage.weight) // len(_wiring(self.stage)), self.stage.out_shape[2]
+        return max(n for n in range(1, 9) if width % n == 0 and n * min(filters, LANES) <= MOST_SUMS)
 
     @property
     def band(self) -> Row:
@@ -102,7 +113,7 @@ def _one_row(layer: Layer, following: Layer | None, c: Writer, image: Kind, sour
     """A function that writes output row `y` into the band of the `following` layer, or else into planes."""
     planes, height, width = layer.window.out_shape
     across, plane_stride = (following.column, 1) if following else (1, height * width)
-    pixel = _one_pixel(layer, c, plane_stride).format(
+    pixel = _pixels(layer, c, across, plane_stride).format(
         patch=f"band + x * {layer.stride * layer.column}", out=f"out + {times('x', across)}", pixel=f"y * {width}L + x"
     )
     after = [f"{routine.name}(out + x * {across}, {planes});" for routine in layer.after] if following else []
@@ -112,7 +123,8 @@ def _one_row(layer: Layer, following: Layer | None, c: Writer, image: Kind, sour
         f"{apart(layer.kind)}void {{}}(const {image} *in, {layer.out.kind} *out, uint8_t *scratch, int y)",
         f"{layer.kind} *band = {layer.band.at(offset)};",
         *_refilled(layer, source),
-        loop("x", width, pixel, *after),
+        loop("x", width, pixel, step=layer.pixels),
+        loop("x", width, *after) if after else "",
     )
 
 
@@ -141,15 +153,15 @@ def _refilled(layer: Layer, source: str) -> list[str]:
     return [shift, loop("v", layer.size, *each, start=f"y ? {kept} : 0")]
 
 
-def _one_pixel(layer: Layer, c: Writer, stride: int) -> str:
-    """A call that gives all planes of a pixel, `stride` apart. It has holes for `patch`, `out` and `pixel`."""
+def _pixels(layer: Layer, c: Writer, across: int, stride: int) -> str:
+    """A call that gives pixels `across` apart, their planes `stride` apart. Its holes are `patch`, `out`, `pixel`."""
     window = layer.window
-    body = _pooled(layer, stride) if isinstance(window, Pool) else _convolved(layer, window, c, stride)
+    body = _pooled(layer, stride) if isinstance(window, Pool) else _convolved(layer, window, c, across, stride)
     by_pixel = any("pixel" in line for line in body)
     parameters = f"const {layer.kind} *RESTRICT in, {layer.out.kind} *RESTRICT out" + ", long pixel" * by_pixel
     stem, about = "pool", "Each plane's tile as one value."
     if isinstance(window, Conv):
-        stem, about = "conv", f"{len(window.weight)} filters on one patch."
+        stem, about = "conv", f"{len(window.weight)} filters on {layer.pixels} of a row's patches."
     name = c.function(stem, about, f"{apart(layer.kind)}void {{}}({parameters})", *body)
     return name + ("({patch}, {out}, {pixel});" if by_pixel else "({patch}, {out});")
 
@@ -168,21 +180,46 @@ def _pooled(layer: Layer, stride: int) -> list[str]:
     return [loop("p", planes, *tile)]
 
 
-def _convolved(layer: Layer, conv: Conv, c: Writer, stride: int) -> list[str]:
-    matrix, (x, gather) = conv.weight.permute(0, 3, 2, 1).flatten(1), _read_planes(layer, conv, c)
+def _convolved(layer: Layer, conv: Conv, c: Writer, across: int, stride: int) -> list[str]:
+    matrix = conv.weight.permute(0, 3, 2, 1).flatten(1)
     if isinstance(layer.stage, IntProducts):
-        sums = integer_sums(c, matrix, layer.stage.bits, x, integer_store(c, layer.stage.rescale, stride))
+        x, gather = _integer_inputs(layer, conv, c)
+        body = gather + integer_sums(c, matrix, layer.stage.bits, x, integer_store(c, layer.stage.rescale, stride))
     else:
-        sums = float_sums(c, matrix, x, float_store(c, conv, stride))
-    return [loop("g", x.groups, *gather, *sums)] if gather else sums
+        x, store, step = _float_inputs(conv, c), float_store(c, conv, stride), layer.stride * layer.column
+        patches = [
+            (replace(x, pointer=f"(in + {u * step})"), _moved(store, u, u * across)) for u in range(1, layer.pixels)
+        ]
+        body = sums_on_patches(c, matrix, [(x, store), *patches]) if patches else float_sums(c, matrix, x, store)
+    return body if conv.planes is None else [loop("g", x.groups, *body)]
 
 
-def _read_planes(layer: Layer, conv: Conv, c: Writer) -> tuple[Inputs, list[str]]:
-    """The inputs of each group of filters that read the same planes, and the statements that find them."""
+def _moved(store: Store, pixels: int, values: int) -> Store:
+    """The same store for a pixel further along the row."""
+    return lambda total, j: store(total, j).replace("out[", f"out[{values} + ").replace("pixel", f"(pixel + {pixels})")
+
+
+def _wiring(conv: Conv) -> Tensor:
+    """The planes that each group of filters reads."""
+    if conv.planes is None:
+        return torch.arange(conv.shape[0])[None]
+    _, runs = conv.planes.unique_consecutive(dim=0, return_counts=True)
+    return conv.planes[:: math.gcd(*runs.tolist())]
+
+
+def _float_inputs(conv: Conv, c: Writer) -> Inputs:
+    if conv.planes is None:
+        return Inputs(Kind.FLOAT)
+    groups, read = (wiring := _wiring(conv)).shape
+    plane = c.each("planes", wiring, f"g * {read} + ({{0}}) % {read}")
+    return Inputs(Kind.FLOAT, groups=groups, place=f"({{0}}) / {read} * {conv.shape[0]} + {plane}")
+
+
+def _integer_inputs(layer: Layer, conv: Conv, c: Writer) -> tuple[Inputs, list[str]]:
+    """The evenly spaced inputs of each group of filters, and the statements that find them."""
     if conv.planes is None:
         return Inputs(layer.kind), []
-    _, runs = conv.planes.unique_consecutive(dim=0, return_counts=True)
-    wiring, taps = conv.planes[:: math.gcd(*runs.tolist())], layer.size**2
+    wiring, taps = _wiring(conv), layer.size**2
     (groups, read), depth = wiring.shape, conv.shape[0]
     if read == 1:
         plane = f"const {layer.kind} *plane = in + {c.each('planes', wiring, 'g')};"

@@ -3,7 +3,7 @@
 The loops keep many independent sums, so that a compiler can use vector instructions without reordering any one sum.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +14,8 @@ from ecc.exports.c.writer import Kind, Routine, Row, Writer
 from ecc.stages import Affine, SparseAffine
 from ecc.stages.linear import Weighted
 
-LANES = 32  # sums kept at once
+LANES = 32  # outputs summed at once
+MOST_SUMS = 64  # over all the patches that a convolution takes at once
 
 Store = Callable[[str, str], str]  # the statements that finish a sum, given it and the number of its output
 
@@ -27,9 +28,10 @@ class Inputs:
     pointer: str = "in"
     stride: int = 1
     groups: int = 1
+    place: str = "{0}"  # of an input, given its number
 
     def __getitem__(self, index: str) -> str:
-        return f"{self.pointer}[{times(index, self.stride)}]"
+        return f"{self.pointer}[{times(self.place.format(index), self.stride)}]"
 
     def in_group(self, index: str, size: int) -> str:
         return f"g * {size} + {index}" if self.groups > 1 else index
@@ -58,17 +60,26 @@ def float_sums(c: Writer, matrix: Tensor, x: Inputs, store: Store) -> list[str]:
     outputs, inputs = len(matrix) // x.groups, matrix.shape[1]
     if inputs >= 2 * LANES > 2 * outputs:
         return [_output_by_output(c.table("weight", matrix), outputs, inputs, x, store)]
+    return sums_on_patches(c, matrix, [(x, store)])
+
+
+def sums_on_patches(c: Writer, matrix: Tensor, patches: Sequence[tuple[Inputs, Store]]) -> list[str]:
+    """The same weights on several sets of inputs. Each has an array of its own, which then stays in registers."""
+    layout = patches[0][0]
+    outputs, inputs = len(matrix) // layout.groups, matrix.shape[1]
     tiles = [rows.T.flatten() for group in matrix.split(outputs) for rows in group.split(LANES)]
     weight, whole = c.table("weight", torch.cat(tiles)), outputs - outputs % LANES
+    sums = {f"sum{number or ''}": patch for number, patch in enumerate(patches)}
 
     def tile(first: str, size: int) -> list[str]:
-        start = x.in_group(first, outputs)
-        product = f"ROM({weight}[{times(start, inputs)} + i * {size} + k]) * {x['i']}"
+        start = layout.in_group(first, outputs)
+        factor = f"ROM({weight}[{times(start, inputs)} + i * {size} + k])"
+        products = loop("k", size, *(f"{name}[k] += {factor} * {x['i']};" for name, (x, _) in sums.items()))
         return [
-            f"float sum[{size}];",
-            loop("k", size, "sum[k] = 0;"),
-            loop("i", inputs, loop("k", size, f"sum[k] += {product};")),
-            loop("k", size, store("sum[k]", f"{start} + k")),
+            *(f"float {name}[{size}];" for name in sums),
+            loop("k", size, *(f"{name}[k] = 0;" for name in sums)),
+            loop("i", inputs, f"KEEP_LOOP({max(1, size // 2)})" * (len(sums) > 1), products),
+            loop("k", size, *(store(f"{name}[k]", f"{start} + k") for name, (_, store) in sums.items())),
         ]
 
     return [

@@ -8,6 +8,14 @@
 #define INLINE
 #endif
 
+/* At -O3, GCC would unroll a short loop before vectorising it, and then vectorise far worse. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__) && !defined(__OPTIMIZE_SIZE__)
+#define PRAGMA(text) _Pragma(#text)
+#define KEEP_LOOP(most) PRAGMA(GCC unroll most)
+#else
+#define KEEP_LOOP(most)
+#endif
+
 /* Tables stay in flash. An AVR has to be told so, and reads them by instructions of their own. */
 #if defined(__AVR__)
 #include <avr/pgmspace.h>
