@@ -7,13 +7,13 @@ A band is stored column by column, so the patch under the window is one run of v
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 
 from ecc.exports.c.integer_products import integer_store, integer_sums, kind_after
-from ecc.exports.c.products import LANES, MOST_SUMS, Inputs, Store, float_store, float_sums, sums_on_patches
+from ecc.exports.c.products import LANES, MOST_SUMS, Inputs, Store, float_finish, float_sums, sums_on_patches
 from ecc.exports.c.text import block, literal, loop, loops, times
 from ecc.exports.c.writer import Kind, Routine, Row, Writer, apart
 from ecc.stages import Conv, Pool, Stage
@@ -186,17 +186,22 @@ def _convolved(layer: Layer, conv: Conv, c: Writer, across: int, stride: int) ->
         x, gather = _integer_inputs(layer, conv, c)
         body = gather + integer_sums(c, matrix, layer.stage.bits, x, integer_store(c, layer.stage.rescale, stride))
     else:
-        x, store, step = _float_inputs(conv, c), float_store(c, conv, stride), layer.stride * layer.column
-        patches = [
-            (replace(x, pointer=f"(in + {u * step})"), _moved(store, u, u * across)) for u in range(1, layer.pixels)
-        ]
-        body = sums_on_patches(c, matrix, [(x, store), *patches]) if patches else float_sums(c, matrix, x, store)
+        x, step = _float_inputs(conv, c), layer.stride * layer.column
+        inputs = [x, *(replace(x, pointer=f"(in + {u * step})") for u in range(1, layer.pixels))]
+        patches = list(zip(inputs, _float_stores(conv, c, layer.pixels, across, stride)))
+        body = sums_on_patches(c, matrix, patches) if len(patches) > 1 else float_sums(c, matrix, *patches[0])
     return body if conv.planes is None else [loop("g", x.groups, *body)]
 
 
-def _moved(store: Store, pixels: int, values: int) -> Store:
-    """The same store for a pixel further along the row."""
-    return lambda total, j: store(total, j).replace("out[", f"out[{values} + ").replace("pixel", f"(pixel + {pixels})")
+def _float_stores(conv: Conv, c: Writer, pixels: int, across: int, stride: int) -> list[Store]:
+    """A store for each of so many pixels along a row."""
+    finished = float_finish(c, conv)
+
+    def store(ahead: int, total: str, j: str) -> str:
+        first, pixel = (f"{ahead * across} + ", f"(pixel + {ahead})") if ahead else ("", "pixel")
+        return f"out[{first}{times(j, stride)}] = {finished(total, j, pixel)};"
+
+    return [partial(store, ahead) for ahead in range(pixels)]
 
 
 def _wiring(conv: Conv) -> Tensor:

@@ -37,22 +37,24 @@ class Inputs:
         return f"g * {size} + {index}" if self.groups > 1 else index
 
 
-def float_finish(c: Writer, stage: Weighted) -> Callable[[str, str], str]:
-    """An output's value, given its sum and its number."""
+def float_finish(c: Writer, stage: Weighted) -> Callable[..., str]:
+    """An output's value, given its sum, its number and, in an image, its pixel."""
     step = "" if stage.step is None else f" * {c.each('step', stage.step, '{j}')}"
-    bias = "" if stage.bias is None else f" + {by_plane(c, 'bias', stage.bias.reshape(len(stage.bias), -1), '{j}')}"
-    return lambda total, j: total + (step + bias).format(j=j)
+    bias = ""
+    if stage.bias is not None:
+        bias = " + " + by_plane(c, "bias", stage.bias.reshape(len(stage.bias), -1), "{j}", "{pixel}")
+    return lambda total, j, pixel="pixel": total + (step + bias).format(j=j, pixel=pixel)
 
 
-def float_store(c: Writer, stage: Weighted, stride: int = 1) -> Store:
+def float_store(c: Writer, stage: Weighted) -> Store:
     finished = float_finish(c, stage)
-    return lambda total, j: f"out[{times(j, stride)}] = {finished(total, j)};"
+    return lambda total, j: f"out[{j}] = {finished(total, j)};"
 
 
-def by_plane(c: Writer, stem: str, values: Tensor, plane: str) -> str:
+def by_plane(c: Writer, stem: str, values: Tensor, plane: str, pixel: str = "pixel") -> str:
     """Reads `values`, which has a row for each plane or one for all, and a column for each `pixel` or one for all."""
     planes, pixels = values.shape
-    index = plane if pixels == 1 else "pixel" if planes == 1 else f"pixel * {planes} + {plane}"
+    index = plane if pixels == 1 else pixel if planes == 1 else f"{pixel} * {planes} + {plane}"
     return c.each(stem, values.T, index)
 
 
