@@ -55,13 +55,14 @@ def _ibex(this: Instruction, last: Instruction) -> int:
 class Core:
     cycles: Callable[[Instruction, Instruction], int]  # of an instruction, given the one before it
     taken: int  # more for a branch that is taken
+    frame: int  # the stack grows in steps of so many bytes
     arm_model: str | None  # unicorn's name for it; None for RISC-V
     packages: str  # Debian's, for the compiler and its C library
 
 
 _ARM = "gcc-arm-none-eabi libnewlib-arm-none-eabi"
 CORES = {
-    "cortex-m0plus": Core(_cortex_m0plus, 1, "UC_CPU_ARM_CORTEX_M0", _ARM),
-    "cortex-m4f": Core(_cortex_m4f, 2, "UC_CPU_ARM_CORTEX_M4", _ARM),
-    "rv32imc": Core(_ibex, 2, None, "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf"),
+    "cortex-m0plus": Core(_cortex_m0plus, 1, 8, "UC_CPU_ARM_CORTEX_M0", _ARM),
+    "cortex-m4f": Core(_cortex_m4f, 2, 8, "UC_CPU_ARM_CORTEX_M4", _ARM),
+    "rv32imc": Core(_ibex, 2, 16, None, "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf"),
 }

@@ -45,7 +45,7 @@ def measure(
         progress(len(calls))
         if spent > budget and len(calls) >= FEWEST_ROWS:
             break
-    frame = 8 if CORES[target.core].arm_model else 16  # frames come in such steps, and the last may not be all written
+    frame = CORES[target.core].frame  # the last one may not be all written
     stack = max(-(-chip.painted_stack() // frame) * frame, firmware.stack)
     ram, cycles = firmware.static_ram + stack, [call.cycles for call in calls]
     cost = ChipCost(firmware.flash, ram, spent / len(calls), fmean(cycles), max(cycles), len(calls))
