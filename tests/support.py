@@ -26,9 +26,15 @@ from ecc.stages.fold import fold
 from ecc.sweeps.building import learner_of
 
 ROOT = Path(__file__).parents[1]
+
+
+def needs(*programs):
+    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {' and '.join(programs)}")
+
+
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-needs_arm = pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
-needs_riscv = pytest.mark.skipif(not shutil.which("riscv64-unknown-elf-gcc"), reason="needs riscv64-unknown-elf-gcc")
+needs_arm = needs("arm-none-eabi-gcc")
+needs_riscv = needs("riscv64-unknown-elf-gcc")
 TARGETS = [
     pytest.param("cortex-m0plus", marks=needs_arm),
     pytest.param("cortex-m4f", marks=needs_arm),
@@ -37,10 +43,6 @@ TARGETS = [
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 STRICT_C = ["-O1", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 AWKWARD = ["<b>x</b>", "=1+1", "*/", "$a_$", 'é"??/\\']
-
-
-def needs(*programs):
-    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {' and '.join(programs)}")
 
 
 def blobs(seed=0, rows=120, features=5, classes=3, spread=1.0):

@@ -85,7 +85,8 @@ def test_on_the_chip_its_scores_are_pythons_exactly_and_it_links_no_float_routin
     _, model, x = trained
     made_up = checking.made_up_rows(model, x)
     x, layout = np.concatenate([x[:12], made_up[:8], made_up[-4:]]), "branches" if target == "rv32imc" else "tables"
-    firmware = build(sources(model, layout=layout), strictly(target), ["ecc_predict_int", "ecc_scores_int"])
+    files = sources(model, layout=layout)
+    firmware = build(files, strictly(target), ["ecc_predict_int", "ecc_scores_int"])
     assert not [name for name in firmware.functions if FLOAT_ROUTINE.match(name)]
     assert not [own for own in firmware.code if own.name.startswith("v")]
     chip = Chip(firmware)
@@ -93,7 +94,7 @@ def test_on_the_chip_its_scores_are_pythons_exactly_and_it_links_no_float_routin
         assert chip.call("ecc_predict_int", row).result == scores.argmax()
         chip.call("ecc_scores_int", row)
         assert chip.output(np.int32, len(scores)).tolist() == scores.tolist()
-    stated = int(re.search(r"ECC_RAM_BYTES (\d+)", sources(model, layout=layout)["model.h"])[1])
+    stated = int(re.search(r"ECC_RAM_BYTES (\d+)", files["model.h"])[1])
     assert firmware.static_ram + chip.painted_stack() <= stated
 
 
