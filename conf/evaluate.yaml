@@ -10,9 +10,11 @@ defaults:
 store: outputs/runs
 out: outputs/report
 target: null    # a chip: cortex-m0plus, cortex-m4f, rv32imc, or a file of your own
-cost: null      # the front's axis: flops (the default), flops_paper, bytes or latency_us;
+cost: null      # the front's axis: flops (the default), flops_paper, bytes, latency_us or input_cost;
                 # with a target also cycles (then the default), cycles_worst, instructions, flash or ram
 latency: false  # true times the exported C though nothing asks for it; again ignores cached times
+metric: error   # error, balanced_error, f1, auc, or recall with limit.false_alarms
+positive: null  # the class that the metric is about; of two, by default the rarer
 limit:
   flops: null
   flops_worst: null
@@ -23,6 +25,8 @@ limit:
   instructions: null
   cycles: null
   cycles_worst: null
+  input_cost: null    # the mean price of the columns that are read; needs data.costs
+  false_alarms: null  # the share of the other rows that may be called positive
   error: null         # a fraction
   total_cost: null    # of one sample
 economics:          # a preset adds machine_cost, speed, share, function_cost and currency

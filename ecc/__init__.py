@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from ecc.runs.record import stored_runs
     from ecc.runs.scikit import Classifier
     from ecc.runs.training import run
+    from ecc.searches.interface import search
     from ecc.sweeps.interface import sweep
 
 __all__ = ["Classifier", "EccError", "Prices", "calibrate", "choose", "data", "export", "front", "learners", "load"]
-__all__ += ["predict", "report", "run", "stored_runs", "sweep"]
+__all__ += ["predict", "report", "run", "search", "stored_runs", "sweep"]
 
 _HOMES = {
     **dict.fromkeys(["choose", "front", "report"], "analysis.decision"),
@@ -31,6 +32,7 @@ _HOMES = {
     "load": "runs.classifier",
     "predict": "runs.predicting",
     "run": "runs.training",
+    "search": "searches.interface",
     "stored_runs": "runs.record",
     "sweep": "sweeps.interface",
 }

@@ -18,7 +18,11 @@ class NotApplicable(EccError):
 
 
 class UnknownClass(EccError):
-    """A cost matrix or priors name a class that the data does not have."""
+    """A question names a class that the data does not have, or names none where it must."""
+
+
+class NoPrices(EccError):
+    """A question is about the prices of columns, and the data has none."""
 
 
 class EccWarning(UserWarning):

@@ -4,6 +4,8 @@ label: null      # the column to predict
 drop: []         # columns to ignore
 categorical: []  # columns of numbers that are codes
 group: null      # rows that share this column's value stay on one side of every split
+time: null       # without a group, the rows that are latest by this column are held out
+costs: null      # a file that prices obtaining each column
 test_path: null
 test: 0.2        # share held out for testing, without a test file
 scale: true      # standardise the numbers

@@ -1,14 +1,15 @@
 """What a point answers on held-out rows, and what those answers cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ecc.analysis.points import Point
-from ecc.runs.record import Part
+from ecc.runs.record import MODEL, Part, Run
 from ecc.scores.calibration import Calibration, cross_folds
 from ecc.scores.integer_rule import ruled
-from ecc.scores.rule import REJECT, Rule
+from ecc.scores.metrics import Metric
+from ecc.scores.rule import REJECT, Rule, with_offsets
 
 
 @dataclass(frozen=True)
@@ -17,27 +18,40 @@ class Answers:
     plain: np.ndarray  # seeds × rows: the class with the top score
     given: np.ndarray  # the same under the rule
     rule: Rule | None
+    metric: Metric | None = None
+    scores: tuple[np.ndarray, ...] = ()  # each seed's, which a metric may rank the rows by
 
     @classmethod
-    def of(cls, point: Point, part: Part, rule: Rule | None) -> "Answers":
-        plain, given = [], []
+    def of(cls, point: Point, part: Part, rule: Rule | None, metric: Metric | None = None) -> "Answers":
+        plain, given, scores = [], [], []
         for run in point.runs:
             rows, unit = run.scored(part), run.result.get("score_unit")
             plain.append(rows.predicted)
-            if rule is None:
+            scores += [rows.scores] * bool(metric)
+            if metric and (part == point.part or not metric.thresholded):
+                given.append(metric.cross_fitted(rows.scores, rows.y, unit))
+            elif metric:
+                given.append(with_offsets(rows.scores, threshold_rule(run, metric).offsets or (), unit))
+            elif rule is None:
                 given.append(plain[-1])
             elif part == "test":
                 given.append(ruled(rule, run.calibration(rule), rows.scores, unit))
             else:
                 given.append(_cross_fitted(rows.scores, rows.y, rule, unit))
-        return cls(rows.y, np.stack(plain), np.stack(given), rule)
+        return cls(rows.y, np.stack(plain), np.stack(given), rule, metric, tuple(scores))
 
     def losses(self, plain: bool = False) -> np.ndarray:
-        """Each row's loss, averaged over seeds: its cost under a rule, and otherwise whether it is wrong."""
+        """Each row's loss, averaged over seeds: the metric's, its cost under a rule, or whether it is wrong."""
         answers = self.plain if plain else self.given
+        if self.metric:
+            return np.mean([self.metric.losses(self.y, *own) for own in zip(answers, self.scores)], axis=0)
         if self.rule is None:
             return (answers != self.y).mean(axis=0)
         return np.mean([self.rule.losses(self.y, own) for own in answers], axis=0)
+
+    def false_alarms(self) -> float | None:
+        shares = [self.metric.alarms(self.y, own) for own in self.given] if self.metric else [None]
+        return None if None in shares else float(np.mean(np.array(shares)))
 
     def rejected(self) -> float:
         return float(((self.given == REJECT).mean(axis=0) * (self.rule.weights(self.y) if self.rule else 1)).mean())
@@ -47,6 +61,14 @@ class Answers:
         counts = np.zeros((classes, classes + 1), dtype=int)
         np.add.at(counts, (self.y, self.given[seed]), 1)
         return counts
+
+
+def threshold_rule(run: Run, metric: Metric) -> Rule:
+    """Fitted on all the rows that choose. It is what is shipped, and what the test rows are answered with."""
+    rows = run.scored("val" if run.n_val else "test")
+    plain = Rule.of(run.result["data"]["classes"], None, None, None, None)
+    offsets = tuple(metric.offsets(rows.scores, rows.y).tolist())
+    return replace(plain, offsets=offsets, run=run.result["files"].get(MODEL))
 
 
 def _cross_fitted(scores: np.ndarray, y: np.ndarray, rule: Rule, unit: float | None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a model must beat: giving the same answer to every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,4 +33,5 @@ class Baseline:
     def gap(self, answers: Answers) -> Paired:
         """A model's loss minus that of the constant answer, row by row."""
         constant = np.full((1, len(answers.y)), self.answer)
-        return paired(answers.losses(), Answers(answers.y, constant, constant, answers.rule).losses())
+        ties = tuple(np.zeros_like(own) for own in answers.scores[:1])
+        return paired(answers.losses(), replace(answers, plain=constant, given=constant, scores=ties).losses())

@@ -1,6 +1,7 @@
 """What a reader should know before relying on a decision."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
@@ -43,10 +44,11 @@ def _about_the_comparison(decision: Comparison) -> Iterator[str]:
 def _about_the_choice(decision: Comparison) -> Iterator[str]:
     if not (choice := decision.choice) or not decision.run:
         return
-    lows, highs = zip(*map(choice.interval, parts(decision)))
+    lows, highs = zip(*map(partial(decision.interval, choice) if decision.metric else choice.interval, parts(decision)))
     if max(lows) > min(highs):
+        val, test = (percent(decision.score(choice, part)) for part in parts(decision))
         yield (
-            f"Validation and test errors disagree: {percent(choice.error_val)} against {percent(choice.error_test)}. "
+            f"Validation and test {'figures' if decision.metric else 'errors'} disagree: {val} against {test}. "
             "The test rows may come from another source, or the choice was lucky. Go by the test error."
         )
     yield from _broken_on_test_rows(decision, choice, decision.run)
@@ -66,7 +68,9 @@ def _about_the_choice(decision: Comparison) -> Iterator[str]:
 def _broken_on_test_rows(decision: Comparison, choice: Point, run: Run) -> Iterator[str]:
     """A limit on a mean is met on the rows that choose. Harder rows can break it."""
     flops = max(choice.flops_test or 0, run.flops_test or 0)
-    means = {"flops": flops, "error": choice.error_test, "total_cost": decision.total_cost(choice, "test")}
+    means = {"flops": flops, "total_cost": decision.total_cost(choice, "test"), "input_cost": choice.input_cost_test}
+    means["error"] = decision.error(choice, "test") if decision.metric else choice.error_test
+    means["false_alarms"] = decision.answers(choice, "test").false_alarms()
     for name, limit in decision.question.limit.given().items():
         if (value := means.get(name)) is not None and value > limit:
             found, allowed = figure(decision, name, value), figure(decision, name, limit)

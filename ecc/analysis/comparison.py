@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from ecc.analysis.answers import Answers
+from ecc.analysis.answers import Answers, threshold_rule
 from ecc.analysis.baseline import Baseline
+from ecc.analysis.economics import SECONDS_A_YEAR, Prices
 from ecc.analysis.points import Point, pareto
 from ecc.analysis.question import Question
-from ecc.analysis.statistics import Paired, paired, win_shares
+from ecc.analysis.statistics import Z95, Paired, paired, wilson, win_shares
 from ecc.cost.ops import FUNCTION_FLOPS
 from ecc.runs.record import Part, Run, last_used
+from ecc.scores.metrics import Metric
 from ecc.scores.rule import Rule
 
 CONTENDERS = 40  # the best points, which are resampled
@@ -33,6 +35,17 @@ class Win:
     high: float
 
 
+@dataclass(frozen=True)
+class Searched:
+    """How a search went."""
+
+    trials: int  # that gave a run
+    stopped_early: int  # as hopeless, or out of time
+    seconds: float
+    interrupted: bool = False
+    impossible: bool = False  # the smallest model that there is breaks the limits
+
+
 @dataclass(eq=False)
 class Comparison:
     """Points under a question. `choice` is the best, or None when nothing fits, and `run` is its run to deploy."""
@@ -42,6 +55,10 @@ class Comparison:
     machine: str | None = None  # where the latencies were measured
     outdated: bool = False  # the data has changed since, and other runs were trained on it
     too_large: frozenset[Path] = frozenset()  # the runs that were not built, as they plainly cannot fit the target
+    refits: tuple[Run, ...] = ()
+    search: Searched | None = None  # if a search made the runs
+    _losses: dict[tuple[Point, Part, bool], float] = field(default_factory=dict, repr=False)
+    _alone: dict[Run, Point] = field(default_factory=dict, repr=False)
     _answers: dict[tuple[Point, Part], Answers] = field(default_factory=dict, repr=False)
 
     @property
@@ -57,15 +74,33 @@ class Comparison:
         return last_used([run for point in self.points for run in point.runs]).astimezone()
 
     @cached_property
-    def rule(self) -> Rule | None:
-        asked = self.question
-        if asked.costs is None and asked.priors is None and asked.reject_cost is None:
+    def cost_rule(self) -> Rule | None:
+        if not (asked := self.question).ruled:
             return None
         return Rule.of(self.data["classes"], asked.error_cost, asked.costs, asked.priors, asked.reject_cost)
 
+    @cached_property
+    def metric(self) -> Metric | None:
+        """None for the plain error."""
+        asked, counts = self.question, self.points[0].runs[0].result["calibration"]["counts"]
+        return Metric.of(asked.metric, asked.positive, asked.limit.false_alarms, self.data["classes"], counts)
+
+    def rule_of(self, run: Run) -> Rule | None:
+        """What is shipped with a run: the cost-aware rule, or its own threshold for the metric."""
+        return threshold_rule(run, self.metric) if self.metric and self.metric.thresholded else self.cost_rule
+
+    @cached_property
+    def rule(self) -> Rule | None:
+        return self.rule_of(self.run) if self.run else self.cost_rule
+
+    @property
+    def refit(self) -> Run | None:
+        """The choice, trained again on the validation rows too."""
+        return next((own for own in self.refits if self.run and own.result["refit_of"] == self.run.folder.name), None)
+
     def answers(self, point: Point, part: Part) -> Answers:
         if (point, part) not in self._answers:
-            self._answers[point, part] = Answers.of(point, part, self.rule)
+            self._answers[point, part] = Answers.of(point, part, self.cost_rule, self.metric)
         return self._answers[point, part]
 
     def billed_flops(self, point: Point) -> float | None:
@@ -77,7 +112,7 @@ class Comparison:
             return point.cycles
         if self.question.cost == "flops_paper" or point.flops is None:
             return point.flops_paper if self.question.cost == "flops_paper" else None
-        calls, rule = fmean(run.result["ops"]["fn"] for run in point.runs), self.rule.ops() if self.rule else None
+        calls, rule = fmean(run.result["ops"]["fn"] for run in point.runs), self.cost_rule and self.cost_rule.ops()
         surcharge = self.question.prices.function_cost - FUNCTION_FLOPS
         return point.flops + surcharge * calls + (rule.flops + surcharge * rule.fn if rule else 0)
 
@@ -87,28 +122,59 @@ class Comparison:
 
     def loss(self, point: Point, part: Part, plain: bool = False) -> float:
         """The mean cost of its mistakes or, with no price, its error."""
-        if self.rule:
-            return round(float(self.answers(point, part).losses(plain).mean()), 12)
-        return point.means[f"error_{part}"] * self._unit
+        if not (self.cost_rule or self.metric):
+            return point.means[f"error_{part}"] * self._unit
+        if (key := (point, part, plain)) not in self._losses:
+            self._losses[key] = round(float(self.answers(point, part).losses(plain).mean()), 12)
+        return self._losses[key] * self._unit
 
     def error(self, point: Point, part: Part | None = None) -> float:
-        """What the front is taken on: the error or, under a rule, the cost of its mistakes in plain errors."""
+        """What the front is taken on: the error, the metric's loss, or a rule's cost of mistakes in plain errors."""
         part = part or self.part
-        return self.loss(point, part) / (self.question.error_cost or 1) if self.rule else point.means[f"error_{part}"]
+        if self.metric:
+            self.loss(point, part)
+            return self._losses[point, part, False]
+        if self.cost_rule:
+            return self.loss(point, part) / (self.question.error_cost or 1)
+        return point.means[f"error_{part}"]
+
+    def score(self, point: Point, part: Part) -> float | None:
+        """The metric as it is usually given."""
+        if part == "val" and self.part == "test":
+            return None
+        return self.metric.figure(self.error(point, part)) if self.metric else point.means[f"error_{part}"]
+
+    def interval(self, point: Point, part: Part) -> tuple[float, float]:
+        """The 95% interval of a metric's score."""
+        assert self.metric
+        answers, loss = self.answers(point, part), self.error(point, part)
+        if self.metric.name == "recall":
+            ends = wilson(loss, max(int((answers.y == self.metric.positive).sum()), 1))
+        else:
+            half = Z95 * float(answers.losses().std()) / math.sqrt(len(answers.y))
+            ends = max(loss - half, 0), min(loss + half, 1)
+        low, high = sorted(map(self.metric.figure, ends))
+        return low, high
 
     @property
     def _unit(self) -> float:
-        return 1 if self.rule or self.question.error_cost is None else self.question.error_cost
+        return 1 if self.cost_rule or self.question.error_cost is None else self.question.error_cost
+
+    def fixed_cost(self, point: Point, part: Part | None = None) -> float | None:
+        """What a sample costs whatever the answer: the computing, and the columns that are read."""
+        compute, inputs = self.compute_cost(point), point.input_cost_test if part == "test" else point.input_cost
+        return None if compute is None else compute + (inputs or 0)
 
     def total_cost(self, point: Point, part: Part | None = None) -> float | None:
-        compute = self.compute_cost(point)
-        return None if compute is None or not self.question.priced else self.loss(point, part or self.part) + compute
+        fixed = self.fixed_cost(point, part) if self.question.priced else None
+        return None if fixed is None else self.loss(point, part or self.part) + fixed
 
     def excess(self, point: Point, values: Mapping[str, Any] | None = None) -> float:
         """How far beyond the limits it is, or one of its runs is, given that run's `values`."""
         values = values or point.means
         total = None if self.question.limit.total_cost is None else self.total_cost(point)
-        return self.question.limit.excess({**values, "error": values[f"error_{self.part}"], "total_cost": total})
+        error = self.error(point) if self.metric else values[f"error_{self.part}"]
+        return self.question.limit.excess({**values, "error": error, "total_cost": total})
 
     @cached_property
     def uncosted(self) -> list[Point]:
@@ -168,13 +234,23 @@ class Comparison:
 
     def run_of(self, point: Point) -> Run:
         """Its median seed among those that meet the limits themselves; of two, the better."""
-        error = f"error_{self.part}"
-        runs = sorted(self._fitting_runs(point), key=lambda run: (run.result[error], run.loss_val or 0))
+
+        def error(run: Run) -> float:
+            return self.error(self.alone(run)) if self.metric and point.runs[1:] else run.result[f"error_{self.part}"]
+
+        runs = sorted(self._fitting_runs(point), key=lambda run: (error(run), run.loss_val or 0))
         return runs[(len(runs) - 1) // 2]
+
+    def alone(self, run: Run) -> Point:
+        """One run as a point, for the figures of one seed."""
+        if run not in self._alone:
+            own = (point for point in self.points if point.runs == (run,))
+            self._alone[run] = next(own, None) or Point.of([run], {})
+        return self._alone[run]
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline.of(self.points[0], self.rule)
+        return Baseline.of(self.points[0], self.cost_rule)
 
     def beats_baseline(self, point: Point) -> bool:
         """Beyond chance on the test rows too, since the best of many always looks good on the rows that chose it."""
@@ -202,7 +278,11 @@ class Comparison:
     def wins(self) -> list[Win]:
         """The lower convex hull of the front. Under a rule, all its prices move with that of an error."""
         known = [(point, flops) for point in self.front if (flops := self.billed_flops(point)) is not None]
-        spans = self.question.prices.winners([(flops, self.error(point)) for point, flops in known])
+        prices = self.question.prices
+        if any(point.input_cost for point, _ in known):  # then a model's fixed cost is counted in money
+            known = [(point, self.fixed_cost(point) or 0) for point, _ in known]
+            prices = Prices(machine_cost=SECONDS_A_YEAR, speed=1, share=1)
+        spans = prices.winners([(work, self.error(point)) for point, work in known])
         return [Win(known[i][0], low, high) for i, low, high in spans]
 
     def comparison(self, part: Part) -> Paired | None:
@@ -218,7 +298,7 @@ class Comparison:
         if not best:
             return []
         losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._unit
-        fixed = np.array([self.compute_cost(point) if self.question.priced else 0 for point in best])
+        fixed = np.array([self.fixed_cost(point) if self.question.priced else 0 for point in best])
         order = sorted(range(len(best)), key=lambda i: (self.cost(best[i]), best[i].loss_val or 0))
         shares = dict(zip(order, win_shares(losses[order], fixed[order]).tolist()))
         return [(point, shares[i]) for i, point in enumerate(best)]

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +17,6 @@ from ecc.exports.latency import time_runs
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.runs.record import Run, read_failures, stored_runs
-from ecc.scores.rule import Rule
 from ecc.targets.target import Target
 
 
@@ -66,21 +66,32 @@ def choose(
 ) -> Decision:
     """Takes `Question`'s fields. The exported C is measured if the question needs that, or `latency` asks for it."""
     require(latency in (True, False, "again"), f"latency={latency} must be true, false or again.")
-    runs, asked, machine = list(runs), Question.of(**question), None
-    rule = Decision(points(runs), asked).rule  # a mistake in the question should not wait for the measuring
+    runs, asked = list(runs), Question.of(**question)
+    return decide(runs, asked, latencies, latency)
+
+
+def decide(
+    runs: list[Run], asked: Question, latencies: Latencies | None = None, latency: bool | Literal["again"] = False
+) -> Decision:
+    unmeasured, machine = Decision(points(runs), asked), None
+    _ = unmeasured.cost_rule, unmeasured.metric  # a mistake in the question should not wait for the measuring
+    asked.require_prices(runs[0].input_cost is not None)
+    refits = tuple(run for run in runs if run.result.get("refit_of"))
+    runs = [run for run in runs if run not in refits]
     if asked.target:
-        return _on_target(runs, asked, asked.target, rule)
+        return replace(_on_target(runs, unmeasured, asked.target), refits=refits)
     if latencies is None and (latency or asked.cost == "latency_us" or asked.limit.latency_us is not None):
         latencies, machine = time_runs(runs, Progress(sys.stderr), again=latency == "again")
-    return Decision(points(runs, {run: {"latency_us": own} for run, own in (latencies or {}).items()}), asked, machine)
+    timed = {run: {"latency_us": own} for run, own in (latencies or {}).items()}
+    return Decision(points(runs, timed), asked, machine, refits=refits)
 
 
-def _on_target(runs: list[Run], asked: Question, target: Target, rule: Rule | None) -> Decision:
+def _on_target(runs: list[Run], unmeasured: Decision, target: Target) -> Decision:
     """A run with trees competes in the layout that suits the question."""
     from ecc.exports.on_chip import best_layout, measure_runs, note_layout
 
-    limits = asked.limit.given()
-    layouts = measure_runs(runs, target, rule, limits, Progress(sys.stderr))
+    asked, limits = unmeasured.question, unmeasured.question.limit.given()
+    layouts = measure_runs(runs, target, unmeasured.rule_of, limits, Progress(sys.stderr))
     measured = {folder: best_layout(own, limits, asked.cost) for folder, own in layouts.items() if own}
     for run in runs:
         if layout := measured.get(run.folder, {}).get("layout"):

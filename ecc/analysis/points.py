@@ -10,9 +10,12 @@ from typing import Any, Literal
 
 from ecc.analysis.statistics import wilson
 from ecc.errors import one_of, require
-from ecc.runs.record import Part, Run, last_used
+from ecc.runs.record import INPUT_COSTS, Part, Run, last_used
 
-Axis = Literal["flops", "flops_paper", "bytes", "latency_us", "flash", "ram", "instructions", "cycles", "cycles_worst"]
+Axis = Literal[
+    "flops", "flops_paper", "bytes", "latency_us", "flash", "ram", "instructions", "cycles", "cycles_worst",
+    "input_cost",
+]  # fmt: skip
 AXES: dict[Axis, str] = {
     "flops": "FLOPs",
     "flops_paper": "FLOPs by the paper's formulas",
@@ -23,15 +26,16 @@ AXES: dict[Axis, str] = {
     "instructions": "instructions",
     "cycles": "estimated cycles",
     "cycles_worst": "estimated cycles at worst",
+    "input_cost": "input cost",
 }
 ON_CHIP = "flash", "ram", "instructions", "cycles", "cycles_worst"  # known only with a target
 AVERAGED = (
     "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "bytes", "latency_us", "support_vectors",
-    "n_train", "error_train", "error_val", "error_test", "loss_val", *ON_CHIP,
+    "n_train", "error_train", "error_val", "error_test", "loss_val", *ON_CHIP, *INPUT_COSTS,
 )  # fmt: skip
 _TRAINING = re.compile(
-    r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features)=\S+| "
-    r"(scale|sigma)=auto"
+    r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features|min_leaf|bins|l2|"
+    r"subsample|thrift|dropout)=\S+| (scale|sigma)=auto| random_splits"
 )
 Latencies = Mapping[Any, float]  # by run folder
 Measured = Mapping[Any, Mapping[str, Any]]  # the figures of each run's C, by run folder
@@ -106,7 +110,7 @@ class Point:
         row["error_test_low"], row["error_test_high"] = self.interval("test")
         row["n_seeds"] = len(self.runs)
         row["error_val_low"], row["error_val_high"] = self.interval("val")
-        return row | {key: mean for key, mean in self.means.items() if key not in ON_CHIP}
+        return row | {key: mean for key, mean in self.means.items() if key not in (*ON_CHIP, *INPUT_COSTS)}
 
 
 def _mean(values: list[Any]) -> Any:
@@ -135,7 +139,8 @@ def outdated(runs: Sequence[Run], splits: Sequence[Sequence[Run]]) -> bool:
 
 
 def points(runs: Iterable[Run], measured: Measured | None = None) -> list[Point]:
-    sets = by_split(runs)
+    """A refit has no validation rows of its own, so it does not compete."""
+    sets = by_split(run for run in runs if not run.result.get("refit_of"))
     require(sets, "There are no runs to compare.")
     require(len(sets) == 1, "These runs cannot be compared: they were measured on different rows. Pass one split's.")
     seeds: dict[str, dict[int, Run]] = {}

@@ -8,9 +8,12 @@ from typing import Any
 
 from ecc.analysis.economics import Prices, read_preset
 from ecc.analysis.points import AXES, ON_CHIP, Axis
-from ecc.errors import check_amount, one_of, require
+from ecc.errors import NoPrices, check_amount, one_of, require
 from ecc.io.files import as_path, yaml_mapping
+from ecc.scores import metrics
 from ecc.targets.target import Target
+
+SHARES = "error", "false_alarms"
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,13 @@ class Limits:
     instructions: float | None = None
     cycles: float | None = None
     cycles_worst: float | None = None
+    input_cost: float | None = None
+    false_alarms: float | None = None  # every model meets it, by its threshold
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():
             check_amount(f"limit.{name}", value)
-        require((self.error or 0) <= 1, f"limit.error={self.error} must be a fraction: 0.05 is 5%.")
+            require(value <= 1 or name not in SHARES, f"limit.{name}={value} must be a fraction: 0.05 is 5%.")
 
     def given(self) -> dict[str, float]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -43,7 +48,7 @@ class Limits:
 
     def excess(self, values: Mapping[str, Any]) -> float:
         """The largest ratio of a figure to its limit, or 0 within them all. A missing figure is beyond any limit."""
-        figures = ((values[name], limit) for name, limit in self.given().items())
+        figures = ((values[name], limit) for name, limit in self.given().items() if name != "false_alarms")
         over = [(value, limit) for value, limit in figures if value is None or value > limit]
         return max((math.inf if value is None else value / (limit or 1e-12) for value, limit in over), default=0)
 
@@ -61,8 +66,17 @@ class Question:
     reject_cost: float | None = None
     volume: float | None = None  # samples a year
     target: Target | None = None
+    metric: metrics.Name = "error"
+    positive: Any = None  # the class that the metric is about
 
     def __post_init__(self) -> None:
+        one_of("metric", self.metric, metrics.NAMES)
+        alarms = self.limit.false_alarms is not None
+        require(self.metric != "recall" or alarms, "metric=recall needs a limit, such as limit.false_alarms=0.05.")
+        require(
+            not self.ruled or (self.metric == "error" and not alarms),
+            "economics.costs, .priors and .reject_cost set the threshold themselves. Leave out them or the metric.",
+        )
         one_of("cost", self.cost, AXES)
         for name in ON_CHIP if self.target is None else ():
             remedy = "needs a chip. Add target=cortex-m0plus, cortex-m4f or rv32imc."
@@ -98,10 +112,20 @@ class Question:
         cost = cost or ("flops" if target is None else "cycles")
         return cls(limit, cost, prices, costs=costs, priors=priors, target=target, **rest)
 
+    def require_prices(self, known: bool) -> None:
+        """Refuses to judge by the prices of columns that have none."""
+        if not known and (self.cost == "input_cost" or self.limit.input_cost is not None):
+            raise NoPrices("input_cost needs the price of each column. Train or search with data.costs=FILE.")
+
     @property
     def work(self) -> Axis:
         """What computing is paid by."""
         return "flops" if self.target is None else "cycles"
+
+    @property
+    def ruled(self) -> bool:
+        """Whether it asks for a cost-aware rule."""
+        return not (self.costs is None and self.priors is None and self.reject_cost is None)
 
     @property
     def priced(self) -> bool:

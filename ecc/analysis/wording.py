@@ -9,7 +9,8 @@ from ecc.analysis.comparison import SIGNIFICANCE, Comparison, Win
 from ecc.analysis.points import AXES, Point
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
-from ecc.runs.record import Part
+from ecc.runs.record import Part, Run
+from ecc.scores.metrics import SCORES
 from ecc.scores.rule import REJECT
 
 ON_TEST_ROWS = "With no validation rows (data.val=0), the choice was made on test rows and its error is optimistic."
@@ -31,7 +32,27 @@ def with_interval(point: Point, part: Part) -> str:
     return f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
 
 
+def metric_name(decision: Comparison) -> str:
+    if not (metric := decision.metric):
+        return "error"
+    name = {"balanced_error": "balanced error", "f1": "F1", "auc": "AUC"}.get(metric.name, metric.name)
+    if metric.name not in SCORES:
+        return name
+    return f"mean {name}" if metric.positive is None else f'{name} of "{decision.data["classes"][metric.positive]}"'
+
+
+def score_with_interval(decision: Comparison, point: Point, part: Part) -> str:
+    if not decision.metric:
+        return with_interval(point, part)
+    low, high = decision.interval(point, part)
+    return f"{percent(decision.score(point, part))} ({100 * low:.1f}–{100 * high:.1f})"
+
+
 def figure(decision: Comparison, name: str, value: float | None) -> str:
+    if name == "input_cost":
+        return f"an input cost of {'unknown size' if value is None else f'{value:,.6g}'}"
+    if name == "false_alarms":
+        return f"{percent(value)} false alarms"
     units: dict[Any, str] = {**AXES, "flops_worst": "FLOPs at worst", "latency_us": "µs"}
     if name in units:
         return f"{'unknown' if value is None else count(value)} {units[name]}"
@@ -48,22 +69,33 @@ def reason(decision: Comparison) -> str:
         near = decision.nearest
         if near is None:
             return f"No model can be chosen: none has a count of {AXES[asked.cost]}."
-        own = {**near.means, "error": near.error, "total_cost": decision.total_cost(near)}
-        figures = listing(figure(decision, name, own[name]) for name in asked.limit.given())
+        own = {**near.means, "error": decision.error(near) if decision.metric else near.error}
+        own["total_cost"] = decision.total_cost(near)
+        figures = listing(figure(decision, name, own[name]) for name in asked.limit.given() if name in own)
         return f"No model is within the limits ({limits(decision)}). The nearest is {near.label}, with {figures}."
 
     field = (
         f"the {len(decision.front)} on the front" if decision.undercutting else plural(len(decision.ranking), "model")
     )
     field += f" within {limits(decision)}" if limits(decision) else ""
-    low, high = map(percent, choice.interval("test"))
+    low, high = map(percent, decision.interval(choice, "test") if decision.metric else choice.interval("test"))
+    alarms = decision.answers(choice, "test").false_alarms()
     sentences = [
         *([] if useful(decision) else [f"{headline(decision)}, once chance is allowed for."]),
         f"Of {field}, {choice.label} has {_merit(decision, choice)}.",
-        f"Its test error is {percent(choice.error_test)} (95% interval {low} to {high}),",
+        f"Its test {metric_name(decision)} is {percent(decision.score(choice, 'test'))}",
+        f"(95% interval {low} to {high}),",
+        *([] if alarms is None else [f"with {figure(decision, 'false_alarms', alarms)},"]),
         f"for {_costs(decision, choice)}.",
+        *([] if choice.input_cost is None else [_input_costs(decision, choice)]),
     ]
     return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
+
+
+def _input_costs(decision: Comparison, point: Point) -> str:
+    costs = {"val": point.input_cost, "test": point.input_cost_test}
+    each = listing(f"{costs[part]:,.4g} on {name} rows" for part, name in parts(decision).items())
+    return f"The columns that it reads cost a mean of {each}."
 
 
 def _costs(decision: Comparison, point: Point) -> str:
@@ -108,7 +140,16 @@ def dated(decision: Comparison) -> str:
 
 def measure(decision: Comparison) -> str:
     """What the front is taken on."""
-    return f"{'cost-weighted ' * bool(decision.rule)}{rows(decision)} error"
+    if decision.metric and decision.metric.name in SCORES:
+        return f"{rows(decision)} (100% − {metric_name(decision)})"
+    return f"{'cost-weighted ' * bool(decision.cost_rule)}{rows(decision)} {metric_name(decision)}"
+
+
+def standing(decision: Comparison, point: Point) -> str:
+    """Its figure on the rows that choose, with the figure's name."""
+    if decision.metric:
+        return f"{percent(decision.score(point, decision.part))} {rows(decision)} {metric_name(decision)}"
+    return f"{percent(decision.error(point))} {measure(decision)}"
 
 
 def _merit(decision: Comparison, choice: Point) -> str:
@@ -117,14 +158,16 @@ def _merit(decision: Comparison, choice: Point) -> str:
         price = "your cost matrix" if asked.costs is not None else f"{asked.prices.money(asked.error_cost)} an error"
         total = asked.prices.money(decision.total_cost(choice))
         return f"the lowest total cost on {rows(decision)} rows: {total} a sample at {price}"
-    merit = f"the lowest {rows(decision)} error{' under your priors' * bool(decision.rule)}"
+    best = "highest" if decision.metric and decision.metric.name in SCORES else "lowest"
+    merit = f"the {best} {rows(decision)} {metric_name(decision)}{' under your priors' * bool(decision.cost_rule)}"
+    value = decision.score(choice, decision.part) if decision.metric else decision.error(choice)
     tied = decision.runner_up and decision.error(decision.runner_up) == decision.error(choice)
-    return f"{merit}, {percent(decision.error(choice))}{', and is the cheapest of those tied there' * bool(tied)}"
+    return f"{merit}, {percent(value)}{', and is the cheapest of those tied there' * bool(tied)}"
 
 
 def notes(decision: Comparison) -> list[str]:
     """What follows the reason."""
-    return [*_alternatives(decision), *_cost_notes(decision), *_certainty(decision)]
+    return [*_alternatives(decision), *_cost_notes(decision), *_certainty(decision), *_search_notes(decision)]
 
 
 def _alternatives(decision: Comparison) -> Iterator[str]:
@@ -137,19 +180,50 @@ def _alternatives(decision: Comparison) -> Iterator[str]:
     if value is not choice:
         cost = f"{count(decision.cost(value))} {AXES[decision.question.cost]}"
         yield (
-            f"Best value: {value.label}, with {percent(decision.error(value))} {measure(decision)} for {cost}. "
+            f"Best value: {value.label}, with {standing(decision, value)} for {cost}. "
             f"It is the cheapest that the {rows(decision)} rows can't tell from the choice."
         )
     if decision.error(best := decision.lowest_error) < decision.error(choice):
         source = f"{best.label} at {count(best.flops)} FLOPs"
-        yield f"The lowest {measure(decision)} of all is {percent(decision.error(best))}, from {source}."
+        lowest = f"The lowest {measure(decision)} of all is {percent(decision.error(best))}"
+        yield f"{f'The best of all is {standing(decision, best)}' if decision.metric else lowest}, from {source}."
+    if decision.metric and decision.rule:
+        yield "Its threshold is in rule.json. Give that to predict and export, or they answer with the top score."
+
+
+def _search_notes(decision: Comparison) -> Iterator[str]:
+    if (search := decision.search) and search.impossible:
+        yield "The search ended at once, since even the smallest model that there is breaks the limits."
+    elif search:
+        end = "was stopped after" if search.interrupted else "took"
+        stopped = f", and stopped {search.stopped_early:,} more early" * bool(search.stopped_early)
+        yield f"The search {end} {search.seconds:.0f} s. It finished {plural(search.trials, 'trial')}{stopped}."
+    if (refit := decision.refit) and decision.run:
+        yield _refit(decision, refit, decision.run)
+    elif search and decision.run and decision.part == "val" and not decision.data["folds"]:
+        yield "With refit=true, the search also trains its choice on the validation rows."
+
+
+def _refit(decision: Comparison, refit: Run, run: Run) -> str:
+    point = decision.alone(refit)
+    broken = [name for name, most in decision.question.limit.given().items() if (point.means.get(name) or 0) > most]
+    broken = [f"limit.{name}" for name in broken]
+    inputs = "" if refit.input_cost_test is None else f", at {figure(decision, 'input_cost', refit.input_cost_test)}"
+    return (
+        f"Refitted on all {refit.n_train:,} training and validation rows, the choice has a test "
+        f"{metric_name(decision)} of {percent(decision.score(point, 'test'))}, "
+        f"for {count(refit.flops)} FLOPs and {size(refit.bytes)}{inputs}"
+        f"{f', which breaks {listing(broken)}' * bool(broken)}. Only these figures describe the refit; all others "
+        f"here describe the model of {run.n_train:,} rows. It is stored in {refit.folder}"
+        f"{', and its threshold in rule-refit.json' * bool(decision.metric and decision.rule)}."
+    )
 
 
 def _cost_notes(decision: Comparison) -> Iterator[str]:
     choice, asked, money = decision.choice, decision.question, decision.question.prices.money
     if choice is None:
         return
-    for part, name in parts(decision).items() if decision.rule else ():
+    for part, name in parts(decision).items() if decision.cost_rule else ():
         ruled, plain = ((money if asked.priced else percent)(decision.loss(choice, part, own)) for own in (False, True))
         line = f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} without it."
         rejected = percent(decision.answers(choice, part).rejected())
@@ -169,20 +243,23 @@ def too_cheap(decision: Comparison) -> bool:
     """Whether the price of an error, or failing one a hundredth of the currency, is far past the last break-even."""
     asked = decision.question
     price = 0.01 if asked.error_cost is None else asked.error_cost
-    return bool(decision.wins) and asked.costs is None and decision.wins[-1].low * 10 <= price
+    only_compute = decision.points[0].input_cost is None
+    return bool(decision.wins) and only_compute and asked.costs is None and decision.wins[-1].low * 10 <= price
 
 
 def _certainty(decision: Comparison) -> list[str]:
     gap = decision.comparison("test")
     if gap is None or decision.runner_up is None or not useful(decision):
         return []
-    money = decision.question.prices.money if decision.rule and decision.question.priced else None
-    shown = [money(value) if money else f"{100 * value:+.2f}" for value in (gap.difference, gap.low, gap.high)]
+    money = decision.question.prices.money if decision.cost_rule and decision.question.priced else None
+    rises = decision.metric and decision.metric.name in SCORES
+    values = (0 - gap.difference, -gap.high, -gap.low) if rises else (gap.difference, gap.low, gap.high)
+    shown = [money(value) if money else f"{100 * value:+.2f}" for value in values]
     better = "the choice" if gap.difference < 0 else "the runner-up"
     verdict = "these rows can't tell them apart" if gap.p_value >= SIGNIFICANCE else f"{better} errs less there"
     return [
         f"The runner-up is {decision.runner_up.label}. "
-        f"On test rows the choice's {'cost' if money else 'error'} differs from it by "
+        f"On test rows the choice's {'cost' if money else metric_name(decision)} differs from it by "
         f"{shown[0]}{'' if money else ' points'} (95% interval {shown[1]} to {shown[2]}, "
         f"p = {gap.p_value:.2g}): {verdict}.",
         f"When the {rows(decision)} rows are resampled, the choice wins {decision.win_shares[0][1]:.0%} of the time.",
@@ -224,9 +301,10 @@ def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
         "Cycles (est.)": None if counted else lambda point: count(point.cycles),
         "At worst": (lambda point: count(point.cycles_worst)) if asked.cost == "cycles_worst" else None,
         "µs": (lambda point: count(point.latency_us)) if any(point.latency_us for point in shown) else None,
-        "Validation": (lambda point: percent(point.error_val)) if decision.part == "val" else None,
-        "Cost-weighted": (lambda point: percent(decision.error(point))) if decision.rule else None,
-        "Test (95%)": lambda point: with_interval(point, "test"),
+        "Input cost": None if decision.points[0].input_cost is None else lambda point: count(point.input_cost),
+        "Validation": (lambda point: percent(decision.score(point, "val"))) if decision.part == "val" else None,
+        "Cost-weighted": (lambda point: percent(decision.error(point))) if decision.cost_rule else None,
+        "Test (95%)": lambda point: score_with_interval(decision, point, "test"),
         "Total cost": (lambda point: asked.prices.money(decision.total_cost(point))) if asked.priced else None,
         "Wins at error price": lambda point: ranges.get(point, ""),
     }

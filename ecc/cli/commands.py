@@ -7,25 +7,31 @@ from ecc.analysis.economics import preset_path
 from ecc.analysis.points import by_split, outdated
 from ecc.cli.overrides import as_override
 from ecc.cli.summary import say, show_decision, show_failures
-from ecc.errors import UnknownClass, require, warn
+from ecc.errors import NoPrices, UnknownClass, require, warn
 from ecc.io.files import as_path
 from ecc.runs.record import last_used, read_store
 from ecc.sweeps.configs import Config
 
 
+def question_of(config: Config) -> Config:
+    """The arguments of `Question.of`."""
+    economics = dict(config["economics"])
+    prices = ecc.Prices(**{own.name: economics.pop(own.name) for own in fields(ecc.Prices) if own.name in economics})
+    return (
+        {key: config[key] for key in ("limit", "cost", "target", "metric", "positive")} | economics | {"prices": prices}
+    )
+
+
 def evaluate(config: Config) -> int:
     from ecc.analysis.report.folder import write_report  # matplotlib is slow to import
 
-    economics, store = dict(config["economics"]), as_path(config["store"])
-    prices = ecc.Prices(**{own.name: economics.pop(own.name) for own in fields(ecc.Prices) if own.name in economics})
-    question: Config = {key: config[key] for key in ("limit", "cost", "latency", "target")} | economics
-    question["prices"] = prices
+    question, store = question_of(config) | {"latency": config["latency"]}, as_path(config["store"])
     runs, failures = read_store(store)
     splits, answered = sorted(by_split(runs), key=last_used), 0
     for own in splits:
         try:
             decision = ecc.choose(own, **question)
-        except UnknownClass as error:  # a cost matrix names one data set's classes, and a store may hold several
+        except (UnknownClass, NoPrices) as error:  # the question is about one data set, and a store may hold several
             if len(splits) == 1:
                 raise
             warn(f"{own[0].result['data']['name']} is left out: {error}")

@@ -23,7 +23,12 @@ from ecc.io.files import as_path
 from ecc.sweeps.configs import CONF, Config, require_option, set_values, unknown_key
 
 GROUPS = {"train": ("experiment", "data", "features", "model", "kernel", "teacher"), "evaluate": ("economics",)}
-TARGETED = "evaluate", "export"  # their `target` names a file of settings, which target.KEY=VALUE then changes
+GROUPS |= {"search": ("data", "economics")}
+TARGETED = (
+    "evaluate",
+    "search",
+    "export",
+)  # their `target` names a file of settings, which target.KEY=VALUE then changes
 FOLDER_KEYS = {"train": "store", "predict": "output"}  # the other commands call it `out`
 # Hydra's settings that would have no effect, and what to use instead.
 REFUSED = {
@@ -123,8 +128,9 @@ class Composer:
         return config
 
     def help(self, purpose: str) -> str:
-        text = (CONF / f"{self.command}.yaml").read_text(encoding="utf-8")
-        examples, _, body = text.partition("\n\n")
+        examples, _, body = (CONF / f"{self.command}.yaml").read_text(encoding="utf-8").partition("\n\n")
+        if self.command == "search":  # it takes these settings too
+            body += "\n" + (CONF / "evaluate.yaml").read_text(encoding="utf-8").partition("\n\n")[2]
         lines = [f"{purpose}.", "", re.sub(r"(?m)^# ?", "  ", examples), ""]
         if self.groups:
             lines += ["Groups (GROUP=OPTION, then GROUP.SETTING=VALUE; --cfg job shows the settings):"]

@@ -1,8 +1,9 @@
 """A Hydra launcher as a sweep's workers."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from hydra._internal.callbacks import Callbacks  # a launcher's context needs one, and it has no public name
@@ -15,10 +16,9 @@ from ecc.cli.overrides import quoted
 from ecc.errors import require
 from ecc.io.text import safe_name
 from ecc.sweeps import slurm
-from ecc.sweeps.batches import Batches
 from ecc.sweeps.configs import CONF
 from ecc.sweeps.grids import GridPoint
-from ecc.sweeps.workers import Workers, gpus_for
+from ecc.sweeps.workers import Work, Workers, gpus_for
 
 CLUSTER_BATCH = 16  # jobs a Slurm task
 
@@ -28,10 +28,16 @@ def workers_for(point: GridPoint, composer: Composer) -> Workers | None:
     size, experiment = point.config["pack"], point.values.get("experiment", point.experiment)
     require(size is None or (isinstance(size, int) and size > 0), f"pack={size} must be a number of jobs.")
     choices = {"experiment": experiment} if experiment else {}
+    if launcher := launcher_for(composer, choices, size):
+        return launcher
+    gpus, typed = gpus_for(point.config["device"]), composer.choose(choices)["hydra"]["overrides"]["hydra"]
+    return Workers(gpus) if gpus > 1 and "hydra/launcher=basic" not in typed else None
+
+
+def launcher_for(composer: Composer, choices: dict[str, str], size: int | None = None) -> "Launcher | None":
     settings = composer.choose(choices)["hydra"]
-    name, gpus = settings["runtime"]["choices"]["hydra/launcher"], gpus_for(point.config["device"])
-    if name == "basic":
-        return Workers(gpus) if gpus > 1 and "hydra/launcher=basic" not in settings["overrides"]["hydra"] else None
+    if (name := settings["runtime"]["choices"]["hydra/launcher"]) == "basic":
+        return None
     launcher = Launcher(settings["launcher"].get("n_jobs", -1), size, name, composer=composer, choices=choices)
     if name == "submitit_slurm":
         return replace(launcher, remote=True, batch_size=size or CLUSTER_BATCH)
@@ -42,20 +48,26 @@ def workers_for(point: GridPoint, composer: Composer) -> Workers | None:
 class Launcher(Workers):
     composer: Composer
     choices: dict[str, str]  # an experiment may set the launcher too
+    arrays: dict[Path, str] = field(default_factory=dict)  # the names of those that were given to Slurm
 
-    def start(self, batches: Batches, workers: int) -> None:
+    def start(self, batches: Work, workers: int) -> None:
         chosen = (f"{group}={option}" for group, option in self.choices.items())
         config = self.composer.load([*chosen, f"hydra.sweep.dir={quoted(batches.folder)}"])
         if self.name == "joblib":
             config.hydra.launcher.n_jobs = workers
         if self.remote:
             name = config.hydra.launcher.name = f"{safe_name(str(config.hydra.launcher.name))}-{batches.folder.name}"
+            self.arrays[batches.folder] = name
             slurm.follow(partial(_launch, config, batches), name)
         else:
             _launch(config, batches)
 
+    def cancel(self, batches: Work) -> None:
+        if batches.folder in self.arrays:
+            slurm.cancel(self.arrays[batches.folder])
 
-def _launch(config: Any, batches: Batches) -> None:
+
+def _launch(config: Any, batches: Work) -> None:
     # Workers inherit the environment but not sys.path, which is how `python train.py` finds a bare checkout.
     root, paths = CONF.parent, os.environ.get("PYTHONPATH", "").split(os.pathsep)
     if str(root) not in paths and (root / "train.py").exists():

@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from ecc.errors import EccError, EccWarning, explain, suggestion
 from ecc.io.text import printable
 
 COMMANDS = {
+    "search": "Find the best model for some data, within limits and a time",
     "train": "Train one model, a sweep or an experiment",
     "evaluate": "Draw the front of the stored runs, and choose a model",
     "predict": "Label a file with a stored model",
@@ -49,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(command: str, words: list[str]) -> int:
+    started = time.monotonic()
     from omegaconf import OmegaConf
 
     from ecc.cli.config import composing
@@ -69,8 +72,10 @@ def _run(command: str, words: list[str]) -> int:
             own = [{"hydra": composer.choose({})["hydra"]}] * (request.show != "job")
             print("\n".join(map(OmegaConf.to_yaml, own + configs * (request.show != "hydra"))))
             return 0
-        if command in ("train", "predict", "export"):
+        if command in ("search", "train", "predict", "export"):
             _import_torch()
+        if command == "search":
+            return importlib.import_module("ecc.cli.search").search(configs[0], composer, words, started)
         if command == "train":
             return importlib.import_module("ecc.cli.train").train(rounds, composer, request.multirun)
         return getattr(importlib.import_module("ecc.cli.commands"), command)(configs[0])

@@ -14,10 +14,11 @@ from hydra.errors import HydraException
 from ecc.errors import EccError, one_of, require
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
-PATHS |= {"target", "target.compiler"}
+PATHS |= {"target", "target.compiler", "data.costs"}
 TEXT = PATHS | {"prefix", "data.label", "data.group", "data.sheet", "data.sep", "data.decimal", "data.encoding"}
 TEXT |= {"sheet", "sep", "decimal", "encoding", "currency", "economics.currency", "target.flags"}
-NAME_LISTS = {"data.drop", "data.categorical", "keep"}
+TEXT |= {"data.time", "positive"}
+NAME_LISTS = {"data.drop", "data.categorical", "keep", "models"}
 MAPPINGS = {"economics.costs", "economics.priors"}  # a file's path, or YAML in braces
 VERBATIM = TEXT | NAME_LISTS | MAPPINGS
 SWEEPER_PARAMS = "hydra.sweeper.params."

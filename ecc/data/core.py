@@ -22,6 +22,9 @@ class Column:
     unit: str | None = None  # "%", a currency sign, or "" for plain numbers; None if it is not known
     boolean: bool = False  # false and true, stored as 0 and 1
     epoch: str | None = None  # for dates, which are stored as the days since this day began
+    cost: float | None = None  # of obtaining it for one row, from data.costs
+    group: str | None = None  # columns of one group share its `group_cost`, which a row pays once
+    group_cost: float = 0.0
     # How the training file spelled its values, for later files that leave it open:
     decimal: str | None = field(default=None, compare=False)
     dayfirst: bool | None = field(default=None, compare=False)
@@ -88,6 +91,9 @@ class Data:
     source: dict[str, Any] = field(default_factory=dict)  # the overrides that load this split again
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    content: str = ""  # digest of the source alone
+    groups: np.ndarray | None = None  # of the training and the validation rows together, in the source's order
+    by_time: bool = False  # held-out rows are later than the training rows
 
     @property
     def image_shape(self) -> tuple[int, ...] | None:

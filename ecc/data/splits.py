@@ -1,10 +1,10 @@
-"""Holding rows out, by class or by group.
+"""Holding rows out, by class, by group or by time.
 
 Stored runs are known by their split, so it must be the same on every machine and in every version. NumPy promises
 that of RandomState; scikit-learn's splitters make no such promise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,13 +55,22 @@ def hold_out(y: np.ndarray, share: float, seed: int, groups: np.ndarray | None =
     return held
 
 
+def latest(times: np.ndarray, share: float) -> np.ndarray:
+    """A mask of about that share of the rows, all later than the others. Rows of one time stay together."""
+    moments, counts = np.unique(times, return_counts=True)
+    if share == 0 or len(moments) < 2:
+        return np.zeros(len(times), dtype=bool)
+    return times > moments[np.abs(counts.cumsum()[:-1] - (1 - share) * len(times)).argmin()]
+
+
 def split_off_test(
-    rows: Split, share: float, seed: int, groups: np.ndarray | None
+    rows: Split, share: float, seed: int, groups: np.ndarray | None, times: np.ndarray | None = None
 ) -> tuple[Split, Split, np.ndarray | None]:
-    """The rows that are left, the test rows, and the groups of the former."""
+    """The rows that are left, the test rows, and the groups of the former. `times` are by `index`."""
     sound = isinstance(share, int | float) and 0 < share < 1
     require(sound, f"data.test={share} must be a share between 0 and 1. For a test file, use data.test_path.")
-    held = hold_out(rows.y, share, seed, groups)
+    held = hold_out(rows.y, share, seed, groups) if times is None else latest(times[rows.index], share)
+    require(held.any() or times is None, "All rows have the same data.time, so none is later than the others.")
     require(held.any(), "No rows can be held out for testing without losing a class. Add rows, or check data.group.")
     return rows[~held], rows[held], None if groups is None else groups[~held]
 
@@ -99,12 +108,15 @@ def assemble(
     splitting: Splitting,
     *,
     groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
     variant: dict[str, Any],
     source: dict[str, Any],
 ) -> Data:
     """Takes validation rows or folds from `rows`. `content` is a digest of the source."""
+    require(times is None or not splitting.folds, "data.folds would train on later rows. With data.time, use data.val.")
     folds = None if splitting.folds is None else deal_folds(rows.y, splitting.folds, splitting.seed, groups)
-    held = hold_out(rows.y, splitting.val if folds is None else 0, splitting.seed, groups)
+    share = splitting.val if folds is None else 0
+    held = hold_out(rows.y, share, splitting.seed, groups) if times is None else latest(times[rows.index], share)
     require(
         held.any() or splitting.val == 0 or folds is not None,
         f"{name} has too few rows or groups to hold any out for validation. Set data.val=0, or add rows.",
@@ -115,7 +127,23 @@ def assemble(
     changed.pop("data.per_class", None)
     variant = {key: value for key, value in {"per_class": splitting.per_class, **variant}.items() if value is not None}
     split = digest(content, val.index, test.index, folds)
-    return Data(name, train, val, test, classes, schema, split, folds, variant, source | changed)
+    data = Data(name, train, val, test, classes, schema, split, folds, variant, source | changed)
+    return replace(data, content=content, groups=groups, by_time=times is not None)
+
+
+def rejoined(data: Data) -> Split:
+    """The training and the validation rows, in the source's order."""
+    parts = zip(*((own.x, own.y, own.index) for own in (data.train, data.val)))
+    rows = Split(*map(np.concatenate, parts))
+    return rows[rows.index.argsort(kind="stable")]
+
+
+def with_folds(data: Data, folds: int) -> Data:
+    """The split that data.folds would have given."""
+    rows = rejoined(data)
+    dealt, none = deal_folds(rows.y, folds, data.source.get("data.seed", 0), data.groups), rows[np.arange(0)]
+    split, source = digest(data.content, none.index, data.test.index, dealt), data.source | {"data.folds": folds}
+    return replace(data, train=rows, val=none, split=split, folds=dealt, source=source)
 
 
 def _rows_by(codes: np.ndarray) -> list[np.ndarray]:

@@ -24,6 +24,7 @@ from ecc.data.columns import ColumnReader, aligned, find_column, stacked, unseen
 from ecc.data.core import Column, Data, Schema, Split, digest
 from ecc.data.dates import DateReader, holds_dates
 from ecc.data.numbers import NumberReader, Numbers
+from ecc.data.price_table import priced
 from ecc.data.readers.cells import MAX_CELLS, Cells, Kind, Reading
 from ecc.data.readers.compression import SUFFIXES
 from ecc.data.readers.files import read_files
@@ -46,6 +47,8 @@ def table(
     drop: Names = (),
     categorical: Names = (),
     group: Name | None = None,
+    time: Name | None = None,
+    costs: str | Path | None = None,
     test_path: str | Path | None = None,
     test: float = 0.2,
     scale: bool = True,
@@ -67,10 +70,11 @@ def table(
     given |= {"drop": drop or None, "categorical": categorical or None}
     given |= {"group": group, "test_path": test_path and str(paths[1]), "test": None if test == 0.2 else test}
     given |= {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
-    given |= {"dayfirst": dayfirst, "kind": kind}
+    given |= {"dayfirst": dayfirst, "kind": kind, "time": time, "costs": costs and str(as_path(costs))}
     source = {"data": "table", **{f"data.{key}": value for key, value in given.items() if value is not None}}
     name = Path(paths[0].stem if paths[0].suffix.lower() in SUFFIXES else paths[0].name).stem
-    data = _build(name, files, reading, _roles(files[0], label, drop, categorical, group), test, scale, splitting)
+    roles = _roles(files[0], label, drop, categorical, group, time, costs)
+    data = _build(name, files, reading, roles, test, scale, splitting)
     return replace(data, source=source | data.source)
 
 
@@ -81,6 +85,8 @@ def frame(
     drop: Names = (),
     categorical: Names = (),
     group: Name | None = None,
+    time: Name | None = None,
+    costs: str | Path | None = None,
     test: Any = 0.2,
     scale: bool = True,
     name: str = "frame",
@@ -88,7 +94,8 @@ def frame(
 ) -> Data:
     """A pandas data frame. `test` is a share of its rows, or a second frame."""
     files = [from_frame(one) for one in (rows, test) if hasattr(one, "columns")]
-    return _build(name, files, Reading(), _roles(files[0], label, drop, categorical, group), test, scale, splitting)
+    roles = _roles(files[0], label, drop, categorical, group, time, costs)
+    return _build(name, files, Reading(), roles, test, scale, splitting)
 
 
 def arrays(
@@ -132,19 +139,31 @@ class _Roles:
     categorical: set[str]
     group: str | None
     groups: np.ndarray | None  # each row's
+    time: str | None
+    costs: Path | None
 
 
-def _roles(cells: Cells, label: Name | None, drop: Names, categorical: Names, group: Name | None) -> _Roles:
+def _roles(
+    cells: Cells,
+    label: Name | None,
+    drop: Names,
+    categorical: Names,
+    group: Name | None,
+    time: Name | None = None,
+    costs: str | Path | None = None,
+) -> _Roles:
     if label is None and cells.label is None:
         raise EccError(f"Name the column to predict with data.label. {cells.source} has {listing(cells.names)}.")
     label = None if cells.label is not None or label is None else find_column(cells, label, "data.label")
     group = None if group is None else find_column(cells, group, "data.group")
-    cells.require_saved([group])
-    ignored = {label, group, *_find_all(cells, drop, "data.drop")}
+    time = None if time is None else find_column(cells, time, "data.time")
+    cells.require_saved([group, time])
+    ignored = {label, group, time, *_find_all(cells, drop, "data.drop")}
     features = [name for name in cells.own_names() if name not in ignored]
     require(features, f"{cells.source} has no column left to learn from.")
     coded = {*cells.categorical, *_find_all(cells, categorical, "data.categorical")}
-    return _Roles(label, features, coded, group, None if group is None else distinct(cells[group])[1])
+    groups = None if group is None else distinct(cells[group])[1]
+    return _Roles(label, features, coded, group, groups, time, as_path(costs) if costs else None)
 
 
 def _build(
@@ -153,16 +172,23 @@ def _build(
     cells, settings = files[0], Splitting(**splitting)
     rows, classes, schema = _training_rows(cells, roles, reading)
     whole, groups = rows, None if roles.groups is None else roles.groups[rows.index]
+    times = _times(cells, roles.time, rows, reading) if roles.time and groups is None else None
+    if roles.costs:
+        schema = replace(schema, columns=priced(schema.columns, roles.costs, schema.header))
     if files[1:]:
         held, classes = _test_rows(
             aligned(files[1], schema), cells, roles, _with_medians(schema.columns, rows), classes, reading
         )
     else:
-        rows, held, groups = split_off_test(rows, test, settings.seed, groups)
+        rows, held, groups = split_off_test(rows, test, settings.seed, groups, times)
     categories = [column.epoch or column.categories for column in schema.columns]
     content = digest(whole.x, rows.y, held.x, held.y, classes, categories, cells.image_shape or roles.features)
+    if roles.costs:  # trees learn from the prices, and runs store what they paid
+        content = digest(content, [(column.cost, column.group, column.group_cost) for column in schema.columns])
     variant = {"scale": None if scale else False}
-    data = assemble(name, rows, held, classes, schema, content, settings, groups=groups, variant=variant, source={})
+    data = assemble(
+        name, rows, held, classes, schema, content, settings, groups=groups, times=times, variant=variant, source={}
+    )
     if cells.image_shape:
         schema = Schema(image_shape=cells.image_shape, typed_labels=schema.typed_labels)
     else:
@@ -171,6 +197,19 @@ def _build(
         schema = replace(schema, columns=tuple(described), scale=scale)
     notes = (*dict.fromkeys(reading.notes), *_notes(data, schema.columns))
     return replace(data, schema=schema, notes=notes, warnings=(*reading.warnings.values(), *split_warnings(data)))
+
+
+def _times(cells: Cells, name: str, rows: Split, reading: Reading) -> np.ndarray:
+    """Each row's time as a number, in full precision."""
+    if numbers := NumberReader(reading).read(cells, [name], strict=False):
+        times = numbers[name].values
+    else:
+        column, times = _dates_or_categories(cells, name, False, reading)
+        require(column.epoch, f'data.time names "{name}", which holds neither numbers nor dates such as 2024-03-25.')
+    if (blank := np.isnan(times[rows.index])).any():
+        line = cells.lines[rows.index[blank.argmax()]]
+        raise EccError(f'{cells.source} has no time in "{name}" on line {line}. Fill it in, or remove the row.')
+    return times
 
 
 def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split, tuple[str, ...], Schema]:

@@ -26,6 +26,7 @@ Format = Literal["c", "arduino", "onnx"]
 # A firmware's folder may have files of these names already. Ours hold these words.
 OUR_MARKS = {
     "CMakeLists.txt": "Written by ecc",
+    "fetch.c": "written by ecc",
     "library.properties": "Written by ecc",
     "selftest.c": "with the answers that Python gives",
 }

@@ -13,14 +13,16 @@ from ecc.runs.record import Run
 from ecc.targets import compiler
 
 
-def time_runs(runs: list[Run], progress: Progress, again: bool) -> tuple[dict[Path, float], str]:
+def time_runs(
+    runs: list[Run], progress: Progress, again: bool, stored_only: bool = False
+) -> tuple[dict[Path, float], str]:
     """Microseconds a row by run folder, and the machine. A run that cannot be timed is left out, with a warning."""
     machine = compiler.machine()
     cache, known = runs[0].folder.parent / ".latency" / f"{code_digest(machine)}.json", dict[str, float]()
     with suppress(OSError, ValueError, KeyError):
         known = {} if again else read_json(cache)["microseconds"]
     keys = {run: model_key(run) for run in runs if not run.result["foreign"]}
-    pending = {key: run for run, key in keys.items() if key not in known}
+    pending = {key: run for run, key in keys.items() if key not in known and not stored_only}
     if pending:
         progress.say(f"Timing {plural(len(pending), 'model')} in C on {machine}. Keep the machine quiet.")
     with progress.counting(len(pending)):

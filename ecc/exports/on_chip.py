@@ -33,15 +33,20 @@ Figures = dict[str, Any]  # a `ChipCost`'s fields, `latency_us`, and the trees' 
 
 
 def measure_runs(
-    runs: Sequence[Run], target: Target, rule: Rule | None, limits: Mapping[str, float], progress: Progress
+    runs: Sequence[Run],
+    target: Target,
+    rule_of: Callable[[Run], Rule | None],
+    limits: Mapping[str, float],
+    progress: Progress,
 ) -> dict[Path, list[Figures]]:
     """Each layout's figures, by run folder. There are none for a run that plainly breaks the `limits`.
 
     A run that cannot be built is left out, with a warning.
     """
-    bench, stored = Bench(target, rule, compiler_version(target)), [run for run in runs if not run.result["foreign"]]
-    found = {run.folder: figures for run in stored if (figures := bench.known(run))}
-    excess = {run: _least_excess(run, limits) for run in stored}
+    version, stored = compiler_version(target), [run for run in runs if not run.result["foreign"]]
+    benches = {run: Bench(target, rule_of(run), version) for run in stored}
+    found = {run.folder: figures for run in stored if (figures := benches[run].known(run))}
+    excess = {run: least_excess(run, limits) for run in stored}
     nearest = min((run for run in stored if run.bytes <= LARGEST), key=excess.__getitem__, default=None)
     unknown = [run for run in stored if run.folder not in found]
     pending = [run for run in unknown if excess[run] <= 1 or run is nearest]
@@ -50,7 +55,7 @@ def measure_runs(
     def one(run: Run) -> None:
         title = f"{run.label}, seed {run.seed}"
         try:
-            found[run.folder] = bench.measure(run, lambda doing: progress.update(title, doing))
+            found[run.folder] = benches[run].measure(run, lambda doing: progress.update(title, doing))
         except EccError as error:
             warn(f"{run.label} cannot be measured on {target.name}: {error}")
         progress.finish(title, "; ".join(map(in_words, found.get(run.folder, []))))
@@ -63,7 +68,7 @@ def measure_runs(
     return found
 
 
-def _least_excess(run: Run, limits: Mapping[str, float]) -> float:
+def least_excess(run: Run, limits: Mapping[str, float]) -> float:
     """The largest ratio of a figure's lower bound to its limit. A compiler can merge equal branches of a tree."""
     flash = min(run.bytes, (run.folder / record.MODEL).stat().st_size) / 3
     least = {"flash": flash} | dict.fromkeys(["instructions", "cycles", "cycles_worst"], run.flops / 4)

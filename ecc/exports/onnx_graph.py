@@ -20,8 +20,8 @@ from ecc.runs.classifier import Model
 from ecc.stages import Stage
 from ecc.stages.elementwise import EXP_FLOOR, TINY
 from ecc.stages.linear import Weighted
+from ecc.stages.nodes import Nodes
 from ecc.stages.search import ROUNDING
-from ecc.stages.trees import Nodes
 
 OPSET, IR_VERSION = 17, 8
 MOST_BYTES = 2**31 - 2**20  # what one protobuf file can hold
@@ -110,6 +110,8 @@ def _port(name: str, kind: int, shape: list[int], meaning: str) -> Any:
 def _decision(model: Model, g: Graph, scores: str, probabilities: str) -> str:
     if model.rule is None:
         return g.ArgMax(scores, axis=1, keepdims=0)
+    if model.rule.offsets:
+        return g.ArgMax(g.Add(scores, model.rule.offsets), axis=1, keepdims=0)
     expected = g.MatMul(probabilities, model.rule.costs)
     label = g.ArgMin(expected, axis=1, keepdims=0)
     if model.rule.reject_cost is None:
@@ -222,14 +224,30 @@ def _leaves(trees: Nodes, g: Graph, x: str) -> str:
     """rows × trees. Every tree takes as many steps as the deepest, standing still once it is at a leaf."""
     node = g.Expand(trees.roots[None], g.Shape(g.Slice(x, [0], [1], [1])))
     if len(trees.feature):
-        feature, threshold, branch = map(g.constant, (trees.feature, trees.threshold, trees.branch.flatten()))
+        feature, branch, passes = g.constant(trees.feature), g.constant(trees.branch.flatten()), _test(trees, g)
         for _ in range(int(trees.depths().max())):
             at = g.Max(node, 0)
-            right = g.Greater(g.GatherElements(x, g.Gather(feature, at), axis=1), g.Gather(threshold, at))
+            right = passes(g.GatherElements(x, g.Gather(feature, at), axis=1), at)
             node = g.Where(
                 g.Less(node, 0), node, g.Gather(branch, g.Add(g.Mul(at, 2), g.Cast(right, to=TensorProto.INT64)))
             )
     return g.Sub(-1, node)
+
+
+def _test(trees: Nodes, g: Graph) -> Callable[[str, str], str]:
+    """As `Nodes.passes`."""
+    if trees.test is None:
+        threshold = g.constant(trees.threshold)
+        return lambda values, at: g.Greater(values, g.Gather(threshold, at))
+    tests = trees.tests()
+    low, high, members, row = map(g.constant, (tests.low, tests.high, tests.members.flatten(), tests.row))
+
+    def passes(values: str, at: str) -> str:
+        between = g.And(g.Greater(values, g.Gather(low, at)), g.LessOrEqual(values, g.Gather(high, at)))
+        code = g.Cast(g.Clip(g.Where(between, values, 0.0), 0.0, tests.members.shape[1] - 1.0), to=TensorProto.INT64)
+        return g.And(between, g.Gather(members, g.Add(code, g.Gather(row, at))))
+
+    return passes
 
 
 def _trees(stage: stages.Trees, g: Graph, x: str) -> str:

@@ -46,6 +46,13 @@ class Progress:
     def update(self, title: str, doing: str = "") -> None:
         self._running[title] = doing
 
+    def drop(self, title: str) -> None:
+        self._running.pop(title, None)
+
+    def reach(self, done: float) -> None:
+        """For work that is not counted in jobs."""
+        self._done = int(done)
+
     def finish(self, title: str, result: str = "") -> None:
         self._running.pop(title, None)
         self._done += 1

@@ -15,13 +15,16 @@ from ecc.learners.networks.lenet import LeNet
 from ecc.learners.networks.prototypes import ProtoNN, Reduced
 from ecc.learners.perceptron.learner import Perceptron
 from ecc.learners.pipeline import Pipeline
+from ecc.learners.space import Estimate, Problem, Range, Space
 from ecc.learners.svm.learner import SVC
 from ecc.learners.traits import Traits
-from ecc.learners.trees.learners import Boosted, ExtraTrees, RandomForest, Tree
+from ecc.learners.trees.boosting import Boosted
+from ecc.learners.trees.learners import ExtraTrees, RandomForest, Tree
 
 __all__ = [
     "KAESA", "KNN", "LDC", "MLP", "PCA", "QDC", "RBF", "SVC", "AdditivePoly", "Augmented", "Boosted", "Cascade",
     "CompletePoly", "Context", "ConvNet", "Ensemble", "ExtraTrees", "Fisher", "LeNet", "Learner", "Logistic",
     "Mahalanobis", "Perceptron", "Pipeline", "Poly", "Pooling", "ProtoNN", "Prototypes", "Quantised", "RandomForest",
     "Reduced", "Rows", "Selection", "Traits", "Tree", "Estimator", "Module", "Integer",
+    "Estimate", "Problem", "Range", "Space",
 ]  # fmt: skip

@@ -14,12 +14,12 @@ from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
 from ecc.learners.pipeline import fit_raw, require_plain
 from ecc.learners.preprocessing import preprocessing
+from ecc.learners.space import ROWS_A_COPY
 from ecc.learners.traits import Traits, traits_of
 from ecc.stages import Stage
 
 MOST_VALUES = 2**27  # of all copies together: 512 MB
 LABELLED_AT_ONCE = 2**15
-ROWS_A_COPY = 8192  # larger data sets need, and get, proportionally fewer copies
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import torch
 from torch import Tensor
 
-from ecc.data.core import Schema
+from ecc.data.core import Column, Schema
 from ecc.errors import NotApplicable, warn
 from ecc.learners.shared import SharedWork
 from ecc.stages import Scale, Stage
@@ -26,6 +26,7 @@ class Rows:
     soft: Tensor | None = None  # a teacher's logits
     originals: int | None = None  # with augmentation, how many rows at the start are real
     key: Hashable = field(default_factory=object)  # equal only for equal rows, so that work on them can be shared
+    columns: tuple[Column, ...] = ()  # what each feature is, for a learner that takes a table unencoded
 
     def __len__(self) -> int:
         return len(self.y)
@@ -69,6 +70,9 @@ class Member:
     gain: float  # turns its scores into logits
     facts: dict[str, Any]
     cross_fitted: bool = False  # it was fitted on validation rows, so `val_scores` are not those of `stage`
+    bytes: float = 0
+    flops_worst: float = 0
+    val_read: Tensor | None = None  # with data.costs, the columns that it reads for each row
 
 
 @dataclass(eq=False)
@@ -86,6 +90,7 @@ class Context:
     facts: dict[str, Any] = field(default_factory=dict)
     borrowed_seconds: float = 0.0  # shared work that an earlier fit paid for
     cross_fitted: tuple[Tensor, Tensor] | None = None  # validation scores and FLOPs, from a learner that used them
+    cross_fitted_read: Tensor | None = None  # and, with data.costs, the columns that those rows read
     weight_bits: int | None = None  # with arithmetic=int, the width that gradient training rounds weights to
 
     def generator(self, stream: int = 0) -> torch.Generator:

@@ -116,7 +116,7 @@ class Pooling:
 class Selection:
     """The m features that greedy forward selection finds best for a least-squares classifier."""
 
-    traits = Traits(name="select", headline=("m",))
+    traits = Traits(name="select", headline=("m",), revision=2)
     m: int = 16
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor
 from ecc.cost import paper
 from ecc.errors import NotApplicable, require
 from ecc.learners.base import Context, Rows, centring, class_sums
+from ecc.learners.space import Problem, Space
 from ecc.learners.traits import Traits
 from ecc.stages import Affine, Chain, SparseAffine, Stage, SumSquares
 from ecc.stages.hardware import free_bytes, linear
@@ -17,6 +18,10 @@ SINGULAR = 1e-10  # variances below this share of the largest are rounding
 CHOOSING_ROWS = 15_000
 
 
+def _space(problem: Problem) -> Space:
+    return Space(sketched=True, weights=True, features=True, promise=0.1)
+
+
 @dataclass(frozen=True)
 class _Gaussian:
     """Covariances become (1 − shrinkage) Σ + shrinkage · v I, where v is the mean variance within classes.
@@ -24,6 +29,7 @@ class _Gaussian:
     "auto" chooses the shrinkage by three-fold cross-validation on the training rows.
     """
 
+    traits = Traits(space=_space)
     shrinkage: float | str = "auto"
 
     def __post_init__(self) -> None:
@@ -81,7 +87,7 @@ class QDC(_Gaussian):
 class Fisher:
     """Fisher's discriminant of each class against the rest, as least squares on one-hot targets."""
 
-    traits = Traits(name="fisherc")
+    traits = Traits(name="fisherc", space=lambda problem: Space(sketched=True, weights=True, promise=0.05))
 
     def fit(self, train: Rows, context: Context) -> Stage:
         fitted = moments(train.x, train.y, train.classes, pooled=True, exact=True)

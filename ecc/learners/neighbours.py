@@ -5,10 +5,19 @@ from dataclasses import dataclass
 from ecc.cost import paper
 from ecc.errors import NotApplicable, at_least
 from ecc.learners.base import Context, Rows, centring
+from ecc.learners.space import Estimate, Problem, Space, up_to
 from ecc.learners.traits import Traits
 from ecc.stages import Aesa, Chain, Neighbours, Scale, Stage
 from ecc.stages.hardware import free_bytes
 from ecc.stages.search import distance_products
+
+
+def _space(problem: Problem) -> Space:
+    values = problem.rows * problem.features
+    estimate = Estimate(2 * values, 4 * values, problem.rows * (1e-10 * values + 5e-9 * problem.rows))
+    return Space(
+        {"k": up_to(1, 25, problem.rows / 4, start=3)}, estimate=lambda *_: estimate, weights=True, promise=0.1
+    )
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class _Nearest:
 class KNN(_Nearest):
     """The majority among the k nearest training rows; a tied vote goes to the first class."""
 
-    traits = Traits(name="knnc")
+    traits = Traits(name="knnc", space=_space)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         centre = self._centre(train)
@@ -44,6 +53,7 @@ class KAESA(_Nearest):
     many evenly spaced rows of each split.
     """
 
+    traits = Traits(space=lambda problem: None)  # counting its cost takes too long to search
     sample: int | None = None
 
     def __post_init__(self) -> None:

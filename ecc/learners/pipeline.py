@@ -64,6 +64,8 @@ def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
         learner = replace(learner, raw=True)
     if traits_of(learner).raw or not context.schema.columns:
         return learner.fit(train, context)
+    if traits_of(learner).unencoded:
+        return learner.fit(replace(train, columns=context.schema.columns), context)
     scale = context.schema.scale and not (isinstance(learner, Estimator) and learner.ignores_scale())
     schema = replace(context.schema, scale=scale)
     stage = context.shared(train, ("preprocessing", scale), lambda: preprocessing(train, schema))

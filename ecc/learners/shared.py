@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 MOST_BYTES, MOST_ITEMS = 2**30, 256
 
@@ -41,10 +41,12 @@ class SharedWork:
 
 
 def _size(value: Any) -> int:
+    if hasattr(value, "nbytes"):
+        return value.nbytes
     if isinstance(value, nn.Module):
         return _size(list(value.state_dict().values()))
     if is_dataclass(value) and not isinstance(value, type):
         return _size([getattr(value, field.name) for field in fields(value)])
     if isinstance(value, tuple | list):
         return sum(map(_size, value))
-    return value.nbytes if isinstance(value, Tensor) else 0
+    return 0

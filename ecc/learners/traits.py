@@ -1,7 +1,10 @@
 """What a learner is and can do, beyond its settings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
+
+from ecc.learners.space import Problem, Space
 
 SHORTHANDS = ("name", "headline", "revision", "raw")  # a learner may also give these as plain class attributes
 
@@ -15,6 +18,8 @@ class Traits:
     revision: int = 1  # raise it whenever results change, so that stored runs are trained again
     raw: bool = False  # it takes a table's rows before filling, encoding and scaling
     cross_fits: bool = False  # it is fitted on validation rows, so its scores there are cross-fitted
+    unencoded: bool = False  # with no feature step before it, it takes a table's category codes and blanks as they are
+    space: Callable[[Problem], Space | None] | None = None  # for `ecc search`; it gives None where it is of no use
 
 
 def traits_of(part: Any) -> Traits:

@@ -64,6 +64,11 @@ class Model:
         return {column for stage in _encoders(self.stages) for column in stage.flagged.tolist()}
 
     @property
+    def priced(self) -> bool:
+        """Whether it was trained with data.costs."""
+        return any(column.cost is not None for column in self.schema.columns)
+
+    @property
     def labels(self) -> list[Any]:
         """`classes`, of the type that they had in training."""
         return [json.loads(name.lower()) if self.schema.typed_labels else name for name in self.classes]
@@ -115,8 +120,9 @@ class Model:
 
     @property
     def integer_rule(self) -> IntegerRule | None:
-        unit = self.score_unit
-        return None if self.rule is None or unit is None else IntegerRule.of(self.rule, self.calibration, unit)
+        if self.rule is None or self.rule.offsets or self.score_unit is None:
+            return None
+        return IntegerRule.of(self.rule, self.calibration, self.score_unit)
 
     def integer_input(self, x: np.ndarray) -> np.ndarray:
         """What `ecc_predict_int` takes for the rows that `ecc_predict` takes."""
@@ -158,6 +164,8 @@ def load(run: Any, *, rule: Any = None, device: str | torch.device = "cpu") -> M
         require(
             same, f"The rule is for the classes {listing(rule.classes)}, but this run's are {listing(data['classes'])}."
         )
+        own = rule.run in (None, opened.result["files"][record.MODEL])
+        require(own, f"The rule's threshold was fitted to another model than {opened.label}. Use the report's choice.")
     present = np.flatnonzero(data["class_rows"])
     classes, fitted = tuple(data["classes"][k] for k in present), opened.calibration(rule)
     calibration = replace(fitted, offsets=tuple(fitted.offsets[k] for k in present))

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from ecc.data.core import Data, Split, digest
-from ecc.data.splits import draw_per_class
+from ecc.data.prices import ColumnPrices
+from ecc.data.splits import draw_per_class, rejoined
 from ecc.learners import Context, Learner, Rows, naming
 from ecc.learners.base import Member
 from ecc.learners.pipeline import fit_raw
@@ -17,7 +18,9 @@ from ecc.runs.counting import Measured, measure
 from ecc.scores.calibration import ABSENT, fit_gain
 from ecc.stages import Chain
 from ecc.stages.fold import fold
+from ecc.stages.reading import columns_read
 
+REFIT = "refit"  # the variant of a data set whose models train on the validation rows too
 Doing = Callable[[str], None]  # is told what a job is doing now
 
 
@@ -32,6 +35,10 @@ class Fitted:
     context: Context
     seconds: float
     borrowed_cross_fits: list[Member]  # the runs that it built on, and that were fitted on validation rows
+
+    @property
+    def nbytes(self) -> int:
+        return 2 * self.model.n_bytes() + self.context.val.x.nbytes
 
 
 class Trainer:
@@ -49,7 +56,7 @@ class Trainer:
         self.data, self.seed, self.device, self.shared, self.doing = data, seed, device, shared, doing
         per_class = data.variant.get("per_class")
         train = data.train if without_fold is None else data.train[np.asarray(data.folds) != without_fold]
-        self.split = draw_per_class(train, per_class, seed)
+        self.split = draw_per_class(rejoined(data) if data.variant.get(REFIT) else train, per_class, seed)
         self.present = np.unique(self.split.y)
         self.places = np.full(len(data.classes), -1)
         self.places[self.present] = np.arange(len(self.present))
@@ -106,7 +113,9 @@ class Trainer:
             flops = torch.tensor(fitted.model.ops().flops if seen.flops is None else seen.flops).expand(len(self.train))
             gain = fit_gain(seen.scores, self.train.y.cpu().numpy())
             scores, facts = torch.from_numpy(seen.scores), fitted.context.facts
-            return Member(naming.label(learner), lambda: fitted.model, scores, flops.double(), gain, facts)
+            read, label = self.read(fitted, self.split), naming.label(learner)
+            costs = fitted.model.n_bytes(), fitted.model.ops().flops, None if read is None else torch.from_numpy(read)
+            return Member(label, lambda: fitted.model, scores, flops.double(), gain, facts, False, *costs)
 
         return self.shared.get((self.train.key, "member", naming.cache_key(learner), self.seed), fit)[0]
 
@@ -114,8 +123,18 @@ class Trainer:
         found = measure(fitted.model, self.put(split.x), fitted.context.facts.get("cost_rows") if tallied else 0)
         return Measured(self.widen(found.scores), found.tallies)
 
+    def read(self, fitted: Fitted, split: Split) -> np.ndarray | None:
+        """With data.costs, the columns that the model reads for each row."""
+        priced = ColumnPrices.of(self.data.schema.columns)
+        return priced and columns_read(fitted.model, self.put(split.x)).cpu().numpy()
+
+    def fit_once(self, learner: Learner) -> Fitted:
+        """As `fit`, but kept for whoever asks again."""
+        key = self.train.key, "fitted", naming.cache_key(learner), self.seed
+        return self.shared.get(key, lambda: self.fit(learner))[0]
+
     def widen(self, scores: np.ndarray) -> np.ndarray:
         """Scores for all of the data's classes."""
-        wide = np.full((len(scores), len(self.places)), ABSENT, dtype=np.float32)
-        wide[:, self.present] = scores
+        wide = np.full((*scores.shape[:-1], len(self.places)), ABSENT, dtype=np.float32)
+        wide[..., self.present] = scores
         return wide

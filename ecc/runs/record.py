@@ -26,6 +26,7 @@ METRICS = (
     "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "macs_fvcore", "bytes", "parameters",
     "support_vectors", "fit_seconds", "device",
 )  # fmt: skip
+INPUT_COSTS = "input_cost", "input_cost_test"  # None without data.costs
 _REQUIRED = (*METRICS, "point", "revision", "data", "settings", "stages", "facts", "calibration", "files")
 
 
@@ -49,6 +50,7 @@ class Scored:
     y: np.ndarray
     scores: np.ndarray
     flops: np.ndarray | None  # for each row, where the cost varies
+    read: np.ndarray | None = None  # with data.costs, the columns that each validation row read
 
     @property
     def predicted(self) -> np.ndarray:
@@ -63,8 +65,8 @@ class Run:
     result: dict[str, Any] = field(repr=False)
 
     def __getattr__(self, name: str) -> Any:
-        if name in METRICS:
-            return self.result[name]
+        if name in (*METRICS, *INPUT_COSTS):
+            return self.result.get(name)
         raise AttributeError(name)
 
     def __fspath__(self) -> str:
@@ -80,7 +82,7 @@ class Run:
         """The answers on the "val" or the "test" rows."""
         arrays = load_file(self.folder / SCORES)
         index, y, scores = (arrays[f"{part}.{name}"] for name in ("index", "label", "scores"))
-        return Scored(index, y, scores, arrays.get(f"{part}.flops"))
+        return Scored(index, y, scores, arrays.get(f"{part}.flops"), arrays.get(f"{part}.read"))
 
 
 @dataclass(frozen=True)

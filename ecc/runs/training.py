@@ -1,7 +1,7 @@
 """One run from start to finish: fit, score, count, store."""
 
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import torch
 from safetensors.numpy import save
 
 from ecc.data.core import Data, Split
+from ecc.data.prices import ColumnPrices
 from ecc.errors import NotApplicable, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
@@ -21,10 +22,10 @@ from ecc.learners.shared import SharedWork
 from ecc.learners.traits import traits_of
 from ecc.runs import record
 from ecc.runs.counting import costs
-from ecc.runs.fitting import Doing, Trainer, within
+from ecc.runs.fitting import REFIT, Doing, Trainer, within
 from ecc.runs.record import Part, Run
 from ecc.runs.store import PlannedRun
-from ecc.runs.validation import validation_scores
+from ecc.runs.validation import validated
 from ecc.scores.calibration import Calibration, fit_gain, log_loss
 from ecc.stages import Stage, saving
 from ecc.stages.foreign import foreign_part
@@ -64,21 +65,25 @@ def train(
     data, trainer = planned.data, Trainer(planned.data, planned.seed, device, shared, doing)
     held = data.val if data.folds is None else data.train
     with full_precision():
-        fitted = trainer.fit(planned.learner, partial(_member, planned, trainer), held.y)
+        fitted = trainer.fit(planned.learner, partial(stored_member, planned, trainer), held.y)
         model, facts, classes = fitted.model, fitted.context.facts, len(trainer.present)
         doing("scoring")
         seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
-        val, val_flops = validation_scores(planned, trainer, fitted, held)
+        checked, original = validated(planned, trainer, fitted, held), _original(planned, trainer)
+        val = checked and checked.measured
+        if val and original:  # this model has seen those rows
+            val = replace(val, scores=original.scored("val").scores)
         counted = costs(model, classes, trainer.train.x[:1], val or test, test, facts)
 
     arrays = _arrays("test", data.test, test.scores, test.flops, classes)
     # With no validation rows, probabilities can only be fitted on the training rows.
     scores, y = (val.scores, held.y) if val else (seen.scores, trainer.split.y)
     gain = fit_gain(scores, y)
-    if val:
-        arrays |= _arrays("val", held, val.scores, val_flops, classes)
-        if val_flops is not None and counted["flops"] is not None and data.folds is not None:
-            counted["flops"] = float(val_flops.mean()) + classes
+    if checked:
+        arrays |= _arrays("val", held, scores, checked.flops, classes)
+        arrays |= {} if checked.read is None else {"val.read": checked.read}
+        if checked.flops is not None and counted["flops"] is not None and data.folds is not None:
+            counted["flops"] = float(checked.flops.mean()) + classes
     files, foreign = {record.SCORES: save(arrays)}, foreign_part(model)
     if foreign is None:
         files[record.MODEL] = saving.to_bytes(model)
@@ -97,6 +102,8 @@ def train(
         "error_test": _error(test.scores, data.test),
         "loss_val": val and log_loss(scores, y, gain),
         **counted,
+        **_input_costs(data, arrays.get("val.read"), trainer.read(fitted, data.test)),
+        "refit_of": original and original.folder.name,
         "support_vectors": facts.pop("support_vectors", None),
         "fit_seconds": round(fitted.seconds, 4),
         "device": str(device),
@@ -115,15 +122,34 @@ def train(
     return planned.write(result, files, force)
 
 
-def _member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:
+def _original(planned: PlannedRun, trainer: Trainer) -> Run | None:
+    """For a refit, the run of the same learner that did not train on the validation rows."""
+    variant = dict(planned.data.variant)
+    if not variant.pop(REFIT, False):
+        return None
+    before = PlannedRun.of(planned.store, planned.learner, replace(planned.data, variant=variant), planned.seed)
+    return before.finished() or train(before, trainer.device, trainer.shared, within(trainer.doing, before.label))
+
+
+def _input_costs(data: Data, val: np.ndarray | None, test: np.ndarray | None) -> dict[str, float | None]:
+    """The mean price of the columns that are read."""
+    if not (prices := ColumnPrices.of(data.schema.columns)) or test is None:
+        return dict.fromkeys(record.INPUT_COSTS)
+    reads = test if val is None else val, test
+    return {key: round(float(prices(read).mean()), 10) for key, read in zip(record.INPUT_COSTS, reads)}
+
+
+def stored_member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:
     planned = PlannedRun.of(owner.store, learner, owner.data, owner.seed)
     done = planned.finished() or train(planned, trainer.device, trainer.shared, within(trainer.doing, planned.label))
     if done.result["foreign"]:
         raise NotApplicable(f"{done.label} cannot be built on: {done.result['foreign']}")
     classes = len(trainer.present)
     scores, flops = np.zeros((0, classes), dtype=np.float32), np.zeros(0)
+    read = None
     if done.n_val:
         val = done.scored("val")
+        read = None if val.read is None else torch.tensor(val.read)
         scores = np.ascontiguousarray(val.scores[:, trainer.present])
         flops = (np.full(len(scores), float(done.flops)) if val.flops is None else val.flops) - classes
     facts = {**done.result["facts"], "support_vectors": done.support_vectors}
@@ -132,7 +158,8 @@ def _member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:
         return saving.read(done.folder / record.MODEL, saving.defined_stages()).to(trainer.device)
 
     label, crossed = naming.label(learner), done.result.get("cross_fitted", traits_of(learner).cross_fits)
-    return Member(label, stage, torch.tensor(scores), torch.tensor(flops), done.result["gain"], facts, crossed)
+    spent = done.bytes, done.flops_worst - classes, read
+    return Member(label, stage, torch.tensor(scores), torch.tensor(flops), done.result["gain"], facts, crossed, *spent)
 
 
 def _error(scores: np.ndarray, split: Split) -> float:

@@ -1,6 +1,7 @@
 """Scores that a model can fairly be chosen by: on held-out rows, by folds, or cross-fitted."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,41 +13,58 @@ from ecc.runs.fitting import Fitted, Trainer, within
 from ecc.runs.store import PlannedRun
 
 
-def validation_scores(
-    planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split
-) -> tuple[Measured | None, np.ndarray | None]:
-    """Scores on rows that had no part in the fit, and those rows' FLOPs where they vary."""
+@dataclass(frozen=True)
+class Validated:
+    measured: Measured
+    flops: np.ndarray | None  # each row's, where they vary
+    read: np.ndarray | None  # with data.costs, each row's columns
+
+
+def validated(planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split) -> Validated | None:
+    """Scores on rows that had no part in the fit, and what those rows cost."""
     folds, crossed = planned.data.folds, fitted.context.cross_fitted
     if not len(held):
-        return None, None
+        return None
     val = trainer.score(fitted, held) if folds is None or fitted.model.branches else None
     tallies = None if val is None else val.tallies
     if crossed is not None:
-        return Measured(trainer.widen(crossed[0].numpy()), tallies), None if tallies is None else crossed[1].numpy()
+        unseen = None if folds is None else fitted.context.cross_fitted_read
+        read = trainer.read(fitted, held) if unseen is None else unseen.numpy()
+        flops = None if tallies is None else crossed[1].numpy()
+        return Validated(Measured(trainer.widen(crossed[0].numpy()), tallies), flops, read)
     if folds is None:
         assert val is not None
         for member in fitted.borrowed_cross_fits:
             deployed = trainer.widen(member.stage().map(torch.as_tensor(held.x, device=trainer.device)).cpu().numpy())
             val = replace(val, scores=_as_cross_fitted(val.scores, deployed, trainer.widen(member.val_scores.numpy())))
-        return val, val.flops
-    scores, flops = _by_folds(planned, trainer, folds)
-    return Measured(scores, tallies), None if tallies is None else flops
+        return Validated(val, val.flops, trainer.read(fitted, held))
+    return _by_folds(planned, trainer, tallies)
 
 
-def _by_folds(planned: PlannedRun, trainer: Trainer, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each training row's scores and FLOPs, from a fit without its fold."""
-    held = planned.data.train
-    scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
+def fold_trainers(whole: Trainer) -> Iterator[tuple[Trainer, np.ndarray]]:
+    """For each fold, a trainer that lacks it, and a mask of its rows."""
+    folds = np.asarray(whole.data.folds)
     for fold in range(folds.max() + 1):
-        doing = within(trainer.doing, f"fold {fold + 1}")
-        part = Trainer(planned.data, planned.seed, trainer.device, trainer.shared, doing, without_fold=fold)
+        doing = within(whole.doing, f"fold {fold + 1}")
+        part = Trainer(whole.data, whole.seed, whole.device, whole.shared, doing, without_fold=fold)
         if len(part.present) < 2:
             raise NotApplicable("A fold leaves only one class to train on. Lower data.folds, or add rows.")
-        rows, own = folds == fold, part.fit(planned.learner)
+        yield part, folds == fold
+
+
+def _by_folds(planned: PlannedRun, trainer: Trainer, tallies: np.ndarray | None) -> Validated:
+    """Each training row's figures, from a fit without its fold."""
+    held, read = planned.data.train, None
+    scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
+    for part, rows in fold_trainers(trainer):
+        own = part.fit_once(planned.learner)
         found = part.score(own, held[rows])
         spent = np.array([own.model.ops().flops]) if found.flops is None else found.flops
         scores[rows], flops[rows] = found.scores, spent if len(spent) == rows.sum() else spent.mean()
-    return scores, flops
+        if (columns := part.read(own, held[rows])) is not None:
+            read = np.zeros(held.x.shape, dtype=bool) if read is None else read
+            read[rows] = columns
+    return Validated(Measured(scores, tallies), None if tallies is None else flops, read)
 
 
 def _as_cross_fitted(scores: np.ndarray, deployed: np.ndarray, crossed: np.ndarray) -> np.ndarray:

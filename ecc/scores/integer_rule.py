@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ecc.scores.calibration import ABSENT, Calibration
-from ecc.scores.rule import REJECT, Rule
+from ecc.scores.rule import REJECT, Rule, with_offsets
 
 FRACTION = 6  # bits after the point of a base-2 logarithm, which makes probabilities right to about 1%
 POWERS = np.round(2.0 ** (30 - np.arange(2**FRACTION) / 2**FRACTION)).astype(np.int64)
@@ -57,6 +57,8 @@ def whole_scores(scores: np.ndarray, unit: float) -> np.ndarray:
 
 def ruled(rule: Rule, calibration: Calibration, scores: np.ndarray, unit: float | None) -> np.ndarray:
     """The rule's answers, as the exported model gives them. `unit` is None for a float model."""
+    if rule.offsets:
+        return with_offsets(scores, rule.offsets, unit)
     if unit is None:
         return rule.decide(calibration(scores))
     present = np.flatnonzero((scores > ABSENT / 2).any(axis=0))

@@ -1,7 +1,7 @@
 """What each mistake costs, and the decision rule that makes the expected cost least."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,17 @@ REJECT = -1
 
 @dataclass(frozen=True)
 class Rule:
-    """Answers with the class of least expected cost, or `REJECT` where that exceeds `reject_cost`."""
+    """Answers with the class of least expected cost, or `REJECT` where that exceeds `reject_cost`.
+
+    A metric's rule has `offsets` instead, and answers with the top score once they are added. It fits one `run`.
+    """
 
     classes: tuple[str, ...]
     costs: tuple[tuple[float, ...], ...]  # true class × answer
     priors: tuple[float, ...] | None = None  # of the classes in deployment
     reject_cost: float | None = None
+    offsets: tuple[float, ...] | None = None
+    run: str | None = None  # the checksum of its model
 
     @classmethod
     def of(
@@ -36,10 +41,10 @@ class Rule:
         """`costs[true][answer]` prices one mistake, and `costs[true]` any. The rest cost `error_cost`, or 1."""
         matrix = (1.0 if error_cost is None else error_cost) * (1 - np.eye(len(classes)))
         for true, row in (costs or {}).items():
-            i = _place(true, classes, "economics.costs")
+            i = class_place(true, classes, "economics.costs")
             prices = row if isinstance(row, Mapping) else dict.fromkeys(set(classes) - {classes[i]}, row)
             for answer, price in prices.items():
-                matrix[i, _place(answer, classes, "economics.costs")] = _amount(price, "economics.costs")
+                matrix[i, class_place(answer, classes, "economics.costs")] = _amount(price, "economics.costs")
         shares = None if priors is None else _shares(priors, classes)
         return cls(tuple(classes), tuple(map(tuple, matrix.tolist())), shares, reject_cost)
 
@@ -53,7 +58,8 @@ class Rule:
     def among(self, kept: Sequence[int] | np.ndarray) -> "Rule":
         """For a model that knows only these classes, and whose calibration holds the priors already."""
         costs = tuple(tuple(self.costs[k][j] for j in kept) for k in kept)
-        return Rule(tuple(self.classes[k] for k in kept), costs, None, self.reject_cost)
+        offsets = self.offsets and tuple(self.offsets[k] for k in kept)
+        return Rule(tuple(self.classes[k] for k in kept), costs, None, self.reject_cost, offsets, self.run)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         expected = probabilities @ np.array(self.costs)
@@ -71,11 +77,14 @@ class Rule:
 
     def ops(self) -> Ops:
         """What it adds to a model: a softmax, each answer's expected cost, the least of them, and the reject test."""
+        if self.offsets:
+            return Ops(add=sum(map(bool, self.offsets)))
         c = len(self.classes)
         return Ops(mul=c + c * c, add=3 * c + c * c, cmp=c, fn=c) + Ops(mul=1, cmp=1) * (self.reject_cost is not None)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": 1, **asdict(self)}
+        fields = asdict(self).items()
+        return {"format": 1} | {key: value for key, value in fields if self.offsets or key not in ("offsets", "run")}
 
     @classmethod
     def read(cls, path: Path) -> "Rule":
@@ -84,20 +93,38 @@ class Rule:
         try:
             saved = read_json(path)
             saved = saved.get("rule", saved)
-            require(saved, f"{path} has no rule. Evaluate with economics.costs, .priors or .reject_cost to get one.")
+            require(
+                saved, f"{path} has no rule. Only a metric, or economics.costs, .priors or .reject_cost, gives one."
+            )
             classes, priors = tuple(saved["classes"]), saved["priors"] and tuple(saved["priors"])
             costs = np.array(saved["costs"], dtype=float).reshape(len(classes), len(classes))
-            return cls(classes, tuple(map(tuple, costs.tolist())), priors, saved["reject_cost"])
+            rule = cls(classes, tuple(map(tuple, costs.tolist())), priors, saved["reject_cost"])
+            if saved.get("offsets") is None:
+                return rule
+            offsets = np.array(saved["offsets"], dtype=float).reshape(len(classes))
+            return replace(rule, offsets=tuple(offsets.tolist()), run=saved.get("run"))
         except EccError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):
             raise EccError(f"{path} is not a rule. Name the rule.json that evaluate wrote.") from None
 
 
+def with_offsets(scores: np.ndarray, offsets: Sequence[float] | np.ndarray, unit: float | None) -> np.ndarray:
+    """The top score once they are added, as an export finds it. `unit` is what 1 is worth in an integer model."""
+    if unit is None:
+        return (scores + np.asarray(offsets, dtype=np.float32)).argmax(axis=1)
+    return (2 * np.round(scores.astype(np.float64) / unit) + half_units(offsets, unit)).argmax(axis=1)
+
+
+def half_units(offsets: Sequence[float] | np.ndarray, unit: float) -> np.ndarray:
+    """A threshold lies half way between two whole scores."""
+    return np.round(2 * np.asarray(offsets) / unit).clip(-(2**30), 2**30).astype(np.int64)
+
+
 def _shares(priors: Mapping[Any, float], classes: Sequence[str]) -> tuple[float, ...]:
     shares = np.full(len(classes), np.nan)
     for name, share in priors.items():
-        shares[_place(name, classes, "economics.priors")] = _amount(share, "economics.priors")
+        shares[class_place(name, classes, "economics.priors")] = _amount(share, "economics.priors")
     missing, given = np.isnan(shares), np.nansum(shares)
     require(given > 0 or missing.any(), "economics.priors are all zero.")
     require(given <= 1 or not missing.any(), "economics.priors add up to over 1, and leave out some classes.")
@@ -105,7 +132,7 @@ def _shares(priors: Mapping[Any, float], classes: Sequence[str]) -> tuple[float,
     return tuple((shares / shares.sum()).tolist())
 
 
-def _place(name: Any, classes: Sequence[str], key: str) -> int:
+def class_place(name: Any, classes: Sequence[str], key: str) -> int:
     if str(name) not in classes:
         hint = suggestion(str(name), classes)
         raise UnknownClass(f'{key} names "{name}", but the classes are {listing(classes)}.{hint}')

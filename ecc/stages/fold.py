@@ -2,14 +2,16 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ecc.stages.base import Chain, Stage
 from ecc.stages.conv import Conv
-from ecc.stages.elementwise import LARGE_OFFSET, Scale, Select
+from ecc.stages.elementwise import LARGE_OFFSET, Encode, Scale, Select
 from ecc.stages.linear import Affine, SparseAffine
-from ecc.stages.trees import Forest, Nodes, Trees
+from ecc.stages.nodes import Nodes
+from ecc.stages.trees import Forest, Trees
 
 
 def fold(stage: Stage) -> Chain:
@@ -33,6 +35,12 @@ def _merge(first: Stage, second: Stage) -> list[Stage] | None:
         case Scale(), Select():
             gain, shift = (t if t is None else t[second.columns] for t in (first.gain, first.shift))
             return [second, first.replace(gain=gain, shift=shift)]
+        case Encode(), Select() if bool((second.columns.diff() > 0).all()):
+            return [_narrowed(first, second.columns)]
+        case Scale() | Encode(), Forest() | Trees() if second.nodes.test is not None:
+            return None
+        case Encode(), Forest() | Trees():
+            return [second.replace(nodes=_unencoded(first, second.nodes))]
         case Scale(), Forest() | Trees() if first.gain is None or bool((first.gain > 0).all()):
             return [second.replace(nodes=second.nodes.replace(threshold=_raw_thresholds(first, second.nodes)))]
         case (Scale(pinned=True), _) | (_, Scale(pinned=True)):
@@ -61,6 +69,34 @@ def _merge(first: Stage, second: Stage) -> list[Stage] | None:
         case Select(), Forest() | Trees():
             return [second.replace(nodes=second.nodes.replace(feature=first.columns[second.nodes.feature]))]
     return None
+
+
+def _narrowed(encode: Encode, kept: Tensor) -> Encode:
+    """Works out only these of its outputs."""
+    sizes = [len(own) for own in (encode.plain, encode.blank, encode.coded, encode.flagged)]
+    mask = torch.zeros(sum(sizes), dtype=torch.bool, device=kept.device).index_fill_(0, kept, True)
+    plain, blank, coded, flagged = mask.split(sizes)
+    numbers = encode.plain[plain], encode.blank[blank], encode.fill[blank]
+    return Encode(*numbers, encode.coded[coded], encode.codes[coded], encode.flagged[flagged])
+
+
+def _unencoded(encode: Encode, nodes: Nodes) -> Nodes:
+    """Nodes that test the table's own columns, so that a row pays only for those on its way."""
+    parts = encode.plain, encode.blank, encode.coded, encode.flagged
+    feature, threshold = nodes.feature.cpu().numpy(), nodes.threshold.cpu().numpy()
+    part = np.repeat(np.arange(len(parts)), [*map(len, parts)])[feature]
+    place = np.concatenate([np.arange(len(own)) for own in parts])[feature]
+    blank, coded, flagged = part == 1, part == 2, part == 3
+
+    if_blank = np.where(flagged, 1, np.where(coded, 0, -np.inf))
+    if_blank[blank] = encode.fill.cpu().numpy()[place[blank]]
+    sets = [*encode.codes.long().cpu().numpy()[:, None], np.zeros(0, dtype=np.int64)]
+    splits = (threshold >= 0) & (threshold < 1)  # any other threshold sends all of an indicator's values one way
+    set_of = np.where(coded, np.where(splits, place, len(sets) - 1), -1)
+    beyond_all = np.where(threshold < 0, -1, 1).astype(np.float32) * np.finfo(np.float32).max
+    limits = torch.from_numpy(np.where(flagged, beyond_all, threshold)).to(nodes.threshold.device)
+    raw = nodes.replace(feature=torch.cat(parts)[nodes.feature], threshold=limits)
+    return raw.with_tests(if_blank > threshold, set_of, sets)
 
 
 def _raw_thresholds(scale: Scale, nodes: Nodes) -> Tensor:

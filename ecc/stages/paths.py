@@ -1,6 +1,6 @@
 """Finding the leaves of many small trees by matrix products, which is far quicker in torch than walking them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -22,7 +22,7 @@ def paths_from(node: int, branch: list[list[int]], path: Path) -> Iterator[tuple
 class Paths:
     """Makes every test of a tree at once. A row is at the one leaf whose path agrees with them all."""
 
-    def __init__(self, trees: list[list[tuple[int, Path]]], feature: Tensor, threshold: Tensor) -> None:
+    def __init__(self, trees: list[list[tuple[int, Path]]], feature: Tensor) -> None:
         size, nodes, turns, found = max(map(len, trees)), [], [], []
         for leaves in trees:
             own = list(dict.fromkeys(node for _, path in leaves for node in path))
@@ -31,18 +31,19 @@ class Paths:
             turns.append([[path.get(n, 0) for n in own] + [0] * (size - len(own)) for _, path in leaves])
             turns[-1] += [[0] * size] * padding
             found.append([(leaf, len(path)) for leaf, path in leaves] + [(0, 0)] * padding)
-        places = torch.tensor(nodes).to(feature.device)
-        self.feature, self.threshold = feature[places], threshold[places][:, :, None]
-        self.turns = torch.tensor(turns).to(threshold)  # trees × leaves × nodes
+        self.nodes = torch.tensor(nodes).to(feature.device)
+        self.feature = feature[self.nodes]
+        self.turns = torch.tensor(turns).to(feature.device, torch.float32)  # trees × leaves × nodes
         self.right_turns = self.turns.clamp_min(0).sum(dim=2, keepdim=True)
-        self.found = torch.tensor(found).to(threshold).mT  # trees × (number, depth) × leaves
+        self.found = torch.tensor(found).to(self.turns).mT  # trees × (number, depth) × leaves
 
-    def __call__(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
+    def __call__(self, x: Tensor, trees: slice, passes: Callable[[Tensor, Tensor], Tensor]) -> tuple[Tensor, Tensor]:
         """As `Nodes.walk`."""
         feature, parts = self.feature[trees], []
         for block in x.split(block_rows(4 * feature.numel(), x.device)):
             values = block.T.contiguous().index_select(0, feature.flatten()).unflatten(0, feature.shape)
-            reached = (self.turns[trees] @ values.gt_(self.threshold[trees])).eq_(self.right_turns[trees])
+            passed = values.copy_(passes(values, self.nodes[trees, :, None]))
+            reached = (self.turns[trees] @ passed).eq_(self.right_turns[trees])
             parts.append(self.found[trees] @ reached)
         leaves, depths = torch.cat(parts, dim=2).long().unbind(1)
         return leaves.T, depths.T

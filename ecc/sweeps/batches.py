@@ -48,7 +48,7 @@ class Batches:
 
     def __call__(self, index: int) -> None:
         if self.parent:
-            _end_with(self.parent)
+            end_with(self.parent)
         sys.path += [path for path in self.import_paths if path not in sys.path]
         threads = self.threads or int(os.environ.get("SLURM_CPUS_PER_TASK") or torch.get_num_threads())
         torch.set_num_threads(threads)
@@ -88,7 +88,7 @@ class Journals:
 
 
 @cache
-def _end_with(parent: int) -> None:
+def end_with(parent: int) -> None:
     """Or else the workers of a sweep that was killed would train on."""
 
     def watch() -> None:

@@ -18,6 +18,13 @@ from ecc.sweeps.workers import Workers
 FINISHED = (Status.TRAINED, Status.REUSED)
 
 
+def introduce(data: Data, progress: Progress) -> None:
+    for line in (repr(data), *data.notes):
+        progress.say(line)
+    for line in data.warnings:
+        warn(line)
+
+
 class Sweep:
     """Without `workers`, jobs run in this process. A sweep that is `quiet` prints no line for each job."""
 
@@ -30,10 +37,7 @@ class Sweep:
         """Says once what was understood of each data set."""
         if data.split not in self._introduced:
             self._introduced.add(data.split)
-            for line in (repr(data), *data.notes):
-                self.progress.say(line)
-            for line in data.warnings:
-                warn(line)
+            introduce(data, self.progress)
 
     def run(self, jobs: list[Job], heading: str = "") -> list[Job]:
         """Gives the jobs that have a run now. One that repeats another is left out."""

@@ -44,12 +44,16 @@ def follow(submit: Callable[[], None], name: str) -> None:
     except KeyboardInterrupt:
         while not submitted and thread.is_alive() and _ask("squeue", name, "--noheader", "--states=all") == "":
             thread.join(0.2)  # sbatch is under way, and would otherwise come after scancel
-        _ask("scancel", name, "--state=PENDING")
-        _ask("scancel", name, "--state=RUNNING", "--signal=INT")  # submitit's tasks ignore the SIGTERM of a cancel
-        _ask("scancel", name)
+        cancel(name)
         raise
     if errors:
         raise errors[0]
+
+
+def cancel(name: str) -> None:
+    _ask("scancel", name, "--state=PENDING")
+    _ask("scancel", name, "--state=RUNNING", "--signal=INT")  # submitit's tasks ignore the SIGTERM of a cancel
+    _ask("scancel", name)
 
 
 def _ask(program: str, name: str, *options: str) -> str | None:

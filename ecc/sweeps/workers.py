@@ -7,6 +7,8 @@ import shutil
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
 
 import joblib
 import torch
@@ -19,6 +21,18 @@ from ecc.sweeps.batches import JOBS, Batches, Journals, write_jobs
 from ecc.sweeps.jobs import Job, Outcome
 
 Report = Callable[[int, Outcome | str], None]  # a job's number, with its outcome or with what it is doing
+
+
+class Work(Protocol):
+    """Calling it with an index does that batch of the `numbers`."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    @property
+    def numbers(self) -> list[list[int]]: ...
+
+    def __call__(self, index: int) -> None: ...
 
 
 def gpus_for(device: str | torch.device) -> int:
@@ -36,9 +50,12 @@ class Workers:
     remote: bool = False  # their cores and GPUs are not this machine's
     batches_a_worker: int = 4  # so that one slow batch leaves no worker idle for long
 
-    def start(self, batches: Batches, workers: int) -> None:
+    def start(self, batches: Work, workers: int) -> None:
         """Has each batch done, and waits for them all."""
         joblib.Parallel(workers, backend="loky")(map(joblib.delayed(batches), range(len(batches.numbers))))
+
+    def cancel(self, batches: Work) -> None:
+        """Takes back the batches that are still queued, where there is a queue."""
 
     def deal(self, jobs: dict[int, Job]) -> tuple[dict[int, Job], list[list[int]], int]:
         """The jobs as they will run, the numbers in each batch, and how many workers there are."""

@@ -56,7 +56,7 @@ def _mark_question(axes: Axes, decision: Comparison) -> None:
     if (limit := decision.question.limit.given().get(decision.question.cost)) is not None and limit < right:
         axes.axvspan(max(limit, left), right, color="0.5", alpha=0.12, lw=0, label="over the limit")
     baseline = 100 * (decision.baseline.error_val or decision.baseline.error_test)
-    if not decision.rule and baseline < axes.get_ylim()[1]:
+    if not (decision.cost_rule or decision.metric) and baseline < axes.get_ylim()[1]:
         axes.axhline(baseline, color="0.4", lw=1, ls="--", label="always the commonest class")
     chosen_on_test = ", chosen on test rows" if decision.part == "test" else ""
     axes.set_title(printable(f"{decision.data['name']}: error against cost{chosen_on_test}"))
@@ -73,7 +73,7 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     """The paper's construction: the cheapest line that touches the front does so at the choice."""
     asked, choice, prices = decision.question, decision.choice, decision.question.prices
     billed = {point: flops for point in decision.front if (flops := decision.billed_flops(point))}
-    if choice not in billed or not prices.per_flop or asked.error_cost == 0:
+    if choice not in billed or not prices.per_flop or asked.error_cost == 0 or choice.input_cost:
         return None
     # With no price the choice is the most accurate model, which any price above the last break-even picks too.
     price = (asked.error_cost or 1) if asked.priced else float(f"{3 * decision.wins[-1].low:.1g}") or 0.01

@@ -19,10 +19,15 @@ from ecc.analysis.report.page import render
 from ecc.analysis.statistics import wilson
 from ecc.io.files import to_json, write_bytes
 from ecc.io.text import safe_name, spreadsheet_safe
-from ecc.runs.record import METRICS, Failure, Part
+from ecc.runs.record import INPUT_COSTS, METRICS, Failure, Part, Run
 
 FIGURES = "front", "iso_cost", "latency", "learning_curves", "figure1", "kernels", "online_mistakes"
-OPTIONAL = {"rule.json", "claims.csv", *(f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf"))}
+OPTIONAL = {
+    "rule.json",
+    "rule-refit.json",
+    "claims.csv",
+    *(f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")),
+}
 
 
 def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = ()) -> Path:
@@ -44,6 +49,8 @@ def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = 
     }
     if decision.rule:
         texts["rule.json"] = to_json(decision.rule.to_dict())
+    if decision.refit and decision.metric and (rule := decision.rule_of(decision.refit)):
+        texts["rule-refit.json"] = to_json(rule.to_dict())
     if claims := [{"paper": paper.paper, **asdict(claim)} for paper in papers for claim in paper.claims]:
         texts["claims.csv"] = _csv(claims)
     every = [*pictures.values(), *(picture for paper in papers for picture in paper.pictures)]
@@ -64,9 +71,21 @@ def _row(decision: Comparison, point: Point) -> dict[str, Any]:
         "total_cost_test": total,
         "yearly_cost": None if total is None or volume is None else total * volume,
         "chosen_on": "validation" if decision.part == "val" else "test",
-        "weighted_error": decision.error(point) if decision.rule else None,
+        "weighted_error": decision.error(point) if decision.cost_rule else None,
         **_on_chip(decision, point.means, point.layout(run)),
+        **_metric_and_inputs(decision, point),
     }
+
+
+def _metric_and_inputs(decision: Comparison, point: Point) -> dict[str, Any]:
+    parts: tuple[Part, Part] = "val", "test"
+    row: dict[str, Any] = {"metric": decision.question.metric} | {
+        f"metric_{part}": decision.score(point, part) for part in parts
+    }
+    for part in parts:
+        known = decision.metric and part in wording.parts(decision)
+        row[f"false_alarms_{part}"] = decision.answers(point, part).false_alarms() if known else None
+    return row | {key: point.means[key] for key in INPUT_COSTS}
 
 
 def _on_chip(decision: Comparison, figures: dict[str, Any], layout: str | None) -> dict[str, Any]:
@@ -85,8 +104,22 @@ def _run_rows(decision: Comparison, point: Point) -> list[dict[str, Any]]:
         row |= {"n_val": run.n_val or None, "latency_us": values["latency_us"]}
         row["latency_machine"] = values["latency_us"] and decision.machine
         row["chosen_on"] = "validation" if run.n_val else "test"
-        rows.append(row | _on_chip(decision, values, point.layout(run)))
+        rows.append(
+            row | _on_chip(decision, values, point.layout(run)) | _metric_and_inputs(decision, decision.alone(run))
+        )
     return rows
+
+
+def _positive(decision: Comparison) -> str | None:
+    place = decision.metric.positive if decision.metric else None
+    return None if place is None else decision.data["classes"][place]
+
+
+def _refit(decision: Comparison, run: Run) -> dict[str, Any]:
+    """Only the figures that were measured on the refit itself."""
+    own = {key: getattr(run, key) for key in ("n_train", "error_test", "flops", "flops_test", "flops_worst", "bytes")}
+    own |= {"metric_test": decision.score(decision.alone(run), "test"), "input_cost_test": run.input_cost_test}
+    return {"run": str(run.folder), **own}
 
 
 def _win(win: Win) -> dict[str, Any]:
@@ -141,8 +174,12 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "within_limits": [{"label": own.label, "total_cost": decision.total_cost(own)} for own in decision.ranking],
         "recall": [{key: own[key] for key in ("class", "rows", "recall")} for own in wording.recall(decision)],
         "rule": decision.rule and decision.rule.to_dict(),
-        "stakes": choice and decision.rule and {part: mistakes(choice, part) for part in parts},
+        "stakes": choice and decision.cost_rule and {part: mistakes(choice, part) for part in parts},
         "cost": asked.cost,
+        "metric": asked.metric,
+        "positive": _positive(decision),
+        "search": decision.search and asdict(decision.search),
+        "refit": decision.refit and _refit(decision, decision.refit),
         "limit": asdict(asked.limit),
         "economics": asdict(asked.prices)
         | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},

@@ -6,19 +6,30 @@ from ecc.exports.c.text import block, literal, loop
 from ecc.exports.c.writer import Kind, Writer
 from ecc.runs.classifier import Model
 from ecc.scores.integer_rule import FRACTION, POWERS, IntegerRule
+from ecc.scores.rule import half_units
 
 
 def decision(c: Writer, model: Model, kind: Kind) -> list[str]:
     """Statements that end in a return. They may change the scores."""
-    if model.rule is None:
+    if model.rule is None or model.rule.offsets:
         each = "best = scores[k] > top ? (int)k : best;", "top = scores[k] > top ? scores[k] : top;"
         return [
+            *_offsets(model),
             "int best = 0;",
             f"{kind} top = scores[0];",
             loop("k", len(model.classes), *each, start=1),
             "return best;",
         ]
     return _float_rule(c, model) if model.integer_rule is None else _integer_rule(c, model.integer_rule)
+
+
+def _offsets(model: Model) -> list[str]:
+    """A metric's threshold."""
+    if model.rule is None or not (offsets := model.rule.offsets):
+        return []
+    if model.score_unit is None:
+        return [f"scores[{k}] += {literal(offset)};" for k, offset in enumerate(offsets) if offset]
+    return [f"scores[{k}] = 2 * scores[{k}] + {own}L;" for k, own in enumerate(half_units(offsets, model.score_unit))]
 
 
 def _top(classes: int) -> str:

@@ -45,7 +45,9 @@ def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool)
         *(f'  {k} = "{name}"' for k, name in enumerate(model.classes)),
     ]
     answer = "The class with the highest score."
-    if model.rule:
+    if model.rule and model.rule.offsets:
+        answer = "The class with the highest score, once the metric's threshold is added."
+    elif model.rule:
         answer = "The class of least expected cost" + (
             "." if model.rule.reject_cost is None else f", or {macro}_REJECT where declining costs less."
         )
@@ -56,7 +58,7 @@ def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool)
         defines += [f"#ifndef {macro}_STATIC_ARENA", f"#define {macro}_STATIC_ARENA", "#endif"]
     about = "\n".join(f" * {comment(line)}".rstrip() for line in lines)
     holes = {"about": about, "defines": "\n".join(defines), "answer": answer, "integer": _integer_part(model, prefix)}
-    return snippet("model.h", prefix=prefix, macro=macro, **holes) + "\n"
+    return snippet("model.h", prefix=prefix, macro=macro, fetch=_fetching_part(model, prefix), **holes) + "\n"
 
 
 def _memory(memory: Memory, macro: str, entry: str) -> list[str]:
@@ -68,6 +70,13 @@ def _memory(memory: Memory, macro: str, entry: str) -> list[str]:
         return [total, *arena, "It keeps large buffers in static memory, so call it from one thread at a time."]
     static = [f"Define {macro}_STATIC_ARENA to take the arena off the stack; then only one thread may."] * bool(arena)
     return [total, *arena, "It keeps no state, so any thread may call it.", *static]
+
+
+def _fetching_part(model: Model, prefix: str) -> str:
+    if not model.priced:
+        return ""
+    kind, predict = ("float", "predict") if model.quantiser is None else (f"{prefix}_input_t", "predict_int")
+    return "\n" + snippet("fetch.h", prefix=prefix, kind=kind, predict=predict) + "\n"
 
 
 def _integer_part(model: Model, prefix: str) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from ecc.exports.c.source import sources
+from ecc.exports.c.source import fetching_source, sources
 from ecc.exports.c.text import indent, loop, snippet
 from ecc.exports.c.writer import Layout, Writer
 from ecc.runs.classifier import Model
@@ -14,15 +14,18 @@ TEST_ROWS = 5
 def c_folder(model: Model, prefix: str, layout: Layout, x: np.ndarray) -> dict[str, str]:
     """`x` are rows, from which the self-test takes its own."""
     files = sources(model, prefix, layout)
+    files |= {"fetch.c": fetching_source(model, prefix, layout)} if model.priced else {}
     library = f"{prefix}_model"
     libm = f"\n  target_link_libraries({library} PRIVATE m)" * ("<math.h>" in files["model.c"])
-    cmake = snippet("library.cmake", library=library, libm=libm) + "\n"
+    cmake = snippet("library.cmake", library=library, libm=libm, fetch=" fetch.c" * model.priced) + "\n"
     return files | {"selftest.c": self_test(model, prefix, "model", x), "CMakeLists.txt": cmake}
 
 
 def arduino_library(model: Model, prefix: str, layout: Layout, x: np.ndarray) -> dict[str, str]:
     name = f"{prefix}_model"
-    return {f"src/{file}": text for file, text in sources(model, prefix, layout, name).items()} | {
+    files = sources(model, prefix, layout, name)
+    files |= {f"{prefix}_fetch.c": fetching_source(model, prefix, layout, name)} if model.priced else {}
+    return {f"src/{file}": text for file, text in files.items()} | {
         f"src/{prefix}_selftest.c": self_test(model, prefix, name, x),
         "library.properties": snippet("library.properties", name=name) + "\n",
         "examples/Classify/Classify.ino": snippet("Classify.ino", name=name, **_names(model, prefix)) + "\n",

@@ -38,19 +38,27 @@ def sources(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: st
     c = Writer(prefix.upper(), layout)
     interface = _Interface(model, c, prefix)
     public, memory = interface.in_floats() if model.quantiser is None else interface.in_integers(model.quantiser)
-    names = ",\n".join(map(string, model.classes))
+    names = indent([",\n".join(map(string, model.classes))])
+    text = _file(
+        model, c, name, [f"const char *const {prefix}_class_names[{c.macro}_N_CLASSES] = {{\n{names}\n}};"], public
+    )
+    about = header(model, prefix, memory, libm="<math.h>" in text, guarded="NO_BLANK_GUARD" in text)
+    return {f"{name}.c": text, f"{name}.h": about}
+
+
+def fetching_source(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model") -> str:
+    """A second copy of the model, which asks a callback for each column when it first needs it."""
+    c = Writer(prefix.upper(), layout)
+    public = _Interface(model, c, prefix).fetching()
+    return _file(model, c, name, ["/* The row changes as it is fetched. */\n#undef RESTRICT\n#define RESTRICT"], public)
+
+
+def _file(model: Model, c: Writer, name: str, first: list[str], public: list[str]) -> str:
     code = "\n\n".join([*c.functions, *public])
     needs = {"float.h": "FLT_MAX" in code, "math.h": re.search(r"\b(expf|sqrtf|fabsf)\(", code), "stdint.h": True}
-    parts = [
-        f'/* {comment(model.run.label)}, written by ecc. See {name}.h. */\n#include "{name}.h"',
-        "\n".join(f"#include <{library}>" for library, needed in needs.items() if needed),
-        snippet("prelude.c"),
-        f"const char *const {prefix}_class_names[{c.macro}_N_CLASSES] = {{\n{indent([names])}\n}};",
-        *c.tables,
-        code,
-    ]
-    about = header(model, prefix, memory, libm=bool(needs["math.h"]), guarded="NO_BLANK_GUARD" in code)
-    return {f"{name}.c": "\n\n".join(parts) + "\n", f"{name}.h": about}
+    title = f'/* {comment(model.run.label)}, written by ecc. See {name}.h. */\n#include "{name}.h"'
+    includes = "\n".join(f"#include <{library}>" for library, needed in needs.items() if needed)
+    return "\n\n".join([title, includes, snippet("prelude.c"), *first, *c.tables, code]) + "\n"
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,20 @@ class _Interface:
         ]
         return public, self._memory(entry, scores)
 
+    def fetching(self) -> list[str]:
+        c, prefix, quantiser = self.c, self.prefix, self.model.quantiser
+        row = Row(self.features, Kind.holding(quantiser.low, quantiser.high) if quantiser else Kind.FLOAT)
+        tables, guard = self._guard("row->fetch((int)i, row->user)") if quantiser is None else ([], [])
+        store = [*tables, *guard, f"row->values[i] = {'value' if guard else 'row->fetch((int)i, row->user)'};"]
+        c.helper(snippet("fetch.c", prefix=prefix, macro=c.macro, kind=row.kind, store=indent([indent(store)])))
+        c.fetching = True
+        entry = stages.scores(Chain(list(self.model.stages.stages[1:-1])) if quantiser else self.model.stages, c, row)
+        start = "Lazy row;", "row.fetch = fetch;", "row.user = user;", "(void)fetched;"
+        empty = loop("i", row.size, "row.values[i] = 0;", "row.known[i] = 0;")
+        body = f"{entry.out.kind} scores[{c.macro}_N_CLASSES];", *start, empty, *self._run(entry, "row.values")
+        answer = decision(c, self.model, entry.out.kind)
+        return [self._public("int", f"predict_fetch({prefix}_fetch_t fetch, void *user)", *body, *answer)]
+
     def _public(self, result: str, signature: str, *body: str) -> str:
         return f"{result} {self.prefix}_{signature}\n{{\n{indent(body)}\n}}"
 
@@ -116,7 +138,7 @@ class _Interface:
         start = f"{kind} scores[{self.c.macro}_N_CLASSES];", f"{self.prefix}_{scores}({source}, scores);"
         return [*start, *decision(self.c, self.model, kind)]
 
-    def _guard(self) -> tuple[list[str], list[str]]:
+    def _guard(self, source: str = "features[i]") -> tuple[list[str], list[str]]:
         """Tables, and statements for a `value` that is blank only where training had blanks, as in `ecc predict`.
 
         It is no part of the model, so not of its count.
@@ -126,7 +148,7 @@ class _Interface:
             return [], []
         typical = self.c.each("typical", torch.from_numpy(np.nan_to_num(self.model.guard)), "i")
         where = "" if guarded.all() else f" && {self.c.each('guarded', torch.from_numpy(guarded).long(), 'i')}"
-        value = f"float value = features[i], typical = {typical};", f"value = value != value{where} ? typical : value;"
+        value = f"float value = {source}, typical = {typical};", f"value = value != value{where} ? typical : value;"
         return self.c.take_tables(known), list(value)
 
     def _memory(self, entry: Routine, scores: list[str]) -> Memory:

@@ -12,6 +12,7 @@ from ecc.exports.c.images import Layer, fused
 from ecc.exports.c.text import block, loop, words
 from ecc.exports.c.writer import Routine, Row, Writer
 from ecc.stages import Stage, integer
+from ecc.stages.reading import ON_DEMAND, columns_needed
 
 
 @singledispatch
@@ -52,11 +53,26 @@ for _kind, _emitter in _EMITTERS.items():
 
 def scores(stage: Stage, c: Writer, row: Row) -> Routine:
     """The function for a whole classifier, which gives floats or 32-bit integers."""
-    routines = _routines(stages.Chain([stage]).stages, c, row)
+    parts = list(stages.Chain([stage]).stages)
+    routines = _fetched_routines(parts, c, row) if c.fetching else _routines(parts, c, row)
     last = routines[-1].out if routines else row
     return memory.in_turn(
         routines if last.kind == last.kind.wide else [*routines, memory.copy(c, last, last.kind.wide)], c, row
     )
+
+
+def _fetched_routines(parts: Sequence[Stage], c: Writer, row: Row) -> list[Routine]:
+    """The first fetches columns: as it needs them if it can, and otherwise all that can matter."""
+    if parts and isinstance(parts[0], ON_DEMAND):
+        first, parts = emit(parts[0], c, row), parts[1:]
+    else:
+        fetches = (f"out[{i}] = {c.cell('in', i)};" for i in columns_needed(parts, row.size))
+        body = "(void)in;", loop("i", row.size, "out[i] = 0;"), *fetches
+        first = c.routine("fetch", "The columns that the next stages read.", row, row, *body)
+    c.fetching = False
+    rest = _routines(parts, c, first.out)
+    c.fetching = True
+    return [first, *rest]
 
 
 def _routines(parts: Sequence[Stage], c: Writer, row: Row) -> list[Routine]:

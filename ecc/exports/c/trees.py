@@ -1,12 +1,14 @@
 """C for trees, in one of two layouts: `branches` are quick, and `tables` are small."""
 
 import torch
+from torch import Tensor
 
 from ecc.exports.c.searches import margin
 from ecc.exports.c.text import block, loop, snippet, words
 from ecc.exports.c.writer import Kind, Routine, Row, Writer
 from ecc.stages import Forest, Trees
-from ecc.stages.trees import Nodes
+from ecc.stages.elementwise import BLANK
+from ecc.stages.nodes import ABOVE, AMONG, AT_MOST, EQUAL, Nodes
 
 WALKED = 64  # the most trees walked together
 FEW_NODES = 25_000  # more than this fit neither a small chip nor a large one's cache, and are walked together
@@ -17,20 +19,53 @@ def _as_branches(c: Writer, nodes: Nodes) -> bool:
     return c.layout != "tables" and len(nodes.feature) <= FEW_NODES and int(nodes.depths().max()) <= DEEPEST
 
 
+def _tests(c: Writer, nodes: Nodes, kind: Kind) -> dict[int, str]:
+    """An expression for each kind of test that the nodes have, with holes for the `value` and the `limit`."""
+    at_most = "{value} <= {limit}" + f" && {{value}} != {BLANK}" * (kind != Kind.FLOAT)
+    tests = {ABOVE: "{value} > {limit}", AT_MOST: at_most, EQUAL: "{value} == {limit}"}
+    if nodes.sets is not None and nodes.starts is not None:
+        body = snippet("among.c", sets=c.table("sets", nodes.sets), starts=c.table("starts", nodes.starts))
+        among = c.function("among", "Whether a category is in a set.", f"int {{}}({kind} code, long set)", body)
+        tests[AMONG] = among + "({value}, (long){limit})"
+    return {test: tests[test] for test in ([ABOVE] if nodes.test is None else nodes.test.unique().tolist())}
+
+
+def _test_from_tables(c: Writer, nodes: Nodes, kind: Kind, order: Tensor) -> str:
+    """An expression for whether `x` passes the test of node `at`, with the nodes in this order."""
+    value = c.cell("x", f"ROM({c.table('feature', nodes.feature[order])}[at])")
+    limit = f"ROM({c.table('threshold', nodes.threshold[order])}[at])"
+    if nodes.test is None:
+        return f"{value} > {limit}"
+    *tests, (_, last) = (
+        (test, own.format(value="value", limit="limit")) for test, own in _tests(c, nodes, kind).items()
+    )
+    body = (
+        *(f"if (test == {test}) return {own};" for test, own in tests),
+        "(void)test;" * (not tests),
+        f"return {last};",
+    )
+    passes = c.function("passes", "A node's test.", f"int {{}}({kind} value, {kind} limit, int test)", *body)
+    return f"{passes}({value}, {limit}, {c.each('test', nodes.test[order], 'at')})"
+
+
 def _branches(c: Writer, nodes: Nodes, kind: Kind) -> list[str]:
     """For each tree, a call that gives its leaf."""
     feature, branch, limits = nodes.feature.tolist(), nodes.branch.tolist(), nodes.threshold.tolist()
     threshold, (least, most) = words(nodes.threshold.cpu().numpy()), kind.range
+    tests, test = _tests(c, nodes, kind), [ABOVE] * len(feature) if nodes.test is None else nodes.test.tolist()
 
     def as_ifs(node: int) -> str:
         if node < 0:
             return f"return {-1 - node};"
-        left, right = map(as_ifs, branch[node])
-        if kind != Kind.FLOAT and not least <= limits[node] < most:
-            return right if limits[node] < least else left
-        return block(f"if (x[{feature[node]}] > {threshold[node]})", right) + "\n" + left
+        (left, right), value = map(as_ifs, branch[node]), c.cell("x", feature[node])
+        condition = tests[test[node]].format(value=value, limit=threshold[node])
+        if kind != Kind.FLOAT and test[node] <= AT_MOST and not least <= limits[node] < most:
+            if test[node] == ABOVE:
+                return right if limits[node] < least else left
+            condition = f"{value} != {BLANK}"  # compilers warn of a comparison that always holds
+        return block(f"if ({condition})", right) + "\n" + left
 
-    bodies = [("(void)x;" * ("x[" not in ifs), ifs) for ifs in map(as_ifs, nodes.roots.tolist())]
+    bodies = [("(void)x;" * ("if (" not in ifs), ifs) for ifs in map(as_ifs, nodes.roots.tolist())]
     return [c.function("tree", "One tree's leaf.", f"long {{}}(const {kind} *x)", *body) + "(in)" for body in bodies]
 
 
@@ -49,10 +84,10 @@ def _tables(c: Writer, nodes: Nodes, kind: Kind) -> str:
         children += [[number[child] for child in branch[node]] for node in own]
     order = torch.tensor([node for own in inner for node in own], dtype=torch.int64)
     left, right = torch.tensor(children, dtype=torch.int64).view(-1, 2).T
-    columns = {"feature": nodes.feature[order], "threshold": nodes.threshold[order], "left": left, "right": right}
     firsts = torch.tensor([0, *map(len, inner[:-1])]).cumsum(dim=0)
     by_tree = {"first": firsts, "root": torch.tensor(roots), "leaves": torch.tensor(first_leaves)}
-    holes = {name: c.table(name, values) for name, values in columns.items()}
+    holes = {"passes": _test_from_tables(c, nodes, kind, order)}
+    holes |= {"left": c.table("left", left), "right": c.table("right", right)}
     holes |= {name: c.each(name, values, "tree") for name, values in by_tree.items()}
     body = snippet("leaf.c", **holes, nodes=most)
     about = f"One tree's leaf. A child from {most} up is a leaf."
@@ -63,7 +98,8 @@ def _tables(c: Writer, nodes: Nodes, kind: Kind) -> str:
 
 def _walk(c: Writer, nodes: Nodes, kind: Kind) -> str:
     """A function that finds the leaves of `count` trees, from tree `first` on."""
-    tables = {name: c.table(name, getattr(nodes, name)) for name in ("feature", "threshold", "branch", "roots")}
+    tables = {"passes": _test_from_tables(c, nodes, kind, torch.arange(len(nodes.feature)))}
+    tables |= {name: c.table(name, getattr(nodes, name)) for name in ("branch", "roots")}
     about = "The leaves of some trees, a level of each in turn so that their reads overlap. A negative node is a leaf."
     signature = f"void {{}}(const {kind} *RESTRICT x, int first, int count, int32_t *RESTRICT leaf)"
     return c.function("walk", about, signature, snippet("walk.c", **tables, walked=WALKED))
@@ -77,7 +113,7 @@ def forest(stage: Forest, c: Writer, row: Row) -> Routine:
         exits = [f"if ({step} >= {lead}) break;" for step, lead in zip(steps, stage.needed())]
         lines = [exits[t] if lead <= t + 1 < count else f"{steps[t]};" for t, lead in enumerate(stage.needed())]
         body = block("do", *lines) + " while (0);"
-    elif len(nodes.feature) <= FEW_NODES:
+    elif len(nodes.feature) <= FEW_NODES or c.fetching:
         lead = f"int lead = vote(votes, &race, (int){_tables(c, nodes, row.kind)}(in, t));"
         body = loop("t", count, lead, f"if (lead >= {min(stage.lead, count)} || lead >= {count} - t) break;")
     else:
@@ -99,7 +135,7 @@ def trees(stage: Trees, c: Writer, row: Row) -> Routine:
         body = []
         for t, (call, column) in enumerate(zip(_branches(c, nodes, row.kind), stage.column.tolist())):
             body += [settled * (t > 0 and t % stride == 0), f"{add}(out + {column}, {call});"]
-    elif len(nodes.feature) <= FEW_NODES:
+    elif len(nodes.feature) <= FEW_NODES or c.fetching:
         one = f"{add}(out + {c.each('column', stage.column, 't')}, {_tables(c, nodes, row.kind)}(in, t));"
         test = block("if (t == next_test)", settled, f"next_test += {stride};") * bool(settled)
         body = [f"long next_test = {stride};" * bool(settled), loop("t", count, test, one)]

@@ -87,6 +87,7 @@ class Writer:
     def __init__(self, macro: str = "ECC", layout: Layout = "auto") -> None:
         self.macro = macro  # the start of the names of the user's macros
         self.layout = layout  # of trees
+        self.fetching = False  # whether the routine being written gets a row whose columns are fetched on demand
         self.tables: list[str] = []
         self.functions: list[str] = []
         self.static_bytes = 0
@@ -120,6 +121,9 @@ class Writer:
         return (
             words(flat[:1].numpy())[0] if bool((flat == flat[0]).all()) else f"ROM({self.table(stem, flat)}[{index}])"
         )
+
+    def cell(self, row: str, column: int | str) -> str:
+        return f"fetched({row}, {column})" if self.fetching else f"{row}[{column}]"
 
     def function(self, stem: str, about: str, signature: str, *body: str) -> str:
         """`signature` has {} for the name, which is returned."""

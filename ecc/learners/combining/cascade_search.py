@@ -5,12 +5,13 @@ is its estimated chance of being wrong: a mean of the true label's verdict, the 
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from ecc.data.prices import ColumnPrices
 from ecc.learners.base import Member
 from ecc.scores.calibration import fit_gain
 from ecc.stages.combine import margin, margin_test
@@ -39,11 +40,20 @@ class Plan:
                 reached &= margin(members[i].val_scores) < self.thresholds[step]
         return scores, flops
 
+    def read(self, members: Sequence[Member]) -> Tensor:
+        """The columns that each validation row has read by the time that it is answered."""
+        reads, reached = _reads(members), torch.ones(len(members[0].val_scores), dtype=torch.bool)
+        read = reads[self.members[0]].clone()
+        for before, i, threshold in zip(self.members, self.members[1:], self.thresholds):
+            reached &= margin(members[before].val_scores) < threshold
+            read |= reads[i] & reached[:, None]
+        return read
+
 
 class Search:
     """The loss and cost of every chain of two or three members, at every pair of thresholds, on the masked rows."""
 
-    def __init__(self, members: Sequence[Member], y: Tensor, rows: Tensor) -> None:
+    def __init__(self, members: Sequence[Member], y: Tensor, rows: Tensor, prices: ColumnPrices | None = None) -> None:
         known, classes = rows & (y >= 0), members[0].val_scores.shape[1]
         self.gains = [fit_gain(member.val_scores[known].numpy(), y[known].numpy()) for member in members]
         scores = torch.stack([member.val_scores[rows] for member in members])
@@ -67,12 +77,20 @@ class Search:
                 if losses[c].mean() < losses[b].mean() < losses[a].mean():
                     further = ((own[c] - own[b] * is_loss)[:, None] * passed[a]) @ passed[b].T
                     self.tables.append(((a, b, c), (pair + test * passed[a].sum(dim=1))[:, :, None] + further))
-        self.loss, self.cost = torch.cat([table.reshape(2, -1) for _, table in self.tables], dim=1)
+        self.loss, mean = torch.cat([table.reshape(2, -1) for _, table in self.tables], dim=1)
+        plans = torch.tensor([table[0].numel() for _, table in self.tables])
+        fixed = torch.tensor([_fixed_costs([members[i] for i in chain]) for chain, _ in self.tables])
+        size, worst = fixed.repeat_interleave(plans, dim=0).T
+        self.costs = {"flops": mean, "bytes": size, "flops_worst": worst}
+        if prices:
+            reads = _reads(members)[:, rows]
+            self.costs["input_cost"] = torch.cat([_input_costs(own, reads, passed, prices) for own, _ in self.tables])
 
-    def best(self, budget: float) -> Plan:
-        """The plan of least loss within the budget or, if there is none, the cheapest."""
-        within = self.cost <= max(budget, float(self.cost.min()))
-        place = int(torch.where(within, self.loss + 1e-9 * self.cost / budget, torch.inf).argmin())
+    def best(self, limits: Mapping[str, float]) -> Plan:
+        """The plan of least loss within the limits or, if there is none, the nearest to them."""
+        excess = torch.stack([self.costs[name] / limit for name, limit in limits.items()]).amax(dim=0)
+        within, cheaper = excess <= max(1, float(excess.min())), 1e-9 * self.costs["flops"] / limits["flops"]
+        place = int(torch.where(within, self.loss + cheaper, torch.inf).argmin())
         for chain, table in self.tables:
             if place < table[0].numel():
                 picks = divmod(place, table.shape[-1])[3 - len(chain) :]
@@ -80,6 +98,26 @@ class Search:
                 return Plan(list(chain), thresholds, [self.gains[i] for i in chain])
             place -= table[0].numel()
         raise AssertionError("the best place lies in some table")
+
+
+def _fixed_costs(chain: Sequence[Member]) -> tuple[float, float]:
+    """Its bytes, with a gain and a threshold for each member, and its FLOPs at worst."""
+    classes = chain[0].val_scores.shape[1]
+    own = margin_test(classes).flops * (len(chain) - 1) + 2 * classes
+    return sum(member.bytes + 8.0 for member in chain), own + sum(member.flops_worst for member in chain)
+
+
+def _reads(members: Sequence[Member]) -> Tensor:
+    return torch.stack([member.val_read for member in members if member.val_read is not None])
+
+
+def _input_costs(chain: tuple[int, ...], reads: Tensor, passed: Sequence[Tensor], prices: ColumnPrices) -> Tensor:
+    """The mean at each of its pairs of thresholds. A column is paid for once, however many members read it."""
+    paid = [torch.from_numpy(prices(reads[[*chain[: i + 1]]].any(dim=0).numpy())) for i in range(len(chain))]
+    total = paid[0].sum() + passed[chain[0]] @ (paid[1] - paid[0])
+    if len(chain) == 3:
+        total = total[:, None] + ((paid[2] - paid[1]) * passed[chain[0]]) @ passed[chain[1]].T
+    return total.flatten() / len(paid[0])
 
 
 def _losses(logits: Tensor, y: Tensor) -> Tensor:

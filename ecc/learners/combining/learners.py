@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ecc import stages
+from ecc.data.prices import ColumnPrices
 from ecc.errors import NotApplicable, at_least, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
@@ -77,6 +78,8 @@ class Ensemble(naming.Named):
         chosen = [member for member, gain in zip(members, final) if gain]
         flops = torch.stack([member.val_flops + 2 * train.classes for member in chosen]).sum(dim=0)
         context.cross_fitted = _cross_fit(len(y), lambda rows: scores @ gains(rows)), flops
+        reads = [member.val_read for member in chosen if member.val_read is not None]
+        context.cross_fitted_read = torch.stack(reads).any(dim=0) if reads else None
         context.note(members=[member.label for member in chosen])
         return stages.Sum([member.stage() for member in chosen], final[final > 0].to(train.x.device), train.classes)
 
@@ -90,39 +93,50 @@ class Cascade(naming.Named):
     """Two or three of the `members`, each passing on the rows that it is unsure of, within `flops` on average.
 
     Members and thresholds are chosen on the validation rows. Without `flops`, the budget is the geometric mean of
-    the cheapest member's cost and the most expensive's.
+    the cheapest member's cost and the most expensive's. It also keeps within `bytes`, `flops_worst` and `input_cost`.
     """
 
     traits = Traits(raw=True, cross_fits=True)
     members: Sequence[Learner]
     flops: float | None = None
+    bytes: float | None = None
+    flops_worst: float | None = None
+    input_cost: float | None = None
 
     def __post_init__(self) -> None:
-        require(self.flops is None or self.flops > 0, f"model.flops={self.flops} must be positive.")
+        for name, limit in self._limits().items():
+            require(limit > 0, f"model.{name}={limit} must be positive.")
+
+    def _limits(self) -> dict[str, float]:
+        names = "flops", "bytes", "flops_worst", "input_cost"
+        return {name: limit for name in names if (limit := getattr(self, name)) is not None}
 
     def fit(self, train: Rows, context: Context) -> Stage:
         members, y = _members(self.members, context, "cascade"), context.val_labels
         costs = [float(member.val_flops.mean()) + train.classes for member in members]
-        budget = self.flops or (min(costs) * max(costs)) ** 0.5
+        budget = self.flops or (2 * sum(costs) if self.input_cost else (min(costs) * max(costs)) ** 0.5)
+        prices, limits = ColumnPrices.of(context.schema.columns), self._limits() | {"flops": budget}
+        require(prices or not self.input_cost, "model.input_cost needs the prices of the columns. Add data.costs.")
 
         def search(rows: Tensor) -> Search:
             key = "cascade search", tuple(map(naming.cache_key, self.members)), context.seed, rows.numpy().tobytes()
-            return context.shared(train, key, lambda: Search(members, y, rows))
+            return context.shared(train, key, lambda: Search(members, y, rows, prices))
 
         whole = search(torch.ones_like(y, dtype=torch.bool))
-        if self.flops and not (least := float(whole.cost.min())) <= budget <= max(2 * max(costs), 2 * least):
+        if self.flops and not (least := float(whole.costs["flops"].min())) <= budget <= max(2 * max(costs), 2 * least):
             reach = f"the cheapest cascade costs {least:,.0f}, and the most expensive member {max(costs):,.0f}"
             raise NotApplicable(f"There is no use for a budget of {budget:,.0f} FLOPs: {reach}.")
-        plan = whole.best(budget)
-        scores = _cross_fit(len(y), lambda rows: search(rows).best(budget).answers(members)[0])
+        plan = whole.best(limits)
+        scores = _cross_fit(len(y), lambda rows: search(rows).best(limits).answers(members)[0])
         context.cross_fitted = scores, plan.answers(members)[1]
+        context.cross_fitted_read = plan.read(members) if prices else None
         context.note(members=[members[i].label for i in plan.members])
         chosen = [members[i].stage() for i in plan.members]
         thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))
         return stages.Cascade(chosen, thresholds, gains, train.classes)
 
     def label(self) -> str:
-        return f"cascade flops={naming.text(self.flops)}" if self.flops else "cascade"
+        return " ".join(["cascade", *(f"{name}={naming.text(limit)}" for name, limit in self._limits().items())])
 
 
 def _members(learners: Sequence[Learner], context: Context, kind: str) -> list[Member]:

@@ -34,7 +34,7 @@ class Estimator(naming.Named):
     that holds a FrozenEstimator, a ColumnTransformer or an encoder of categories.
     """
 
-    traits = Traits(revision=2)
+    traits = Traits(revision=3)
     estimator: Any
     raw: bool | None = None
 

@@ -121,7 +121,7 @@ def _trees(model: Any, steps: list[Any]) -> Stage:
     if kind == "GradientBoostingClassifier":
         return arrays.boosting(trees, _initial_scores(model), model.learning_rate)
     if len(trees) == 1 or all((tree.value[tree.left < 0].max(axis=1) == 1).all() for tree in trees):
-        return Forest(arrays.join([*map(arrays.voting, trees)]), classes, lead=len(trees))
+        return Forest(arrays.voting(trees), classes, lead=len(trees))
     # A tree adds at most 1 to any class, so a lead of more than the trees that are left is final.
     first = math.ceil(0.7 * len(trees))
     summed = arrays.adding(trees, [0] * len(trees), [0.0] * classes)

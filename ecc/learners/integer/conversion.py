@@ -17,7 +17,7 @@ from ecc.stages import Chain, Stage
 from ecc.stages.integer import Dequantise, IntNeighbours, IntNormalise, IntPool, IntPowers, Quantise
 from ecc.stages.integer.ends import MOST_SCORE
 from ecc.stages.integer.rows import FRACTION
-from ecc.stages.trees import Nodes
+from ecc.stages.nodes import EQUAL, Nodes
 
 COARSEST_GAIN = 64  # a member whose gain would be a smaller whole number is rescaled instead
 LEAF_ERROR = 0.01  # of the scores' spread; if 8-bit leaves err by more, they get 16 bits
@@ -142,7 +142,10 @@ def _nodes(nodes: Nodes, flow: Flow) -> tuple[Flow, Nodes]:
     levels = (nodes.threshold - flow.shift[nodes.feature]) / flow.step[nodes.feature]
     # A threshold that is one of the data's values lands within float32's rounding of a level, on either side.
     levels = (levels + 0.02).floor().clamp(flow.low - 1, flow.high - 1)
-    return flow, nodes.replace(threshold=torch.where(nodes.threshold > 3e38, flow.high, levels).long())
+    levels = torch.where(nodes.threshold > 3e38, flow.high, levels)
+    if nodes.test is not None:  # categories go in as their codes
+        levels = torch.where(nodes.test >= EQUAL, nodes.threshold, levels)
+    return flow, nodes.replace(threshold=levels.long())
 
 
 @convert.register

@@ -11,6 +11,7 @@ from ecc.cost import Ops, paper
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
 from ecc.learners.descent import Descent, Standardised, random_affine, random_weight, standardiser
+from ecc.learners.networks import spaces
 from ecc.learners.networks.pruning import Pruner, compact
 from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Pool, Scale, Stage
@@ -38,6 +39,8 @@ class _Network(Descent):
 class Logistic(_Network):
     """Multinomial logistic regression."""
 
+    traits = Traits(space=spaces.logistic)
+
     def fit(self, train: Rows, context: Context) -> Stage:
         layer = Affine(torch.zeros(train.classes, train.features), torch.zeros(train.classes))
         return self._train(standardiser(train, each=True), [layer], train, context)
@@ -47,7 +50,7 @@ class Logistic(_Network):
 class MLP(_Network):
     """Layers of `hidden` rectified units."""
 
-    traits = Traits(headline=("hidden",))
+    traits = Traits(headline=("hidden",), space=spaces.mlp)
     hidden: int | tuple[int, ...] = 32
     dropout: float = 0.0
 
@@ -71,7 +74,7 @@ class ConvNet(_Network):
     With `depthwise`, each after the first filters every plane alone, and then mixes the planes pixel by pixel.
     """
 
-    traits = Traits(headline=("channels",))
+    traits = Traits(headline=("channels",), space=spaces.convnet)
     channels: tuple[int, ...] = (8, 16)
     strides: int | tuple[int, ...] = 2
     first: int = 5

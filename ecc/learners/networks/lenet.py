@@ -8,8 +8,10 @@ import torch
 from ecc.cost import paper
 from ecc.learners.base import Context, Rows
 from ecc.learners.descent import Descent, Standardised, random_affine, random_weight, standardiser
+from ecc.learners.networks import spaces
 from ecc.learners.networks.banded import banded
 from ecc.learners.networks.learners import background
+from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Stage
 
 PLANES, READ, HIDDEN = 12, 8, 30
@@ -23,6 +25,7 @@ class LeNet(Descent):
     last tanh.
     """
 
+    traits = Traits(space=spaces.lenet)
     epochs: float = 22
     lr: float = 0.02
     weight_decay: float = 0.3

@@ -11,6 +11,7 @@ from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.descent import Descent, Standardised, standardiser
 from ecc.learners.features import principal_axes
 from ecc.learners.naming import family
+from ecc.learners.networks import spaces
 from ecc.learners.selection import forward_selection, k_means
 from ecc.learners.svm.learner import SVC
 from ecc.learners.traits import Traits
@@ -45,7 +46,7 @@ class ProtoNN(Descent):
     After Gupta et al. (2017).
     """
 
-    traits = Traits(headline=("dimensions", "prototypes"))
+    traits = Traits(headline=("dimensions", "prototypes"), space=spaces.protonn)
     dimensions: int = 16
     prototypes: int = 40
 
@@ -83,7 +84,7 @@ class _Gain(nn.Module):
 class Reduced(Descent):
     """A trained kernel `machine` shrunk to a few `vectors`: the best of its own, moved to match its scores."""
 
-    traits = Traits(raw=True, headline=("vectors",))
+    traits = Traits(raw=True, headline=("vectors",), space=spaces.reduced)
     machine: Learner = SVC()
     vectors: int = 40
 

@@ -1,6 +1,6 @@
 """Lambert's multi-class kernel perceptron, and the variations that he cites or proposes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,29 @@ import torch
 from ecc.cost import paper
 from ecc.errors import require
 from ecc.learners.base import Context, Rows
+from ecc.learners.kernels import RBF
 from ecc.learners.perceptron.machines import Machines, Settings
+from ecc.learners.space import Problem, Range, Space, Values
+from ecc.learners.svm.learner import kernel_machine_estimate
+from ecc.learners.traits import Traits
 from ecc.stages import Stage
 from ecc.stages.fold import fold
 from ecc.stages.hardware import full_precision, pick_device
 
 
+def _space(problem: Problem) -> Space:
+    def build(learner: "Perceptron", values: Values, problem: Problem) -> "Perceptron":
+        return replace(learner, kernel=RBF(width=values["width"]), epochs=values["epochs"], average=True)
+
+    settings: dict[str, Any] = {"width": Range(0.3, 1.5, start=0.5), "epochs": (2, 1, 4)}
+    return Space(settings, build, kernel_machine_estimate, weights=True, promise=0.05)
+
+
 @dataclass(frozen=True)
 class Perceptron(Settings):
     """One kernel machine a class, updated on each row that it gets wrong or within `margin`."""
+
+    traits = Traits(space=_space)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         space = self.kernel.space(train.x)

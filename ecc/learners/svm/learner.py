@@ -10,9 +10,24 @@ from ecc.cost import paper
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows, centring
 from ecc.learners.kernels import RBF, FittedKernel, Kernel
+from ecc.learners.space import Estimate, Problem, Range, Space, Values
 from ecc.learners.svm.solver import Solution, solve
 from ecc.learners.traits import Traits
 from ecc.stages import Chain, Stage
+
+
+def _space(problem: Problem) -> Space:
+    def build(learner: "SVC", values: Values, problem: Problem) -> "SVC":
+        return replace(learner, kernel=RBF(width=values["width"]), C=values["C"])
+
+    settings = {"width": Range(0.35, 2.0, start=0.6), "C": Range(0.5, 100.0, start=10)}
+    return Space(settings, build, kernel_machine_estimate, weights=True, promise=0.5)
+
+
+def kernel_machine_estimate(learner: object, problem: Problem) -> Estimate:
+    """At least a tenth of the rows usually become support vectors."""
+    values = problem.rows / 10 * (problem.features + problem.classes)
+    return Estimate(2 * values, 4 * values, problem.rows**2 * (2.5e-8 + 3e-11 * problem.features))
 
 
 @dataclass(frozen=True)
@@ -22,7 +37,7 @@ class SVC:
     With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
     """
 
-    traits = Traits(revision=3)
+    traits = Traits(revision=3, space=_space)
     kernel: Kernel = RBF()
     C: float = 10.0
     virtual: bool = False

@@ -1,7 +1,7 @@
-"""scikit-learn's fitted trees as our flat arrays."""
+"""Fitted trees as our flat arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,24 @@ import torch
 
 from ecc.learners import sklearn_private
 from ecc.stages import Trees
-from ecc.stages.trees import Nodes
+from ecc.stages.nodes import Nodes
 
 
 @dataclass(frozen=True)
 class SklearnTree:
-    """One tree as scikit-learn lays it out: the root first, and `left` negative at a leaf."""
+    """One tree as scikit-learn lays it out: the root first, and `left` negative at a leaf.
+
+    A blank goes left, unless `blank_right` says otherwise. At the nodes of `categories`, those codes go one way, and
+    every other value goes with the blanks.
+    """
 
     feature: np.ndarray
     threshold: np.ndarray
     left: np.ndarray
     right: np.ndarray
     value: np.ndarray  # a row for each node
+    blank_right: np.ndarray | None = None
+    categories: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, estimator: Any) -> "SklearnTree":
@@ -28,32 +34,25 @@ class SklearnTree:
         return cls(tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value[:, 0])
 
 
-def voting(tree: SklearnTree) -> Nodes:
+def voting(trees: Sequence[SklearnTree]) -> Nodes:
     """Leaves that name their majority class. A split whose two sides name the same class is removed."""
+    tree, roots = _joined(trees)
     vote = np.where(tree.left < 0, tree.value.argmax(axis=1), -1)
     inner = np.flatnonzero(vote < 0)
     while True:
         left, right = vote[tree.left[inner]], vote[tree.right[inner]]
         same = (left == right) & (left >= 0)
         if not same.any():
-            return _nodes(tree, vote)
+            return _nodes(tree, roots, vote)
         vote[inner[same]], inner = left[same], inner[~same]
 
 
 def adding(trees: Sequence[SklearnTree], columns: Sequence[int], bias: Any, gain: float = 1.0) -> Trees:
     """Trees whose leaves' values, times `gain`, are added to the scores from each tree's column on."""
-    parts, values, count = [], [], 0
-    for tree in trees:
-        leaf = tree.left < 0
-        parts.append(_nodes(tree, np.where(leaf, count + leaf.cumsum() - 1, -1)))
-        values.append(tree.value[leaf] * gain)
-        count += int(leaf.sum())
-    return Trees(join(parts), torch.from_numpy(np.concatenate(values)), torch.tensor(columns), torch.tensor(bias))
-
-
-def boosted(estimator: Any) -> Trees:
-    """A HistGradientBoostingClassifier."""
-    return boosting(histogram_trees(estimator), sklearn_private.baseline(estimator))
+    tree, roots = _joined(trees)
+    leaf = tree.left < 0
+    nodes = _nodes(tree, roots, np.where(leaf, leaf.cumsum() - 1, -1))
+    return Trees(nodes, torch.from_numpy(tree.value[leaf] * gain), torch.tensor(columns), torch.tensor(bias))
 
 
 def histogram_trees(estimator: Any) -> list[SklearnTree]:
@@ -67,7 +66,7 @@ def boosting(trees: Sequence[SklearnTree], start: list[float], gain: float = 1.0
 
 
 def join(parts: Sequence[Nodes]) -> Nodes:
-    """Several sets of trees in one set of arrays."""
+    """Several sets of plain trees in one set of arrays."""
     starts = np.cumsum([0, *(len(part.feature) for part in parts)]).tolist()
 
     def moved(name: str) -> torch.Tensor:
@@ -78,13 +77,31 @@ def join(parts: Sequence[Nodes]) -> Nodes:
     return Nodes(features, thresholds, moved("branch"), moved("roots"))
 
 
-def _nodes(tree: SklearnTree, leaf: np.ndarray) -> Nodes:
+def _joined(trees: Sequence[SklearnTree]) -> tuple[SklearnTree, np.ndarray]:
+    """All their nodes in one, and where the roots are."""
+    sizes = [len(tree.left) for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    feature, threshold, left, right, value = (
+        np.concatenate([getattr(tree, name) for tree in trees])
+        for name in ("feature", "threshold", "left", "right", "value")
+    )
+    moved = np.repeat(roots, sizes) * (left >= 0)
+    sides = [np.zeros(size, bool) if tree.blank_right is None else tree.blank_right for tree, size in zip(trees, sizes)]
+    categories = {root + node: own for tree, root in zip(trees, roots) for node, own in tree.categories.items()}
+    return SklearnTree(feature, threshold, left + moved, right + moved, value, np.concatenate(sides), categories), roots
+
+
+def _nodes(tree: SklearnTree, roots: np.ndarray, leaf: np.ndarray) -> Nodes:
     """`leaf` is each leaf's number, and -1 for the splits to keep."""
+    assert tree.blank_right is not None
     inner = leaf < 0
     link = np.where(inner, inner.cumsum() - 1, -1 - leaf)
     # The largest float32 not above the threshold sends every float32 the way that the threshold does.
-    exact = tree.threshold[inner].clip(-3e38, 3e38)
+    exact = tree.threshold[inner].clip(-3.4e38, 3.4e38)
     rounded = exact.astype(np.float32)
     rounded = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
     branch = np.stack([link[tree.left[inner]], link[tree.right[inner]]], axis=1)
-    return Nodes(*map(torch.from_numpy, (tree.feature[inner].astype(np.int64), rounded, branch, link[:1])))
+    plain = Nodes(*map(torch.from_numpy, (tree.feature[inner].astype(np.int64), rounded, branch, link[roots])))
+    set_of = np.full(len(inner), -1)
+    set_of[list(tree.categories)] = np.arange(len(tree.categories))
+    return plain.with_tests(tree.blank_right[inner], set_of[inner], list(tree.categories.values()))

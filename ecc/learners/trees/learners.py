@@ -1,6 +1,6 @@
-"""Trees, forests and boosted trees. scikit-learn grows them on the host; they run as our own stages."""
+"""Trees and forests. scikit-learn grows them on the host; they run as our own stages."""
 
-from copy import deepcopy
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,11 +10,12 @@ import torch
 
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
+from ecc.learners.space import Estimate, Problem, Range, Space, Values, up_to
 from ecc.learners.traits import Traits
 from ecc.learners.trees import arrays
 from ecc.learners.trees.arrays import SklearnTree
-from ecc.stages import Forest, Stage, Trees
-from ecc.stages.trees import Nodes
+from ecc.stages import Forest, Stage
+from ecc.stages.nodes import Nodes
 
 BATCH = 4  # trees are grown in seeded batches, so a small forest is the start of a large one and shares its work
 
@@ -23,8 +24,46 @@ def _arrays(train: Rows) -> tuple[np.ndarray, np.ndarray]:
     return train.x.cpu().numpy(), train.y.cpu().numpy()
 
 
+def check_share(**settings: float | None) -> None:
+    for name, share in settings.items():
+        require(share is None or 0 < share <= 1, f"model.{name}={share} must be a share above 0, up to 1.")
+
+
+def _tree_space(problem: Problem) -> Space:
+    leaves = up_to(2, 16 * problem.rows, problem.bytes / 3, start=problem.rows / 16)
+    settings = {"leaves": leaves, "min_leaf": up_to(1, 64, problem.rows / 20, start=2)}
+    return Space(settings, estimate=_estimate, size="leaves", student=True, promise=0.5)
+
+
+def _forest_space(problem: Problem, promise: float) -> Space:
+    settings = {
+        "trees": Range(2, 400, start=400),
+        "leaves": up_to(4, 8 * problem.rows, problem.bytes / 12, start=problem.bytes / 40),
+        "min_leaf": up_to(1, 16, problem.rows / 20, start=1),
+        "split_features": Range(0.05, 1.0, start=0.15 if problem.image_shape else 0.4),
+    }
+    return Space(settings, _build_forest, _estimate, size="trees", prefixes=True, student=True, promise=promise)
+
+
+def _build_forest(learner: "RandomForest", values: Values, problem: Problem) -> "RandomForest":
+    learner = replace(learner, **values)
+    affordable = problem.seconds / _estimate(replace(learner, trees=1), problem).seconds
+    return replace(learner, trees=int(min(learner.trees, max(affordable, BATCH))))
+
+
+def _estimate(learner: Any, problem: Problem) -> Estimate:
+    """Equal leaves are merged, and early exits may spare most rows all but two trees."""
+    trees, share = (learner.trees, learner.split_features) if isinstance(learner, RandomForest) else (1, 1)
+    leaves = min(learner.leaves, problem.all_rows / learner.min_leaf / 4 + 2)
+    a_split = 6e-9 if isinstance(learner, ExtraTrees) else 3e-8
+    a_tree = 3e-3 + problem.all_rows * math.log2(leaves) * (2e-8 + a_split * share * problem.features)
+    return Estimate(min(trees, 2) * math.log2(leaves) + problem.classes, 6 * trees * (leaves - 1), trees * a_tree)
+
+
 @dataclass(frozen=True, kw_only=True)
-class _Growing:
+class Growing:
+    """What limits the size of a tree."""
+
     depth: int | None = None
     leaves: int | None = None
     min_leaf: int = 1
@@ -38,27 +77,27 @@ class _Growing:
 
 
 @dataclass(frozen=True)
-class Tree(_Growing):
+class Tree(Growing):
     """One decision tree."""
 
-    traits = Traits(revision=2)
+    traits = Traits(revision=3, space=_tree_space)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         from sklearn.tree import DecisionTreeClassifier
 
         tree = DecisionTreeClassifier(criterion="entropy", random_state=context.seed, **self._limits())
-        nodes = arrays.voting(SklearnTree.of(tree.fit(*_arrays(train))))
+        nodes = arrays.voting([SklearnTree.of(tree.fit(*_arrays(train)))])
         return Forest(nodes, train.classes, lead=1).to(train.x.device)
 
 
 @dataclass(frozen=True)
-class RandomForest(_Growing):
+class RandomForest(Growing):
     """Trees that vote until one class leads by `lead` or, without it, cannot be caught.
 
     Each split looks at `split_features`, a share of the features, or by default at their square root.
     """
 
-    traits = Traits(revision=2, name="forest", headline=("trees",))
+    traits = Traits(revision=3, name="forest", headline=("trees",), space=partial(_forest_space, promise=0.2))
     trees: int = 32
     lead: int | None = None
     split_features: float | None = None
@@ -66,8 +105,7 @@ class RandomForest(_Growing):
     def __post_init__(self) -> None:
         super().__post_init__()
         at_least(1, trees=self.trees, lead=self.lead)
-        share = self.split_features is None or 0 < self.split_features <= 1
-        require(share, f"model.split_features={self.split_features} must be a share above 0, up to 1.")
+        check_share(split_features=self.split_features)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         parts: list[Nodes] = []
@@ -91,55 +129,16 @@ class RandomForest(_Growing):
             n_jobs=torch.get_num_threads() if train.x.numel() > 10**5 else 1,
             **self._limits(),
         )
-        return [arrays.voting(SklearnTree.of(tree)) for tree in forest.fit(*_arrays(train)).estimators_]
+        return [arrays.voting([SklearnTree.of(tree)]) for tree in forest.fit(*_arrays(train)).estimators_]
 
 
 @dataclass(frozen=True)
 class ExtraTrees(RandomForest):
     """A forest whose trees see all the rows and try random thresholds."""
 
-    traits = Traits(revision=2, name="extra_trees", headline=("trees",))
+    traits = Traits(revision=3, name="extra_trees", headline=("trees",), space=partial(_forest_space, promise=0.5))
 
     def _estimator(self) -> Any:
         from sklearn.ensemble import ExtraTreesClassifier
 
         return ExtraTreesClassifier
-
-
-@dataclass(frozen=True, kw_only=True)
-class Boosted(_Growing):
-    """Gradient-boosted trees. With `lead`, it stops once the top logit leads by that, testing every `every` rounds."""
-
-    traits = Traits(revision=2, headline=("rounds",))
-    rounds: int = 50
-    lr: float = 0.2
-    lead: float | None = None
-    every: int = 2
-    leaves: int | None = 16
-    min_leaf: int = 5
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        at_least(1, rounds=self.rounds, every=self.every)
-        require(self.lr > 0 and (self.lead is None or self.lead > 0), "model.lr and model.lead must be positive.")
-
-    def fit(self, train: Rows, context: Context) -> Stage:
-        key = replace(self, lead=None, every=1), context.seed
-        trees = deepcopy(context.shared(train, key, lambda: self._grow(train, context.seed)))
-        stride = self.every * len(trees.column) // self.rounds
-        return trees.replace(stride=stride, lead=self.lead).to(train.x.device)
-
-    def _grow(self, train: Rows, seed: int) -> Trees:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        estimator = HistGradientBoostingClassifier(
-            learning_rate=self.lr,
-            max_iter=self.rounds,
-            l2_regularization=1.0,
-            max_features=0.3,
-            max_bins=63,
-            early_stopping=False,
-            random_state=seed,
-            **self._limits(),
-        )
-        return arrays.boosted(estimator.fit(*_arrays(train)))

@@ -12,7 +12,7 @@ while (walking) {
     for (int i = 0; i < walking; i++) {
         int32_t at = node[i];
         int t = tree[i];
-        at = 2 * at + (x[ROM($feature[at])] > ROM($threshold[at]));
+        at = 2 * at + ($passes);
         at = ROM($branch[at]);
         leaf[t] = -1 - at;
         node[kept] = at;

@@ -1,0 +1,131 @@
+"""The search spaces of the families that are trained by gradient descent."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from ecc.learners.space import Problem, Range, Space, Values, short, up_to
+from ecc.learners.svm.learner import kernel_machine_estimate
+
+# Rough speeds of one core, which only share out the time: a step's overhead, and FLOPs a second of a forward pass.
+STEP_SECONDS, DENSE_SPEED, CONVOLUTION_SPEED = 5e-4, 1.2e10, 2.5e9
+BATCH = 256
+
+
+def _training(problem: Problem) -> dict[str, Any]:
+    return {
+        "lr": Range(0.003, 0.06, start=0.02),
+        "weight_decay": Range(0.002, 0.3, start=0.03),
+        "epochs": Range(20, 1500, start=1000 if problem.image_shape or problem.rows > 5000 else 200),
+    }
+
+
+def _pruning(problem: Problem) -> dict[str, Any]:
+    return {"prune": (0.0, 0.5, 0.7, 0.85)} if min(problem.flops, problem.bytes) < math.inf else {}
+
+
+def _trained(learner: Any, values: Values, problem: Problem, row_seconds: float, **shape: Any) -> Any:
+    """With as many of the epochs as the time allows."""
+    batch = BATCH if problem.rows > 2000 else BATCH // 4
+    epochs = min(values["epochs"], problem.seconds / (STEP_SECONDS / batch + row_seconds) / problem.rows)
+    own = {key: values[key] for key in ("lr", "weight_decay", "prune", "dropout", "smoothing") if key in values}
+    steps = max(learner.max_steps, round(short(1.1 * epochs * problem.rows / batch)))
+    return replace(learner, epochs=short(epochs), batch=batch, max_steps=steps, **own, **shape)
+
+
+def logistic(problem: Problem) -> Space:
+    def build(learner: Any, values: Values, problem: Problem) -> Any:
+        return _trained(learner, values | {"epochs": 40}, problem, 2 * problem.features * problem.classes / DENSE_SPEED)
+
+    return Space(_training(problem) | _pruning(problem), build, sketched=True, weights=True, features=True, promise=0.1)
+
+
+def mlp(problem: Problem) -> Space:
+    def build(learner: Any, values: Values, problem: Problem) -> Any:
+        hidden = (values["width"], *[max(2, round(values["width"] * values["taper"]))] * (values["layers"] - 1))
+        sizes = problem.features, *hidden, problem.classes
+        flops = sum(2 * inputs * outputs + 40 * outputs for inputs, outputs in zip(sizes, sizes[1:]))
+        return _trained(learner, values, problem, flops / DENSE_SPEED, hidden=hidden if hidden[1:] else hidden[0])
+
+    tight = min(problem.flops, 2 * problem.bytes) < 200 * (problem.features + problem.classes)
+    settings = {
+        "width": up_to(1, 384, problem.flops / 4, problem.bytes / 2, start=128),
+        "layers": (1, 2) if tight else (2, 1, 3),
+        "taper": Range(0.3, 1.0, start=0.7),
+        **({} if tight else {"dropout": (0.0, 0.1, 0.25)}),
+    }
+    settings |= _training(problem) | _pruning(problem)
+    return Space(settings, build, size="width", sketched=True, weights=True, features=True, student=True, promise=0.8)
+
+
+def convnet(problem: Problem) -> Space | None:
+    if not (shape := problem.image_shape):
+        return None
+
+    def build(learner: Any, values: Values, problem: Problem) -> Any:
+        """`width` is that of the last convolution, so that one step of it is a small change."""
+        layers, side = values["layers"], min(values["side"], max(shape[1:]))
+        channels = [max(2, round(values["width"] / values["growth"] ** i)) for i in reversed(range(layers))]
+        strides = [values["stride"], *[2] * (layers - 1)]
+        planes, flops = shape[0], 0.0
+        for i, (width, stride) in enumerate(zip(channels, strides)):
+            side = -(-side // stride)
+            flops += side**2 * width * (2 * planes * (9 if i else values["first"] ** 2) + 40)
+            planes = width
+        own = {key: values[key] for key in ("first", "side", "depthwise")}
+        own |= {"channels": tuple(channels), "strides": tuple(strides)}
+        hidden = max(4, round(values["hidden"] * values["width"])) if values["hidden"] else ()
+        return _trained(learner, values, problem, flops / CONVOLUTION_SPEED, hidden=hidden, **own)
+
+    settings = {
+        "width": up_to(2, 128, problem.bytes / 20, start=56),
+        "layers": (3, 2, 4, 1),
+        "growth": Range(1.2, 2.2, start=1.7),
+        "stride": (2, 1),
+        "first": (5, 3),
+        "side": tuple(side for side in (32, 16, 8) if side == 32 or side < max(shape[1:])),
+        "hidden": (0, 1, 2),
+        "depthwise": (False, True),
+        "smoothing": (0.05, 0.0),
+    }
+    return Space(
+        settings | _training(problem), build, size="width", sketched=True, weights=True, student=True, promise=2
+    )
+
+
+def lenet(problem: Problem) -> Space | None:
+    def build(learner: Any, values: Values, problem: Problem) -> Any:
+        return _trained(learner, values, problem, 500 * problem.features / CONVOLUTION_SPEED)
+
+    return (
+        Space(_training(problem), build, sketched=True, weights=True, student=True, promise=0.1)
+        if problem.image_shape
+        else None
+    )
+
+
+def protonn(problem: Problem) -> Space:
+    def build(learner: Any, values: Values, problem: Problem) -> Any:
+        sizes = {key: values[key] for key in ("dimensions", "prototypes")}
+        flops = 2 * sizes["dimensions"] * problem.features + sizes["prototypes"] * (2 * sizes["dimensions"] + 100)
+        return _trained(learner, values, problem, flops / DENSE_SPEED + 1e-6, **sizes)
+
+    settings = {
+        "prototypes": up_to(2, 256, problem.rows / 4, start=100),
+        "dimensions": up_to(1, 32, problem.features, problem.flops / 4 / problem.features, start=10),
+    }
+    return Space(settings | _training(problem), build, size="prototypes", sketched=True, weights=True, student=True)
+
+
+def reduced(problem: Problem) -> Space | None:
+    """Of use only under a limit, and where the whole machine is quick to train."""
+
+    def build(learner: Any, values: Values, problem: Problem) -> Any:
+        row_seconds = values["vectors"] * (2 * problem.features + 100) / DENSE_SPEED + 1e-6
+        return _trained(learner, values, problem, row_seconds, vectors=values["vectors"])
+
+    most = min(problem.flops / 2, problem.bytes) / (problem.features + problem.classes)
+    if not 8 < most < math.inf or kernel_machine_estimate(None, problem).seconds > 3:
+        return None
+    settings = {"vectors": up_to(2, 200, most, start=200)} | _training(problem)
+    return Space(settings, build, size="vectors", sketched=True, weights=True, promise=0.1)

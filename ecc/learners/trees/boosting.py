@@ -1,0 +1,174 @@
+"""Gradient-boosted trees. LightGBM grows them on the host; they run as our own stages."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ecc.errors import at_least, require
+from ecc.learners.base import Context, Rows
+from ecc.learners.space import Estimate, Problem, Range, Space, Values, up_to
+from ecc.learners.traits import Traits
+from ecc.learners.trees import arrays
+from ecc.learners.trees.from_lightgbm import trees_in
+from ecc.learners.trees.learners import Growing, check_share
+from ecc.stages import Stage
+
+MOST_LEAVES = 4096
+PATIENCE = 20  # rounds in a row that find no split, after which none is left to find
+
+
+def _space(problem: Problem) -> Space:
+    each = _trees_a_round(problem.classes)
+    depth = min((problem.flops - problem.classes) / each - 1, 8)
+    settings: dict[str, Any] = {
+        "rounds": Range(1, 2000, start=2000),
+        "leaves": up_to(
+            2, 256, problem.rows / 8, 2**depth, problem.bytes / each / 14, start=min(24, problem.bytes / 300)
+        ),
+        "lr": Range(0.02, 0.4, start=0.1) if min(problem.flops, problem.bytes / 20) > 1000 * each else Range(0.1, 1.4),
+        "min_leaf": up_to(1, 200, problem.rows / 20, start=10),
+        "l2": Range(0.01, 50.0, start=1),
+        "split_features": Range(0.1, 1.0, start=0.6),
+        "bins": (255, 1023, 31),
+        "subsample": (1.0, 0.7),
+        "random_splits": (False, True),
+    }
+    settings |= {"thrift": (0.0, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)} if problem.priced else {}
+    return Space(settings, _build, _estimate, size="rounds", prefixes=True, student=True, promise=1)
+
+
+def _build(learner: "Boosted", values: Values, problem: Problem) -> "Boosted":
+    learner = replace(learner, **values)
+    affordable = problem.seconds / _estimate(replace(learner, rounds=1), problem).seconds
+    return replace(learner, rounds=int(min(learner.rounds, max(affordable, 8))))
+
+
+def _estimate(learner: "Boosted", problem: Problem) -> Estimate:
+    """Early exits may spare most rows all but the first round."""
+    each, leaves, columns = _trees_a_round(problem.classes), learner.leaves or 2, min(problem.features, 256) ** 0.7
+    work = each * (2 + math.log2(leaves) / 2) * (1 + (learner.rounds - 1) / 10)
+    a_tree = 4e-9 * problem.all_rows * (6 + columns * math.log2(leaves) / 4) + 3e-6 * leaves * columns
+    return Estimate(work + problem.classes, learner.rounds * each * leaves * 7, learner.rounds * each * a_tree)
+
+
+def _trees_a_round(classes: int) -> int:
+    return 1 if classes == 2 else classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boosted(Growing):
+    """Gradient-boosted trees. With `lead`, it stops once the top logit leads by that, testing every `every` rounds.
+
+    On a table it splits on categories and blanks as they are. With data.costs, a split must gain `thrift` for each
+    row, times the share of the price of all columns that it adds for that row (Peter et al., 2017).
+    """
+
+    traits = Traits(revision=3, headline=("rounds",), unencoded=True, space=_space)
+    rounds: int = 50
+    lr: float = 0.2
+    lead: float | None = None
+    every: int = 2
+    leaves: int | None = 16
+    min_leaf: int = 5
+    bins: int = 255
+    l2: float = 1.0
+    split_features: float = 0.3
+    subsample: float = 1.0
+    random_splits: bool = False
+    thrift: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        at_least(1, rounds=self.rounds, every=self.every)
+        at_least(2, bins=self.bins)
+        at_least(0, l2=self.l2, thrift=self.thrift)
+        check_share(split_features=self.split_features, subsample=self.subsample)
+        require(self.lr > 0 and (self.lead is None or self.lead > 0), "model.lr and model.lead must be positive.")
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        key = replace(self, rounds=1, lead=None, every=1), context.seed
+        growth = context.shared(train, key, lambda: _Growth(self, train, context))
+        each = _trees_a_round(train.classes)
+        growth.reach(self.rounds, context)
+        trees = arrays.boosting(growth.trees[: self.rounds * each], growth.start)
+        return trees.replace(stride=self.every * each, lead=self.lead).to(train.x.device)
+
+
+class _Growth:
+    """A booster that can grow on, so that a short model is the start of a long one and shares its work."""
+
+    def __init__(self, learner: Boosted, train: Rows, context: Context) -> None:
+        import lightgbm
+
+        settings = _settings(learner, train, context.seed)
+        rows, self.start = context.shared(train, ("binned", learner.bins), lambda: _binned(train, learner.bins))
+        self.booster, self.trees, self.failures = lightgbm.Booster(settings, rows), list[arrays.SklearnTree](), 0
+        self.fills = np.array([own.typical if own.blanks else -np.inf for own in train.columns] or [-np.inf])
+        self.nbytes = 16 * settings["num_leaves"] * train.features * learner.bins + 32 * len(train) * train.classes
+        self.seconds = [0.0]  # that each number of rounds took
+
+    def reach(self, rounds: int, context: Context) -> None:
+        known = len(self.seconds) - 1
+        context.borrowed_seconds += self.seconds[min(rounds, known)]
+        try:
+            while len(self.seconds) <= rounds and self.failures < PATIENCE:
+                start = time.perf_counter()
+                self.failures = self.failures + 1 if self.booster.update() else 0
+                if self.booster.current_iteration() == len(self.seconds):
+                    self.seconds.append(self.seconds[-1] + time.perf_counter() - start)
+                if len(self.seconds) % 16 == 0:
+                    context.progress(len(self.seconds) / rounds)
+        finally:
+            if len(self.seconds) - 1 > known:
+                self.trees += trees_in(self.booster.model_to_string(-1, known), self._as_the_median)
+
+    def _as_the_median(self, columns: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        return self.fills.take(columns, mode="clip") > thresholds
+
+
+def _binned(train: Rows, bins: int) -> tuple[Any, list[float]]:
+    """The rows as LightGBM keeps them, and the scores that it starts from."""
+    import lightgbm
+
+    x, y = train.x.cpu().numpy(), train.y.cpu().numpy()
+    logs = np.log(np.bincount(y, minlength=train.classes) / len(y))
+    start = logs[1:] - logs[0] if train.classes == 2 else logs - logs.mean()
+    if train.soft is not None and train.classes == 2:
+        y, real = train.soft.softmax(dim=1)[:, 1].cpu().numpy(), y[: train.originals]
+        y[: len(real)] = (y[: len(real)] + real) / 2
+    coded = [i for i, column in enumerate(train.columns) if column.categories is not None]
+    settings = {"max_bin": bins, "min_data_in_bin": 1, "feature_pre_filter": False, "verbose": -1}
+    scores = np.repeat(start, len(y))
+    return lightgbm.Dataset(x, y, init_score=scores, categorical_feature=coded, params=settings), start.tolist()
+
+
+def _settings(learner: Boosted, train: Rows, seed: int) -> dict[str, Any]:
+    leaves = learner.leaves or min(2 ** (learner.depth or 12), max(len(train) // learner.min_leaf, 2))
+    settings = {
+        **({"objective": "cross_entropy"} if train.classes == 2 else {"objective": "multiclass"}),
+        "num_class": _trees_a_round(train.classes),
+        "learning_rate": learner.lr,
+        "num_leaves": min(leaves, MOST_LEAVES),
+        "max_depth": learner.depth or -1,
+        "min_data_in_leaf": learner.min_leaf,
+        "min_data_per_group": max(learner.min_leaf, min(100, len(train) // 100)),
+        "lambda_l2": learner.l2,
+        "max_delta_step": 4.0,  # a Newton step on a few rows of a rare class overshoots
+        "feature_fraction_bynode": learner.split_features,
+        "bagging_fraction": learner.subsample,
+        "bagging_freq": int(learner.subsample < 1),
+        "extra_trees": learner.random_splits,
+        "seed": seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": torch.get_num_threads() if train.x.numel() > 10**5 else 1,
+        "verbose": -1,
+    }
+    prices = np.array([(column.cost or 0) + column.group_cost for column in train.columns])
+    if learner.thrift and prices.any():
+        settings["cegb_penalty_feature_lazy"] = (learner.thrift * prices / prices.sum()).tolist()
+    return settings

@@ -1,0 +1,151 @@
+"""What "error" means when some classes matter more than others, and the threshold that such a metric needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from ecc.errors import UnknownClass, listing, one_of
+from ecc.scores.calibration import ABSENT, Calibration, cross_folds
+from ecc.scores.rule import class_place, with_offsets
+
+Name = Literal["error", "balanced_error", "f1", "auc", "recall"]
+NAMES = get_args(Name)
+SCORES = "f1", "auc", "recall"  # of these, more is better
+SUMMED_FROM = 1e-9  # thresholds whose losses are closer than this are equally good
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`positive` is a class's place. Without one, f1 and auc are means over the classes, each against the rest."""
+
+    name: Name
+    positive: int | None = None
+    false_alarms: float | None = None  # the largest share of the other rows that may be called positive
+
+    @classmethod
+    def of(
+        cls, name: Name, positive: Any, false_alarms: float | None, classes: Sequence[str], counts: Sequence[int]
+    ) -> "Metric | None":
+        """None for the plain error. Of two classes, the rarer is the positive one by default."""
+        one_of("metric", name, NAMES)
+        place = None if positive is None else class_place(_spelled(positive, classes), classes, "positive")
+        if place is None and len(classes) == 2:
+            place = int(counts[1] <= counts[0])
+        if place is None and false_alarms is not None:
+            raise UnknownClass(f"Name the class to find with positive=: {listing(classes, 'or')}.")
+        return None if name == "error" and false_alarms is None else cls(name, place, false_alarms)
+
+    def figure(self, loss: float) -> float:
+        """A mean loss as the metric is usually given."""
+        return round(1 - loss, 12) if self.name in SCORES else loss
+
+    def losses(self, y: np.ndarray, answers: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """For each row. Their mean is the metric's loss, and their spread is its standard error's, to first order."""
+        if self.name == "error":
+            return (answers != y).astype(float)
+        if self.name == "balanced_error":
+            counts = np.bincount(y)
+            return _about_the_mean((answers != y).astype(float), y, 1 / np.count_nonzero(counts))
+        positives = np.unique(y).tolist() if self.positive is None else [self.positive]
+        if self.name == "auc":
+            return np.mean([_auc_losses(y == k, lead(scores, k)) for k in positives], axis=0)
+        own = _f1_losses if self.name == "f1" else _recall_losses
+        return np.mean([own(y == k, answers == k) for k in positives], axis=0)
+
+    def alarms(self, y: np.ndarray, answers: np.ndarray) -> float | None:
+        """The share of the other rows that are called positive."""
+        others = y != self.positive
+        return float((answers[others] == self.positive).mean()) if self.positive is not None and others.any() else None
+
+    @property
+    def thresholded(self) -> bool:
+        by_itself = self.name == "balanced_error" or (self.name == "f1" and self.positive is not None)
+        return by_itself or self.false_alarms is not None
+
+    def offsets(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """What to add to each class's score, so that the top score is the best answer under this metric."""
+        offsets = np.zeros(scores.shape[1])
+        if self.name == "balanced_error" and scores.shape[1] > 2:
+            fitted, counts = Calibration.fit(scores, y), np.bincount(y, minlength=len(offsets))
+            offsets = (fitted.offsets - np.log(np.maximum(counts, 1))) / fitted.gain
+            offsets -= offsets.max()
+            if self.false_alarms is None:
+                return offsets
+        if self.thresholded and self.positive is not None:
+            offsets[self.positive] -= self._threshold(scores + offsets, y, self.positive)
+        return offsets
+
+    def cross_fitted(self, scores: np.ndarray, y: np.ndarray, unit: float | None = None) -> np.ndarray:
+        """No row's answer comes from a threshold that saw it."""
+        answers = scores.argmax(axis=1)
+        for held in cross_folds(len(y)) if self.thresholded and len(y) > 1 else ():
+            answers[held] = with_offsets(scores[held], self.offsets(scores[~held], y[~held]), unit)
+        return answers
+
+    def _threshold(self, scores: np.ndarray, y: np.ndarray, positive: int) -> float:
+        """Half way between two leads that occur. The positive class answers where it leads by more."""
+        leads, place = np.unique(lead(scores, positive), return_inverse=True)
+        if leads[0] < ABSENT / 2 or not (wanted := y == positive).any() or wanted.all():
+            return 0.0
+
+        def above(values: np.ndarray) -> np.ndarray:
+            """Their sum over the rows above each threshold, from below all leads to above them all."""
+            return np.append(np.bincount(place, values)[::-1].cumsum()[::-1], 0)
+
+        found, false = above(wanted), above(~wanted)
+        if self.name == "f1":
+            loss = -2 * found / (found + false + wanted.sum())
+        elif self.name in ("recall", "auc"):
+            loss = -(found + false)  # the lowest that the limit allows finds the most, in later rows too
+        else:
+            otherwise = np.where(np.arange(scores.shape[1]) == positive, -np.inf, scores).argmax(axis=1)
+            weights = 1 / np.bincount(y)[y] if self.name == "balanced_error" else 1
+            loss = above(weights * ((otherwise == y).astype(float) - wanted))
+        loss = np.where(false <= (1 if self.false_alarms is None else self.false_alarms) * false[0], loss, np.inf)
+        best = np.flatnonzero(loss <= loss.min() + SUMMED_FROM)
+        spare = np.ptp(leads) or 1.0
+        ends, cut = np.concatenate([[leads[0] - spare], leads, [leads[-1] + spare]]), best[len(best) // 2]
+        return float(ends[cut] + ends[cut + 1]) / 2
+
+
+def lead(scores: np.ndarray, k: int) -> np.ndarray:
+    """How far this class's score is above the best of the others."""
+    return scores[:, k].astype(np.float64) - np.delete(scores, k, axis=1).max(axis=1)
+
+
+def _spelled(positive: Any, classes: Sequence[str]) -> str:
+    """Python's True is the class true."""
+    return str(positive).lower() if isinstance(positive, bool) and str(positive) not in classes else str(positive)
+
+
+def _about_the_mean(values: np.ndarray, strata: np.ndarray, weight: float) -> np.ndarray:
+    """For `weight` times the sum of the strata's means: that figure, plus each row's influence on it."""
+    counts = np.maximum(np.bincount(strata), 1)
+    means = np.bincount(strata, values) / counts
+    return weight * (means.sum() + (values - means[strata]) * len(values) / counts[strata])
+
+
+def _recall_losses(wanted: np.ndarray, called: np.ndarray) -> np.ndarray:
+    return _about_the_mean((wanted & ~called).astype(float), wanted.astype(int), 1)
+
+
+def _f1_losses(wanted: np.ndarray, called: np.ndarray) -> np.ndarray:
+    """1 − F1 is the mistakes over the positives and the calls together."""
+    wrong, counted = (wanted != called).astype(float), wanted.astype(float) + called
+    loss = wrong.sum() / counted.sum() if counted.any() else 1.0
+    return loss + (wrong - loss * counted) * len(wrong) / max(counted.sum(), 1)
+
+
+def _auc_losses(wanted: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """From the share of the other side that each row is ranked wrongly against, as in DeLong's test."""
+    if wanted.all() or not wanted.any():
+        return np.full(len(leads), 0.5)
+
+    def share_below(others: np.ndarray) -> np.ndarray:
+        ranked = np.sort(others)
+        return (np.searchsorted(ranked, leads, "left") + np.searchsorted(ranked, leads, "right")) / 2 / len(ranked)
+
+    wrong = np.where(wanted, 1 - share_below(leads[~wanted]), share_below(leads[wanted]))
+    return _about_the_mean(wrong, wanted.astype(int), 1) - wrong[wanted].mean()

@@ -1,0 +1,231 @@
+"""`ecc.search`."""
+
+import importlib
+import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import joblib
+import numpy as np
+import torch
+
+from ecc.analysis.comparison import Searched
+from ecc.analysis.decision import Decision, decide
+from ecc.analysis.question import Question
+from ecc.data import Data
+from ecc.data.prices import ColumnPrices
+from ecc.data.splits import rejoined, with_folds
+from ecc.errors import EccError, check_amount, one_of, require, warn
+from ecc.io.files import as_path
+from ecc.io.progress import Progress
+from ecc.io.text import plural, safe_name
+from ecc.runs.record import Failure, Run, read_store
+from ecc.runs.store import remove_stale_files
+from ecc.searches.combinations import Refitting
+from ecc.searches.families import Families, chosen, our_families
+from ecc.searches.pace import Pace
+from ecc.searches.pools import Here, Pool, supervised
+from ecc.searches.searching import Search
+from ecc.searches.workshop import Outcome, Result, Setting, Workshop
+from ecc.stages.hardware import pick_device
+from ecc.sweeps.running import introduce
+from ecc.sweeps.workers import Workers
+from ecc.targets import compiler
+
+DEFAULT_SECONDS = 300
+FOLDS = 5
+FEW_ROWS, FEW_OF_A_CLASS, FEW_GROUPS = 1000, 100, 10  # among the validation rows
+MOST_WORKERS = 16  # by default; each holds torch and a copy of the rows
+A_YEAR = 3e7
+
+
+def search(
+    data: Data,
+    *,
+    time: float | None = None,
+    trials: int | None = None,
+    models: Iterable[Any] | None = None,
+    store: str | Path = "outputs/runs",
+    out: str | Path | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    device: str | torch.device = "auto",
+    arithmetic: Literal["float", "int"] | None = None,
+    folds: bool | Literal["auto"] = "auto",
+    refit: bool = False,
+    **question: Any,
+) -> Decision:
+    """The best model within the limits that `time` seconds, or so many `trials`, can find. Takes `choose`'s arguments.
+
+    `models` are names of families, or learners of your own. With `out`, the report is written there.
+    """
+    plan = Plan(time, trials, as_path(store), seed, jobs, str(device), arithmetic, folds, refit)
+    families, progress = chosen(models, our_families()), Progress(sys.stderr)
+    decision, failures = carry_out(plan, plan.pace(), data, Question.of(**question), families, progress)
+    if out is not None:
+        from ecc.analysis.report.folder import write_report
+
+        progress.say(f"Report: {write_report(decision, as_path(out), failures)}")
+    return decision
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to search, as against what for. The fields are `ecc search`'s settings."""
+
+    time: float | None
+    trials: int | None
+    store: Path
+    seed: int
+    jobs: int | None
+    device: str
+    arithmetic: str | None
+    folds: bool | str
+    refit: bool
+    launcher: Workers | None = None
+    command: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.time is not None:
+            check_amount("time", self.time, zero=False)
+        for name, value, least in (("trials", self.trials, 1), ("jobs", self.jobs, -1), ("seed", self.seed, 0)):
+            sound = (value is None and name != "seed") or (type(value) is int and least <= value < 2**31)
+            require(
+                sound and (value != 0 or name == "seed"),
+                f"{name}={value} must be a whole number, {abs(least)} or more.",
+            )
+        one_of("arithmetic", self.arithmetic, [None, "float", "int"])
+        require(
+            self.folds in ("auto", True, False), f"folds={self.folds} must be auto, true or false. Or set data.folds."
+        )
+        require(isinstance(self.refit, bool), f"refit={self.refit} must be true or false.")
+
+    def pace(self) -> Pace:
+        return Pace(DEFAULT_SECONDS if self.time is None and self.trials is None else self.time, self.trials)
+
+    @property
+    def workers(self) -> int:
+        if self.jobs is None and self.trials and not self.launcher:
+            return 1
+        return joblib.effective_n_jobs(self.jobs) if self.jobs else min(joblib.cpu_count(), MOST_WORKERS)
+
+
+def carry_out(
+    plan: Plan, pace: Pace, data: Data, question: Question, families: Families, progress: Progress
+) -> tuple[Decision, list[Failure]]:
+    require(
+        isinstance(data, Data), "Give the data as one of the functions of ecc.data makes it, such as ecc.data.table."
+    )
+    question.require_prices(bool(ColumnPrices.of(data.schema.columns)))
+    introduce(data, progress)
+    data = _validated(data, plan.folds, question, progress)
+    pace.refits = plan.refit and data.folds is None
+    remote = plan.launcher and plan.launcher.remote
+    shop = Workshop(
+        Setting(data, question, plan.store, plan.seed, plan.command), pick_device("cpu" if remote else plan.device)
+    )
+    if shop.rater.timed:
+        compiler.compiler()
+    search, possible, interrupted = Search(shop, families, plan.arithmetic, pace, progress), True, False
+    require(search.arms, "None of these models applies to this data.")
+    remove_stale_files(plan.store)
+    try:
+        with _pool(plan, pace, shop) as pool, progress.counting(100):
+            search.resume([run for run in _stored(shop) if not run.result.get("refit_of")])
+            if possible := search.is_possible():
+                progress.say(
+                    f"Searching {_extent(pace)} with {plural(plan.workers, 'worker')}. Ctrl-C gives the best so far."
+                )
+                importlib.import_module("ecc.analysis.report.folder")  # while the workers start
+                search.go(pool)
+                if pace.refits:
+                    _refit(search, pool, plan)
+    except KeyboardInterrupt:
+        if not search.board.rated:
+            raise
+        interrupted = True
+    decision, stopped = _decision(search, plan), search.outcomes[Outcome.HOPELESS] + search.outcomes[Outcome.SLOW]
+    decision.search = Searched(pace.finished, stopped, round(pace.elapsed, 1), interrupted, not possible)
+    return decision, search.setbacks()
+
+
+def _validated(data: Data, folds: bool | str, question: Question, progress: Progress) -> Data:
+    """With folds in place of validation rows that are too few to choose among hundreds of trials."""
+    if data.folds is None and folds is not False and not data.by_time:
+        groups = None if data.groups is None else np.unique(data.groups[np.isin(rejoined(data).index, data.val.index)])
+        rare = question.metric != "error" or question.limit.false_alarms is not None or question.ruled
+        rarest = np.bincount(data.val.y, minlength=len(data.classes))[np.unique(data.train.y)].min()
+        few = (
+            len(data.val) < FEW_ROWS
+            or (rare and rarest < FEW_OF_A_CLASS)
+            or (groups is not None and len(groups) < FEW_GROUPS)
+        )
+        most = len(data.train) if data.groups is None else len(np.unique(data.groups))
+        if most > 1 and (folds is True or not len(data.val) or (few and "data.val" not in data.source)):
+            data = with_folds(data, min(FOLDS, most))
+            progress.say(
+                f"Choosing by {data.source['data.folds']} folds of all {len(data.train):,} rows that are not test rows."
+            )
+    require(len(data.val) or data.folds is not None, "A search needs rows to choose by. Set data.val above 0.")
+    return data
+
+
+def _pool(plan: Plan, pace: Pace, shop: Workshop) -> AbstractContextManager[Pool]:
+    if pace.time is None and plan.workers == 1 and not plan.launcher:
+        return nullcontext(Here(shop))
+    return supervised(shop.setting, plan.workers, plan.device, pace.time or A_YEAR, plan.launcher)
+
+
+def _extent(pace: Pace) -> str:
+    return " or ".join(
+        [f"for {pace.time or 0:g} s"] * bool(pace.time)
+        + [f"for {plural(pace.trials or 0, 'trial')}"] * bool(pace.trials)
+    )
+
+
+def _stored(shop: Workshop) -> list[Run]:
+    data = shop.setting.data
+    runs, _ = read_store(shop.setting.store / safe_name(data.name))
+    return [run for run in runs if run.result["data"]["split"] == data.split]
+
+
+def _decision(search: Search, plan: Plan) -> Decision:
+    """Among the runs of this split. One whose C would have to be built first is left out, as there is no time."""
+    shop, asked, rated = search.shop, search.shop.setting.question, search.board.rated
+    runs = [run for run in _stored(shop) if _is_wanted(run, plan)]
+    latencies = None
+    if asked.target or shop.rater.timed:
+        figures = {
+            run: rated[run.folder].figures if run.folder in rated else shop.rater.measured(run, None) for run in runs
+        }
+        runs = [run for run in runs if figures[run].get("latency_us") is not None]
+        latencies = {run.folder: figures[run]["latency_us"] for run in runs} if shop.rater.timed else None
+    if not runs:
+        causes = "".join(f" {own.label}: {own.reason}" for own in search.setbacks()[:3])
+        raise EccError(f"No trial finished.{causes or ' Give the search more time.'}")
+    shop.planned(next(arm.family for arm in search.arms)).note_use()
+    decision = decide(runs, asked, latencies)
+    return replace(decision, machine=compiler.machine()) if latencies else decision
+
+
+def _is_wanted(run: Run, plan: Plan) -> bool:
+    """A teacher may have another arithmetic than was asked for."""
+    return plan.arithmetic in (None, "int" if run.result.get("score_unit") else "float")
+
+
+def _refit(search: Search, pool: Pool, plan: Plan) -> None:
+    search.pace.reserved, results = 0, list[Result]()
+    run = _decision(search, plan).run
+    learner = run and run.folder in search.board.rated and search.board.learner(search.board.rated[run.folder])
+    search.pace.refits = False
+    while learner and not pool.idle and search.pace.left > 0:
+        pool.collect()
+    if learner and pool.idle:
+        pool.give(Refitting(learner), search.pace.patience(A_YEAR), results.append)
+        while not results and search.pace.left > 0:
+            pool.collect()
+    if run and not (results and results[0].rated):
+        warn(f"The choice was not refitted. {results[0].detail if results else 'Search again, with more time.'}")

@@ -1,0 +1,146 @@
+"""Every prefix of a forest or of a boosted model, with every early exit, from one pass over its trees."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ecc.data.prices import ColumnPrices
+from ecc.learners.space import Values
+from ecc.searches.budgets import Limits
+from ecc.searches.rating import Rater, blurred_errors, margins
+from ecc.stages import Chain, Forest, Trees
+from ecc.stages.combine import margin_test
+
+MOST_SCORES = 2**25  # rounds × rows × classes; beyond this, only some of the rows are used
+LOGIT_LEADS, VOTE_LEADS = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0), (2, 3, 4, 6, 8, 12, 20, 32)
+THRIFT = 0.002  # the share of the objective that e times the FLOPs must gain
+
+
+@dataclass(frozen=True)
+class Prefix:
+    rounds: int
+    exits: Values
+    objective: float
+    costs: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Some rows' figures after each round, had they not stopped. Rounds are the first axis, and rows the second."""
+
+    scores: np.ndarray
+    flops: np.ndarray
+    paid: np.ndarray  # for columns
+    y: np.ndarray
+    worst: np.ndarray  # FLOPs, for each number of rounds
+    votes: bool  # it is a forest, whose FLOPs hold its exit tests already
+
+    @classmethod
+    def of(cls, model: Chain, x: Tensor, y: np.ndarray, classes: int, prices: ColumnPrices | None) -> "Trace":
+        *before, trees = model.stages
+        votes, each = isinstance(trees, Forest), trees_a_round(trees)
+        step = math.ceil(len(x) * classes * len(trees.nodes.roots) / each / MOST_SCORES)
+        x, fixed = Chain(before).map(x[::step]), Chain(before).ops().flops + classes
+        leaves, depths = (own.T.cpu().numpy() for own in trees.nodes.step_by_step(x, slice(None)))
+        scores = _votes(leaves, classes) if votes else _sums(trees, leaves, each)
+        work, worst = depths + 1, trees.nodes.depths().cpu().numpy() + 1
+        if votes:
+            work[1:] += 3 + 2 * (leaves[:-1] != np.roll(scores, 1, axis=0)[:-1].argmax(axis=2))
+            worst[1:] += 5
+        flops, worst = (fixed + own.cumsum(axis=0, dtype=np.float32)[each - 1 :: each] for own in (work, worst))
+        paid = _paid(trees, x, each, prices) if prices and not before else np.zeros_like(flops)
+        return cls(scores, flops, paid, y[::step], worst, votes)
+
+    @classmethod
+    def joined(cls, folds: Sequence["Trace"]) -> "Trace":
+        rounds = min(len(own.worst) for own in folds)
+        names = "scores", "flops", "paid"
+        scores, flops, paid = (np.concatenate([getattr(own, name)[:rounds] for own in folds], axis=1) for name in names)
+        worst = np.max([own.worst[:rounds] for own in folds], axis=0)
+        return cls(scores, flops, paid, np.concatenate([own.y for own in folds]), worst, folds[0].votes)
+
+
+def trees_a_round(trees: Forest | Trees) -> int:
+    return 1 if isinstance(trees, Forest) else len(trees.column.unique())
+
+
+def _votes(leaves: np.ndarray, classes: int) -> np.ndarray:
+    return np.eye(classes, dtype=np.float32)[leaves].cumsum(axis=0)
+
+
+def _sums(trees: Trees, leaves: np.ndarray, each: int) -> np.ndarray:
+    steps = trees.values.cpu().numpy()[leaves, 0].reshape(-1, each, leaves.shape[1])
+    scores = np.tile(trees.bias.cpu().numpy(), (len(steps), leaves.shape[1], 1))
+    scores[:, :, -each:] += steps.cumsum(axis=0).transpose(0, 2, 1)
+    return scores
+
+
+def _paid(trees: Forest | Trees, x: Tensor, each: int, prices: ColumnPrices) -> np.ndarray:
+    walked, read, paid = torch.full((len(x),), each, device=x.device), np.zeros(x.shape, dtype=bool), []
+    for first in range(0, len(trees.nodes.roots), each):
+        read |= trees.nodes.columns_read(x, first, walked).cpu().numpy()
+        paid.append(prices(read))
+    return np.array(paid, dtype=np.float32)
+
+
+def best_prefix(trace: Trace, room: Limits, rater: Rater) -> Prefix | None:
+    """The best that is within the room's FLOPs and input cost, if any is."""
+    true, leads = np.stack([margins(own, trace.y) for own in trace.scores]), _leads(trace.scores)
+    plain = trace.votes or not (rater.metric or rater.rule)
+    losses = np.stack([*map(blurred_errors, true)]) if plain else np.logaddexp(0, -true)
+    rounds, rows, found = np.arange(len(losses)), np.arange(len(trace.y)), []
+    test = 0 if trace.votes else margin_test(trace.scores.shape[2]).flops
+    for lead, every in _exits(trace, tight=min(room["flops"], room["input_cost"]) < math.inf or rater.question.priced):
+        settled = leads[every - 1 :: every] >= (lead or math.inf)
+        last = np.where(settled.any(axis=0), settled.argmax(axis=0) * every + every - 1, rounds[-1])
+        means, tests = _MeansUpTo(last, len(rounds)), np.zeros(len(rounds))
+        if lead:
+            tests[every::every] = test * means.going[every - 1 :: every][: len(tests[every::every])].mean(axis=1)
+        costs = {"flops": means(trace.flops) + tests.cumsum(), "flops_worst": trace.worst + test * (tests > 0).cumsum()}
+        costs |= {"input_cost": means(trace.paid)} if trace.paid.any() else {}
+        if not len(fitting := np.flatnonzero(np.all([own <= room[name] for name, own in costs.items()], axis=0))):
+            continue
+        for end in {int(fitting[means(losses)[fitting].argmin()]), int(fitting[-1])}:
+            spent = {name: float(own[end]) for name, own in costs.items()}
+            objective = rater.objective(trace.scores[np.minimum(last, end), rows], trace.y, spent)
+            exits = {} if lead is None else {"lead": lead} if trace.votes else {"lead": lead, "every": every}
+            found.append(Prefix(end + 1, exits, objective, spent))
+    return min(
+        found, key=lambda own: (own.objective + 1e-6) * (1 + THRIFT * math.log(own.costs["flops"])), default=None
+    )
+
+
+def _leads(scores: np.ndarray) -> np.ndarray:
+    if scores.shape[2] == 2:
+        return np.abs(scores[..., 1] - scores[..., 0])
+    top = torch.from_numpy(scores).topk(2).values.numpy()
+    return top[..., 0] - top[..., 1]
+
+
+def _exits(trace: Trace, tight: bool) -> Iterator[tuple[float | None, int]]:
+    """Leads, each with the rounds between its tests. Where the mean cost is free, a few safe ones will do."""
+    yield None, 1
+    rounds = len(trace.worst)
+    if trace.votes:
+        yield from ((lead, 1) for lead in VOTE_LEADS[0 if tight else 4 :] if lead < rounds)
+        return
+    strides = [every for every in (1, 2, 3, 5, 8, 16) if rounds / 100 < every < rounds]
+    yield from (
+        itertools.product(LOGIT_LEADS, strides[:5]) if tight else itertools.product(LOGIT_LEADS[-3:], strides[-2:-1])
+    )
+
+
+class _MeansUpTo:
+    """For each prefix, the mean of a figure when each row stops after its `last` round, or where the prefix ends."""
+
+    def __init__(self, last: np.ndarray, rounds: int) -> None:
+        self.last, self.going = last, (np.arange(rounds)[:, None] < last).astype(np.float32)
+
+    def __call__(self, figures: np.ndarray) -> np.ndarray:
+        stopped = np.bincount(self.last, figures[self.last, np.arange(len(self.last))], len(figures)).cumsum()
+        return (np.einsum("pr,pr->p", figures, self.going) + stopped) / len(self.last)

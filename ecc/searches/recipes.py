@@ -1,0 +1,109 @@
+"""A trial's values as a learner: the family's own settings, and those that go with any family."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from ecc.learners import PCA, Augmented, Integer, Learner, Pipeline, Pooling, Quantised, Selection
+from ecc.learners.space import Problem, Range, Space, Values, up_to
+from ecc.learners.traits import traits_of
+
+FEATURES, COMPONENTS, NUMBERS, COPIES, TAUGHT = "features", "features.m", "numbers", "augment", "teacher"
+SKETCH_STEPS = 4
+
+
+def space_of(learner: Learner, problem: Problem) -> Space | None:
+    """A learner that declares none is tried as it is."""
+    declared = traits_of(learner).space
+    return declared(problem) if declared else Space(promise=0.5)
+
+
+def settings_of(
+    space: Space, problem: Problem, arithmetic: str | None, on_chip: bool
+) -> dict[str, Range | tuple[Any, ...]]:
+    limited = min(problem.flops, problem.bytes) < math.inf or problem.priced
+    settings = {**space.settings, NUMBERS: _numbers(space, problem, arithmetic, on_chip)}
+    if space.features and problem.features > 3 and (limited or not space.size):
+        wide = problem.priced or 12 * problem.features > min(problem.flops, 2 * problem.bytes)
+        fewer = ("pool", "pca") if problem.image_shape else ("select", "pca")
+        settings[FEATURES] = (*fewer, "none") if wide else ("none", *fewer)
+        settings[COMPONENTS] = up_to(1, 64, problem.features - 1, problem.rows - 1, start=problem.flops**0.5 / 2)
+    if space.student and problem.image_shape:
+        settings[COPIES] = (40, 0) if space.weights else (0, 5)
+        settings[TAUGHT] = (False, True) if limited else (False,)
+    elif space.student and limited:
+        settings |= {COPIES: (0, 6), TAUGHT: (True,)}
+    return settings
+
+
+def _numbers(space: Space, problem: Problem, arithmetic: str | None, on_chip: bool) -> tuple[str, ...]:
+    """The kinds of arithmetic and widths of weight that can pay. Integers save bytes, but take more operations."""
+    options = ["int8", "float32"] if on_chip else ["float32"]
+    if problem.bytes < math.inf and not space.weights:
+        options = ["int8"] if space.size else ["float32", "int8"]
+    elif problem.bytes < math.inf:
+        counted = problem.flops < 2 * problem.bytes and not on_chip
+        options = ["float8", "float32", "int4"] if counted else ["int8", "int4", "int2", *["float8"] * (not on_chip)]
+    wanted = tuple(option for option in options if option.startswith(arithmetic or ""))
+    return wanted or (("int8",) if arithmetic == "int" else ("float32",))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    family: Learner
+    space: Space
+    problem: Problem
+    values: Values
+    teacher: Learner | None = None
+    exits: Values | None = None  # the `lead` and `every` of a model with prefixes
+
+    def but(self, **values: Any) -> "Recipe":
+        return replace(self, values=self.values | values)
+
+    @property
+    def fitted_on(self) -> Problem:
+        """The problem as the classifier itself meets it."""
+        fewer = self.values.get(FEATURES, "none") != "none"
+        features = self.values[COMPONENTS] if fewer else self.problem.features
+        return replace(self.problem, features=features, copies=self.values.get(COPIES, 0))
+
+    @property
+    def classifier(self) -> Any:
+        own = self.space.build(self.family, {name: self.values[name] for name in self.space.settings}, self.fitted_on)
+        return replace(own, **self.exits) if self.exits else own
+
+    @property
+    def in_floats(self) -> Learner:
+        learner, copies = self._after_features(self.classifier), self.values.get(COPIES, 0)
+        return Augmented(learner, copies, self.teacher if self.values.get(TAUGHT) else None) if copies else learner
+
+    @property
+    def learner(self) -> Learner:
+        return self._rounded(self.in_floats)
+
+    @property
+    def sketch(self) -> Learner:
+        """As costly to run as the learner, and trained in no time."""
+        own = self.classifier
+        quick = replace(own, max_steps=SKETCH_STEPS) if "max_steps" in {field.name for field in fields(own)} else own
+        return self._rounded(self._after_features(quick))
+
+    @property
+    def bytes_kept(self) -> float:
+        """About what share of the float model's bytes is left. Trees keep their links."""
+        bits = int(self.values[NUMBERS].removeprefix("float").removeprefix("int"))
+        return bits / 32 if self.space.weights or bits == 32 else 0.6
+
+    def _after_features(self, classifier: Learner) -> Learner:
+        if (kind := self.values.get(FEATURES, "none")) == "none":
+            return classifier
+        m = self.values[COMPONENTS]
+        step = (
+            Pooling(side=max(2, round((2 * m) ** 0.5))) if kind == "pool" else PCA(m) if kind == "pca" else Selection(m)
+        )
+        return Pipeline(step, classifier)
+
+    def _rounded(self, learner: Learner) -> Learner:
+        if (numbers := self.values[NUMBERS]).startswith("int"):
+            return Integer(learner, int(numbers.removeprefix("int")))
+        return Quantised(learner) if numbers == "float8" else learner

@@ -1,0 +1,207 @@
+"""The search's loop: hand out trials while there is time, combine what they found, and keep the best in view."""
+
+import math
+import zlib
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from ecc.data.prices import ColumnPrices
+from ecc.io.progress import Progress
+from ecc.learners import Integer, Learner, Tree
+from ecc.learners.preprocessing import preprocessing
+from ecc.learners.space import Problem, Range, Values
+from ecc.runs.record import Failure, Run, Status
+from ecc.searches.arms import LEAST_SECONDS, Arm, Record, next_arm
+from ecc.searches.budgets import MEANS, Budget, budgets, excess, room_within
+from ecc.searches.combinations import Averaging, Cascading
+from ecc.searches.families import COMBINERS, Families
+from ecc.searches.journal import Journal
+from ecc.searches.leaderboard import Leaderboard
+from ecc.searches.pace import Pace
+from ecc.searches.pools import Done, Pool
+from ecc.searches.recipes import COMPONENTS, settings_of, space_of
+from ecc.searches.trials import LONGER, Trial
+from ecc.searches.workshop import Outcome, Result, Task, Workshop
+
+COMBINING_AT = 0.5, 0.86  # shares of the search
+PROMOTING = 0.2, 0.76
+
+
+class Search:
+    def __init__(
+        self, shop: Workshop, families: Families, arithmetic: str | None, pace: Pace, progress: Progress
+    ) -> None:
+        self.shop, self.families, self.arithmetic, self.pace, self.progress = shop, families, arithmetic, pace, progress
+        self.budgets = budgets(shop.setting.question, shop.setting.data, "cascade" in families)
+        self.limits, self.journal = self.budgets[0].limits, Journal(shop.setting)
+        self.board, self.outcomes = Leaderboard(shop, families, self.limits), Counter[Outcome]()
+        self.arms = [arm for budget in self.budgets for arm in self._arms(budget)]
+        self.failures: dict[str, Failure] = {}
+        self._queue: list[tuple[str, Task]] = []  # these go before any further trial
+        self._combining_at = list(COMBINING_AT[pace.trials is not None :])
+        self._under_way = 0
+
+    def _arms(self, budget: Budget) -> list[Arm]:
+        setting, rows = self.shop.setting, self.shop.trainer.train
+        schema, room = setting.data.schema, room_within(budget.limits, setting.question)
+        features = preprocessing(rows, schema).map(rows.x[:1]).shape[1] if schema.columns else rows.features
+        priced = bool(ColumnPrices.of(schema.columns)) and (room["input_cost"] < math.inf or setting.question.priced)
+        problem, arms = (
+            Problem(len(rows), features, rows.classes, schema.image_shape, priced, room["flops"], room["bytes"]),
+            [],
+        )
+        for name, family in self.families.items():
+            space = None if name in COMBINERS else space_of(family, problem)
+            if space and (budget is self.budgets[0] or (space.promise >= 0.5 and space.settings)):
+                candidate = budget.name != "teacher"
+                arithmetic, on_chip = (
+                    self.arithmetic if candidate else None,
+                    candidate and bool(setting.question.target),
+                )
+                settings, seed = (
+                    settings_of(space, problem, arithmetic, on_chip),
+                    zlib.crc32(f"{name}{budget}".encode()),
+                )
+                arms.append(Arm(name, family, budget, problem, space, settings, setting.seed + seed))
+        return arms
+
+    def resume(self, runs: list[Run]) -> None:
+        """From the runs that the store has, and the trials of earlier searches with the same question."""
+        for run in runs:
+            self.board.add(self.shop.rater.rate(run))
+        arms, self.pace.runs = {arm.key: arm for arm in self.arms}, len(runs)
+        for record in self.journal.records():
+            if record.arm in arms and arms[record.arm].knows(record.values):
+                arms[record.arm].records.append(record)
+        if self.board.best:
+            self.progress.say(f"Going on from {len(runs):,} stored runs. Best: {self.board.in_words(self.board.best)}")
+
+    def is_possible(self) -> bool:
+        """Tries a tree of one split, since nothing that reads its input is smaller or quicker."""
+        if self.board.best or "tree" not in self.families:
+            return True
+        whole = self.arithmetic == "int" or (
+            self.arithmetic is None and bool(self.limits.keys() - {"flops", "input_cost"})
+        )
+        stump: Learner = Integer(Tree(leaves=2)) if whole else Tree(leaves=2)
+        rated = self.shop.rater.rate(self.shop.run(self.shop.planned(stump)), {})
+        self._note("tree", Result(Outcome.FINISHED, rated))
+        columns, figures = self.shop.setting.data.schema.columns, dict(rated.figures)
+        if figures["input_cost"] is not None:
+            figures["input_cost"] = min((column.cost or 0) + column.group_cost for column in columns)
+        return excess(figures, {name: most for name, most in self.limits.items() if figures[name] is not None}) <= 1
+
+    def go(self, pool: Pool) -> None:
+        trials, last_resort = self.pace.trials or math.inf, True
+        while self.pace.left > 0:
+            self.progress.reach(100 * self.pace.share_done)
+            pool.collect()
+            if self._combining_at and self.pace.share_done >= self._combining_at[0]:
+                self._queue_combinations()
+            if not pool.idle or self.pace.finished + self._under_way >= trials:
+                if not pool.busy and self.pace.finished >= trials:
+                    return
+            elif self._queue:
+                self._give(pool, *self._queue.pop(0), 20 * self.pace.usual)
+            elif arm := next_arm(self.arms):
+                self._give_trial(pool, arm)
+            elif pool.busy:
+                continue
+            elif self._combining_at:
+                self._combining_at = [0]
+            elif self.board.best is None and last_resort:
+                self._queue, last_resort = self._smallest(), False
+            else:
+                return
+
+    def _give(self, pool: Pool, title: str, task: Task, patience: float, then: Done | None = None) -> None:
+        def done(result: Result) -> None:
+            self._under_way -= 1
+            self.progress.drop(title)
+            self._note(title, result)
+            if then:
+                then(result)
+
+        self._under_way += 1
+        self.progress.update(title)
+        pool.give(task, self.pace.patience(patience), done)
+
+    def _give_trial(self, pool: Pool, arm: Arm) -> None:
+        promoted = arm.promotion() if PROMOTING[0] <= self.pace.share_done <= PROMOTING[1] else None
+        number, values = (None, promoted) if promoted else arm.ask()
+        seconds = self.pace.now * (LONGER if promoted else 1)
+        arm.promotions += [values] * bool(promoted)
+        arm.under_way.append(seconds)
+        trial = replace(self._trial(arm, values, seconds), bar=math.inf if promoted else arm.bar)
+        patience = max(trial.longest, self.pace.usual * LONGER) * (2.5 if promoted else 1.5)
+        self._give(pool, arm.name, trial, patience, partial(self._tell, arm, number, values, seconds))
+
+    def _trial(self, arm: Arm, values: Values, seconds: float) -> Trial:
+        folds = self.shop.setting.data.folds
+        share = 1 if folds is None else 2 / (int(folds.max()) + 2)  # of a trial's time that one fit gets
+        problem, longest = replace(arm.problem, seconds=seconds * share), LONGER * self.pace.usual * share
+        if all(own.name == arm.name for own in self.arms):  # there is nothing else to spend the time on
+            longest = math.inf
+        built = self.limits if arm.budget.name == "teacher" else arm.budget.limits
+        teacher = self.board.teacher() if values.get("teacher") else None
+        return Trial(arm.family, values, problem, arm.budget.limits, built, teacher, longest=longest)
+
+    def _tell(self, arm: Arm, number: int | None, values: Values, expected: float, result: Result) -> None:
+        arm.under_way.remove(expected)
+        seconds = max(result.seconds, LEAST_SECONDS)
+        if self.pace.trials:
+            seconds = LEAST_SECONDS if result.objective is None else expected
+        run = result.rated and result.rated.run.folder.name
+        record = Record(
+            arm.key, values, result.outcome, result.objective, seconds, run, number is None, result.cut_short
+        )
+        arm.spent += seconds
+        arm.tell(number, record, result.detail)
+        if result.outcome != Outcome.SLOW:  # a later search may have more time
+            self.journal.add(record)
+
+    def _note(self, title: str, result: Result) -> None:
+        if result.outcome == Outcome.FAILED and title not in self.failures:
+            self.failures[title] = Failure(Status.FAILED, title, result.detail)
+            self.progress.say(f"A trial of {title} failed: {result.detail}")
+        if result.rated is None:
+            self.outcomes[result.outcome] += 1
+        elif result.rated.run.folder not in self.board.rated:
+            self.pace.finished, self.pace.runs = self.pace.finished + 1, self.pace.runs + 1
+        if result.rated and self.board.add(result.rated):
+            self.progress.say(f"[{self.pace.elapsed:.0f} s] Best so far: {self.board.in_words(result.rated)}")
+            self.pace.expect_refit(
+                result.rated.run.fit_seconds, len(result.rated.run.result["facts"].get("members", ()))
+            )
+
+    def _queue_combinations(self) -> None:
+        self._combining_at.pop(0)
+        shipped = self.budgets[:1] if self.limits or self._combining_at else self.budgets
+        for pool in self.board.pools():
+            if self.arithmetic not in (None, "int" if isinstance(pool[0][0], Integer) else "float"):
+                continue
+            if "ensemble" in self.families:
+                sizes = (3,) if self._combining_at or self.limits else (6, 3)
+                self._queue += [("ensemble", Averaging(pool, self.limits, size)) for size in sizes]
+            for budget in shipped if "cascade" in self.families else ():
+                if budget.limits.keys() & set(MEANS):
+                    self._queue.append(("cascade", Cascading(pool, budget.limits)))
+
+    def _smallest(self) -> list[tuple[str, Task]]:
+        """When nothing fits, the smallest of each family that has a size, so that the nearest can be named."""
+        own = [arm for arm in self.arms if arm.budget is self.budgets[0]]
+        tasks: list[tuple[str, Task]] = []
+        for arm in [arm for arm in own if arm.space.size or not arm.space.estimate][:4] or own[:1]:
+            knobs = {name: arm.settings.get(name or "") for name in (arm.space.size, COMPONENTS, "leaves")}
+            values = arm.first_values | {str(name): own.low for name, own in knobs.items() if isinstance(own, Range)}
+            tasks.append((arm.name, replace(self._trial(arm, values, self.pace.now), limits={}, built_within={})))
+        return tasks
+
+    def setbacks(self) -> list[Failure]:
+        """What failed, and the families that were given up."""
+        given_up = (arm for arm in self.arms if arm.budget is self.budgets[0] and arm.last_miss and not arm.objectives)
+        skipped = [
+            Failure(Status.SKIPPED, arm.name, arm.last_miss) for arm in given_up if arm.name not in self.failures
+        ]
+        return [*self.failures.values(), *skipped]

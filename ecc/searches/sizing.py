@@ -1,0 +1,84 @@
+"""A candidate's costs before it is trained, and the largest size of it that fits."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ecc.data.prices import ColumnPrices
+from ecc.learners.space import Range
+from ecc.runs.store import PlannedRun
+from ecc.searches.budgets import Limits, excess
+from ecc.searches.recipes import COMPONENTS, FEATURES, Recipe
+from ecc.searches.workshop import Ended, Outcome, Workshop
+from ecc.stages.foreign import foreign_part
+
+SKETCH_ROWS = 16  # on which a sketch's C is run
+
+
+def largest(low: int, high: int, overshoot: Callable[[int], float]) -> int | None:
+    """The largest size whose overshoot, which rises with it, is at most 1. Beyond 30, one within 3% of that."""
+    if overshoot(high) <= 1:
+        return high
+    if overshoot(low) > 1:
+        return None
+    for step in range(40):
+        if high - low <= max(1, low // 30):
+            break
+        share = (1 - overshoot(low)) / (overshoot(high) - overshoot(low))
+        guess = low + share * (high - low) if step % 3 < 2 and share > 0 else math.sqrt(low * high)
+        middle = min(max(int(guess), low + max(1, low // 30)), high - 1)
+        low, high = (middle, high) if overshoot(middle) <= 1 else (low, middle)
+    return low
+
+
+def sized(recipe: Recipe, room: Limits, shop: Workshop) -> tuple[Recipe, dict[str, float]]:
+    """With its size lowered to fit the room, and failing that its features; and the costs that it should then have."""
+    if min(room.values()) == math.inf or not recipe.space.predictable:
+        return recipe, {}
+    knobs = [recipe.space.size] if recipe.space.size else []
+    knobs += [COMPONENTS] if recipe.values.get(FEATURES, "none") != "none" else []
+    for knob in knobs:
+        own = recipe.space.settings.get(knob)
+        low = int(own.low) if isinstance(own, Range) else 1
+        costs = cache(lambda size, base=recipe, knob=knob: expected(base.but(**{knob: size}), shop))
+        size = largest(low, recipe.values[knob], lambda size, costs=costs: _overshoot(costs(size), room))  # type: ignore[misc]
+        recipe = recipe.but(**{knob: size or low})
+        if size:
+            return recipe, costs(size)
+    if _overshoot(least := expected(recipe, shop), room) > 1:
+        raise Ended(Outcome.UNFIT, f"At its smallest it is {_overshoot(least, room):,.2f} times the limits.")
+    return recipe, least
+
+
+def _overshoot(costs: dict[str, float], room: Limits) -> float:
+    return excess(costs, {name: room[name] for name in costs})
+
+
+def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
+    """Those of the counted costs that can be foreseen."""
+    if recipe.space.estimate:
+        own = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
+        return {"flops": own.flops, "flops_worst": own.flops, "bytes": own.bytes * recipe.bytes_kept}
+    sketch = shop.trainer.fit(recipe.sketch)
+    if foreign_part(sketch.model) or sketch.model.branches:
+        return {}
+    flops = sketch.model.ops().flops + shop.trainer.train.classes
+    costs = {"flops": flops, "flops_worst": flops, "bytes": sketch.model.n_bytes()}
+    if prices := ColumnPrices.of(shop.setting.data.schema.columns):
+        costs["input_cost"] = float(prices(np.asarray(shop.trainer.read(sketch, shop.held[np.arange(1)])))[0])
+    return costs
+
+
+def measured_sketch(recipe: Recipe, shop: Workshop) -> dict[str, Any]:
+    """The figures of a sketch's C, which takes the flash, the RAM and about the time that the model's will."""
+    data, few = shop.setting.data, shop.held[np.arange(min(SKETCH_ROWS, len(shop.held)))]
+    with TemporaryDirectory(prefix="ecc-") as store:
+        small = replace(data, val=few, test=few, folds=None)
+        run = shop.run(PlannedRun.of(Path(store), recipe.sketch, small, shop.setting.seed))
+        return shop.rater.rate(run, {}).figures

@@ -1,0 +1,122 @@
+"""What a worker has at hand, and what it answers."""
+
+import os
+import time
+import traceback
+import warnings
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Protocol
+
+import torch
+
+from ecc.analysis.question import Question
+from ecc.data import Data, Split
+from ecc.errors import NotApplicable, explain
+from ecc.learners import Learner
+from ecc.learners.shared import SharedWork
+from ecc.runs.fitting import Fitted, Trainer
+from ecc.runs.record import Run
+from ecc.runs.store import PlannedRun
+from ecc.runs.training import stored_member, train
+from ecc.searches.rating import Rated, Rater
+from ecc.stages.hardware import full_precision
+from ecc.sweeps.memory import memory_limit
+
+
+class Outcome(StrEnum):
+    FINISHED = "finished"
+    HOPELESS = "hopeless"  # stopped early, as it would not be among the better of its kind
+    UNFIT = "unfit"  # no size of it meets the limits, or it cannot apply to this data
+    SLOW = "slow"  # not started or not finished, for lack of time
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    rated: Rated | None = None
+    objective: float | None = None
+    detail: str = ""
+    cut_short: bool = False  # with more time it would have trained for longer
+    seconds: float = 0.0
+
+
+class Ended(BaseException):
+    """Ends a task that gives no run. Like Ctrl-C, it passes through a learner's own handlers."""
+
+    def __init__(self, outcome: Outcome, detail: str = "", objective: float | None = None) -> None:
+        self.result = Result(outcome, objective=objective, detail=detail)
+
+
+class Task(Protocol):
+    def __call__(self, shop: "Workshop") -> Result: ...
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all of a search's tasks share."""
+
+    data: Data
+    question: Question
+    store: Path
+    seed: int
+    command: str | None
+
+
+@dataclass
+class Workshop:
+    setting: Setting
+    device: torch.device
+    shared: SharedWork = field(default_factory=SharedWork)
+    deadline: float | None = None
+
+    @cached_property
+    def rater(self) -> Rater:
+        return Rater(self.setting.question, self.setting.data)
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        return Trainer(self.setting.data, self.setting.seed, self.device, self.shared, self.check_time)
+
+    @property
+    def held(self) -> Split:
+        """The rows that choose."""
+        return self.setting.data.val if self.setting.data.folds is None else self.setting.data.train
+
+    def check_time(self, doing: str = "") -> None:
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            raise Ended(Outcome.SLOW, "It ran out of time.")
+
+    def planned(self, learner: Learner) -> PlannedRun:
+        return PlannedRun.of(self.setting.store, learner, self.setting.data, self.setting.seed)
+
+    def fit(self, learner: Learner) -> Fitted:
+        """As its run would be, but not scored or stored."""
+        return self.trainer.fit(learner, partial(stored_member, self.planned(learner), self.trainer), self.held.y)
+
+    def run(self, planned: PlannedRun) -> Run:
+        return planned.finished() or train(
+            planned, self.device, self.shared, self.check_time, False, self.setting.command
+        )
+
+    def do(self, task: Task, seconds: float | None) -> Result:
+        """Whatever goes wrong is a result. A model's warnings are kept with its run."""
+        start = time.monotonic()
+        self.deadline = None if seconds is None else start + seconds
+        try:
+            with memory_limit(), full_precision(), warnings.catch_warnings(action="ignore"):
+                result = task(self)
+        except Ended as ended:
+            result = ended.result
+        except (Exception, SystemExit) as error:
+            if os.environ.get("HYDRA_FULL_ERROR"):
+                traceback.print_exc()
+            result = Result(
+                Outcome.UNFIT if isinstance(error, NotApplicable) else Outcome.FAILED, detail=explain(error)
+            )
+            if "memory" in result.detail:
+                self.shared.clear()
+        return replace(result, seconds=time.monotonic() - start)

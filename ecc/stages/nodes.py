@@ -1,0 +1,181 @@
+"""Decision trees as flat arrays, and finding a row's leaves in them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ecc.cost import Ops
+from ecc.stages.base import Stage
+from ecc.stages.elementwise import BLANK, TINY
+from ecc.stages.paths import MOST_LEAVES, Paths, paths_from
+
+# What a node tests its value for. A blank fails every test, and so does a category that training did not see.
+ABOVE, AT_MOST, EQUAL, AMONG = range(4)
+
+
+class Nodes(Stage):
+    """Node i goes to `branch[i, 1]` if x[feature[i]] passes its test, and otherwise to `branch[i, 0]`.
+
+    A negative branch or root b is a leaf, which holds the number -1 - b. Without `test`, all test for being `ABOVE`
+    their threshold. The threshold of an `AMONG` is the number s of a set of categories, which has a bit for each
+    code in the bytes `sets[starts[s] : starts[s + 1]]`.
+    """
+
+    feature: Tensor
+    threshold: Tensor
+    branch: Tensor
+    roots: Tensor
+    test: Tensor | None
+    sets: Tensor | None
+    starts: Tensor | None
+
+    def __init__(
+        self,
+        feature: Tensor,
+        threshold: Tensor,
+        branch: Tensor,
+        roots: Tensor,
+        test: Tensor | None = None,
+        sets: Tensor | None = None,
+        starts: Tensor | None = None,
+    ) -> None:
+        tests = {} if test is None else {"test": test, "sets": sets, "starts": starts}
+        super().__init__(feature=feature, threshold=threshold, branch=branch, roots=roots, **tests)
+        if test is None:
+            self.test = self.sets = self.starts = None
+        self._paths: dict[torch.device, Paths | None] = {}
+        self._tests: dict[torch.device, Tests] = {}
+
+    def with_tests(self, blank_right: np.ndarray, set_of: np.ndarray, sets: Sequence[np.ndarray]) -> "Nodes":
+        """Plain nodes, of which some are to send a blank to the right, and some to split on categories.
+
+        Where `set_of` is not -1, the codes `sets[set_of]` go one way, and all other values go with the blanks.
+        """
+        if not blank_right.any() and not (set_of >= 0).any():
+            return self
+        numbers: dict[bytes, int] = {}
+        kinds, limits = np.full(len(sets) + 1, EQUAL), np.zeros(len(sets) + 1, dtype=np.float32)
+        for i in np.unique(set_of[set_of >= 0]):
+            if len(codes := sets[i]) == 1:
+                limits[i] = codes[0]
+            else:
+                bits = np.packbits(np.bincount(codes, minlength=1) > 0, bitorder="little").tobytes()
+                kinds[i], limits[i] = AMONG, numbers.setdefault(bits, len(numbers))
+        branch = self.branch.cpu().numpy()
+        arrays = {
+            "test": np.where(set_of >= 0, kinds[set_of], np.where(blank_right, AT_MOST, ABOVE)),
+            "threshold": np.where(set_of >= 0, limits[set_of], self.threshold.cpu().numpy()),
+            "branch": np.where(blank_right[:, None], branch[:, ::-1], branch),
+        }
+        if numbers:
+            arrays |= {"sets": np.array([*b"".join(numbers)]), "starts": np.cumsum([0, *map(len, numbers)])}
+        return self.replace(**{name: torch.from_numpy(own).to(self.roots.device) for name, own in arrays.items()})
+
+    def tests(self) -> "Tests":
+        if self.roots.device not in self._tests:
+            self._tests[self.roots.device] = Tests.of(self)
+        return self._tests[self.roots.device]
+
+    def passes(self, values: Tensor, node: Tensor) -> Tensor:
+        """`node` broadcasts over `values`."""
+        return values > self.threshold.take(node) if self.test is None else self.tests()(values, node)
+
+    def walk(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
+        """Each row's leaf in each of these trees, and the comparisons on the way."""
+        if x.device not in self._paths:
+            self._paths[x.device] = self._small_trees()
+        paths = self._paths[x.device]
+        return paths(x.float(), trees, self.passes) if paths else self.step_by_step(x, trees)
+
+    def _small_trees(self) -> Paths | None:
+        if not 0 < len(self.feature) < MOST_LEAVES * len(self.roots) or int(self.depths().max()) >= MOST_LEAVES:
+            return None
+        branch = self.branch.tolist()
+        trees = [list(paths_from(root, branch, {})) for root in self.roots.tolist()]
+        return Paths(trees, self.feature) if max(map(len, trees)) <= MOST_LEAVES else None
+
+    def step_by_step(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
+        """As `walk`, with nothing to prepare."""
+        leaves = self.roots[trees].repeat(len(x))
+        depths = torch.zeros_like(leaves)
+        for depth, (place, _, node) in enumerate(self._steps(x, leaves.clone()), start=1):
+            leaves.index_copy_(0, place, node)
+            depths.index_fill_(0, place, depth)
+        return (-1 - leaves).view(len(x), -1), depths.view(len(x), -1)
+
+    def columns_read(self, x: Tensor, first: int, walked: Tensor) -> Tensor:
+        """A mask like `x`, of the values that are tested when each row walks so many trees from the `first` on."""
+        roots = self.roots[first : first + int(walked.max())]
+        unwalked = torch.arange(len(roots), device=x.device) >= walked[:, None]
+        read = torch.zeros(x.numel(), dtype=torch.bool, device=x.device)
+        for _, cell, _ in self._steps(x, torch.where(unwalked, -1, roots).flatten()):
+            read.index_fill_(0, cell, True)
+        return read.view(x.shape)
+
+    def _steps(self, x: Tensor, roots: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """For each level: the places in `roots` (rows × trees) that go on, the cells that they test, and where to."""
+        place = (roots >= 0).nonzero()[:, 0]
+        node, start = roots[place], place // max(len(roots) // len(x), 1) * x.shape[1]
+        values, branch = x.reshape(-1), self.branch.view(-1)
+        while len(place):
+            cell = self.feature.index_select(0, node).add_(start)
+            node = branch.index_select(0, 2 * node + self.passes(values.index_select(0, cell), node))
+            yield place, cell, node
+            going = (node >= 0).nonzero()[:, 0]
+            if len(going) < len(place):
+                place, node, start = (own.index_select(0, going) for own in (place, node, start))
+
+    def depths(self) -> Tensor:
+        """Each tree's longest path."""
+        depths = torch.zeros_like(self.roots)
+        node, tree, depth = self.roots, torch.arange(len(self.roots), device=self.roots.device), 0
+        while len(node):
+            depths.index_fill_(0, tree, depth)
+            inner = node >= 0
+            node, tree, depth = self.branch[node[inner]].flatten(), tree[inner].repeat_interleave(2), depth + 1
+        return depths
+
+    def ops(self) -> Ops:
+        return Ops(cmp=int(self.depths().sum()))
+
+
+@dataclass(frozen=True)
+class Tests:
+    """Every kind of test in one form, for batches: a value passes if it is above `low`, at most `high`, and a member.
+
+    `members` has a row for each set, with a column for each code, and a last row for the nodes that have no set.
+    """
+
+    low: Tensor
+    high: Tensor
+    members: Tensor
+    row: Tensor  # where each node's row starts in the flattened `members`
+
+    @classmethod
+    def of(cls, nodes: Nodes) -> "Tests":
+        assert nodes.test is not None
+        sets = [] if nodes.sets is None or nodes.starts is None else nodes.sets.split(nodes.starts.diff().tolist())
+        members = np.zeros((len(sets) + 1, 8 * max(map(len, sets), default=1)), dtype=bool)
+        for row, own in zip(members, sets):
+            row[: 8 * len(own)] = np.unpackbits(own.cpu().numpy().astype(np.uint8), bitorder="little")
+        members[-1], width = True, members.shape[1]
+        test, limit = nodes.test.cpu().numpy(), nodes.threshold.float().cpu().numpy()
+        least = -math.inf if nodes.threshold.is_floating_point() else BLANK
+        code = np.where(test == AMONG, 0, limit)
+        just_under = np.minimum(np.nextafter(code, np.float32(-math.inf)), code - np.float32(TINY))
+        low = np.select([test == ABOVE, test == AT_MOST], [limit, np.float32(least)], just_under)
+        high = np.select([test == ABOVE, test == AMONG], [np.float32(math.inf), np.float32(width - 1)], limit)
+        row = np.where(test == AMONG, limit, len(sets)).astype(np.int64) * width
+        return cls(*(torch.from_numpy(own).to(nodes.roots.device) for own in (low, high, members, row)))
+
+    def __call__(self, values: Tensor, node: Tensor) -> Tensor:
+        values = values.float()
+        passed = (values > self.low.take(node)) & (values <= self.high.take(node))
+        if len(self.members) == 1:
+            return passed
+        code = values.nan_to_num().clamp_(0, self.members.shape[1] - 1).long()
+        return passed & self.members.take(code.add_(self.row.take(node)))
