@@ -1,5 +1,6 @@
 """Where a search's tasks are done: in this process, or by workers."""
 
+import math
 import pickle
 import shutil
 import threading
@@ -9,21 +10,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 import joblib
 
 from ecc.errors import EccError, explain
 from ecc.io.files import write_bytes
-from ecc.searches.supervisor import DIED, OPEN, OVERRAN, PAUSE, SETTING, Supervisors
+from ecc.searches.supervisor import OPEN, PAUSE, SETTING, Supervisors
 from ecc.searches.workshop import Outcome, Result, Setting, Task, Workshop
 from ecc.sweeps.workers import Workers, gpus_for
 
 Done = Callable[[Result], None]
-LOST = {
-    DIED: Result(Outcome.FAILED, detail="Its process died, perhaps for lack of memory."),
-    OVERRAN: Result(Outcome.SLOW, detail="It ran out of time."),
-}
+GRACE = 3  # seconds that a task gets to notice its deadline
+DIED = Result(Outcome.FAILED, detail="Its process died, perhaps for lack of memory.")
+OVERRAN = Result(Outcome.SLOW, detail="It ran out of time.")
 
 
 class Pool(Protocol):
@@ -56,11 +57,11 @@ class Here:
 
 
 class Supervised:
-    def __init__(self, supervisors: Supervisors) -> None:
-        self.folder, self.count = supervisors.folder, len(supervisors.numbers)
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.free: list[int] = []
-        self.given: dict[int, tuple[Done, float]] = {}
-        self.errors: list[BaseException] = []
+        self.given: dict[int, tuple[Done, float, float]] = {}  # with when it began, and when it is to be killed
+        self.errors: list[Exception] = []
 
     @property
     def idle(self) -> bool:
@@ -71,9 +72,10 @@ class Supervised:
         return bool(self.given)
 
     def give(self, task: Task, seconds: float | None, done: Done) -> None:
-        self.given[index := self.free.pop()] = done, time.monotonic()
-        portable = pickle.dumps(joblib.wrap_non_picklable_objects(task, keep_wrapper=False))
-        write_bytes(self.folder / f"{index}.task", pickle.dumps((seconds, portable)))
+        index, now = self.free.pop(), time.monotonic()
+        self.given[index] = done, now, math.inf if seconds is None else now + seconds + GRACE
+        portable = joblib.wrap_non_picklable_objects(task, keep_wrapper=False)  # a notebook may define a learner
+        write_bytes(self.folder / f"{index}.task", pickle.dumps((portable, seconds)))
 
     def collect(self) -> None:
         if self.errors:
@@ -83,11 +85,17 @@ class Supervised:
         for path in paths:
             index, answer = int(path.stem), path.read_bytes()
             path.unlink()
-            self.free += [index] * (index not in self.free)
             if index in self.given:
-                done, start = self.given.pop(index)
-                lost = LOST.get(answer or DIED)  # a cluster may start a task again
-                done(replace(lost, seconds=time.monotonic() - start) if lost else pickle.loads(answer))
+                self._end(index, pickle.loads(answer) if answer else DIED)
+            if index not in self.free and not (answer and path.with_suffix(".kill").exists()):
+                self.free.append(index)
+        for index in [index for index, (*_, end) in self.given.items() if time.monotonic() > end]:
+            write_bytes(self.folder / f"{index}.kill", b"")
+            self._end(index, OVERRAN)
+
+    def _end(self, index: int, result: Result) -> None:
+        done, start, _ = self.given.pop(index)
+        done(replace(result, seconds=result.seconds or time.monotonic() - start))
 
 
 @contextmanager
@@ -99,7 +107,7 @@ def supervised(setting: Setting, count: int, device: str, seconds: float, launch
     devices = [f"cuda:{i % gpus}" if gpus > 1 else device for i in range(count)]
     threads = None if remote else max(1, joblib.cpu_count() // count)
     supervisors = Supervisors(folder, [[i] for i in range(count)], devices, threads, time.time() + seconds)
-    pool = Supervised(supervisors)
+    pool = Supervised(folder)
 
     def guarded(life: Callable[[], None]) -> None:
         try:

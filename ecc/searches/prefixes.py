@@ -38,10 +38,14 @@ class Trace:
     paid: np.ndarray  # for columns
     y: np.ndarray
     worst: np.ndarray  # FLOPs, for each number of rounds
+    bytes: np.ndarray  # likewise, on the low side
     votes: bool  # it is a forest, whose FLOPs hold its exit tests already
 
     @classmethod
-    def of(cls, model: Chain, x: Tensor, y: np.ndarray, classes: int, prices: ColumnPrices | None) -> "Trace":
+    def of(
+        cls, model: Chain, x: Tensor, y: np.ndarray, classes: int, prices: ColumnPrices | None, whole: bool
+    ) -> "Trace":
+        """`whole` says that it will be turned into integers."""
         *before, trees = model.stages
         votes, each = isinstance(trees, Forest), trees_a_round(trees)
         step = math.ceil(len(x) * classes * len(trees.nodes.roots) / each / MOST_SCORES)
@@ -54,19 +58,28 @@ class Trace:
             worst[1:] += 5
         flops, worst = (fixed + own.cumsum(axis=0, dtype=np.float32)[each - 1 :: each] for own in (work, worst))
         paid = _paid(trees, x, each, prices) if prices and not before else np.zeros_like(flops)
-        return cls(scores, flops, paid, y[::step], worst, votes)
+        return cls(scores, flops, paid, y[::step], worst, _bytes(trees, whole)[each - 1 :: each], votes)
 
     @classmethod
     def joined(cls, folds: Sequence["Trace"]) -> "Trace":
         rounds = min(len(own.worst) for own in folds)
         names = "scores", "flops", "paid"
         scores, flops, paid = (np.concatenate([getattr(own, name)[:rounds] for own in folds], axis=1) for name in names)
-        worst = np.max([own.worst[:rounds] for own in folds], axis=0)
-        return cls(scores, flops, paid, np.concatenate([own.y for own in folds]), worst, folds[0].votes)
+        worst, size = (np.mean([getattr(own, name)[:rounds] for own in folds], axis=0) for name in ("worst", "bytes"))
+        return cls(scores, flops, paid, np.concatenate([own.y for own in folds]), worst, size, folds[0].votes)
 
 
 def trees_a_round(trees: Forest | Trees) -> int:
     return 1 if isinstance(trees, Forest) else len(trees.column.unique())
+
+
+def _bytes(trees: Forest | Trees, whole: bool) -> np.ndarray:
+    """For each number of trees. A node has a column, a threshold and two links; a boosted leaf has a value."""
+    roots, count = trees.nodes.roots.cpu().numpy(), len(trees.nodes.feature)
+    starts = np.minimum.accumulate(np.append(np.where(roots < 0, count, roots), count)[::-1])[::-1]
+    nodes, link = starts[1:], np.where(starts[1:] < 128, 1, 2)
+    leaves = 0 if isinstance(trees, Forest) else nodes + np.arange(len(roots))
+    return nodes * (1 + (1.7 if whole else 4) + 2 * link) + leaves * (1 if whole else 4) + np.arange(len(roots)) + 1.0
 
 
 def _votes(leaves: np.ndarray, classes: int) -> np.ndarray:
@@ -89,7 +102,7 @@ def _paid(trees: Forest | Trees, x: Tensor, each: int, prices: ColumnPrices) -> 
 
 
 def best_prefix(trace: Trace, room: Limits, rater: Rater) -> Prefix | None:
-    """The best that is within the room's FLOPs and input cost, if any is."""
+    """The best that is within the room, if any is."""
     true, leads = np.stack([margins(own, trace.y) for own in trace.scores]), _leads(trace.scores)
     plain = trace.votes or not (rater.metric or rater.rule)
     losses = np.stack([*map(blurred_errors, true)]) if plain else np.logaddexp(0, -true)
@@ -102,6 +115,7 @@ def best_prefix(trace: Trace, room: Limits, rater: Rater) -> Prefix | None:
         if lead:
             tests[every::every] = test * means.going[every - 1 :: every][: len(tests[every::every])].mean(axis=1)
         costs = {"flops": means(trace.flops) + tests.cumsum(), "flops_worst": trace.worst + test * (tests > 0).cumsum()}
+        costs["bytes"] = trace.bytes
         costs |= {"input_cost": means(trace.paid)} if trace.paid.any() else {}
         if not len(fitting := np.flatnonzero(np.all([own <= room[name] for name, own in costs.items()], axis=0))):
             continue

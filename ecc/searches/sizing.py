@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ecc.data.prices import ColumnPrices
+from ecc.errors import NotApplicable
 from ecc.learners.space import Range
 from ecc.runs.store import PlannedRun
 from ecc.searches.budgets import Limits, excess
-from ecc.searches.recipes import COMPONENTS, FEATURES, Recipe
+from ecc.searches.recipes import COMPONENTS, FEATURES, NUMBERS, Recipe
 from ecc.searches.workshop import Ended, Outcome, Workshop
 from ecc.stages.foreign import foreign_part
 
@@ -65,7 +66,10 @@ def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
     if recipe.space.estimate:
         own = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
         return {"flops": own.flops, "flops_worst": own.flops, "bytes": own.bytes * recipe.bytes_kept}
-    sketch = shop.trainer.fit(recipe.sketch)
+    try:
+        sketch = shop.trainer.fit(recipe.sketch)
+    except NotApplicable:  # bits=8 gains nothing on the smallest
+        sketch = shop.trainer.fit(recipe.but(**{NUMBERS: "float32"}).sketch)
     if foreign_part(sketch.model) or sketch.model.branches:
         return {}
     flops = sketch.model.ops().flops + shop.trainer.train.classes

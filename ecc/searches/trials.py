@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ecc.runs.validation import fold_trainers
 from ecc.searches.budgets import COUNTED, Limits, excess, room_within, tightened
 from ecc.searches.prefixes import Prefix, Trace, best_prefix
 from ecc.searches.recipes import Recipe, space_of
-from ecc.searches.sizing import largest, measured_sketch, sized
+from ecc.searches.sizing import measured_sketch, sized
 from ecc.searches.workshop import Ended, Outcome, Result, Workshop
 
 ATTEMPTS = 4  # at getting within the limits
@@ -74,34 +73,46 @@ class Trial:
         self, recipe: Recipe, room: Limits, shop: Workshop, cut_short: bool
     ) -> tuple[Recipe, dict[str, float], bool]:
         """Grows the model in steps while that pays. Gives the best prefix, its costs, and whether it was cut short."""
-        size = str(recipe.space.size)
-        most, rounds, before = getattr(recipe.classifier, size), FIRST_ROUNDS, math.inf
-        weigh = cache(lambda n: shop.fit(recipe.but(**{size: n}).learner).model.n_bytes())
+        size, before = str(recipe.space.size), math.inf
+        most, cheap = (getattr(own.classifier, size) for own in (recipe, _with_time(recipe, 0.25)))
+        rounds = int(min(cheap, max(room["flops"] / 4, 8), FIRST_ROUNDS))
         while True:
             rounds = most if 1.5 * rounds > most else rounds
-            fitting = largest(1, rounds, lambda n: weigh(n) / room["bytes"]) if room["bytes"] < math.inf else rounds
-            if not fitting or not (best := _scan(recipe.but(**{size: fitting}), room, shop)):
-                raise Ended(Outcome.UNFIT, "Even its first trees break the limits.")
-            gaining = fitting == rounds and best.rounds >= STILL_GAINING * rounds
+            trace = _trace(recipe.but(**{size: rounds}), shop)
+            best = _within_bytes(recipe, trace, room, shop, self.bar)
+            gaining = best.rounds >= STILL_GAINING * rounds and best.costs["bytes"] < STILL_GAINING * room["bytes"]
             if rounds == most or not gaining or 2 * best.objective - before > self.bar:
                 break
             rounds, before = GROWTH * rounds, best.objective
         if best.objective > self.bar:
             raise Ended(Outcome.HOPELESS, objective=best.objective)
-        costs = best.costs | ({"bytes": weigh(best.rounds)} if room["bytes"] < math.inf else {})
-        return replace(recipe.but(**{size: best.rounds}), exits=best.exits), costs, cut_short and gaining
+        return replace(recipe.but(**{size: best.rounds}), exits=best.exits), best.costs, cut_short and gaining
+
+
+def _within_bytes(recipe: Recipe, trace: Trace, room: Limits, shop: Workshop, bar: float) -> Prefix:
+    """A prefix's bytes are first taken to be the fewest that it could have. One that is promising is then weighed."""
+    for _ in range(ATTEMPTS):
+        if not (best := best_prefix(trace, room, shop.rater)):
+            break
+        if best.objective > bar or room["bytes"] > 2.5 * best.costs["bytes"]:
+            return best
+        weighed = shop.fit(recipe.but(**{str(recipe.space.size): best.rounds}).learner).model.n_bytes()
+        if weighed <= room["bytes"]:
+            return replace(best, costs=best.costs | {"bytes": weighed})
+        trace = replace(trace, bytes=trace.bytes * weighed / best.costs["bytes"])
+    raise Ended(Outcome.UNFIT, "Even its first trees break the limits.")
 
 
 def _with_time(recipe: Recipe, factor: float) -> Recipe:
     return replace(recipe, problem=replace(recipe.problem, seconds=factor * recipe.problem.seconds))
 
 
-def _scan(recipe: Recipe, room: Limits, shop: Workshop) -> Prefix | None:
+def _trace(recipe: Recipe, shop: Workshop) -> Trace:
     whole, prices, traces = shop.trainer, ColumnPrices.of(shop.setting.data.schema.columns), []
     folded = shop.setting.data.folds is not None
     for part, rows in fold_trainers(whole) if folded else [(whole, np.ones(len(shop.held), dtype=bool))]:
         model = (part.fit if folded else shop.fit)(recipe.in_floats).model
         held = shop.held[rows & (whole.places[shop.held.y] >= 0)]
-        trace = Trace.of(model, part.put(held.x), held.y, len(part.present), prices)
+        trace = Trace.of(model, part.put(held.x), held.y, len(part.present), prices, recipe.bytes_kept < 1)
         traces.append(replace(trace, scores=part.widen(trace.scores)))
-    return best_prefix(Trace.joined(traces), room, shop.rater)
+    return Trace.joined(traces)

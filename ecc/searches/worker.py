@@ -1,33 +1,41 @@
-"""Inside a worker's process."""
+"""A worker's process, which its supervisor starts."""
 
 import gc
-import os
 import pickle
-
-import joblib
-import torch
-from threadpoolctl import threadpool_limits
-
-from ecc.searches.supervisor import SETTING, Supervisors
-from ecc.searches.workshop import Workshop
-from ecc.stages.hardware import pick_device
-from ecc.sweeps.batches import end_with
-from ecc.sweeps.memory import reuse_freed_memory
-
-_shops: list[Workshop] = []  # this process's one
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
 
 
-def start(supervisors: Supervisors, index: int, parent: int) -> bytes:
-    end_with(parent)
-    threads = supervisors.threads or int(os.environ.get("SLURM_CPUS_PER_TASK") or torch.get_num_threads())
-    torch.set_num_threads(threads)
-    threadpool_limits(threads)
-    reuse_freed_memory()
-    setting = joblib.load(supervisors.folder / SETTING, mmap_mode="c")
-    _shops.append(Workshop(setting, pick_device(supervisors.devices[index])))
+def work(folder: Path, index: str, device: str, parent: int) -> None:
+    gc.disable()  # the imports are quicker so
+    import joblib
+
+    from ecc.searches.supervisor import PAUSE, SETTING
+    from ecc.searches.workshop import Workshop
+    from ecc.stages.hardware import pick_device
+    from ecc.sweeps.batches import end_with
+    from ecc.sweeps.memory import reuse_freed_memory
+
     gc.freeze()
-    return b""
+    gc.enable()
+    end_with(parent)
+    reuse_freed_memory()
+    shop = Workshop(joblib.load(folder / SETTING, mmap_mode="c"), pick_device(device))
+    task, scratch, answer = folder / f"{index}.task", folder / f"{index}.partial", b""
+    task.unlink(missing_ok=True)  # it was for a process that is dead
+    task.with_suffix(".started").touch()
+    while True:
+        scratch.write_bytes(answer)
+        scratch.replace(task.with_suffix(".result"))
+        while not task.exists():
+            time.sleep(PAUSE)
+        content = task.read_bytes()
+        task.unlink()
+        answer = pickle.dumps(shop.do(*pickle.loads(content)))
 
 
-def do(task: bytes, seconds: float | None) -> bytes:
-    return pickle.dumps(_shops[0].do(pickle.loads(task), seconds))
+if __name__ == "__main__":
+    with suppress(FileNotFoundError):  # the folder goes when the search is over
+        work(Path(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4]))

@@ -138,7 +138,7 @@ def _binned(train: Rows, bins: int) -> tuple[Any, list[float]]:
     logs = np.log(np.bincount(y, minlength=train.classes) / len(y))
     start = logs[1:] - logs[0] if train.classes == 2 else logs - logs.mean()
     if train.soft is not None and train.classes == 2:
-        y, real = train.soft.softmax(dim=1)[:, 1].cpu().numpy(), y[: train.originals]
+        y, real = train.soft.softmax(dim=1)[:, 1].cpu().numpy().copy(), y[: train.originals]
         y[: len(real)] = (y[: len(real)] + real) / 2
     coded = [i for i, column in enumerate(train.columns) if column.categories is not None]
     settings = {"max_bin": bins, "min_data_in_bin": 1, "feature_pre_filter": False, "verbose": -1}
