@@ -16,7 +16,7 @@ from ecc.learners.space import Problem, Range, Space, Values, short
 from ecc.searches.budgets import Budget
 from ecc.searches.workshop import Outcome
 
-RANDOM_TRIALS = 5
+RANDOM_TRIALS = 2  # few, since the first is a good guess and many arms get only a handful
 UNFIT = 1e9  # the objective of what gave no model; the sampler goes by rank alone
 LEAST_SECONDS = 0.2  # that any trial is charged
 BAR = 0.35  # a trial must promise to be in this share of the best of its arm
@@ -95,6 +95,8 @@ class Arm:
             self._study.tell(number, state=optuna.trial.TrialState.FAIL)
         elif number is not None:
             self._study.tell(number, UNFIT if record.objective is None else record.objective)
+        if self.space.size and not self.records and record.outcome == Outcome.SLOW:  # it also did shared work
+            self._study.enqueue_trial(self.first_values)
         repeated = record.run is not None and any(own.run == record.run for own in self.records)
         self.misses, self.last_miss = (self.misses + 1, detail) if record.objective is None or repeated else (0, "")
         self.records.append(record)
@@ -130,7 +132,8 @@ class Arm:
         """It falls with the gap to the budget's best, and the faster the more trials have shown that gap."""
         if not (own := self.objectives):
             return self.space.promise
-        gap = (min(own) - best) / (0.1 * best + 0.002)
+        untuned = (self.space.promise / len(own)) ** 2 / 2  # the share that further trials may yet take off
+        gap = (min(own) - best) / ((0.1 + untuned) * best + 0.002)
         return max(self.space.promise, 0.5 / (1 + gap)) * (0.02 + 1 / (1 + (gap * math.sqrt(len(own))) ** 2))
 
 

@@ -37,7 +37,7 @@ from ecc.targets import compiler
 
 DEFAULT_SECONDS = 300
 FOLDS = 5
-FEW_ROWS, FEW_OF_A_CLASS, FEW_GROUPS = 1000, 100, 10  # among the validation rows
+FEW_ROWS, FEW_IMAGES, FEW_OF_A_CLASS, FEW_GROUPS = 2000, 1000, 100, 10  # among the validation rows
 MOST_WORKERS = 16  # by default; each holds torch and a copy of the rows
 A_YEAR = 3e7
 
@@ -154,23 +154,26 @@ def carry_out(
 
 def _validated(data: Data, folds: bool | str, question: Question, progress: Progress) -> Data:
     """With folds in place of validation rows that are too few to choose among hundreds of trials."""
-    if data.folds is None and folds is not False and not data.by_time:
-        groups = None if data.groups is None else np.unique(data.groups[np.isin(rejoined(data).index, data.val.index)])
-        rare = question.metric != "error" or question.limit.false_alarms is not None or question.ruled
-        rarest = np.bincount(data.val.y, minlength=len(data.classes))[np.unique(data.train.y)].min()
-        few = (
-            len(data.val) < FEW_ROWS
-            or (rare and rarest < FEW_OF_A_CLASS)
-            or (groups is not None and len(groups) < FEW_GROUPS)
-        )
-        most = len(data.train) if data.groups is None else len(np.unique(data.groups))
-        if most > 1 and (folds is True or not len(data.val) or (few and "data.val" not in data.source)):
-            data = with_folds(data, min(FOLDS, most))
-            progress.say(
-                f"Choosing by {data.source['data.folds']} folds of all {len(data.train):,} rows that are not test rows."
-            )
+    units = len(data.train) if data.groups is None else len(np.unique(data.groups))
+    possible = data.folds is None and not data.by_time and units > 1
+    if possible and (_too_few(data, question) if folds == "auto" else folds):
+        data = with_folds(data, min(FOLDS, units))
+        progress.say(f"Choosing by {min(FOLDS, units)} folds of the {len(data.train):,} rows that are not test rows.")
     require(len(data.val) or data.folds is not None, "A search needs rows to choose by. Set data.val above 0.")
     return data
+
+
+def _too_few(data: Data, question: Question) -> bool:
+    """A share that the user has set is kept."""
+    if "data.val" in data.source or "per_class" in data.variant:
+        return not len(data.val)
+    if data.groups is not None:
+        held = data.groups[np.isin(rejoined(data).index, data.val.index)]
+        if len(np.unique(held)) < FEW_GROUPS:
+            return True
+    by_class = question.metric != "error" or question.limit.false_alarms is not None or question.ruled
+    rarest = np.bincount(data.val.y, minlength=len(data.classes))[np.unique(data.train.y)].min()
+    return len(data.val) < (FEW_IMAGES if data.image_shape else FEW_ROWS) or (by_class and rarest < FEW_OF_A_CLASS)
 
 
 def _pool(plan: Plan, pace: Pace, shop: Workshop) -> AbstractContextManager[Pool]:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 TRIALS_IN_A_ROW = 80  # that one worker should have time for
-REPORT_SECONDS, REPORT_SECONDS_A_RUN = 2.5, 0.008
+REPORT_SECONDS, REPORT_SECONDS_A_RUN = 3.5, 0.008
 LEAST_PATIENCE = 6  # seconds; a worker's first trial also imports libraries
 
 
@@ -50,7 +50,7 @@ class Pace:
 
     def patience(self, expected: float) -> float | None:
         """Seconds after which a task is given up."""
-        return None if self.time is None else min(self.left, max(expected, LEAST_PATIENCE))
+        return None if self.time is None else min(self.left, max(expected, LEAST_PATIENCE, self.time / 8))
 
     def expect_refit(self, fit_seconds: float, members: int) -> None:
         """Keeps time for refitting the best so far. A member may be a promoted trial."""

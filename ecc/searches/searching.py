@@ -72,7 +72,7 @@ class Search:
             self.board.add(self.shop.rater.rate(run))
         arms, self.pace.runs = {arm.key: arm for arm in self.arms}, len(runs)
         for record in self.journal.records():
-            if record.arm in arms and arms[record.arm].knows(record.values):
+            if record.outcome != Outcome.SLOW and record.arm in arms and arms[record.arm].knows(record.values):
                 arms[record.arm].records.append(record)
         if self.board.best:
             self.progress.say(f"Going on from {len(runs):,} stored runs. Best: {self.board.in_words(self.board.best)}")
@@ -130,11 +130,11 @@ class Search:
     def _give_trial(self, pool: Pool, arm: Arm) -> None:
         promoted = arm.promotion() if PROMOTING[0] <= self.pace.share_done <= PROMOTING[1] else None
         number, values = (None, promoted) if promoted else arm.ask()
-        seconds = self.pace.now * (LONGER if promoted else 1)
+        seconds = self.pace.now * (LONGER * (1 if self.shop.setting.data.folds is None else 0.6) if promoted else 1)
         arm.promotions += [values] * bool(promoted)
         arm.under_way.append(seconds)
         trial = replace(self._trial(arm, values, seconds), bar=math.inf if promoted else arm.bar)
-        patience = max(trial.longest, self.pace.usual * LONGER) * (2.5 if promoted else 1.5)
+        patience = max(trial.longest, self.pace.usual * LONGER) * (3 if promoted else 1.5)
         self._give(pool, arm.name, trial, patience, partial(self._tell, arm, number, values, seconds))
 
     def _trial(self, arm: Arm, values: Values, seconds: float) -> Trial:
@@ -158,8 +158,7 @@ class Search:
         )
         arm.spent += seconds
         arm.tell(number, record, result.detail)
-        if result.outcome != Outcome.SLOW:  # a later search may have more time
-            self.journal.add(record)
+        self.journal.add(record)
 
     def _note(self, title: str, result: Result) -> None:
         if result.outcome == Outcome.FAILED and title not in self.failures:

@@ -19,7 +19,7 @@ from ecc.searches.recipes import COMPONENTS, FEATURES, NUMBERS, Recipe
 from ecc.searches.workshop import Ended, Outcome, Workshop
 from ecc.stages.foreign import foreign_part
 
-SKETCH_ROWS = 16  # on which a sketch's C is run
+EMULATED_ROWS = 16  # on which a sketch's C is run
 
 
 def largest(low: int, high: int, overshoot: Callable[[int], float]) -> int | None:
@@ -31,8 +31,8 @@ def largest(low: int, high: int, overshoot: Callable[[int], float]) -> int | Non
     for step in range(40):
         if high - low <= max(1, low // 30):
             break
-        share = (1 - overshoot(low)) / (overshoot(high) - overshoot(low))
-        guess = low + share * (high - low) if step % 3 < 2 and share > 0 else math.sqrt(low * high)
+        under, over = (math.log(max(overshoot(size), 1e-9)) for size in (low, high))
+        guess = low * (high / low) ** (-under / (over - under) if step % 3 < 2 else 0.5)
         middle = min(max(int(guess), low + max(1, low // 30)), high - 1)
         low, high = (middle, high) if overshoot(middle) <= 1 else (low, middle)
     return low
@@ -67,21 +67,21 @@ def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
         own = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
         return {"flops": own.flops, "flops_worst": own.flops, "bytes": own.bytes * recipe.bytes_kept}
     try:
-        sketch = shop.trainer.fit(recipe.sketch)
+        sketch = shop.sketcher.fit(recipe.sketch)
     except NotApplicable:  # bits=8 gains nothing on the smallest
-        sketch = shop.trainer.fit(recipe.but(**{NUMBERS: "float32"}).sketch)
+        sketch = shop.sketcher.fit(recipe.but(**{NUMBERS: "float32"}).sketch)
     if foreign_part(sketch.model) or sketch.model.branches:
         return {}
     flops = sketch.model.ops().flops + shop.trainer.train.classes
     costs = {"flops": flops, "flops_worst": flops, "bytes": sketch.model.n_bytes()}
     if prices := ColumnPrices.of(shop.setting.data.schema.columns):
-        costs["input_cost"] = float(prices(np.asarray(shop.trainer.read(sketch, shop.held[np.arange(1)])))[0])
+        costs["input_cost"] = float(prices(np.asarray(shop.sketcher.read(sketch, shop.held[np.arange(1)])))[0])
     return costs
 
 
 def measured_sketch(recipe: Recipe, shop: Workshop) -> dict[str, Any]:
     """The figures of a sketch's C, which takes the flash, the RAM and about the time that the model's will."""
-    data, few = shop.setting.data, shop.held[np.arange(min(SKETCH_ROWS, len(shop.held)))]
+    data, few = shop.sketcher.data, shop.held[np.arange(min(EMULATED_ROWS, len(shop.held)))]
     with TemporaryDirectory(prefix="ecc-") as store:
         small = replace(data, val=few, test=few, folds=None)
         run = shop.run(PlannedRun.of(Path(store), recipe.sketch, small, shop.setting.seed))

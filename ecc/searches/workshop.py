@@ -26,6 +26,9 @@ from ecc.stages.hardware import full_precision
 from ecc.sweeps.memory import memory_limit
 
 
+SKETCH_ROWS = 320
+
+
 class Outcome(StrEnum):
     FINISHED = "finished"
     HOPELESS = "hopeless"  # stopped early, as it would not be among the better of its kind
@@ -80,6 +83,15 @@ class Workshop:
     @cached_property
     def trainer(self) -> Trainer:
         return Trainer(self.setting.data, self.setting.seed, self.device, self.shared, self.check_time)
+
+    @cached_property
+    def sketcher(self) -> Trainer:
+        """With few rows, unless the rows decide what is encoded or which priced columns are read."""
+        data = self.setting.data
+        if any(column.categories or column.blanks or column.cost is not None for column in data.schema.columns):
+            return self.trainer
+        few = replace(data, variant={"per_class": -(-SKETCH_ROWS // len(data.classes))} | data.variant)
+        return Trainer(few, self.setting.seed, self.device, self.shared, self.check_time)
 
     @property
     def held(self) -> Split:
