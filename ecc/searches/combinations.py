@@ -15,7 +15,7 @@ from ecc.searches.budgets import COUNTED, Limits, excess, room_within, tightened
 from ecc.searches.rating import Rated
 from ecc.searches.workshop import Ended, Outcome, Result, Workshop
 
-MOST_CASCADED, MOST_AVERAGED, OF_A_FAMILY = 12, 12, 3
+MOST_CASCADED, MOST_AVERAGED, OF_A_FAMILY = 12, 14, 5
 ATTEMPTS = 3
 Pool = Sequence[tuple[Learner, Rated]]
 
@@ -58,6 +58,10 @@ def _objective(member: tuple[Learner, Rated]) -> float:
     return member[1].objective
 
 
+def _log_loss(member: tuple[Learner, Rated]) -> float:
+    return member[1].run.loss_val
+
+
 @dataclass(frozen=True)
 class Averaging:
     """Adds, up to `size` times, the member that lowers the log loss most and keeps the sum within the limits."""
@@ -95,10 +99,10 @@ class Averaging:
         """The best few of each family that leave room for another."""
         families: dict[str, list[tuple[Learner, Rated]]] = {}
         summed = {name: 0.8 * most for name, most in self.limits.items() if name in ("flops", "flops_worst", "bytes")}
-        for own in sorted(self.pool, key=_objective):
+        for own in sorted(self.pool, key=_log_loss):
             if excess(own[1].figures, {**self.limits, **summed}) <= 1:
                 families.setdefault(own[1].run.model, []).append(own)
-        return sorted((own for best in families.values() for own in best[:OF_A_FAMILY]), key=_objective)[:MOST_AVERAGED]
+        return sorted((own for best in families.values() for own in best[:OF_A_FAMILY]), key=_log_loss)[:MOST_AVERAGED]
 
 
 @dataclass(frozen=True)

@@ -104,11 +104,12 @@ def _paid(trees: Forest | Trees, x: Tensor, each: int, prices: ColumnPrices) -> 
 def best_prefix(trace: Trace, room: Limits, rater: Rater) -> Prefix | None:
     """The best that is within the room, if any is."""
     true, leads = np.stack([margins(own, trace.y) for own in trace.scores]), _leads(trace.scores)
-    plain = trace.votes or not (rater.metric or rater.rule)
+    tight = min(room["flops"], room["input_cost"]) < math.inf or rater.question.priced
+    plain = trace.votes or (tight and not (rater.metric or rater.rule))  # otherwise the log loss is the steadier guide
     losses = np.stack([*map(blurred_errors, true)]) if plain else np.logaddexp(0, -true)
     rounds, rows, found = np.arange(len(losses)), np.arange(len(trace.y)), []
     test = 0 if trace.votes else margin_test(trace.scores.shape[2]).flops
-    for lead, every in _exits(trace, tight=min(room["flops"], room["input_cost"]) < math.inf or rater.question.priced):
+    for lead, every in _exits(trace, tight):
         settled = leads[every - 1 :: every] >= (lead or math.inf)
         last = np.where(settled.any(axis=0), settled.argmax(axis=0) * every + every - 1, rounds[-1])
         means, tests = _MeansUpTo(last, len(rounds)), np.zeros(len(rounds))

@@ -23,7 +23,7 @@ from ecc.scores.rule import Rule
 from ecc.searches.budgets import Limits
 from ecc.targets.firmware import compiler_version
 
-BLUR = 0.12  # of the usual margin: rows this near the boundary count as partly wrong
+BLUR = 0.2  # of the usual margin: rows this near the boundary count as partly wrong
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ def margins(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def blurred_errors(margin: np.ndarray) -> np.ndarray:
-    """Half the error itself, and half a smooth step at the boundary. A few lucky rows move their mean less."""
+    """A third the error itself, and two thirds a smooth step at the boundary. A few lucky rows move their mean less."""
     width = BLUR * np.median(np.abs(margin[:: len(margin) // 500 + 1])) + 1e-20
-    return ((1 - np.sign(margin)) + (1 - np.tanh(np.clip(margin, -20 * width, 20 * width) / width))) / 4
+    return (3 - np.sign(margin) - 2 * np.tanh(np.clip(margin, -20 * width, 20 * width) / width)) / 6
 
 
 class Rater:

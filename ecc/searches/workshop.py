@@ -25,7 +25,6 @@ from ecc.searches.rating import Rated, Rater
 from ecc.stages.hardware import full_precision
 from ecc.sweeps.memory import memory_limit
 
-
 SKETCH_ROWS = 320
 
 

@@ -29,7 +29,7 @@ def _space(problem: Problem) -> Space:
         "leaves": up_to(
             2, 256, problem.rows / 8, 2**depth, problem.bytes / each / 14, start=min(24, problem.bytes / 300)
         ),
-        "lr": Range(0.02, 0.4, start=0.1) if min(problem.flops, problem.bytes / 20) > 1000 * each else Range(0.1, 1.4),
+        "lr": Range(0.02, 0.2, start=0.08) if min(problem.flops, problem.bytes / 20) > 1000 * each else Range(0.1, 1.4),
         "min_leaf": up_to(1, 200, problem.rows / 20, start=10),
         "l2": Range(0.01, 50.0, start=1),
         "split_features": Range(0.1, 1.0, start=0.6),
