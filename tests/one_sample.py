@@ -4,6 +4,8 @@ import numpy as np
 import torch
 
 from ecc import stages
+from ecc.stages.elementwise import BLANK
+from ecc.stages.nodes import ABOVE, AMONG, AT_MOST, EQUAL
 
 
 def tally_one(stage, row):
@@ -33,8 +35,18 @@ def _chain(stage, row):
 def leaf_of(nodes, tree, row):
     node, steps = int(nodes.roots[tree]), 0
     while node >= 0:
-        node, steps = int(nodes.branch[node, int(row[nodes.feature[node]] > nodes.threshold[node])]), steps + 1
+        node, steps = int(nodes.branch[node, int(passes(nodes, node, row[nodes.feature[node]].item()))]), steps + 1
     return -1 - node, steps
+
+
+def passes(nodes, node, value):
+    test, limit = ABOVE if nodes.test is None else int(nodes.test[node]), nodes.threshold[node].item()
+    if value != value or (isinstance(value, int) and value == BLANK):
+        return False
+    if test != AMONG:
+        return {ABOVE: value > limit, AT_MOST: value <= limit, EQUAL: value == limit}[test]
+    members = bytes(nodes.sets[nodes.starts[int(limit)] : nodes.starts[int(limit) + 1]].tolist())
+    return value >= 0 and bool(int.from_bytes(members, "little") >> int(value) & 1)
 
 
 def _lead(scores):

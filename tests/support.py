@@ -99,14 +99,16 @@ def report(name, out="outputs/report"):
 
 
 class Started:
-    """A command in a process group of its own, as a terminal's shell would start it.
+    """`ecc train`, or a search, in a process group of its own, as a terminal's shell would start it.
 
     It is forked from a server that has imported torch already, which saves several seconds each time.
     """
 
     def __init__(self, *words, cwd):
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["support", "ecc.cli.train", "ecc.cost.audit", "sklearn.datasets"])
+        context.set_forkserver_preload(
+            ["support", "ecc.cli.train", "ecc.cli.search", "ecc.cost.audit", "sklearn.datasets"]
+        )
         self._log = Path(cwd, f"{uuid.uuid4().hex}.log")
         self._log.touch()
         self._process = context.Process(target=_command, args=(words, cwd, self._log, dict(os.environ)))
@@ -134,7 +136,7 @@ def _command(words, cwd, log, environment):
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # tests that run in the background ignore it
-    status = main(["train", *words])
+    status = main([*words] if words[0] == "search" else ["train", *words])
     get_reusable_executor(reuse=True).shutdown(kill_workers=True)  # a forked process runs no exit handlers
     sys.exit(status)
 

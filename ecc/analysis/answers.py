@@ -67,8 +67,11 @@ def threshold_rule(run: Run, metric: Metric) -> Rule:
     """Fitted on all the rows that choose. It is what is shipped, and what the test rows are answered with."""
     rows = run.scored("val" if run.n_val else "test")
     plain = Rule.of(run.result["data"]["classes"], None, None, None, None)
-    offsets = tuple(metric.offsets(rows.scores, rows.y).tolist())
-    return replace(plain, offsets=offsets, run=run.result["files"].get(MODEL))
+    offsets = metric.offsets(rows.scores, rows.y)
+    if rows.seen is not None and metric.false_alarms is not None:
+        # The folds' models are not the shipped one, which may give many rows one score just above their threshold.
+        offsets += np.minimum(replace(metric, name="recall").offsets(rows.seen + offsets, rows.y), 0)
+    return replace(plain, offsets=tuple(offsets.tolist()), run=run.result["files"].get(MODEL))
 
 
 def _cross_fitted(scores: np.ndarray, y: np.ndarray, rule: Rule, unit: float | None) -> np.ndarray:

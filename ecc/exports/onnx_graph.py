@@ -202,6 +202,9 @@ def nodes(stage: Stage, g: Graph, x: str) -> str:
             )
         case stages.Trees():
             return _trees(stage, g, x)
+        case stages.Parallel():
+            results = [nodes(path, g, x) for path in stage.paths]
+            return g.Concat(*results, axis=1) if stage.side_by_side else g.Sum(*results)
         case stages.Sum():
             return g.Sum(*(g.Mul(nodes(member, g, x), gain) for member, gain in zip(stage.members, stage.gains)))
         case stages.Cascade():

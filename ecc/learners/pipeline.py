@@ -60,7 +60,7 @@ def require_plain(learner: Learner, setting: str) -> None:
 
 def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
     """Fits on raw rows, and gives stages that take raw rows."""
-    if isinstance(learner, Estimator) and learner.fills_blanks(context.schema):
+    if isinstance(learner, Estimator) and learner.prefers_raw(context.schema):
         learner = replace(learner, raw=True)
     if traits_of(learner).raw or not context.schema.columns:
         return learner.fit(train, context)

@@ -7,11 +7,19 @@ import numpy as np
 
 
 def histogram_trees(boosting: Any) -> Iterator[tuple[np.ndarray, ...]]:
-    """The trees of a HistGradientBoostingClassifier: features, thresholds, left and right children, and values."""
+    """The trees of a HistGradientBoostingClassifier: features, thresholds, children, values and blanks' sides."""
     for predictors in boosting._predictors:
         for nodes in (predictor.nodes for predictor in predictors):
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
-            yield nodes["feature_idx"], nodes["num_threshold"], left, nodes["right"], nodes["value"][:, None]
+            blank_right = nodes["missing_go_to_left"] == 0
+            yield (
+                nodes["feature_idx"],
+                nodes["num_threshold"],
+                left,
+                nodes["right"],
+                nodes["value"][:, None],
+                blank_right,
+            )
 
 
 def baseline(boosting: Any) -> list[float]:

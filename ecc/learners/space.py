@@ -21,6 +21,7 @@ class Problem:
     flops: float = math.inf
     bytes: float = math.inf
     seconds: float = math.inf  # that one fit should take on one core. It differs from trial to trial
+    categories: bool = False  # some columns hold them
     copies: int = 0  # of each row, with augmentation
 
     @property

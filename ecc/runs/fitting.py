@@ -126,7 +126,7 @@ class Trainer:
     def read(self, fitted: Fitted, split: Split) -> np.ndarray | None:
         """With data.costs, the columns that the model reads for each row."""
         priced = ColumnPrices.of(self.data.schema.columns)
-        return priced and columns_read(fitted.model, self.put(split.x)).cpu().numpy()
+        return columns_read(fitted.model, self.put(split.x)).cpu().numpy() if priced else None
 
     def fit_once(self, learner: Learner) -> Fitted:
         """As `fit`, but kept for whoever asks again."""

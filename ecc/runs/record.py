@@ -51,6 +51,7 @@ class Scored:
     scores: np.ndarray
     flops: np.ndarray | None  # for each row, where the cost varies
     read: np.ndarray | None = None  # with data.costs, the columns that each validation row read
+    seen: np.ndarray | None = None  # with folds, the scores of the model that was trained on all these rows
 
     @property
     def predicted(self) -> np.ndarray:
@@ -82,7 +83,7 @@ class Run:
         """The answers on the "val" or the "test" rows."""
         arrays = load_file(self.folder / SCORES)
         index, y, scores = (arrays[f"{part}.{name}"] for name in ("index", "label", "scores"))
-        return Scored(index, y, scores, arrays.get(f"{part}.flops"), arrays.get(f"{part}.read"))
+        return Scored(index, y, scores, *(arrays.get(f"{part}.{name}") for name in ("flops", "read", "seen")))
 
 
 @dataclass(frozen=True)

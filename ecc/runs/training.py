@@ -82,6 +82,7 @@ def train(
     if checked:
         arrays |= _arrays("val", held, scores, checked.flops, classes)
         arrays |= {} if checked.read is None else {"val.read": checked.read}
+        arrays |= {"val.seen": seen.scores} if data.folds is not None and len(seen.scores) == len(held) else {}
         if checked.flops is not None and counted["flops"] is not None and data.folds is not None:
             counted["flops"] = float(checked.flops.mean()) + classes
     files, foreign = {record.SCORES: save(arrays)}, foreign_part(model)

@@ -97,7 +97,7 @@ class Arm:
             self._study.tell(number, UNFIT if record.objective is None else record.objective)
         if self.space.size and not self.records and record.outcome == Outcome.SLOW:  # it also did shared work
             self._study.enqueue_trial(self.first_values)
-        repeated = record.run is not None and any(own.run == record.run for own in self.records)
+        repeated = record.objective in self.objectives  # other settings gave the same model
         self.misses, self.last_miss = (self.misses + 1, detail) if record.objective is None or repeated else (0, "")
         self.records.append(record)
 
@@ -131,10 +131,11 @@ class Arm:
     def weight(self, best: float) -> float:
         """It falls with the gap to the budget's best, and the faster the more trials have shown that gap."""
         if not (own := self.objectives):
-            return self.space.promise
+            return self.space.promise / (1 + self.misses)
         untuned = (self.space.promise / len(own)) ** 2 / 2  # the share that further trials may yet take off
         gap = (min(own) - best) / ((0.1 + untuned) * best + 0.002)
-        return max(self.space.promise, 0.5 / (1 + gap)) * (0.02 + 1 / (1 + (gap * math.sqrt(len(own))) ** 2))
+        fresh = len(set(own)) / len(own)
+        return fresh**2 * max(self.space.promise, 0.5 / (1 + gap)) * (0.02 + 1 / (1 + gap**2 * len(own)))
 
 
 def next_arm(arms: Sequence[Arm]) -> Arm | None:

@@ -35,11 +35,12 @@ class Trace:
 
     scores: np.ndarray
     flops: np.ndarray
+    testing: np.ndarray  # the FLOPs of an exit test there
     paid: np.ndarray  # for columns
     y: np.ndarray
     worst: np.ndarray  # FLOPs, for each number of rounds
     bytes: np.ndarray  # likewise, on the low side
-    votes: bool  # it is a forest, whose FLOPs hold its exit tests already
+    votes: bool  # it is a forest, which tests after every tree whatever its lead
 
     @classmethod
     def of(
@@ -53,20 +54,20 @@ class Trace:
         leaves, depths = (own.T.cpu().numpy() for own in trees.nodes.step_by_step(x, slice(None)))
         scores = _votes(leaves, classes) if votes else _sums(trees, leaves, each)
         work, worst = depths + 1, trees.nodes.depths().cpu().numpy() + 1
-        if votes:
-            work[1:] += 3 + 2 * (leaves[:-1] != np.roll(scores, 1, axis=0)[:-1].argmax(axis=2))
-            worst[1:] += 5
         flops, worst = (fixed + own.cumsum(axis=0, dtype=np.float32)[each - 1 :: each] for own in (work, worst))
+        testing = _vote_tests(scores, leaves) if votes else np.full_like(flops, margin_test(classes).flops)
         paid = _paid(trees, x, each, prices) if prices and not before else np.zeros_like(flops)
-        return cls(scores, flops, paid, y[::step], worst, _bytes(trees, whole)[each - 1 :: each], votes)
+        return cls(scores, flops, testing, paid, y[::step], worst, _bytes(trees, whole)[each - 1 :: each], votes)
 
     @classmethod
     def joined(cls, folds: Sequence["Trace"]) -> "Trace":
         rounds = min(len(own.worst) for own in folds)
-        names = "scores", "flops", "paid"
-        scores, flops, paid = (np.concatenate([getattr(own, name)[:rounds] for own in folds], axis=1) for name in names)
+        names = "scores", "flops", "testing", "paid"
+        scores, flops, testing, paid = (
+            np.concatenate([getattr(own, name)[:rounds] for own in folds], axis=1) for name in names
+        )
         worst, size = (np.mean([getattr(own, name)[:rounds] for own in folds], axis=0) for name in ("worst", "bytes"))
-        return cls(scores, flops, paid, np.concatenate([own.y for own in folds]), worst, size, folds[0].votes)
+        return cls(scores, flops, testing, paid, np.concatenate([own.y for own in folds]), worst, size, folds[0].votes)
 
 
 def trees_a_round(trees: Forest | Trees) -> int:
@@ -84,6 +85,13 @@ def _bytes(trees: Forest | Trees, whole: bool) -> np.ndarray:
 
 def _votes(leaves: np.ndarray, classes: int) -> np.ndarray:
     return np.eye(classes, dtype=np.float32)[leaves].cumsum(axis=0)
+
+
+def _vote_tests(scores: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+    """A vote for another class than the leader costs two more. Where the lead was shared, it may have been one."""
+    before = np.concatenate([np.zeros_like(scores[:1]), scores[:-1]])
+    own = np.take_along_axis(before, leaves[..., None], axis=2)
+    return np.where((before >= own).sum(axis=2) == 1, 3, 5).astype(np.float32)
 
 
 def _sums(trees: Trees, leaves: np.ndarray, each: int) -> np.ndarray:
@@ -108,14 +116,15 @@ def best_prefix(trace: Trace, room: Limits, rater: Rater) -> Prefix | None:
     plain = trace.votes or (tight and not (rater.metric or rater.rule))  # otherwise the log loss is the steadier guide
     losses = np.stack([*map(blurred_errors, true)]) if plain else np.logaddexp(0, -true)
     rounds, rows, found = np.arange(len(losses)), np.arange(len(trace.y)), []
-    test = 0 if trace.votes else margin_test(trace.scores.shape[2]).flops
     for lead, every in _exits(trace, tight):
         settled = leads[every - 1 :: every] >= (lead or math.inf)
         last = np.where(settled.any(axis=0), settled.argmax(axis=0) * every + every - 1, rounds[-1])
-        means, tests = _MeansUpTo(last, len(rounds)), np.zeros(len(rounds))
-        if lead:
-            tests[every::every] = test * means.going[every - 1 :: every][: len(tests[every::every])].mean(axis=1)
-        costs = {"flops": means(trace.flops) + tests.cumsum(), "flops_worst": trace.worst + test * (tests > 0).cumsum()}
+        means, tested = _MeansUpTo(last, len(rounds)), ((rounds + 1) % every == 0) & (trace.votes or lead is not None)
+        tests = np.zeros((2, len(rounds) + 1))  # their mean and their worst; the last round of a prefix has none
+        tests[0, 1:][tested] = (trace.testing[tested] * (rounds[tested, None] <= last)).mean(axis=1)
+        tests[1, 1:][tested] = trace.testing[0].max()
+        mean, worst = tests[:, :-1].cumsum(axis=1)
+        costs = {"flops": means(trace.flops) + mean, "flops_worst": trace.worst + worst}
         costs["bytes"] = trace.bytes
         costs |= {"input_cost": means(trace.paid)} if trace.paid.any() else {}
         if not len(fitting := np.flatnonzero(np.all([own <= room[name] for name, own in costs.items()], axis=0))):

@@ -51,6 +51,7 @@ class Search:
             Problem(len(rows), features, rows.classes, schema.image_shape, priced, room["flops"], room["bytes"]),
             [],
         )
+        problem = replace(problem, categories=any(column.categories for column in schema.columns))
         for name, family in self.families.items():
             space = None if name in COMBINERS else space_of(family, problem)
             if space and (budget is self.budgets[0] or (space.promise >= 0.5 and space.settings)):
@@ -152,7 +153,7 @@ class Search:
         seconds = max(result.seconds, LEAST_SECONDS)
         if self.pace.trials:
             seconds = LEAST_SECONDS if result.objective is None else expected
-        run = result.rated and result.rated.run.folder.name
+        run = result.rated.run.folder.name if result.rated else None
         record = Record(
             arm.key, values, result.outcome, result.objective, seconds, run, number is None, result.cut_short
         )

@@ -63,9 +63,11 @@ def _overshoot(costs: dict[str, float], room: Limits) -> float:
 
 def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
     """Those of the counted costs that can be foreseen."""
+    prices = ColumnPrices.of(shop.setting.data.schema.columns)
     if recipe.space.estimate:
         own = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
-        return {"flops": own.flops, "flops_worst": own.flops, "bytes": own.bytes * recipe.bytes_kept}
+        costs = {"flops": own.flops, "flops_worst": own.flops, "bytes": own.bytes * recipe.bytes_kept}
+        return costs | ({"input_cost": prices.total} if prices and recipe.space.weights else {})
     try:
         sketch = shop.sketcher.fit(recipe.sketch)
     except NotApplicable:  # bits=8 gains nothing on the smallest
@@ -74,7 +76,7 @@ def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
         return {}
     flops = sketch.model.ops().flops + shop.trainer.train.classes
     costs = {"flops": flops, "flops_worst": flops, "bytes": sketch.model.n_bytes()}
-    if prices := ColumnPrices.of(shop.setting.data.schema.columns):
+    if prices:
         costs["input_cost"] = float(prices(np.asarray(shop.sketcher.read(sketch, shop.held[np.arange(1)])))[0])
     return costs
 

@@ -7,9 +7,11 @@ from ecc.stages.conv import Conv, Pool
 from ecc.stages.elementwise import Activation, Encode, Maxima, Normalise, Powers, Scale, Select, SumSquares
 from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.neighbours import Aesa, Distances, Neighbours
+from ecc.stages.parallel import Parallel
 from ecc.stages.trees import Forest, Trees
 
 __all__ = [
     "Activation", "Aesa", "Affine", "Cascade", "Chain", "Conv", "Distances", "Encode", "Forest", "Maxima", "Neighbours",
     "Normalise", "Pool", "Powers", "Scale", "Select", "SparseAffine", "Stage", "Sum", "SumSquares", "Trees",
+    "Parallel",
 ]  # fmt: skip

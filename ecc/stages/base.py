@@ -57,6 +57,10 @@ class Stage(nn.Module):
         own = sum(t.numel() * narrowest(t).itemsize for t in self.fields().values() if isinstance(t, Tensor))
         return own + sum(part.n_bytes() for part in self.parts())
 
+    def shareable(self) -> list[Tensor]:
+        """Those of its tensors that another layer may hold too."""
+        return [own for name, own in self.fields().items() if name in SHAREABLE and isinstance(own, Tensor)]
+
     def fields(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self._fields}
         return {name: list(value) if isinstance(value, nn.ModuleList) else value for name, value in values.items()}
@@ -125,10 +129,12 @@ class Chain(Stage):
 
     def n_bytes(self) -> int:
         """A weight or a bias that several layers share is stored once."""
-        fields = [stage.fields() for stage in self.stages]
-        tensors = [own[name] for own in fields for name in SHAREABLE if isinstance(own.get(name), Tensor)]
-        repeats = (t for i, t in enumerate(tensors) if any(_same(t, other) for other in tensors[:i]))
-        return super().n_bytes() - sum(tensor.nbytes for tensor in repeats)
+        every = sum(tensor.nbytes for stage in self.stages for tensor in stage.shareable())
+        return super().n_bytes() - every + sum(tensor.nbytes for tensor in self.shareable())
+
+    def shareable(self) -> list[Tensor]:
+        tensors = [tensor for stage in self.stages for tensor in stage.shareable()]
+        return [t for i, t in enumerate(tensors) if not any(_same(t, other) for other in tensors[:i])]
 
 
 class Decide(Stage):

@@ -10,6 +10,7 @@ from ecc.stages.elementwise import Scale
 from ecc.stages.integer import Quantise
 from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.neighbours import Distances, Neighbours
+from ecc.stages.parallel import Parallel
 from ecc.stages.search import distance_products
 
 UNEVEN = 8  # inputs whose spreads are further than this from the usual one cannot share a step
@@ -34,6 +35,8 @@ def _quantise(stage: Stage, x: Tensor) -> Stage:
             return Chain(stages)
         case Sum() | Cascade():
             return stage.replace(members=[quantise(member, x) for member in stage.members])
+        case Parallel():
+            return stage.replace(paths=[quantise(path, x) for path in stage.paths])
         case Conv():
             weight, step = _round(stage.weight)
             return stage.replace(weight=weight, step=step[:, None, None])

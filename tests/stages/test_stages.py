@@ -7,9 +7,9 @@ from ecc import stages
 from ecc.stages import saving
 from ecc.stages.fold import fold
 from ecc.stages.hardware import full_precision
+from ecc.stages.nodes import Nodes
 from ecc.stages.quantise import quantise
 from ecc.stages.search import distance_products
-from ecc.stages.trees import Nodes
 
 
 @given(

@@ -129,7 +129,7 @@ class _Interface:
     def _run(self, entry: Routine, source: str) -> list[str]:
         if not entry.scratch:
             return [entry.call(source, "scores")]
-        words = f"{self.c.macro}_ARENA_BYTES / 4"
+        words = entry.scratch // 4 if self.c.fetching else f"{self.c.macro}_ARENA_BYTES / 4"
         arena = f"union {{ float floats[{words}]; int32_t longs[{words}]; int16_t shorts[2 * {words}]; }} arena;"
         storage = f"#ifdef {self.c.macro}_STATIC_ARENA", "static", "#endif"
         return [*storage, arena, "uint8_t *scratch = (uint8_t *)&arena;", entry.call(source, "scores")]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import singledispatch
+from itertools import accumulate
 from typing import Any
 
 from ecc import stages
@@ -92,6 +93,20 @@ def _routines(parts: Sequence[Stage], c: Writer, row: Row) -> list[Routine]:
             layers = []
         row = routine.out
     return routines + fused(layers, c, bool(routines))
+
+
+@emit.register
+def _parallel(stage: stages.Parallel, c: Writer, row: Row) -> Routine:
+    paths = [memory.in_turn(_routines(stages.Chain([path]).stages, c, row), c, row) for path in stage.paths]
+    out, scratch = Row(stage.size, paths[0].out.kind), max(path.scratch for path in paths)
+    if stage.side_by_side:
+        starts = accumulate((path.out.size for path in paths), initial=0)
+        calls = (path.call("in", f"out + {start}") for path, start in zip(paths, starts))
+        return c.routine("join", "The paths' results, side by side.", row, out, *calls, scratch=scratch)
+    body = [f"{out.kind} *other = {out.at(0)};", paths[0].call("in", "out")]
+    for path in paths[1:]:
+        body += [path.call("in", "other", out.bytes), loop("i", out.size, f"out[i] = ({out.kind})(out[i] + other[i]);")]
+    return c.routine("skip", "The sum of the paths' results.", row, out, *body, scratch=out.bytes + scratch)
 
 
 @emit.register

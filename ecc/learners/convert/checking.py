@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from ecc.learners.base import Rows
-from ecc.stages import Chain, Encode, Forest, Select, Stage, Trees
+from ecc.stages import Chain, Forest, Select, Stage, Trees
 from ecc.stages.fold import fold
+from ecc.stages.nodes import EQUAL
 
 CHECKED_ROWS = 2000
 AGREEMENT = 0.999  # float32 may turn a near-tie
@@ -18,13 +19,22 @@ class Unconvertible(Exception):
     """Finishes the sentence "This model …"."""
 
 
-def checked(stage: Stage, original: Callable[[Tensor], Tensor], train: Rows, blanks: Sequence[int] = ()) -> Stage:
-    """`stage`, folded and on the rows' device. `blanks` are the columns that may hold NaN."""
+def checked(
+    stage: Stage,
+    original: Callable[[Tensor], Tensor],
+    train: Rows,
+    blanks: Sequence[int] = (),
+    coded: Sequence[int] = (),
+) -> Stage:
+    """`stage`, folded and on the rows' device. The columns `blanks` may hold NaN, and `coded` hold categories."""
     stage = fold(stage.to(train.x.device))
     sample = train.sample(CHECKED_ROWS)
     blends = 0.63 * sample + 0.37 * sample.roll(1, dims=0)  # these lie near the boundaries between classes
     emptied = [sample[:16].index_fill(1, torch.tensor([i], device=sample.device), math.nan) for i in blanks]
-    rows = torch.cat([sample, blends, *emptied, *_on_thresholds(stage, sample)])
+    altered = [blends, *_on_thresholds(stage, sample)]
+    for own, other in zip(altered, (sample.roll(1, dims=0), sample, sample)):
+        own[:, list(coded)] = other[:, list(coded)]
+    rows = torch.cat([sample, *emptied, *altered])
     agreement = float((stage.map(rows).argmax(dim=1) == original(rows).argmax(dim=1)).float().mean())
     if agreement < AGREEMENT:
         raise Unconvertible(f"agrees with its conversion to stages on only {agreement:.1%} of rows")
@@ -36,11 +46,13 @@ def _on_thresholds(chain: Chain, rows: Tensor) -> list[Tensor]:
     columns = torch.arange(rows.shape[1], device=rows.device)
     for stage in chain.stages:
         if isinstance(stage, Forest | Trees):
-            on = _moved_to_nearest(rows, columns[stage.nodes.feature], stage.nodes.threshold)
-            return [on, on.nextafter(torch.full_like(on, math.inf))]
-        if not isinstance(stage, Select | Encode):
+            nodes = stage.nodes
+            numeric = (nodes.threshold.abs() < 1e38) & (True if nodes.test is None else nodes.test < EQUAL)
+            on = _moved_to_nearest(rows, columns[nodes.feature[numeric]], nodes.threshold[numeric])
+            return [on, torch.where(on == rows, on, on.nextafter(torch.full_like(on, math.inf)))]
+        if not isinstance(stage, Select):
             break
-        columns = columns[stage.columns if isinstance(stage, Select) else torch.cat([stage.plain, stage.blank])]
+        columns = columns[stage.columns]
     return []
 
 

@@ -69,11 +69,11 @@ def before_steps(trees: Sequence[SklearnTree], steps: Sequence[Any], precision: 
             return values.astype(precision) <= thresholds
 
     ends = np.cumsum([len(tree.feature) for tree in trees])[:-1]
-    moved = zip(trees, np.split(columns, ends), np.split(_last_float32(goes_left, len(columns)), ends))
+    moved = zip(trees, np.split(columns, ends), np.split(last_float32(goes_left, len(columns)), ends))
     return [replace(tree, feature=feature, threshold=threshold) for tree, feature, threshold in moved]
 
 
-def _last_float32(holds: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
+def last_float32(holds: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
     """For each of `count` tests that hold up to some value, the largest float32 for which it does."""
 
     def value(rank: np.ndarray) -> np.ndarray:

@@ -10,15 +10,17 @@ import torch
 from torch import Tensor
 
 from ecc.data.core import Schema, digest
-from ecc.errors import EccError, warn
+from ecc.errors import EccError, require, warn
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
 from ecc.learners.convert.checking import Unconvertible, checked
 from ecc.learners.convert.columnwise import SCALERS
 from ecc.learners.convert.frames import Framing, needs_raw_rows
-from ecc.learners.convert.from_sklearn import TREES, estimator_stages, input_stages, selection
+from ecc.learners.convert.from_boosters import WRAPPERS, TrainedBooster, library_of
+from ecc.learners.convert.from_frames import frame_stages
+from ecc.learners.convert.from_sklearn import TREES, selection, step_stages
 from ecc.learners.convert.labels import labels_for, labels_in_settings, respell_class_weights
-from ecc.learners.convert.parts import is_fitted, kind_of, parts_of, steps_of
+from ecc.learners.convert.parts import ENCODERS, is_fitted, kind_of, parts_of, steps_of
 from ecc.learners.convert.pixels import check_pixel_range
 from ecc.learners.fingerprint.values import is_frozen, parameters_of
 from ecc.learners.traits import Traits
@@ -51,7 +53,7 @@ class Estimator(naming.Named):
         last = self.estimator
         while is_frozen(last) or hasattr(last, "steps"):
             last = last.estimator if is_frozen(last) else last.steps[-1][1]
-        return type(last).__name__
+        return repr(last) if isinstance(last, TrainedBooster) else type(last).__name__
 
     def identity(self) -> Any:
         return {"": "estimator", "estimator": parameters_of(self.estimator), **self._changed()}
@@ -59,7 +61,15 @@ class Estimator(naming.Named):
     def label(self) -> str:
         contents = [digest(self.identity())[:6]] if self._holds_frozen() else []
         changed = [f"{key}={naming.text(value)}" for key, value in self._changed().items()]
-        return " ".join([*repr(self.estimator).split(), *contents, *changed])
+        words = repr(self.estimator)
+        if library_of(last := steps_of(self.estimator)[-1]) == "xgboost" and hasattr(last, "get_params"):
+            usual = type(last)().get_params()  # its own text lists every setting, and is cut short
+            own = (
+                f"{key}={value!r}" for key, value in last.get_params().items() if repr(value) != repr(usual.get(key))
+            )
+            before = (f"{type(step).__name__} + " for step in steps_of(self.estimator)[:-1])
+            words = f"{''.join(before)}{type(last).__name__}({', '.join(own)})"
+        return " ".join([*words.split(), *contents, *changed])
 
     def settings(self) -> dict[str, Any]:
         return {"model": self.family()}
@@ -67,11 +77,13 @@ class Estimator(naming.Named):
     def __repr__(self) -> str:
         return f"Estimator({self.label()})"
 
-    def fills_blanks(self, schema: Schema) -> bool:
-        """Whether it starts with an imputer that can take this table, and which our filling would leave idle."""
-        numeric = all(column.kind == "number" for column in schema.columns)
-        imputes = kind_of(steps_of(self.estimator)[0]).endswith("Imputer")
-        return imputes and numeric and any(column.blanks for column in schema.columns)
+    def prefers_raw(self, schema: Schema) -> bool:
+        """Whether it deals with this table's blanks and categories itself, which our encoding would keep it from."""
+        first, kinds = steps_of(self.estimator)[0], {column.kind for column in schema.columns}
+        blanks = any(column.blanks for column in schema.columns)
+        if kind_of(first) in WRAPPERS and "date" not in kinds:
+            return getattr(first, "enable_categorical", True) if "category" in kinds else blanks
+        return kind_of(first).endswith("Imputer") and kinds == {"number"} and blanks
 
     def ignores_scale(self) -> bool:
         """Our scaling gains trees and scalers nothing, and its rounding moves values that lie on a threshold."""
@@ -89,12 +101,17 @@ class Estimator(naming.Named):
         if self._holds_frozen():
             check_pixel_range(self.family(), fitted.answers, train, context)
         try:
-            return checked(fitted.stages(train.features), fitted.answers, train, framing.blanks)
+            stages, coded = fitted.stages(context.schema, x)
+            return checked(stages, fitted.answers, train, framing.blanks, coded)
         except Unconvertible as error:
             return Foreign(fitted.scores, f"{self.family()} {error}, so only its scores are stored.", None, None)
 
     def _fit_clone(self, x: Any, y: np.ndarray, classes: tuple[str, ...], seed: int) -> tuple[Any, np.ndarray]:
         """The fitted clone, and its label for each class."""
+        if isinstance(last := steps_of(self.estimator)[-1], TrainedBooster):
+            scores = max(np.size(last.decision_function(x[:1])), 2)
+            require(scores == len(classes), f"The booster knows {scores} classes, and the rows have {len(classes)}.")
+            return self.estimator, np.arange(scores)
         labels = labels_for(self.estimator, classes)
         estimator = _seeded_clone(self.estimator, seed)
         respell_class_weights(estimator, classes, labels)
@@ -151,14 +168,23 @@ class _Fitted:
         overruled = (own.argmax(dim=1) != answers.argmax(dim=1))[:, None]
         return torch.where(overruled & (answers > 0), top + 1e-3 * (1 + top.abs()), own)
 
-    def stages(self, features: int) -> Stage:
-        if self.framing.has_categories:
-            raise Unconvertible("reads a table's categories in a way that no stage expresses")
-        model = estimator_stages(self.estimator)
-        inputs = input_stages(
-            self.estimator, list(self.framing.places or range(features)), self.framing.blanks, features
-        )
-        return Chain([*inputs, model, *selection(self._order(), len(self.labels))])
+    def stages(self, schema: Schema, x: np.ndarray) -> tuple[Stage, list[int]]:
+        """With the columns that they take for categories. `x` are the training rows."""
+        framing, steps, features = self.framing, steps_of(self.estimator), x.shape[1]
+        by_column = any(kind_of(step) in ("ColumnTransformer", *ENCODERS) for step in steps)
+        if framing.columns and (by_column or framing.has_categories or framing.blanks):
+            columns = schema.columns or framing.columns
+            try:
+                model, coded = frame_stages(self.estimator, framing, columns, x)
+            except (ValueError, TypeError) as error:
+                raise Unconvertible("reads the table in a way that no stage expresses") from error
+            coded += [i for i, column in enumerate(columns) if column.kind in ("category", "boolean")]
+        else:
+            model, coded = (
+                Chain([*selection(list(framing.places or range(features)), features), step_stages(steps)]),
+                [],
+            )
+        return Chain([model, *selection(self._order(), len(self.labels))]), coded
 
     def _order(self) -> list[int]:
         """Where each of our classes is among its scores."""

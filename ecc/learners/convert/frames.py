@@ -8,11 +8,12 @@ import numpy as np
 
 from ecc.data.core import Column, Schema
 from ecc.errors import listing, require
+from ecc.learners.convert.from_boosters import WRAPPERS, learned_categories
 from ecc.learners.convert.labels import typed
-from ecc.learners.convert.parts import frozen_reader, kind_of, parts_of, settings_of, steps_of
+from ecc.learners.convert.parts import ENCODERS, frozen_reader, kind_of, parts_of, settings_of, steps_of
 from ecc.learners.fingerprint.values import is_frozen
 
-ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+CODED = "coded"  # in place of a dtype: categories whose codes are their places among the known ones
 UNSEEN = "(unseen)"  # a category that only the test file has, whose text is not kept
 
 
@@ -40,15 +41,21 @@ class Framing:
         reader = frozen_reader(estimator)
         columns = schema.columns or tuple(Column(str(i)) for i in range(sample.shape[1]))  # an image's pixels
         places = list(range(len(columns)))
-        if hasattr(reader, "feature_names_in_"):
+        named = hasattr(reader, "feature_names_in_") and reader.feature_names_in_[0] != "Column_0"  # LightGBM's own
+        if named:
             places = _places(reader, columns, named=bool(schema.columns) and schema.reading.get("named", False))
             columns = tuple(replace(columns[i], name=name) for i, name in zip(places, reader.feature_names_in_))
         wanted = getattr(reader, "n_features_in_", len(columns))
         require(wanted == len(columns), f"The frozen model takes {wanted} columns, and the data has {len(columns)}.")
-        as_frame = bool(schema.columns) if reader is None else hasattr(reader, "feature_names_in_")
+        as_frame = bool(schema.columns) if reader is None else named
         known = dict(_frozen_categories(estimator))
         by_dtype = any(isinstance(own, str) and own == "from_dtype" for _, own in settings_of(estimator))
         dtype = "category" if by_dtype else "object"
+        if kind_of(first := steps_of(estimator)[0]) in WRAPPERS:
+            coded = [own for own in columns if own.categories is not None]
+            known = {own.name: typed([text for text in own.categories or () if text]) for own in coded}
+            known |= learned_categories(first, [own.name for own in coded]) if reader else {}
+            dtype = CODED
         framing = cls(columns, tuple(places), as_frame, dtype, tuple(known.get(own.name, ()) for own in columns))
         return framing._suiting_selectors(estimator, sample)
 
@@ -68,8 +75,11 @@ class Framing:
 
         series = {}
         for column, place, known in zip(self.columns, self.places, self.known):
-            dtype = None if column.categories is None else self.category_dtype
-            series[column.name] = pd.Series(_values(x[:, place], column, known), dtype=dtype)
+            values, dtype = _values(x[:, place], column, known), column.categories and self.category_dtype
+            if dtype == CODED:
+                series[column.name] = pd.Categorical.from_codes(pd.Index(known).get_indexer(values), known)
+            else:
+                series[column.name] = pd.Series(values, dtype=dtype or None)
         return pd.DataFrame(series) if self.as_frame else pd.DataFrame(series).to_numpy()
 
     def warnings(self, estimator: Any, x: np.ndarray) -> Iterator[str]:
@@ -108,6 +118,8 @@ def _places(frozen: Any, columns: Sequence[Column], named: bool) -> list[int]:
     """Where the columns that a frozen model was fitted on are. Columns with no names are taken in order."""
     wanted = [" ".join(name.split()) for name in frozen.feature_names_in_]  # as the readers spell a name
     places = {column.name: i for i, column in enumerate(columns)}
+    joined = {name.replace(" ", "_"): name for name in places}  # as LightGBM spells it
+    wanted = [name if name in places else joined.get(name, name) for name in wanted]
     if not named and len(wanted) == len(columns):
         return list(range(len(columns)))
     missing = [f'"{name}"' for name in wanted if name not in places]

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from ecc.learners import sklearn_private
 from ecc.learners.base import centring
 from ecc.learners.convert.checking import Unconvertible
 from ecc.learners.convert.columnwise import SCALERS, SELECTORS, Scaling, before_steps
-from ecc.learners.convert.parts import kind_of, steps_of
+from ecc.learners.convert.from_boosters import WRAPPERS, Boosting
+from ecc.learners.convert.parts import kind_of
 from ecc.learners.kernels import FittedKernel
 from ecc.learners.trees import arrays
 from ecc.learners.trees.arrays import SklearnTree
@@ -20,7 +23,6 @@ from ecc.stages import (
     Activation,
     Affine,
     Chain,
-    Encode,
     Forest,
     Neighbours,
     Select,
@@ -37,36 +39,23 @@ LINEAR = (
 TREES = (
     "DecisionTreeClassifier ExtraTreeClassifier RandomForestClassifier ExtraTreesClassifier "
     "GradientBoostingClassifier HistGradientBoostingClassifier"
-).split()
-
-
-def input_stages(model: Any, places: list[int], blanks: list[int], features: int) -> list[Stage]:
-    """Picks the model's columns from `places` in a row, and fills those at `blanks` as its imputer does."""
-    if not blanks:
-        return selection(places, features)
-    imputer = steps_of(model)[0]
-    if not _only_fills_blanks(imputer):
-        raise Unconvertible("deals with blanks in a way that no stage expresses")
-    plain = [place for place in places if place not in blanks]
-    fill = _tensor(imputer.statistics_)[[*map(places.index, blanks)]]
-    plain_at, blank_at, none = (torch.tensor(own, dtype=torch.int64) for own in (plain, blanks, []))
-    encode = Encode(plain_at, blank_at, fill, none, torch.zeros(0))
-    return [encode, *selection([*map((plain + blanks).index, places)], len(places))]
+).split() + list(WRAPPERS)
+Moving = Callable[[Sequence[SklearnTree], type], Sequence[SklearnTree]]  # to an earlier input, given their precision
 
 
 def selection(places: list[int], among: int) -> list[Stage]:
     return [] if places == list(range(among)) else [Select(torch.tensor(places))]
 
 
-def estimator_stages(model: Any) -> Chain:
+def step_stages(parts: list[Any]) -> Chain:
     """For rows that have no blanks, on which an imputer does nothing."""
-    *steps, last = [own for own in steps_of(model) if not _only_fills_blanks(own)]
+    *steps, last = [own for own in parts if not _only_fills_blanks(own)]
     if kind_of(last) not in TREES:
         return Chain([*map(_step, [*steps, last])])
     absorbed: list[Any] = []
     while steps and kind_of(steps[-1]) in (*SCALERS, *SELECTORS):
         absorbed.insert(0, steps.pop())
-    return Chain([*map(_step, steps), _trees(last, absorbed)])
+    return Chain([*map(_step, steps), tree_stages(last, lambda own, kind: before_steps(own, absorbed, kind))])
 
 
 def _step(model: Any) -> Stage:
@@ -108,16 +97,22 @@ def _only_fills_blanks(imputer: Any) -> bool:
     return looks_for_nan and not imputer.add_indicator and not _tensor(imputer.statistics_).isnan().any()
 
 
-def _trees(model: Any, steps: list[Any]) -> Stage:
-    """Trees that take the input of `steps`, which scale and select columns."""
-    kind, classes = kind_of(model), len(model.classes_)
+def tree_stages(model: Any, moved: Moving, blanks: bool = False, most_codes: int = 0) -> Stage:
+    """`blanks` says that the trees may meet some. No category has a code beyond `most_codes`."""
+
+    def prepared(trees: Sequence[SklearnTree], precision: type) -> Sequence[SklearnTree]:
+        return moved([own if blanks or own.categories else replace(own, blank_right=None) for own in trees], precision)
+
+    if (kind := kind_of(model)) in WRAPPERS:
+        boosting = Boosting.of(model, most_codes)
+        return arrays.adding(prepared(boosting.trees, boosting.precision), boosting.columns, boosting.bias)
     if kind == "HistGradientBoostingClassifier":
         if model.is_categorical_ is not None:
             raise _no_conversion(model)
-        trees = before_steps(arrays.histogram_trees(model), steps, np.float64)
-        return arrays.boosting(trees, sklearn_private.baseline(model))
-    fitted = np.ravel(np.array(getattr(model, "estimators_", [model]), dtype=object))
-    trees = before_steps([*map(SklearnTree.of, fitted)], steps, np.float32)
+        own = [SklearnTree(*tree) for tree in sklearn_private.histogram_trees(model)]  # type: ignore[arg-type]
+        return arrays.boosting(prepared(own, np.float64), sklearn_private.baseline(model))
+    fitted, classes = np.ravel(np.array(getattr(model, "estimators_", [model]), dtype=object)), len(model.classes_)
+    trees = prepared([SklearnTree.of(own, blanks=True) for own in fitted], np.float32)
     if kind == "GradientBoostingClassifier":
         return arrays.boosting(trees, _initial_scores(model), model.learning_rate)
     if len(trees) == 1 or all((tree.value[tree.left < 0].max(axis=1) == 1).all() for tree in trees):

@@ -1,8 +1,9 @@
-"""A user's trained module as stages, where it is a straight chain of layers that stages can express."""
+"""A user's trained module as stages, where it is a chain of layers and skip connections that stages can express."""
 
 import copy
 import math
 import operator
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -11,9 +12,10 @@ from torch import fx, nn
 
 from ecc.learners.convert.checking import Unconvertible
 from ecc.learners.networks.learners import deployed
-from ecc.stages import Activation, Affine, Chain, Conv, Pool, Scale, Stage
+from ecc.stages import Activation, Affine, Chain, Conv, Parallel, Pool, Scale, Stage
 from ecc.stages.conv import Reduction
 from ecc.stages.elementwise import Function
+from ecc.stages.fold import fold
 
 _FUNCTIONS: dict[Any, Function] = {
     **dict.fromkeys([nn.ReLU, F.relu, torch.relu, "relu"], "relu"),
@@ -22,7 +24,8 @@ _FUNCTIONS: dict[Any, Function] = {
 _POOLS: dict[Any, Reduction] = {nn.MaxPool2d: "max", F.max_pool2d: "max", nn.AvgPool2d: "mean", F.avg_pool2d: "mean"}
 _NO_WORK = {nn.Flatten, nn.Unflatten, nn.Identity, nn.Dropout, nn.Dropout2d, F.dropout, torch.flatten, torch.reshape}
 _NO_WORK |= {"flatten", "view", "reshape", "contiguous"}  # type: ignore[arg-type]
-_SHAPE_QUERIES = {"size", getattr, operator.getitem}
+_SUMS, _JOINS = {operator.add, operator.iadd, torch.add, "add", "add_"}, {torch.cat, torch.concat}
+_AVERAGES = {nn.AdaptiveAvgPool2d, F.adaptive_avg_pool2d, torch.mean, "mean"}
 # As the last layer these change no label, and are dropped.
 _SOFTMAXES = {nn.LogSoftmax, nn.Softmax, F.log_softmax, F.softmax, "log_softmax", "softmax"}
 
@@ -36,19 +39,57 @@ def module_stages(module: nn.Module, shape: tuple[int, ...]) -> Stage:
         ShapeProp(graph).propagate(torch.zeros(1, *shape))
     except Exception as error:
         raise Unconvertible("branches on its input, or cannot be traced") from error
-    previous, *nodes, _ = (
-        node for node in graph.graph.nodes if node.target not in _SHAPE_QUERIES or "tensor_meta" in node.meta
-    )
-    layers: list[nn.Module] = []
-    for node in nodes:
-        layer = graph.get_submodule(node.target) if node.op == "call_module" else None
-        kind = node.target if layer is None else type(layer)
-        if not node.args or node.args[0] is not previous or "tensor_meta" not in previous.meta:
-            raise Unconvertible("is not a straight chain of layers")
-        before, previous = list(previous.meta["tensor_meta"].shape[1:]), node
-        if kind not in _NO_WORK and not (kind in _SOFTMAXES and node is nodes[-1]):
-            layers.append(_layer(kind, layer, node, before, layers[-1] if layers else None))
-    return Chain(deployed(layers))
+    last = next(iter(reversed(graph.graph.nodes))).args[0]
+    if not isinstance(last, fx.Node):
+        raise Unconvertible("gives more than its scores")
+    return _Graph(graph, last).stages(last, next(iter(graph.graph.nodes)))
+
+
+class _Graph:
+    """Reads a traced module backwards from its `last` node."""
+
+    def __init__(self, module: fx.GraphModule, last: fx.Node) -> None:
+        self.module, self.last, self.read = module, last, set[fx.Node]()
+        self.passed: dict[fx.Node, list[fx.Node]] = {}  # the nodes that every path to each goes through
+        for node in module.graph.nodes:
+            ways = [self.passed[source] for source in _inputs(node)]
+            self.passed[node] = [*(own[0] for own in zip(*ways) if len(set(own)) == 1), node]
+
+    def stages(self, end: fx.Node, start: fx.Node) -> Chain:
+        """What is done to the result of `start`, up to and including `end`."""
+        way, layers = self.passed[end], list[nn.Module]()
+        if start not in way or self.read & set(way[way.index(start) + 1 :]):
+            raise Unconvertible("has paths that cross, or a constant of its own")
+        for before, node in pairwise(way[way.index(start) :]):
+            self.read.add(node)
+            layer = self.module.get_submodule(str(node.target)) if node.op == "call_module" else None
+            kind = node.target if layer is None else type(layer)
+            if len(_inputs(node)) > 1:
+                layers.append(self._parallel(node, before))
+            elif kind not in _NO_WORK and not (kind in _SOFTMAXES and node is self.last):
+                layers.append(_layer(kind, layer, node, _shape(before), layers[-1] if layers else None))
+        return Chain(deployed(layers))
+
+    def _parallel(self, node: fx.Node, fork: fx.Node) -> Parallel:
+        sources, shape = _inputs(node), _shape(node)
+        added = node.target in _SUMS and not node.kwargs and all(_shape(own) == shape for own in sources)
+        joined = node.target in _JOINS and sum(_shape(own)[0] for own in sources) == shape[0]
+        if not (added or joined):
+            raise Unconvertible(
+                f"uses {getattr(node.target, '__name__', node.target)} in a way that no stage expresses"
+            )
+        return Parallel([fold(self.stages(own, fork)) for own in sources], math.prod(shape), side_by_side=joined)
+
+
+def _inputs(node: fx.Node) -> list[fx.Node]:
+    """The tensors that it takes, in order. A size that it is told is none."""
+    found: list[fx.Node] = []
+    fx.node.map_arg((node.args, node.kwargs), found.append)
+    return [own for own in found if hasattr(own.meta.get("tensor_meta"), "shape")]
+
+
+def _shape(node: fx.Node) -> list[int]:
+    return list(node.meta["tensor_meta"].shape[1:])
 
 
 def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Module | None) -> nn.Module:
@@ -64,6 +105,9 @@ def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Modu
         found = _batch_norm(layer, shape, last)
     elif kind in _POOLS and len(shape) == 3:
         found = _pool(kind, layer, node, shape)
+    elif kind in _AVERAGES and len(shape) == 3 and shape[1] == shape[2]:
+        side = math.isqrt(math.prod(_shape(node)) // shape[0])
+        found = Pool(shape, shape[1] // side) if side and _shape(node)[0] == shape[0] and not shape[1] % side else None
     if found is None:
         raise Unconvertible(f"uses {getattr(kind, '__name__', kind)} in a way that no stage expresses")
     return found

@@ -8,12 +8,17 @@ from torch import nn
 from ecc.errors import require
 from ecc.learners.base import Learner
 from ecc.learners.convert.estimator import Estimator
+from ecc.learners.convert.from_boosters import TrainedBooster, is_bare
 from ecc.learners.convert.module import Module
 
 
 def as_learner(model: Any) -> Learner:
     if isinstance(model, nn.Module):
         return Module(model)
+    if is_bare(model):
+        from sklearn.frozen import FrozenEstimator
+
+        return Estimator(FrozenEstimator(TrainedBooster(model)))
     # Some estimators, such as a stack, hide `predict` until they are fitted. Their class has it.
     if (
         hasattr(model, "get_params")

@@ -35,7 +35,7 @@ class Module(Descent, naming.Named):
     With `raw`, it gets a table's own numbers, before our filling, encoding and scaling.
     """
 
-    traits = Traits(revision=2)
+    traits = Traits(revision=3)
     module: Any
     trained: bool = False
     raw: bool | None = None  # None is False, with a warning where a trained module gets altered rows

@@ -5,10 +5,13 @@ from typing import Any
 
 from ecc.learners.fingerprint.values import is_frozen
 
+ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+
 
 def kind_of(estimator: Any) -> str:
-    """The name of one of scikit-learn's classes. A user's class has none, since it may behave otherwise."""
-    return type(estimator).__name__ if type(estimator).__module__.startswith("sklearn.") else ""
+    """The name of a library's class. A user's class has none, since it may behave otherwise."""
+    theirs = type(estimator).__module__.startswith(("sklearn.", "lightgbm.", "xgboost.", "ecc.learners.convert."))
+    return type(estimator).__name__ if theirs else ""
 
 
 def parts_of(value: Any) -> Iterator[Any]:

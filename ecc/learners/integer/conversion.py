@@ -170,6 +170,16 @@ def _trees(stage: stages.Trees, flow: Flow, bits: int) -> Flow:
 
 
 @convert.register
+def _parallel(stage: stages.Parallel, flow: Flow, bits: int) -> Flow:
+    """The paths end on one step, in 16 bits that leave room for their sum."""
+    paths = [convert(Chain([path]), replace(flow, stages=()), bits) for path in stage.paths]
+    most = SHORT // len(paths)
+    step = HEADROOM**2 * max(float(path.real.abs().max()) for path in paths) / most or 1.0
+    whole = stage.replace(paths=[Chain(list(path.onto(step, 0, -most, most).stages)) for path in paths])
+    return flow.then(whole, step, 0, -SHORT, SHORT)
+
+
+@convert.register
 def _sum(stage: stages.Sum, flow: Flow, bits: int) -> Flow:
     members, gains, step = _members(stage.members, stage.gains, flow, bits)
     bound = sum(abs(gain) * member.bound for member, gain in zip(members, gains))

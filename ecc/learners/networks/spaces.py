@@ -77,7 +77,7 @@ def convnet(problem: Problem) -> Space | None:
         hidden = max(4, round(values["hidden"] * values["width"])) if values["hidden"] else ()
         return _trained(learner, values, problem, flops / CONVOLUTION_SPEED, hidden=hidden, **own)
 
-    settings = {
+    settings: dict[str, Any] = {
         "width": up_to(2, 128, problem.bytes / 20, start=56),
         "layers": (3, 2, 4, 1),
         "growth": Range(1.2, 2.2, start=1.7),

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from ecc.learners import sklearn_private
 from ecc.stages import Trees
 from ecc.stages.nodes import Nodes
 
@@ -29,9 +28,11 @@ class SklearnTree:
     categories: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, estimator: Any) -> "SklearnTree":
+    def of(cls, estimator: Any, blanks: bool = False) -> "SklearnTree":
+        """`blanks` says that it may meet some."""
         tree = estimator.tree_
-        return cls(tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value[:, 0])
+        blank_right = tree.missing_go_to_left == 0 if blanks else None
+        return cls(tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value[:, 0], blank_right)
 
 
 def voting(trees: Sequence[SklearnTree]) -> Nodes:
@@ -53,10 +54,6 @@ def adding(trees: Sequence[SklearnTree], columns: Sequence[int], bias: Any, gain
     leaf = tree.left < 0
     nodes = _nodes(tree, roots, np.where(leaf, leaf.cumsum() - 1, -1))
     return Trees(nodes, torch.from_numpy(tree.value[leaf] * gain), torch.tensor(columns), torch.tensor(bias))
-
-
-def histogram_trees(estimator: Any) -> list[SklearnTree]:
-    return [SklearnTree(*tree) for tree in sklearn_private.histogram_trees(estimator)]
 
 
 def boosting(trees: Sequence[SklearnTree], start: list[float], gain: float = 1.0) -> Trees:

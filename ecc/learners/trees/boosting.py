@@ -24,20 +24,23 @@ PATIENCE = 20  # rounds in a row that find no split, after which none is left to
 def _space(problem: Problem) -> Space:
     each = _trees_a_round(problem.classes)
     depth = min((problem.flops - problem.classes) / each - 1, 8)
+    roomy = min(problem.flops, problem.bytes / 20) > 1000 * each and not problem.priced
     settings: dict[str, Any] = {
         "rounds": Range(1, 2000, start=2000),
         "leaves": up_to(
-            2, 256, problem.rows / 8, 2**depth, problem.bytes / each / 14, start=min(24, problem.bytes / 300)
+            2, 256, problem.rows / 8, 2**depth, problem.bytes / each / 14, start=min(20, problem.bytes / 300)
         ),
-        "lr": Range(0.02, 0.2, start=0.08) if min(problem.flops, problem.bytes / 20) > 1000 * each else Range(0.1, 1.4),
+        "lr": Range(0.02, 0.2, start=0.08) if roomy else Range(0.1, 1.4),
         "min_leaf": up_to(1, 200, problem.rows / 20, start=10),
         "l2": Range(0.01, 50.0, start=1),
-        "split_features": Range(0.1, 1.0, start=0.6),
+        "split_features": Range(0.1, 1.0, start=0.6) if problem.features > 200 else (1.0, 0.7, 0.4),
+        "tree_features": Range(0.25, 1.0, start=0.45) if roomy else (1.0, 0.7),
         "bins": (255, 1023, 31),
         "subsample": (1.0, 0.7),
         "random_splits": (False, True),
     }
-    settings |= {"thrift": (0.0, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0)} if problem.priced else {}
+    settings |= {"category_sets": (True, False)} if roomy and problem.categories else {}
+    settings |= {"thrift": (0.01, 0.0, 0.003, 0.03, 0.1, 0.3, 1.0, 3.0)} if problem.priced else {}
     return Space(settings, _build, _estimate, size="rounds", prefixes=True, student=True, promise=1)
 
 
@@ -77,6 +80,8 @@ class Boosted(Growing):
     bins: int = 255
     l2: float = 1.0
     split_features: float = 0.3
+    tree_features: float = 1.0
+    category_sets: bool = True
     subsample: float = 1.0
     random_splits: bool = False
     thrift: float = 0.0
@@ -86,7 +91,7 @@ class Boosted(Growing):
         at_least(1, rounds=self.rounds, every=self.every)
         at_least(2, bins=self.bins)
         at_least(0, l2=self.l2, thrift=self.thrift)
-        check_share(split_features=self.split_features, subsample=self.subsample)
+        check_share(split_features=self.split_features, tree_features=self.tree_features, subsample=self.subsample)
         require(self.lr > 0 and (self.lead is None or self.lead > 0), "model.lr and model.lead must be positive.")
 
     def fit(self, train: Rows, context: Context) -> Stage:
@@ -159,6 +164,9 @@ def _settings(learner: Boosted, train: Rows, seed: int) -> dict[str, Any]:
         "lambda_l2": learner.l2,
         "max_delta_step": 4.0,  # a Newton step on a few rows of a rare class overshoots
         "feature_fraction_bynode": learner.split_features,
+        "feature_fraction": learner.tree_features,
+        "max_cat_to_onehot": 4 if learner.category_sets else 2**16,
+        "cat_l2": 40,
         "bagging_fraction": learner.subsample,
         "bagging_freq": int(learner.subsample < 1),
         "extra_trees": learner.random_splits,

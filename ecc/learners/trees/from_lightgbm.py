@@ -8,6 +8,7 @@ from ecc.learners.trees.arrays import SklearnTree
 
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of a node's decision type; the next two say what counts as missing
 NOTHING_MISSING = 0
+ZERO = np.float32(1e-35)  # LightGBM takes a value this near to zero for zero
 
 # Whether a blank goes right, at nodes that met none in training. It is given their columns and thresholds.
 Unmet = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -27,6 +28,7 @@ def _tree(lines: dict[str, str], unmet: Unmet) -> SklearnTree:
     feature, threshold, decision = numbers("split_feature"), numbers("threshold", float), numbers("decision_type")
     values, coded = numbers("leaf_value", float), (decision & CATEGORICAL) > 0
     blank_right = np.where(decision >> 2 == NOTHING_MISSING, unmet(feature, threshold), (decision & DEFAULT_LEFT) == 0)
+    threshold[threshold == -float(ZERO)] = np.nextafter(-ZERO, np.float32(-1))
     sets = np.split(numbers("cat_threshold", np.uint32), numbers("cat_boundaries")[1:-1])
     categories = {node: _members(sets[int(threshold[node])]) for node in np.flatnonzero(coded).tolist()}
     left, right = (np.where(own < 0, len(feature) + ~own, own) for own in map(numbers, ("left_child", "right_child")))

@@ -53,7 +53,7 @@ def _build_forest(learner: "RandomForest", values: Values, problem: Problem) -> 
 
 def _estimate(learner: Any, problem: Problem) -> Estimate:
     """Equal leaves are merged, and early exits may spare most rows all but two trees."""
-    trees, share = (learner.trees, learner.split_features) if isinstance(learner, RandomForest) else (1, 1)
+    trees, share = (learner.trees, learner.split_features or 1) if isinstance(learner, RandomForest) else (1, 1)
     leaves = min(learner.leaves, problem.all_rows / learner.min_leaf / 4 + 2)
     a_split = 6e-9 if isinstance(learner, ExtraTrees) else 3e-8
     a_tree = 3e-3 + problem.all_rows * math.log2(leaves) * (2e-8 + a_split * share * problem.features)
