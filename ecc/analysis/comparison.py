@@ -82,7 +82,10 @@ class Comparison:
     @cached_property
     def metric(self) -> Metric | None:
         """None for the plain error."""
-        asked, counts = self.question, self.points[0].runs[0].result["calibration"]["counts"]
+        asked = self.question
+        if asked.metric == "error" and asked.positive is None and asked.limit.false_alarms is None:
+            return None
+        counts = self.points[0].runs[0].result["calibration"]["counts"]
         return Metric.of(asked.metric, asked.positive, asked.limit.false_alarms, self.data["classes"], counts)
 
     def rule_of(self, run: Run) -> Rule | None:

@@ -1,7 +1,7 @@
 """What a learner is and can do, beyond its settings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ecc.learners.space import Problem, Space
@@ -19,7 +19,8 @@ class Traits:
     raw: bool = False  # it takes a table's rows before filling, encoding and scaling
     cross_fits: bool = False  # it is fitted on validation rows, so its scores there are cross-fitted
     unencoded: bool = False  # with no feature step before it, it takes a table's category codes and blanks as they are
-    space: Callable[[Problem], Space | None] | None = None  # for `ecc search`; it gives None where it is of no use
+    # For `ecc search`. It gives None where the learner is of no use.
+    space: Callable[[Problem], Space | None] | None = field(default=None, compare=False)
 
 
 def traits_of(part: Any) -> Traits:

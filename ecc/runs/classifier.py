@@ -60,8 +60,9 @@ class Model:
 
     @cached_property
     def flagged(self) -> set[int]:
-        """The columns in which being blank is also a feature."""
-        return {column for stage in _encoders(self.stages) for column in stage.flagged.tolist()}
+        """The columns in which being blank is also a feature: it has an indicator, or trees take it as it is."""
+        indicated = {column for stage in _encoders(self.stages) for column in stage.flagged.tolist()}
+        return indicated | set(np.flatnonzero(np.isnan(self.fills)).tolist())
 
     @property
     def priced(self) -> bool:

@@ -165,7 +165,7 @@ class Tests:
         members[-1], width = True, members.shape[1]
         test, limit = nodes.test.cpu().numpy(), nodes.threshold.float().cpu().numpy()
         least = -math.inf if nodes.threshold.is_floating_point() else BLANK
-        code = np.where(test == AMONG, 0, limit)
+        code = np.where(test == EQUAL, limit, 0)
         just_under = np.minimum(np.nextafter(code, np.float32(-math.inf)), code - np.float32(TINY))
         low = np.select([test == ABOVE, test == AT_MOST], [limit, np.float32(least)], just_under)
         high = np.select([test == ABOVE, test == AMONG], [np.float32(math.inf), np.float32(width - 1)], limit)

@@ -177,7 +177,7 @@ def test_a_model_learns_from_a_blank_and_the_exports_carry_that(learner, tmp_pat
     run = ecc.run(LogisticRegression() if learner == "scikit-learn" else learner, data, store=tmp_path)
     assert run.error_test == 0
     assert revision(data) > 0
-    assert ecc.load(run).flagged == {0}
+    assert ecc.load(run).flagged == ({0, 1} if isinstance(learner, Tree) else {0})
     if not isinstance(learner, Tree):
         assert run.flops_fvcore == run.flops
     assert_exports_give(ecc.load(run), data.test.x, data.test.y)

@@ -1,6 +1,7 @@
 """The export's check, against planted faults and honest near-ties."""
 
 import re
+from itertools import product
 import stat
 
 import numpy as np
@@ -39,8 +40,10 @@ FAULTS = {
 
 
 @needs_compiler
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("model", ["ldc", "tree", "knnc"])
+@pytest.mark.parametrize(
+    ("model", "fault"),
+    sorted(set(product(["ldc", "tree", "knnc"], FAULTS)) - {("tree", "another fill value")}),  # a tree fills nothing
+)
 def test_a_wrong_export_is_refused_and_leaves_nothing(runs, model, fault, tmp_path, monkeypatch):
     files = exporting.sources(ecc.load(runs[model]))
     source, planted = re.subn(*FAULTS[fault], files["model.c"])

@@ -100,10 +100,10 @@ def test_the_searchs_tables_equal_running_each_plan():
     ]
     search = Search(members, y, torch.ones(300, dtype=torch.bool))
     for budget in (60, 300, 2000):
-        plan = search.best(budget)
+        plan = search.best({"flops": budget})
         spent = float(plan.answers(members)[1].mean()) + 4
         assert spent <= budget
-        assert (search.cost - spent).abs().min() < 1e-6
+        assert (search.costs["flops"] - spent).abs().min() < 1e-6
 
 
 def test_a_cascade_cannot_win_by_fitting_the_validation_rows(tmp_path):

@@ -31,7 +31,8 @@ from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import QDC, Estimator, Rows
 from ecc.learners.convert.checking import Unconvertible, checked
-from ecc.learners.convert.from_sklearn import estimator_stages
+from ecc.learners.convert.from_sklearn import step_stages
+from ecc.learners.convert.parts import steps_of
 from ecc.stages.foreign import foreign_part
 from ecc.targets import compiler
 
@@ -125,7 +126,7 @@ def test_our_own_scaler_moves_no_value_across_a_trees_threshold(steps, tmp_path)
 
 def test_the_check_catches_thresholds_that_are_off_by_one_float():
     x, y, _ = even_and_odd()
-    right = estimator_stages(clone(TREES[0]).fit(x, y)).stages[0]
+    right = step_stages(steps_of(clone(TREES[0]).fit(x, y))).stages[0]
     rows = Rows(torch.tensor(x).float(), torch.tensor(y), 3)
     assert checked(right, right, rows).stages[0] is right
     for towards in (-1e9, 1e9):
@@ -150,7 +151,7 @@ def test_the_check_catches_thresholds_that_are_off_by_one_float():
 def test_scores_built_from_private_attributes_and_priors_are_scikit_learns(estimator, classes):
     x, y = blobs(0, 120, 3, 5)
     x, y = x.astype(float), y.clip(max=classes - 1)  # classes of unequal size
-    ours = scores(estimator_stages(estimator.fit(x, y)), x)
+    ours = scores(step_stages([estimator.fit(x, y)]), x)
     ours = ours[:, 1] - ours[:, 0] if classes == 2 else ours
     np.testing.assert_allclose(ours, estimator.decision_function(x), atol=1e-4)
 

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -264,7 +265,7 @@ def test_a_column_transformer_gets_the_tables_own_columns(numbers, categories, d
     data, theirs = ecc.data.frame(frame, "defect", categorical=["line"]), by_columns(numbers, categories)
     run, _ = labels_of(theirs, data)
     expected = clone(theirs).fit(*split(frame, data.train)).predict_proba(split(frame, data.test)[0])
-    np.testing.assert_allclose(np.exp(run.scored("test").scores), expected, atol=1e-4)
+    np.testing.assert_allclose(softmax(run.scored("test").scores, axis=1), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("categorical", [[], ["line"]])
@@ -276,7 +277,7 @@ def test_a_frozen_encoder_gets_its_categories_as_it_learned_them(spell, categori
     data = ecc.data.frame(frame, "defect", categorical=categorical)
     run, _ = labels_of(FrozenEstimator(theirs), data)
     expected = theirs.predict_proba(split(frame, data.test)[0])
-    np.testing.assert_allclose(np.exp(run.scored("test").scores), expected, atol=1e-4)
+    np.testing.assert_allclose(softmax(run.scored("test").scores, axis=1), expected, atol=1e-4)
 
 
 def test_dates_and_booleans_keep_their_dtypes(labels_of):
