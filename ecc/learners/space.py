@@ -73,6 +73,7 @@ class Space:
     weights: bool = False  # it has matrices, which fewer `bits` make smaller
     features: bool = False  # it may gain from fewer or other features
     student: bool = False  # it may gain from altered copies of the rows, and from a teacher
+    soft: bool = False  # it learns a teacher's probabilities, so may gain from one without copies
     promise: float = 0.2  # its share of the time, until trials say more. From 0.5 up it also supplies cascades
 
     @property

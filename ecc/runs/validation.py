@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ecc.data.core import Split
+from ecc.data.prices import ColumnPrices
 from ecc.errors import NotApplicable
 from ecc.runs.counting import Measured
 from ecc.runs.fitting import Fitted, Trainer, within
@@ -38,7 +39,21 @@ def validated(planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split
             deployed = trainer.widen(member.stage().map(torch.as_tensor(held.x, device=trainer.device)).cpu().numpy())
             val = replace(val, scores=_as_cross_fitted(val.scores, deployed, trainer.widen(member.val_scores.numpy())))
         return Validated(val, val.flops, trainer.read(fitted, held))
-    return _by_folds(planned, trainer, tallies)
+    folded = _by_folds(planned, trainer, tallies)
+    return _at_least(
+        folded, val and val.flops, trainer.read(fitted, held), ColumnPrices.of(planned.data.schema.columns)
+    )
+
+
+def _at_least(
+    folded: Validated, flops: np.ndarray | None, read: np.ndarray | None, prices: ColumnPrices | None
+) -> Validated:
+    """The folds' models are not the stored one. Where that costs more even on its own rows, its costs count."""
+    if flops is not None and folded.flops is not None and flops.mean() > folded.flops.mean():
+        folded = replace(folded, flops=folded.flops * (flops.mean() / folded.flops.mean()))
+    if prices and read is not None and folded.read is not None and prices(read).mean() > prices(folded.read).mean():
+        folded = replace(folded, read=read)
+    return folded
 
 
 def fold_trainers(whole: Trainer) -> Iterator[tuple[Trainer, np.ndarray]]:

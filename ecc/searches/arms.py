@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +18,10 @@ from ecc.searches.budgets import Budget
 from ecc.searches.workshop import Outcome
 
 RANDOM_TRIALS = 2  # few, since the first is a good guess and many arms get only a handful
+LONG_STUDY = 24  # trials, in which each option should be tried once
 UNFIT = 1e9  # the objective of what gave no model; the sampler goes by rank alone
 LEAST_SECONDS = 0.2  # that any trial is charged
-BAR = 0.35  # a trial must promise to be in this share of the best of its arm
+BEST_FEW, BAR_SHARES = 6, (0.12, 0.35)  # a trial must promise to be among so many of its arm, within these shares
 PROMOTED_SHARE = 0.45  # of an arm's time
 
 
@@ -49,6 +51,7 @@ class Arm:
         self.under_way: list[float] = []  # the seconds that each is expected to take
         self.spent = 0.0  # by this search, and not by earlier ones
         self.misses, self.last_miss = 0, ""  # trials in a row that gave nothing new
+        self._lacked_teacher = False
 
     @cached_property
     def _distributions(self) -> dict[str, BaseDistribution]:
@@ -84,11 +87,27 @@ class Arm:
 
         return values.keys() == self.settings.keys() and all(holds(self.settings[k], v) for k, v in values.items())
 
-    def ask(self) -> tuple[int, Values]:
+    def ask(self, has_teacher: bool) -> tuple[int, Values]:
         """A trial's number in the study, and its values."""
+        if has_teacher and self._lacked_teacher and self.space.soft and self.budget.limits:
+            self._study.enqueue_trial(self.first_values)
+        self._lacked_teacher = not has_teacher
+        if len(self.records) >= LONG_STUDY and (len(self.records) + len(self.under_way)) % 4 == 0:
+            self._revisit_an_option()
         with warnings.catch_warnings(action="ignore"):
             trial = self._study.ask(self._distributions)
         return trial.number, {name: _shortened(self.settings[name], value) for name, value in trial.params.items()}
+
+    def _revisit_an_option(self) -> None:
+        """The sampler drops an option that began in poor company. So the least tried one joins the best values."""
+        tried = Counter(pair for own in self.records for pair in own.values.items())
+        options = [(name, one) for name, own in self.settings.items() if not isinstance(own, Range) for one in own]
+        best = min(self.records, key=lambda own: UNFIT if own.objective is None else own.objective).values
+        for option in sorted(options, key=tried.__getitem__):
+            values = best | dict([option])
+            if tried[option] < len(self.records) / LONG_STUDY and all(own.values != values for own in self.records):
+                self._study.enqueue_trial(values)
+                return
 
     def tell(self, number: int | None, record: Record, detail: str) -> None:
         if number is not None and record.outcome == Outcome.SLOW and record.seconds < 1:
@@ -117,7 +136,9 @@ class Arm:
 
     @property
     def bar(self) -> float:
-        return float(np.quantile(self.objectives, BAR)) if len(self.objectives) > 3 else math.inf
+        """It tightens as trials add up: the fewer runs are stored, the less the final choice owes to luck."""
+        own = self.objectives
+        return float(np.quantile(own, np.clip(BEST_FEW / len(own), *BAR_SHARES))) if len(own) > 3 else math.inf
 
     @property
     def exhausted(self) -> bool:
@@ -146,7 +167,7 @@ def next_arm(arms: Sequence[Arm]) -> Arm | None:
     open_ones = [own for own in budgets.values() if not all(arm.exhausted for arm in own)]
     if not any(own[0].budget is arms[0].budget for own in open_ones):
         return None
-    behind = min(open_ones, key=lambda own: (sum(arm.used for arm in own) + 1) / own[0].budget.share)
+    behind = min(open_ones, key=lambda own: (sum(arm.used for arm in own) + own[0].budget.delay) / own[0].budget.share)
     best = min((objective for arm in behind for objective in arm.objectives), default=0)
     return min((arm for arm in behind if not arm.exhausted), key=lambda arm: (arm.used + 0.5) / arm.weight(best))
 

@@ -23,7 +23,7 @@ class Budget:
     name: str
     limits: Limits
     share: float  # of the time
-    ships: bool = True  # its models are candidates, and not only teachers or members
+    delay: float = 1.0  # seconds that it counts as having had already
 
 
 def budgets(question: Question, data: Data, cascades: bool) -> list[Budget]:
@@ -33,10 +33,10 @@ def budgets(question: Question, data: Data, cascades: bool) -> list[Budget]:
     if not limits:
         rungs = _ladder(question, data)
         return [Budget("any", {}, 0.75), *(Budget(f"rung {i}", own, 0.25 / len(rungs)) for i, own in enumerate(rungs))]
-    found = [Budget("limits", limits, 0.7), Budget("teacher", {}, 0.12, ships=False)]
+    found = [Budget("limits", limits, 0.7), Budget("teacher", {}, 0.12, delay=0.3)]
     if cascades and limits.keys() & set(MEANS):
         found.append(Budget("first member", _scaled(limits, mean=0.4, size=0.25), 0.05))
-        found.append(Budget("last member", _scaled(limits, mean=4, size=0.72), 0.13, ships=False))
+        found.append(Budget("last member", _scaled(limits, mean=4, size=0.72), 0.13))
     return found
 
 

@@ -14,7 +14,8 @@ from ecc.searches.families import Families, learner_of
 from ecc.searches.rating import Rated
 from ecc.searches.workshop import Workshop
 
-BETTER_TEACHER = 0.93  # a new teacher must have this share of the old one's objective, since it labels all rows anew
+# A new teacher must have this share of the old one's objective, since it labels all rows anew. Images have many copies.
+BETTER_TEACHER, BETTER_FOR_IMAGES = 0.995, 0.93
 
 
 class Leaderboard:
@@ -55,8 +56,8 @@ class Leaderboard:
 
     def teacher(self) -> Learner | None:
         untaught = (own for own in self._singles() if "teacher" not in naming.settings(own[0]))
-        best = next(untaught, None)
-        if best and (self._teacher is None or best[1].objective < BETTER_TEACHER * self._teacher[1].objective):
+        best, share = next(untaught, None), BETTER_FOR_IMAGES if self.shop.setting.data.image_shape else BETTER_TEACHER
+        if best and (self._teacher is None or best[1].objective < share * self._teacher[1].objective):
             self._teacher = best
         return self._teacher and self._teacher[0]
 

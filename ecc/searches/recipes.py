@@ -32,7 +32,7 @@ def settings_of(
         settings[COPIES] = (40, 0) if space.weights else (0, 5)
         settings[TAUGHT] = (False, True) if limited else (False,)
     elif space.student and limited:
-        settings |= {COPIES: (0, 6), TAUGHT: (True,)}
+        settings |= {COPIES: (0, None, 6) if space.soft else (None, 6), TAUGHT: (True,)}  # None: no teacher either
     return settings
 
 
@@ -65,7 +65,7 @@ class Recipe:
         """The problem as the classifier itself meets it."""
         fewer = self.values.get(FEATURES, "none") != "none"
         features = self.values[COMPONENTS] if fewer else self.problem.features
-        return replace(self.problem, features=features, copies=self.values.get(COPIES, 0))
+        return replace(self.problem, features=features, copies=self.values.get(COPIES) or 0)
 
     @property
     def classifier(self) -> Any:
@@ -74,8 +74,11 @@ class Recipe:
 
     @property
     def in_floats(self) -> Learner:
-        learner, copies = self._after_features(self.classifier), self.values.get(COPIES, 0)
-        return Augmented(learner, copies, self.teacher if self.values.get(TAUGHT) else None) if copies else learner
+        learner, copies = self._after_features(self.classifier), self.values.get(COPIES)
+        teacher = self.teacher if self.values.get(TAUGHT) else None
+        if copies is None or not (copies or (teacher and self.space.soft)):
+            return learner
+        return Augmented(learner, copies, teacher)
 
     @property
     def learner(self) -> Learner:

@@ -20,7 +20,7 @@ from ecc.searches.journal import Journal
 from ecc.searches.leaderboard import Leaderboard
 from ecc.searches.pace import Pace
 from ecc.searches.pools import Done, Pool
-from ecc.searches.recipes import COMPONENTS, settings_of, space_of
+from ecc.searches.recipes import COMPONENTS, TAUGHT, settings_of, space_of
 from ecc.searches.trials import LONGER, Trial
 from ecc.searches.workshop import Outcome, Result, Task, Workshop
 
@@ -130,13 +130,18 @@ class Search:
 
     def _give_trial(self, pool: Pool, arm: Arm) -> None:
         promoted = arm.promotion() if PROMOTING[0] <= self.pace.share_done <= PROMOTING[1] else None
-        number, values = (None, promoted) if promoted else arm.ask()
+        number, values = (None, promoted) if promoted else arm.ask(self._has_teacher)
         seconds = self.pace.now * (LONGER * (1 if self.shop.setting.data.folds is None else 0.6) if promoted else 1)
         arm.promotions += [values] * bool(promoted)
         arm.under_way.append(seconds)
         trial = replace(self._trial(arm, values, seconds), bar=math.inf if promoted else arm.bar)
         patience = max(trial.longest, self.pace.usual * LONGER) * (3 if promoted else 1.5)
         self._give(pool, arm.name, trial, patience, partial(self._tell, arm, number, values, seconds))
+
+    @property
+    def _has_teacher(self) -> bool:
+        """Until a model with no limit is trained, the best run may be worse than its student."""
+        return any(arm.objectives for arm in self.arms if not arm.budget.limits)
 
     def _trial(self, arm: Arm, values: Values, seconds: float) -> Trial:
         folds = self.shop.setting.data.folds
@@ -145,7 +150,7 @@ class Search:
         if all(own.name == arm.name for own in self.arms):  # there is nothing else to spend the time on
             longest = math.inf
         built = self.limits if arm.budget.name == "teacher" else arm.budget.limits
-        teacher = self.board.teacher() if values.get("teacher") else None
+        teacher = self.board.teacher() if values.get(TAUGHT) and self._has_teacher else None
         return Trial(arm.family, values, problem, arm.budget.limits, built, teacher, longest=longest)
 
     def _tell(self, arm: Arm, number: int | None, values: Values, expected: float, result: Result) -> None:

@@ -5,11 +5,15 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from support import STRICT_C, needs_compiler
 
 import ecc
+from ecc.data.prices import ColumnPrices
 from ecc.data.splits import with_folds
 from ecc.learners import LDC, Boosted, Cascade, Ensemble, Integer, Pipeline, RandomForest, Selection, Tree
+from ecc.runs.counting import measure
+from ecc.stages.reading import columns_read
 
 PRICES = "column,cost,group,group_cost\nage,1,,\nscan,50,,\niron,4,blood,2\nsugar,3,blood,2\nward,0,,\n"
 COUNTING = """
@@ -140,3 +144,13 @@ def test_folds_that_are_added_later_are_those_of_data_folds(group):
     plain, folded = (ecc.data.frame(frame, "ill", group=group, seed=3, folds=folds) for folds in (None, 5))
     assert with_folds(plain, 5).split == folded.split
     np.testing.assert_array_equal(with_folds(plain, 5).train.x, folded.train.x)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_under_folds_no_cost_is_below_what_the_stored_model_pays(seed, tmp_path):
+    (tmp_path / "costs.csv").write_text(PRICES)
+    data = ecc.data.frame(patients(), "ill", costs=tmp_path / "costs.csv", folds=3)
+    run = ecc.run(RandomForest(2, leaves=4), data, seed=seed, store=tmp_path)
+    forest, x = ecc.load(run).stages, torch.tensor(data.train.x)
+    paid = ColumnPrices.of(data.schema.columns)(columns_read(forest, x).numpy()).mean()
+    assert run.input_cost >= paid - 1e-6 and run.flops >= measure(forest, x).flops.mean() + 2 - 1e-4

@@ -1,8 +1,8 @@
 """The export's check, against planted faults and honest near-ties."""
 
 import re
-from itertools import product
 import stat
+from itertools import product
 
 import numpy as np
 import onnx

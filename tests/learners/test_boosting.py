@@ -90,3 +90,15 @@ def test_a_prefix_of_a_longer_model_is_the_model_trained_alone(coded, tmp_path):
     short, long = (Boosted(rounds=rounds, subsample=0.5, random_splits=True) for rounds in (4, 9))
     shared = ecc.sweep([long, short], coded, store=tmp_path / "shared")[1]
     assert shared.result["files"] == ecc.run(short, coded, store=tmp_path / "alone").result["files"]
+
+
+def test_a_student_of_two_classes_learns_its_teachers_probabilities_without_copies(tmp_path):
+    random = np.random.RandomState(0)
+    x = random.randn(1500, 2)
+    data = ecc.data.arrays(x, x.sum(axis=1) + random.logistic(size=1500) > 0)
+    deep = Boosted(rounds=12, leaves=200, min_leaf=1, lr=0.7, l2=0.01, split_features=1)
+    runs = ecc.sweep(
+        [ecc.learners.LDC(), deep, ecc.learners.Augmented(deep, 0, ecc.learners.LDC())], data, store=tmp_path
+    )
+    teacher, alone, taught = (ecc.load(run).predict(data.test.x) for run in runs)
+    assert (taught != teacher).mean() < 0.04 < 0.15 < (alone != teacher).mean()

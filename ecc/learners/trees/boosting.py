@@ -25,12 +25,12 @@ def _space(problem: Problem) -> Space:
     each = _trees_a_round(problem.classes)
     depth = min((problem.flops - problem.classes) / each - 1, 8)
     roomy = min(problem.flops, problem.bytes / 20) > 1000 * each and not problem.priced
+    rounds = max(min(problem.flops / 6, problem.bytes / 150) / each, 1)  # about what the limits allow
+    leaves = min(48 if rounds < 12 else 20, problem.bytes / 300)
     settings: dict[str, Any] = {
         "rounds": Range(1, 2000, start=2000),
-        "leaves": up_to(
-            2, 256, problem.rows / 8, 2**depth, problem.bytes / each / 14, start=min(20, problem.bytes / 300)
-        ),
-        "lr": Range(0.02, 0.2, start=0.08) if roomy else Range(0.1, 1.4),
+        "leaves": up_to(2, 256, problem.rows / 8, 2**depth, problem.bytes / each / 14, start=leaves),
+        "lr": Range(0.02, 0.2, start=0.08) if roomy else Range(0.1, 1.4, start=min(0.9, max(2 / rounds**0.5, 0.3))),
         "min_leaf": up_to(1, 200, problem.rows / 20, start=10),
         "l2": Range(0.01, 50.0, start=1),
         "split_features": Range(0.1, 1.0, start=0.6) if problem.features > 200 else (1.0, 0.7, 0.4),
@@ -41,7 +41,7 @@ def _space(problem: Problem) -> Space:
     }
     settings |= {"category_sets": (True, False)} if roomy and problem.categories else {}
     settings |= {"thrift": (0.01, 0.0, 0.003, 0.03, 0.1, 0.3, 1.0, 3.0)} if problem.priced else {}
-    return Space(settings, _build, _estimate, size="rounds", prefixes=True, student=True, promise=1)
+    return Space(settings, _build, _estimate, size="rounds", prefixes=True, student=True, soft=each == 1, promise=1)
 
 
 def _build(learner: "Boosted", values: Values, problem: Problem) -> "Boosted":
@@ -143,8 +143,7 @@ def _binned(train: Rows, bins: int) -> tuple[Any, list[float]]:
     logs = np.log(np.bincount(y, minlength=train.classes) / len(y))
     start = logs[1:] - logs[0] if train.classes == 2 else logs - logs.mean()
     if train.soft is not None and train.classes == 2:
-        y, real = train.soft.softmax(dim=1)[:, 1].cpu().numpy().copy(), y[: train.originals]
-        y[: len(real)] = (y[: len(real)] + real) / 2
+        y = train.soft.softmax(dim=1)[:, 1].contiguous().cpu().numpy()
     coded = [i for i, column in enumerate(train.columns) if column.categories is not None]
     settings = {"max_bin": bins, "min_data_in_bin": 1, "feature_pre_filter": False, "verbose": -1}
     scores = np.repeat(start, len(y))
