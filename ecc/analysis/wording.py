@@ -1,6 +1,7 @@
 """A decision in plain words, for the terminal, the page and decision.json alike."""
 
 import math
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -55,7 +56,8 @@ def figure(decision: Comparison, name: str, value: float | None) -> str:
         return f"{percent(value)} false alarms"
     units: dict[Any, str] = {**AXES, "flops_worst": "FLOPs at worst", "latency_us": "µs"}
     if name in units:
-        return f"{'unknown' if value is None else count(value)} {units[name]}"
+        unit = re.sub(r"(FLOP|byte|instruction|cycle)s", r"\1", units[name]) if value == 1 else units[name]
+        return f"{'unknown' if value is None else count(value)} {unit}"
     return f"{percent(value)} error" if name == "error" else f"{decision.question.prices.money(value)} a sample"
 
 

@@ -103,6 +103,10 @@ def split_warnings(data: Data) -> Iterator[str]:
     counts = np.bincount(data.train.y, minlength=len(data.classes))
     if tiny := [f'"{name}" ({count})' for name, count in zip(data.classes, counts) if count < TINY_CLASS]:
         yield f"Tiny classes, with fewer than {TINY_CLASS} training rows: {listing(tiny)}."
+    yield from few_rows_warnings(data)
+
+
+def few_rows_warnings(data: Data) -> Iterator[str]:
     if 0 < len(data.val) < 50:
         yield (
             f"Only {plural(len(data.val), 'validation row')} will choose the model. "

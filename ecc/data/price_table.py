@@ -1,5 +1,6 @@
 """Reading the file that data.costs names."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -39,8 +40,9 @@ def priced(columns: Sequence[Column], path: Path, header: Sequence[str]) -> tupl
 def _read(path: Path) -> list[Price]:
     reading = Reading(header=True, keep_index=True)
     [cells] = read_files([path], reading)
-    names = {name.casefold(): name for name in cells.names}
-    require({"column", "cost"} <= set(names), f"{path} needs the columns column and cost. It has {listing(names)}.")
+    names = {re.sub(r"[\W_]", "", name.casefold()): name for name in cells.names}  # "Group Cost" is group_cost
+    found = listing(cells.names)
+    require({"column", "cost"} <= set(names), f"{path} needs the columns column and cost. It has {found}.")
 
     def texts(key: str) -> list[str]:
         values, places = distinct(cells[names[key]]) if key in names else ([""], np.zeros(len(cells), dtype=int))
@@ -51,4 +53,6 @@ def _read(path: Path) -> list[Price]:
             return [np.nan] * len(cells)
         return NumberReader(reading).read(cells, [names[key]], strict=True)[names[key]].values.tolist()
 
-    return list(zip(texts("column"), numbers("cost"), texts("group"), numbers("group_cost")))
+    spellings: dict[str, str] = {}
+    groups = [spellings.setdefault(group.casefold(), group) for group in texts("group")]
+    return list(zip(texts("column"), numbers("cost"), groups, numbers("groupcost")))

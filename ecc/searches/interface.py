@@ -16,6 +16,7 @@ from ecc.analysis.comparison import Searched
 from ecc.analysis.decision import Decision, decide
 from ecc.analysis.question import Question
 from ecc.data import Data
+from ecc.data.checks import few_rows_warnings
 from ecc.data.prices import ColumnPrices
 from ecc.data.splits import rejoined, with_folds
 from ecc.errors import EccError, check_amount, one_of, require, warn
@@ -120,8 +121,8 @@ def carry_out(
         isinstance(data, Data), "Give the data as one of the functions of ecc.data makes it, such as ecc.data.table."
     )
     question.require_prices(bool(ColumnPrices.of(data.schema.columns)))
+    data = _validated(data, plan.folds, question)
     introduce(data, progress)
-    data = _validated(data, plan.folds, question, progress)
     pace.refits = plan.refit and data.folds is None
     remote = plan.launcher and plan.launcher.remote
     shop = Workshop(
@@ -152,13 +153,13 @@ def carry_out(
     return decision, search.setbacks()
 
 
-def _validated(data: Data, folds: bool | str, question: Question, progress: Progress) -> Data:
+def _validated(data: Data, folds: bool | str, question: Question) -> Data:
     """With folds in place of validation rows that are too few to choose among hundreds of trials."""
     units = len(data.train) if data.groups is None else len(np.unique(data.groups))
     possible = data.folds is None and not data.by_time and units > 1
     if possible and (_too_few(data, question) if folds == "auto" else folds):
-        data = with_folds(data, min(FOLDS, units))
-        progress.say(f"Choosing by {min(FOLDS, units)} folds of the {len(data.train):,} rows that are not test rows.")
+        warnings = tuple(line for line in data.warnings if line not in few_rows_warnings(data))
+        data = replace(with_folds(data, min(FOLDS, units)), warnings=warnings)
     require(len(data.val) or data.folds is not None, "A search needs rows to choose by. Set data.val above 0.")
     return data
 

@@ -53,5 +53,6 @@ class Supervisors:
         if threads := self.threads or os.environ.get("SLURM_CPUS_PER_TASK"):
             settings |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
         arguments = map(str, [self.folder, index, self.devices[index], os.getpid()])
-        command = [sys.executable, "-m", "ecc.searches.worker", *arguments]
+        # Without -P, a file in the user's folder would stand in for any module of its name.
+        command = [sys.executable, "-P", "-m", "ecc.searches.worker", *arguments]
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, env=os.environ | settings, start_new_session=True)

@@ -110,6 +110,11 @@ def test_a_mistake_in_the_prices_is_named(old, new, message, tmp_path):
         priced(tmp_path, PRICES.replace(old, new))
 
 
+def test_a_groups_cost_is_found_however_it_is_typed(tmp_path):
+    typed = PRICES.replace("group,group_cost", "Group,Group Cost").replace("3,blood", "3,Blood ")
+    assert priced(tmp_path, typed).schema.columns == priced(tmp_path).schema.columns
+
+
 def test_prices_read_the_same_from_a_european_spreadsheet(tmp_path):
     text = "\ufeffColumn;Cost\r\nage;1,5\r\nscan;50\r\niron;4\r\nsugar;3\r\nward;0\r\nill;9\r\n"
     assert [column.cost for column in priced(tmp_path, text).schema.columns] == [1.5, 50, 4, 3, 0]

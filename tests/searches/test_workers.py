@@ -30,6 +30,7 @@ def table(folder):
 def test_a_trial_that_hangs_or_dies_stops_nothing_and_ctrl_c_gives_the_best_so_far(tmp_path):
     (tmp_path / "conf/model").mkdir(parents=True)
     (tmp_path / "trouble.py").write_text(TROUBLE)
+    (tmp_path / "ecc.py").write_text("# a user's script, which the workers must not take for us")
     for name in ("hangs", "dies"):
         (tmp_path / f"conf/model/{name}.yaml").write_text(f"_target_: trouble.Trouble\ndies: {name == 'dies'}")
     process = Started("search", *table(tmp_path), "models=[hangs,dies,boosted]", "time=3000", "jobs=2", cwd=tmp_path)
