@@ -93,9 +93,12 @@ def other_questions() -> Iterator[tuple[str, ...]]:
     yield "Thyroid", own["model"], percent(own["error_val"]), percent(own["error_test"]), costs
 
     words = "data=table", f"data.path={file('mammography')}", "data.label=finding", "limit.flops=30"
-    own = kept("mammography", partial(searched, *words, "metric=recall", "limit.false_alarms=0.05"))
-    costs = f"{percent(own['false_alarms_test'])} false alarms, {count(own['flops'])} FLOPs"
-    yield "Mammography (recall)", own["model"], percent(own["metric_val"]), percent(own["metric_test"]), costs
+    for seed in range(3):  # its test rows hold few positives
+        asked = "metric=recall", "limit.false_alarms=0.05", f"seed={seed}"
+        own = kept(f"mammography {seed}", partial(searched, *words, *asked))
+        costs = f"{percent(own['false_alarms_test'])} false alarms, {count(own['flops'])} FLOPs"
+        recalls = percent(own["metric_val"]), percent(own["metric_test"])
+        yield f"Mammography's recall, seed {seed}", own["model"], *recalls, costs
 
     words = "data=usps", "target=cortex-m0plus", "limit.flash=8192", "limit.ram=1024"
     own = kept("usps", partial(searched, *words, seconds=600))
