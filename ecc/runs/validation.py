@@ -39,10 +39,8 @@ def validated(planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split
             deployed = trainer.widen(member.stage().map(torch.as_tensor(held.x, device=trainer.device)).cpu().numpy())
             val = replace(val, scores=_as_cross_fitted(val.scores, deployed, trainer.widen(member.val_scores.numpy())))
         return Validated(val, val.flops, trainer.read(fitted, held))
-    folded = _by_folds(planned, trainer, tallies)
-    return _at_least(
-        folded, val and val.flops, trainer.read(fitted, held), ColumnPrices.of(planned.data.schema.columns)
-    )
+    folded, prices = _by_folds(planned, trainer, tallies), ColumnPrices.of(planned.data.schema.columns)
+    return _at_least(folded, None if val is None else val.flops, trainer.read(fitted, held), prices)
 
 
 def _at_least(
