@@ -84,7 +84,7 @@ class Comparison:
         """None for the plain error."""
         asked = self.question
         if asked.metric == "error" and asked.positive is None and asked.limit.false_alarms is None:
-            return None
+            return None  # the plain question needs no calibration of a run
         counts = self.points[0].runs[0].result["calibration"]["counts"]
         return Metric.of(asked.metric, asked.positive, asked.limit.false_alarms, self.data["classes"], counts)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ecc.data.checks import few_rows_warnings
 from ecc.data.core import Data, Schema, Split, digest
 from ecc.errors import require
 
@@ -143,7 +144,8 @@ def with_folds(data: Data, folds: int) -> Data:
     rows = rejoined(data)
     dealt, none = deal_folds(rows.y, folds, data.source.get("data.seed", 0), data.groups), rows[np.arange(0)]
     split, source = digest(data.content, none.index, data.test.index, dealt), data.source | {"data.folds": folds}
-    return replace(data, train=rows, val=none, split=split, folds=dealt, source=source)
+    warnings = tuple(line for line in data.warnings if line not in few_rows_warnings(data))
+    return replace(data, train=rows, val=none, split=split, folds=dealt, source=source, warnings=warnings)
 
 
 def _rows_by(codes: np.ndarray) -> list[np.ndarray]:

@@ -16,7 +16,6 @@ from ecc.analysis.comparison import Searched
 from ecc.analysis.decision import Decision, decide
 from ecc.analysis.question import Question
 from ecc.data import Data
-from ecc.data.checks import few_rows_warnings
 from ecc.data.prices import ColumnPrices
 from ecc.data.splits import rejoined, with_folds
 from ecc.errors import EccError, check_amount, one_of, require, warn
@@ -158,8 +157,7 @@ def _validated(data: Data, folds: bool | str, question: Question) -> Data:
     units = len(data.train) if data.groups is None else len(np.unique(data.groups))
     possible = data.folds is None and not data.by_time and units > 1
     if possible and (_too_few(data, question) if folds == "auto" else folds):
-        warnings = tuple(line for line in data.warnings if line not in few_rows_warnings(data))
-        data = replace(with_folds(data, min(FOLDS, units)), warnings=warnings)
+        data = with_folds(data, min(FOLDS, units))
     require(len(data.val) or data.folds is not None, "A search needs rows to choose by. Set data.val above 0.")
     return data
 

@@ -159,3 +159,9 @@ def test_under_folds_no_cost_is_below_what_the_stored_model_pays(seed, tmp_path)
     forest, x = ecc.load(run).stages, torch.tensor(data.train.x)
     paid = ColumnPrices.of(data.schema.columns)(columns_read(forest, x).numpy()).mean()
     assert run.input_cost >= paid - 1e-6 and run.flops >= measure(forest, x).flops.mean() + 2 - 1e-4
+
+
+def test_folds_end_the_warning_of_few_validation_rows():
+    plain = ecc.data.frame(patients(150), "ill")
+    assert "will choose the model" in " ".join(plain.warnings)
+    assert "will choose the model" not in " ".join(with_folds(plain, 5).warnings)
