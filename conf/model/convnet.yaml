@@ -6,6 +6,7 @@ hidden: 32
 side: 32    # larger images are pooled down to this
 dropout: 0.0
 depthwise: false  # true filters each plane alone and then mixes them, with far fewer weights
+over_time: max    # or mean: what is kept of each channel of a signal
 prune: 0.0  # share of the dense weights to remove
 epochs: 60
 max_steps: 20000

@@ -125,7 +125,7 @@ def _by_name(table: dict[str, Rule]) -> dict[str, Rule]:
 # Operators that only move, name, look up or allocate values.
 FREE = frozenset(
     """view reshape _unsafe_view _reshape_alias flatten unflatten squeeze unsqueeze permute transpose t slice select
-    expand as_strided diagonal unfold contiguous clone copy detach alias cat stack repeat flip roll tril triu
+    narrow expand as_strided diagonal unfold contiguous clone copy detach alias cat stack repeat flip roll tril triu
     split split_with_sizes unsafe_split unsafe_split_with_sizes unbind _pack_padded_sequence
     index index_select gather embedding where masked_fill im2col pixel_shuffle pixel_unshuffle channel_shuffle
     pad constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d

@@ -74,7 +74,30 @@ def shape_warning(shape: tuple[int, ...]) -> str | None:
         return None
     return (
         f"x was taken for images of {shape[1]}×{shape[2]} pixels, which augmentation warps. If they are not images, "
-        'pass kind="table" to read each as a flat row. kind="images" turns this warning off.'
+        'pass kind="table" to read each as a flat row, or kind="signal" (data=signal for a file) for windows of '
+        'channels × time. kind="images" turns this warning off.'
+    )
+
+
+def log_warning(columns: Sequence[Column], rows: Split) -> str | None:
+    """Warns of a table whose label comes in long runs, within which each row is like the one before it."""
+    same = rows.y[1:] == rows.y[:-1]
+    if len(rows) < 100 or same.mean() < 0.9:
+        return None
+    numbers = [i for i, column in enumerate(columns) if column.kind == "number"][:200]
+    x, y, likeness = rows.x[:50_000, numbers].astype(np.float64), rows.y[:50_000], []
+    for values in x.T:
+        values, own = values[~np.isnan(values)], y[~np.isnan(values)]
+        # About their class's mean, since a table that is only sorted by its label has no likeness beyond that.
+        values = values - (np.bincount(own, values) / np.maximum(np.bincount(own), 1))[own]
+        steps = np.diff(values)[own[1:] == own[:-1]]
+        if min((steps > 0).sum(), (steps < 0).sum()) > len(values) / 100:  # not a column that the rows are sorted by
+            likeness.append(1 - np.square(steps).mean() / (2 * np.square(values).mean()))
+    if not likeness or np.median(likeness) < 0.4:
+        return None
+    return (
+        "These rows look like a log: each is like the one before it, and the label comes in long runs. Held-out rows "
+        "then have neighbours in training, and the errors are too low. data=signal cuts windows and keeps them apart."
     )
 
 

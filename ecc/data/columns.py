@@ -13,6 +13,9 @@ from ecc.data.readers.cells import BLANKS, Cells, Reading
 from ecc.data.values import distinct, is_text, match
 from ecc.errors import EccError, listing, suggestion
 
+Name = str | int
+Names = Sequence[Name]
+
 
 def find_column(cells: Cells, name: str | int, key: str) -> str:
     """The column with this name or, failing that, at this place: from 0, or from the end if negative."""
@@ -29,6 +32,10 @@ def find_column(cells: Cells, name: str | int, key: str) -> str:
         )
     hint = suggestion(text, cells.names, f"{key}=")
     raise EccError(f'{cells.source} has no column "{text}". Its columns are {listing(cells.names)}.{hint}')
+
+
+def find_columns(cells: Cells, names: Names | None, key: str) -> list[str]:
+    return [find_column(cells, name, key) for name in ([names] if isinstance(names, str | int) else names or ())]
 
 
 def aligned(cells: Cells, schema: Schema, classes: Sequence[str] = ()) -> Cells:

@@ -37,10 +37,33 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Signal:
+    """A row is a `window` of readings, channel after channel. The next window starts `hop` readings later."""
+
+    channels: tuple[Column, ...]
+    window: int
+    hop: int
+    # In 16 bits, a channel's level stands for level * step + offset. Front ends see nothing far below a step.
+    steps: tuple[float, ...] = ()
+    offsets: tuple[float, ...] = ()
+    rate: float | None = None  # readings a second
+    audio: bool = False
+    time: str | None = None  # this and the next two are a log's columns
+    recording: str | None = None
+    group: str | None = None
+    interval: float | None = None  # from one reading to the next, in the unit of the time column
+    in_seconds: bool = False  # that unit is known to be the second
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.channels), self.window
+
+
+@dataclass(frozen=True)
 class Schema:
     """What a model's input is, so that a new file can be read the same way."""
 
-    columns: tuple[Column, ...] = ()  # empty for images
+    columns: tuple[Column, ...] = ()  # empty for images and signals
     image_shape: tuple[int, ...] | None = None  # planes, height, width
     pixel_range: tuple[float, ...] | None = None  # as the model takes them
     file_range: tuple[float, ...] | None = None  # as the source's files hold them
@@ -50,6 +73,7 @@ class Schema:
     header: tuple[str, ...] = ()  # every column of the training file, in order
     reading: dict[str, Any] = field(default_factory=dict)  # what was settled about the file's format
     deep_pixels: bool = False  # training images had over 8 bits a pixel, and `file_range` is the range of those
+    signal: Signal | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -59,7 +83,11 @@ class Schema:
         def frozen(values: dict[str, Any]) -> dict[str, Any]:
             return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
 
-        return cls(**{**frozen(saved), "columns": tuple(Column(**frozen(column)) for column in saved["columns"])})
+        def with_columns(values: dict[str, Any], key: str) -> dict[str, Any]:
+            return {**frozen(values), key: tuple(Column(**frozen(column)) for column in values[key])}
+
+        signal = Signal(**with_columns(saved["signal"], "channels")) if saved.get("signal") else None
+        return cls(**{**with_columns(saved, "columns"), "signal": signal})
 
 
 @dataclass(frozen=True, eq=False)

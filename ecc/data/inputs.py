@@ -66,7 +66,7 @@ class InputReader:
             some = files[start : start + 256]
             names = pa.array([str(file.relative_to(path)) if path.is_dir() else file.name for file in some])
             x = map_pixels(np.stack([read_image(file, shape, deep, self.reading) for file in some]), (0, 255), target)
-            yield x, Cells(path.name, ["file"], [names], np.arange(len(some)), categorical=("file",))
+            yield x, Cells(path.name, ["file"], [names], np.arange(len(some)), shown=("file",))
 
     def _dense(self, rows: Sparse) -> Cells:
         width = int(np.prod(self.schema.image_shape or len(self.schema.header))) - (self.schema.label is not None)

@@ -43,11 +43,11 @@ def hold_out(y: np.ndarray, share: float, seed: int, groups: np.ndarray | None =
         quota = np.floor(exact).astype(int)
         spare = np.argsort(np.where(quota + 1 < counts, quota - exact, 1), kind="stable")
         quota[spare[: max(round(share * len(y)), 1) - quota.sum()]] += 1
-        for rows, count in zip(_rows_by(y), quota):
+        for rows, count in zip(rows_by(y), quota):
             held[random.permutation(rows)[: min(count, len(rows) - 1)]] = True
         return held
 
-    members, taken = [rows for rows in _rows_by(groups) if len(rows)], 0
+    members, taken = [rows for rows in rows_by(groups) if len(rows)], 0
     for group in random.permutation(len(members)):
         rows = members[group]
         left = counts - np.bincount(y[rows], minlength=len(counts))
@@ -64,12 +64,16 @@ def latest(times: np.ndarray, share: float) -> np.ndarray:
     return times > moments[np.abs(counts.cumsum()[:-1] - (1 - share) * len(times)).argmin()]
 
 
+def check_test_share(share: float) -> None:
+    sound = isinstance(share, int | float) and 0 < share < 1
+    require(sound, f"data.test={share} must be a share between 0 and 1. For a test file, use data.test_path.")
+
+
 def split_off_test(
     rows: Split, share: float, seed: int, groups: np.ndarray | None, times: np.ndarray | None = None
 ) -> tuple[Split, Split, np.ndarray | None]:
     """The rows that are left, the test rows, and the groups of the former. `times` are by `index`."""
-    sound = isinstance(share, int | float) and 0 < share < 1
-    require(sound, f"data.test={share} must be a share between 0 and 1. For a test file, use data.test_path.")
+    check_test_share(share)
     held = hold_out(rows.y, share, seed, groups) if times is None else latest(times[rows.index], share)
     require(held.any() or times is None, "All rows have the same data.time, so none is later than the others.")
     require(held.any(), "No rows can be held out for testing without losing a class. Add rows, or check data.group.")
@@ -81,9 +85,9 @@ def deal_folds(y: np.ndarray, folds: int, seed: int, groups: np.ndarray | None =
     random, fold = np.random.RandomState(seed), np.zeros(len(y), dtype=np.int64)
     if groups is None:
         require(folds <= len(y), f"data.folds={folds}, but there are only {len(y)} training rows.")
-        fold[np.concatenate([random.permutation(rows) for rows in _rows_by(y)])] = np.arange(len(y)) % folds
+        fold[np.concatenate([random.permutation(rows) for rows in rows_by(y)])] = np.arange(len(y)) % folds
         return fold
-    members, sizes = [rows for rows in _rows_by(groups) if len(rows)], np.zeros(folds)
+    members, sizes = [rows for rows in rows_by(groups) if len(rows)], np.zeros(folds)
     require(folds <= len(members), f"data.folds={folds}, but the training rows have only {len(members)} groups.")
     for rows in sorted((members[i] for i in random.permutation(len(members))), key=len, reverse=True):
         fold[rows] = smallest = sizes.argmin()
@@ -96,7 +100,7 @@ def draw_per_class(train: Split, per_class: int | None, seed: int) -> Split:
     if per_class is None:
         return train
     random = np.random.RandomState(seed)
-    return train[np.sort(np.concatenate([random.permutation(rows)[:per_class] for rows in _rows_by(train.y)]))]
+    return train[np.sort(np.concatenate([random.permutation(rows)[:per_class] for rows in rows_by(train.y)]))]
 
 
 def assemble(
@@ -148,5 +152,5 @@ def with_folds(data: Data, folds: int) -> Data:
     return replace(data, train=rows, val=none, split=split, folds=dealt, source=source, warnings=warnings)
 
 
-def _rows_by(codes: np.ndarray) -> list[np.ndarray]:
+def rows_by(codes: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])

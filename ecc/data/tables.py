@@ -15,29 +15,30 @@ import pyarrow as pa
 from ecc.data.checks import (
     check_labels,
     column_warnings,
+    log_warning,
     resolution_warning,
     shape_warning,
     spelling_warnings,
     split_warnings,
 )
-from ecc.data.columns import ColumnReader, aligned, find_column, stacked, unseen
+from ecc.data.columns import ColumnReader, Name, Names, aligned, find_column, find_columns, stacked, unseen
 from ecc.data.core import Column, Data, Schema, Split, digest
 from ecc.data.dates import DateReader, holds_dates
+from ecc.data.labels import read_labels
 from ecc.data.numbers import NumberReader, Numbers
 from ecc.data.price_table import priced
 from ecc.data.readers.cells import MAX_CELLS, Cells, Kind, Reading
 from ecc.data.readers.compression import SUFFIXES
 from ecc.data.readers.files import read_files
 from ecc.data.readers.memory import from_array, from_frame, from_series
+from ecc.data.ready_windows import ready_windows
 from ecc.data.splits import Splitting, assemble, split_off_test
-from ecc.data.values import as_number, distinct, is_text, match
+from ecc.data.values import as_number, distinct, is_text
 from ecc.errors import EccError, listing, require, warn
 from ecc.io.files import as_path
 from ecc.io.text import plural
 
 MAX_CATEGORIES = 10_000
-Name = str | int
-Names = Sequence[Name]
 
 
 def table(
@@ -63,6 +64,7 @@ def table(
 ) -> Data:
     """A CSV, TSV or whitespace table, or an xlsx, Parquet, LIBSVM or npz file, compressed or not."""
     require(path, "data=table needs a file. Add data.path=FILE and data.label=COLUMN.")
+    require(kind != "signal", "For windows of a signal, use data=signal.")
     paths = [as_path(one) for one in (path, test_path) if one]
     reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, kind, () if label is None else (str(label),))
     files = read_files(paths, reading)
@@ -107,11 +109,13 @@ def arrays(
     scale: bool = True,
     name: str = "arrays",
     kind: Kind | None = None,
+    rate: float | None = None,
     **splitting: Any,
 ) -> Data:
     """`x` is rows × features, or images. `test` is a share of the rows, or a pair (x, y).
 
-    `kind` says whether more than two dimensions are "images", or a "table" whose rows are to be flattened.
+    `kind` says whether more than two dimensions are "images", a "table" whose rows are to be flattened, or a "signal"
+    as windows × channels × time, with `rate` readings a second.
     """
     reading = Reading(kind=kind, prefix="")
     pairs = [(x, y), test] if isinstance(test, tuple | list) else [(x, y)]
@@ -121,6 +125,8 @@ def arrays(
     if groups is not None:
         require(len(groups) == len(files[0]), f"There are {len(groups):,} groups for {len(files[0]):,} rows.")
         roles.groups = distinct(from_series(np.asarray(groups)))[1]
+    if kind == "signal":
+        return ready_windows(name, files, roles.groups, test, reading, splitting, rate=rate)
     if message := _shape_doubt(files[0], reading):
         warn(message)
     return _build(name, files, reading, roles, test, scale, splitting)
@@ -158,10 +164,10 @@ def _roles(
     group = None if group is None else find_column(cells, group, "data.group")
     time = None if time is None else find_column(cells, time, "data.time")
     cells.require_saved([group, time])
-    ignored = {label, group, time, *_find_all(cells, drop, "data.drop")}
+    ignored = {label, group, time, *find_columns(cells, drop, "data.drop")}
     features = [name for name in cells.own_names() if name not in ignored]
     require(features, f"{cells.source} has no column left to learn from.")
-    coded = {*cells.categorical, *_find_all(cells, categorical, "data.categorical")}
+    coded = {*cells.categorical, *find_columns(cells, categorical, "data.categorical")}
     groups = None if group is None else distinct(cells[group])[1]
     return _Roles(label, features, coded, group, groups, time, as_path(costs) if costs else None)
 
@@ -173,6 +179,8 @@ def _build(
     rows, classes, schema = _training_rows(cells, roles, reading)
     whole, groups = rows, None if roles.groups is None else roles.groups[rows.index]
     times = _times(cells, roles.time, rows, reading) if roles.time and groups is None else None
+    if not cells.image_shape and (message := log_warning(schema.columns, rows)):
+        reading.warn(message)
     if roles.costs:
         schema = replace(schema, columns=priced(schema.columns, roles.costs, schema.header))
     if files[1:]:
@@ -213,7 +221,7 @@ def _times(cells: Cells, name: str, rows: Split, reading: Reading) -> np.ndarray
 
 
 def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split, tuple[str, ...], Schema]:
-    classes, y = _labels(cells, roles.label, reading)
+    classes, y = read_labels(cells, roles.label, reading)
     labelled = np.flatnonzero(y >= 0)
     what = f'"{roles.label}" in {cells.source}' if roles.label else f"The label in {cells.source}"
     check_labels(what, classes, [*map(as_number, classes)], len(labelled))
@@ -235,38 +243,11 @@ def _test_rows(
     cells: Cells, training: Cells, roles: _Roles, columns: Sequence[Column], known: tuple[str, ...], reading: Reading
 ) -> tuple[Split, tuple[str, ...]]:
     require(roles.label in (None, *cells.names), f'{cells.source} lacks the label column "{roles.label}".')
-    classes, y = _labels(cells, roles.label, reading, known)
+    classes, y = read_labels(cells, roles.label, reading, known)
     require((y >= 0).any(), f"{cells.source} has no labelled row.")
     if roles.group in cells.names and set(distinct(cells[roles.group])[0]) & set(distinct(training[roles.group])[0]):
         reading.warn(f'Some values of "{roles.group}" are in both the training file and the test file.')
     return Split(ColumnReader(columns, reading).matrix(cells), y, np.arange(len(y)))[y >= 0], classes
-
-
-def _find_all(cells: Cells, names: Names | None, key: str) -> list[str]:
-    return [find_column(cells, name, key) for name in ([names] if isinstance(names, str | int) else names or ())]
-
-
-def _labels(
-    cells: Cells, target: str | None, reading: Reading, known: tuple[str, ...] = ()
-) -> tuple[tuple[str, ...], np.ndarray]:
-    """The classes, with any new ones after those `known`, and each row's place among them, or -1 for a blank."""
-    require(target or cells.label is not None, f"{cells.source} has no labels.")
-    cells.require_saved([target])
-    values, places = distinct(cells.label if target is None else cells[target])
-    new = [value for value, place in zip(values, match(values, known, any_case=False)) if value and place < 0]
-    numeric = all(as_number(value) is not None for value in new)
-    classes = (*known, *sorted(new, key=lambda value: (as_number(value) if numeric else 0, value)))
-    y = match(values, classes, any_case=False)[places]
-    if known and new:
-        reading.warn(f"{cells.source} has classes that training lacks, so every model gets them wrong: {listing(new)}.")
-    if numeric and len({*map(as_number, new)}) < len(new):
-        reading.warn(f"{cells.source} spells one number in several ways among its labels. Each spelling is a class.")
-    if (y < 0).any():
-        first = cells.lines[(y < 0).argmax()]
-        reading.warn(
-            f"{cells.source}: left out {plural(int((y < 0).sum()), 'row')} with no label, from line {first} on."
-        )
-    return classes, y
 
 
 def _read_columns(cells: Cells, names: list[str], coded: set[str], reading: Reading) -> tuple[list[Column], np.ndarray]:

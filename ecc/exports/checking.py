@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from ecc.data.core import Signal
 from ecc.runs.classifier import Model
 from ecc.runs.record import kept_rows
 from ecc.stages import Aesa, Chain, Encode, Neighbours, Select, Stage
@@ -51,6 +53,13 @@ def made_up_rows(model: Model, x: np.ndarray) -> np.ndarray:
     for row in range(MADE_UP_ROWS // 2) if columns else ():
         mixed[row, row % len(columns)] = -1 if columns[row % len(columns)].categories else np.nan
     return mixed
+
+
+def as_stream(signal: Signal, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows one after another as readings × channels, and the first windows that a stream cuts from those."""
+    readings = x.reshape(-1, *signal.shape).transpose(0, 2, 1).reshape(-1, len(signal.channels))
+    windows = sliding_window_view(readings, signal.window, axis=0)[:: signal.hop][: 2 * len(x)]
+    return readings[: signal.window + (len(windows) - 1) * signal.hop], windows.reshape(len(windows), -1)
 
 
 def agreement(model: Model, x: np.ndarray, labels: np.ndarray, scores: np.ndarray) -> Agreement:

@@ -23,6 +23,7 @@ from ecc.targets.firmware import compiler_version
 from ecc.targets.target import Target
 
 Format = Literal["c", "arduino", "onnx"]
+STREAMED_ROWS = 100
 # A firmware's folder may have files of these names already. Ours hold these words.
 OUR_MARKS = {
     "CMakeLists.txt": "Written by ecc",
@@ -112,6 +113,16 @@ def _check_c(model: Model, prefix: str, texts: dict[str, str]) -> Iterator[str]:
         if model.run.bytes < 2**20 and (flash := program.flash_bytes()):
             yield f"Compiled for size on this machine, code and weights take {size(flash)} ({flash:,} bytes)."
         yield _check("The compiled C", model, program.answers)
+        if model.signal:
+            yield _check_stream(model, program, prefix)
+
+
+def _check_stream(model: Model, program: compiler.Program, prefix: str) -> str:
+    assert model.signal
+    readings, windows = checking.as_stream(model.signal, checking.rows_to_check(model)[0][:STREAMED_ROWS])
+    same = np.array_equal(program.pushed(readings), program.labels(windows))
+    require(same, f"{prefix}_push and {prefix}_predict give different answers. Nothing was written.")
+    return f"On a stream of {plural(len(windows), 'window')}, {prefix}_push gives {prefix}_predict's answers."
 
 
 def _refuse_another_prefix(header: Path, prefix: str) -> None:

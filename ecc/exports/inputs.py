@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ecc.data.core import Column
+from ecc.data.core import Column, Signal
 from ecc.runs.classifier import Model
 
 
 def describe_input(model: Model) -> list[str]:
     schema = model.schema
+    if model.signal:
+        return _describe_window(model.signal)
     if schema.image_shape:
         planes, height, width = schema.image_shape
         span = (
@@ -38,12 +40,32 @@ def describe_input(model: Model) -> list[str]:
     return lines
 
 
+def _describe_window(signal: Signal) -> list[str]:
+    if signal.audio:
+        return [
+            f"{signal.window:,} samples of one channel at {signal.rate:,g} Hz, from -1 to 1.",
+            "In training, a shorter sound lay in the middle of the window, with silence on either side.",
+        ]
+    spacing = f', {signal.interval:g} apart in "{signal.time}"' if signal.interval else ""
+    return [
+        f"{signal.window:,} readings{f' at {signal.rate:,g} Hz' if signal.rate else spacing}, oldest first: "
+        "all of one channel, then all of the next. None may be blank.",
+        *(f'  channel {i}: "{channel.name}"' for i, channel in enumerate(signal.channels)),
+    ]
+
+
 def describe_integer_input(model: Model, blank: str) -> list[str]:
     """`blank` is the name of the value that stands for one."""
     assert model.quantiser
     scales, offsets = (own.tolist() for own in (model.quantiser.scale, model.quantiser.offset))
     if model.schema.image_shape:
         return [f"The same pixels as bytes: {_level('pixel', scales[0], offsets[0])}."]
+    if signal := model.signal:
+        levels = zip(signal.channels, signal.steps, signal.offsets)
+        return [
+            "The same readings as 16-bit integers.",
+            *(f'  "{channel.name}": {_level("value", step, offset)}' for channel, step, offset in levels),
+        ]
     lines = ["The same columns as 16-bit integers, with categories as their codes."]
     usual = model.integer_input(np.full((1, len(scales)), np.nan, dtype=np.float32))[0]
     for i, column in enumerate(model.schema.columns):

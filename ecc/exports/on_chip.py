@@ -19,7 +19,7 @@ from ecc.io.text import count, plural, size
 from ecc.runs import record
 from ecc.runs.record import Run
 from ecc.scores.rule import Rule
-from ecc.targets.costs import measure
+from ecc.targets.costs import Stream, measure
 from ecc.targets.firmware import compiler_version
 from ecc.targets.target import Target
 
@@ -29,6 +29,7 @@ LARGEST = 2**22  # bytes of a model that is built though no limit rules it out
 BUDGET, BRANCHING_BUDGET = 1e8, 1e9
 _TORCH = threading.Lock()  # its precision settings are global
 
+Layouts = dict[str | None, dict[str, str]]  # the files of each
 Figures = dict[str, Any]  # a `ChipCost`'s fields, `latency_us`, and the trees' `layout` if there is a choice of them
 
 
@@ -116,12 +117,12 @@ class Bench:
     def measure(self, run: Run, doing: Callable[[str], None] = lambda _: None) -> list[Figures]:
         with _TORCH:
             doing("writing C")
-            layouts, rows, expected = _prepared(run, self.rule)
+            layouts, rows, expected, stream = _prepared(run, self.rule)
         entry = "ecc_predict" if expected is None else "ecc_predict_int"
         budget, figures = BRANCHING_BUDGET if run.flops_fvcore is None else BUDGET, []
         for layout, files in layouts.items():
             doing("compiling")
-            cost, labels = measure(files, self.target, entry, rows, budget, lambda done: doing(f"row {done:,}"))
+            cost, labels = measure(files, self.target, entry, rows, budget, lambda done: doing(f"row {done:,}"), stream)
             require(expected is None or (labels == expected[: cost.rows]).all(), "its labels differ from Python's.")
             figures.append(asdict(cost) | {"layout": layout})
         with suppress(OSError):
@@ -129,19 +130,24 @@ class Bench:
         return self._with_time(figures)
 
 
-def _prepared(run: Run, rule: Rule | None) -> tuple[dict[str | None, dict[str, str]], np.ndarray, np.ndarray | None]:
-    """Its C in each layout, its input rows in random order and, for an integer model, the labels that it must give."""
+def _prepared(run: Run, rule: Rule | None) -> tuple[Layouts, np.ndarray, np.ndarray | None, Stream | None]:
+    """Its C, its input rows in random order, the labels that an integer model must give, and a signal's stream."""
     from ecc.exports.c.source import sources
+    from ecc.exports.checking import as_stream
     from ecc.runs.classifier import load
 
     model, rows = load(run, rule=rule), record.kept_rows(run, "val")
     rows = record.required_rows(run) if rows is None else rows
     rows = rows[np.random.RandomState(0).permutation(len(rows))]
     branches, tables = sources(model, layout="branches"), sources(model, layout="tables")
-    layouts: dict[str | None, Any] = {None: tables} if branches == tables else {"branches": branches, "tables": tables}
-    if model.quantiser is None:
-        return layouts, rows, None
-    return layouts, model.integer_input(rows), model.answers(model.scores(rows))
+    layouts: Layouts = {None: tables} if branches == tables else {"branches": branches, "tables": tables}
+    expected, stream = None, None
+    if model.quantiser is not None:
+        rows, expected = model.integer_input(rows), model.answers(model.scores(rows))
+    if signal := model.signal:
+        readings, windows = as_stream(signal, np.resize(rows, (2 + signal.hop // signal.window, rows.shape[1])))
+        stream = Stream(readings[: signal.window + signal.hop], windows[1])
+    return layouts, rows, expected, stream
 
 
 def note_layout(run: Run, target: Target, layout: str) -> None:

@@ -15,6 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ecc import stages
 from ecc.errors import EccError, require
+from ecc.exports import onnx_signals
 from ecc.exports.inputs import column_metadata, describe_input
 from ecc.runs.classifier import Model
 from ecc.stages import Stage
@@ -216,6 +217,13 @@ def nodes(stage: Stage, g: Graph, x: str) -> str:
     raise EccError(
         f"The stage {type(stage).__name__} has no ONNX form. docs/adding-a-model.md says how to give it one."
     )
+
+
+nodes.register(stages.Conv1d, onnx_signals.convolution)
+nodes.register(stages.Pad1d, onnx_signals.padding)
+nodes.register(stages.Pool1d, onnx_signals.pooling)
+nodes.register(stages.Spectrogram, onnx_signals.spectrogram)
+nodes.register(stages.Statistics, onnx_signals.statistics)
 
 
 def _finish(stage: Weighted, g: Graph, sums: str) -> str:

@@ -15,6 +15,7 @@ from ecc.learners.networks.lenet import LeNet
 from ecc.learners.networks.prototypes import ProtoNN, Reduced
 from ecc.learners.perceptron.learner import Perceptron
 from ecc.learners.pipeline import Pipeline
+from ecc.learners.signals.front_ends import MFCC, LogMel, Spectrum, WindowStatistics
 from ecc.learners.space import Estimate, Problem, Range, Space
 from ecc.learners.svm.learner import SVC
 from ecc.learners.traits import Traits
@@ -26,5 +27,5 @@ __all__ = [
     "CompletePoly", "Context", "ConvNet", "Ensemble", "ExtraTrees", "Fisher", "LeNet", "Learner", "Logistic",
     "Mahalanobis", "Perceptron", "Pipeline", "Poly", "Pooling", "ProtoNN", "Prototypes", "Quantised", "RandomForest",
     "Reduced", "Rows", "Selection", "Traits", "Tree", "Estimator", "Module", "Integer",
-    "Estimate", "Problem", "Range", "Space",
+    "Estimate", "Problem", "Range", "Space", "LogMel", "MFCC", "Spectrum", "WindowStatistics",
 ]  # fmt: skip

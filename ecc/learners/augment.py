@@ -14,6 +14,7 @@ from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
 from ecc.learners.pipeline import fit_raw, require_plain
 from ecc.learners.preprocessing import preprocessing
+from ecc.learners.signals.altering import altered
 from ecc.learners.space import ROWS_A_COPY
 from ecc.learners.traits import Traits, traits_of
 from ecc.stages import Stage
@@ -26,7 +27,8 @@ LABELLED_AT_ONCE = 2**15
 class Augmented(naming.Named):
     """`learner`, trained on the rows and on `copies` altered copies of each. With a `teacher`, it is distilled.
 
-    Images are warped. A table's rows are blended with near neighbours.
+    Images are warped, and a signal's windows are tilted, scaled or played at another speed. A table's
+    rows are blended with near neighbours.
     """
 
     learner: Learner
@@ -46,7 +48,7 @@ class Augmented(naming.Named):
 
     def fit(self, train: Rows, context: Context) -> Stage:
         extra = min(self.copies * min(len(train), ROWS_A_COPY), MOST_VALUES // train.features)
-        mixed = self.teacher is not None and train.image_shape is None
+        mixed = self.teacher is not None and not (train.image_shape or train.signal_shape)
         key = "copies", extra, mixed, context.seed
         rows = context.shared(
             train, key, lambda: replace(_extended(train, extra, mixed, context), key=(train.key, key))
@@ -82,9 +84,12 @@ def _extended(train: Rows, extra: int, mixed: bool, context: Context) -> Rows:
     passes = [torch.randperm(len(train), generator=generator) for _ in range(extra // len(train) + 1)]
     sources = torch.cat(passes)[:extra].to(device)
     x = F.pad(train.x, (0, 0, 0, extra))
-    near = None if train.image_shape or not extra else _neighbours(train, context.schema, mixed, generator)
+    signal = context.schema.signal
+    near = None if train.image_shape or signal or not extra else _neighbours(train, context.schema, mixed, generator)
     for rows, place in zip(sources.split(2048), x[len(train) :].split(2048)) if extra else ():
-        if near is None:
+        if signal:
+            place.copy_(altered(train.x[rows].view(-1, *signal.shape), signal, generator).flatten(1))
+        elif near is None:
             place.copy_(warp(train.x[rows].view(-1, *train.images("augment")), generator).flatten(1))
         else:
             pick = torch.randint(near.shape[1], (len(rows),), generator=generator).to(device)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ecc.data.core import Column, Schema
 from ecc.errors import NotApplicable, warn
 from ecc.learners.shared import SharedWork
-from ecc.stages import Scale, Stage
+from ecc.stages import Chain, Scale, Stage
 
 T = TypeVar("T")
 
@@ -27,6 +27,7 @@ class Rows:
     originals: int | None = None  # with augmentation, how many rows at the start are real
     key: Hashable = field(default_factory=object)  # equal only for equal rows, so that work on them can be shared
     columns: tuple[Column, ...] = ()  # what each feature is, for a learner that takes a table unencoded
+    signal_shape: tuple[int, ...] | None = None  # channels × time
 
     def __len__(self) -> int:
         return len(self.y)
@@ -42,8 +43,10 @@ class Rows:
 
     def through(self, stage: Stage, step: Hashable) -> "Rows":
         """The rows after `stage`. `step` names it, for the key."""
-        shape = getattr(stage, "out_shape", None)
-        return replace(self, x=stage.map(self.x), image_shape=shape and tuple(shape), key=(self.key, step))
+        last = stage.stages[-1] if isinstance(stage, Chain) and len(stage.stages) else stage
+        shape = tuple(getattr(last, "out_shape", None) or ())
+        image, signal = (shape if len(shape) == sides else None for sides in (3, 2))
+        return replace(self, x=stage.map(self.x), image_shape=image, signal_shape=signal, key=(self.key, step))
 
     def sample(self, most: int) -> Tensor:
         """At most `most` rows of x, evenly spaced."""

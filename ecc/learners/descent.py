@@ -14,7 +14,7 @@ from torch.optim.adamw import adamw
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
 from ecc.learners.rounded_weights import RoundedWeights
-from ecc.stages import Affine, Scale
+from ecc.stages import Affine, Conv1d, Scale
 from ecc.stages.hardware import one_thread
 
 MIN_STEPS = 200  # so that a few rows still get trained
@@ -57,9 +57,10 @@ class Descent:
         steps = min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))
         loss = loss or self._cross_entropy(train)
         parameters = list(module.to(train.x.device).train().requires_grad_().parameters())
-        optimisers = [
-            AdamW([p for p in parameters if p.dim() in (2, 4)], self.weight_decay),  # matrices and filters
-            AdamW([p for p in parameters if p.dim() not in (2, 4)], 0.0),
+        along_time = {id(layer.weight) for layer in module.modules() if isinstance(layer, Conv1d | nn.Conv1d)}
+        optimisers = [  # only matrices and filters decay
+            AdamW([p for p in parameters if p.dim() in (2, 4) or id(p) in along_time], self.weight_decay),
+            AdamW([p for p in parameters if p.dim() not in (2, 4) and id(p) not in along_time], 0.0),
         ]
         module.zero_grad()
         rounded = RoundedWeights(module, context.weight_bits)

@@ -9,6 +9,7 @@ from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.convert.estimator import Estimator
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.preprocessing import preprocessing
+from ecc.learners.signals.front_ends import WindowStatistics
 from ecc.learners.traits import traits_of
 from ecc.stages import Chain, Stage
 
@@ -29,7 +30,7 @@ class Pipeline(naming.Named):
 
     def fit(self, train: Rows, context: Context) -> Stage:
         stages, paper_flops = [], []
-        for step in self.steps[:-1]:
+        for step in (part for own in self.steps[:-1] for part in _parts(own)):
             stages.append(step.fit(train, context))
             paper_flops.append(context.facts.pop("flops_paper", None))
             train = _advance(train, context, stages[-1], (naming.cache_key(step), context.seed))
@@ -47,6 +48,10 @@ class Pipeline(naming.Named):
             **(naming.settings(self.steps[0], "features") if self.steps[1:] else {}),
             **naming.settings(self.steps[-1]),
         }
+
+
+def _parts(step: Learner) -> tuple[Learner, ...]:
+    return step.parts() if isinstance(step, WindowStatistics) else (step,)
 
 
 def require_plain(learner: Learner, setting: str) -> None:

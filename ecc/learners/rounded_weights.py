@@ -34,7 +34,7 @@ class RoundedWeights:
     """The matrices and filters of a module. With `bits` None, it has none."""
 
     def __init__(self, module: nn.Module, bits: int | None) -> None:
-        layers = (layer for layer in module.modules() if isinstance(layer, Weighted | nn.Linear | nn.Conv2d))
+        layers = (own for own in module.modules() if isinstance(own, Weighted | nn.Linear | nn.Conv1d | nn.Conv2d))
         self.bits, self.settled = bits or 8, False
         self.weights = list({id(layer.weight): layer.weight for layer in layers}.values()) if bits else []
 

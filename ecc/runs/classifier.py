@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ecc.data.core import Schema
+from ecc.data.core import Schema, Signal
 from ecc.data.inputs import InputReader
 from ecc.data.readers.cells import Reading
+from ecc.data.signal_inputs import SignalReader
 from ecc.errors import EccWarning, listing, require
 from ecc.io.files import as_path
 from ecc.runs import record
@@ -21,9 +22,10 @@ from ecc.runs.record import Run
 from ecc.scores.calibration import Calibration
 from ecc.scores.integer_rule import IntegerRule, ruled, whole_scores
 from ecc.scores.rule import Rule
-from ecc.stages import Chain, Encode, Stage, saving
+from ecc.stages import Chain, Encode, Spectrogram, Stage, saving
 from ecc.stages.hardware import full_precision, pick_device
 from ecc.stages.integer.ends import Quantise, score_unit
+from ecc.stages.signal.sharing import front_end
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,14 @@ class Model:
     @cached_property
     def schema(self) -> Schema:
         return Schema.from_dict(self.run.result["data"]["schema"])
+
+    @cached_property
+    def signal(self) -> Signal | None:
+        """The schema's. A sound's hop is whole strides of its frames, so that a stream works out each frame once."""
+        signal, front = self.schema.signal, front_end(self.stages)
+        if signal is None or not signal.audio or not isinstance(front, Spectrogram) or front.frames == 1:
+            return signal
+        return replace(signal, hop=max(1, round(signal.hop / front.stride)) * front.stride)
 
     @cached_property
     def guard(self) -> np.ndarray:
@@ -74,7 +84,9 @@ class Model:
         """`classes`, of the type that they had in training."""
         return [json.loads(name.lower()) if self.schema.typed_labels else name for name in self.classes]
 
-    def reader(self, reading: Reading, pixels: tuple[float, ...] | None = None) -> InputReader:
+    def reader(self, reading: Reading, pixels: tuple[float, ...] | None = None) -> InputReader | SignalReader:
+        if self.signal:
+            return SignalReader(replace(self.schema, signal=self.signal), reading)
         return InputReader(self.schema, self.run.result["data"]["classes"], reading, pixels)
 
     def predict(self, rows: Any) -> np.ndarray:

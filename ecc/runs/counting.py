@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ecc.cost import Ops
 from ecc.errors import require
-from ecc.stages import Chain, Stage
+from ecc.stages import Chain, Pad1d, Spectrogram, Stage
 from ecc.stages.base import DISTANCES, Decide
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import block_rows
@@ -108,7 +108,7 @@ def _stage_costs(stage: Stage, ops: Ops, traced: Any) -> dict[str, Any]:
 
 def _parameters(model: Stage) -> int:
     """Weights, biases, thresholds and the like, but no indices."""
-    if isinstance(model, Quantise):
+    if isinstance(model, Quantise | Spectrogram | Pad1d):  # constants, which nothing learns
         return 0
     tensors = ((name, own) for name, own in model.fields().items() if isinstance(own, Tensor))
     own = sum(t.numel() for name, t in tensors if t.dtype != torch.int64 or name in WHOLE_PARAMETERS)

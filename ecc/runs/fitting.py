@@ -66,7 +66,8 @@ class Trainer:
 
     def _rows(self, split: Split, key: object) -> Rows:
         x, y = self.put(split.x), self.put(self.places[split.y])
-        return Rows(x, y, len(self.present), self.data.image_shape, key=key)
+        shape = signal.shape if (signal := self.data.schema.signal) else None
+        return Rows(x, y, len(self.present), self.data.image_shape, key=key, signal_shape=shape)
 
     def put(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)

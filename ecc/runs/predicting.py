@@ -44,7 +44,7 @@ def predict(
     range: Sequence[float] | None = None,
     **file_format: Any,
 ) -> Predictions:
-    """Writes a label for each row of `input`.
+    """Writes a label for each row of `input` or, for a signal, each window.
 
     Also takes `sep`, `decimal`, `dayfirst`, `encoding`, `header` and `sheet`.
     """
@@ -63,7 +63,7 @@ def predict(
         require(rows, f"{source} has no rows.")
     for message in reading.warnings.values():
         warn(message)
-    done = f"Labelled {plural(rows, 'row')} with {model.run.label}, into {target}"
+    done = f"Labelled {plural(rows, 'window' if model.schema.signal else 'row')} with {model.run.label}, into {target}"
     return Predictions(target, rows, (*dict.fromkeys(reading.notes), done))
 
 
@@ -76,8 +76,8 @@ def _check_target(target: Path, source: Path) -> None:
 
 
 def _kept(cells: Cells, keep: Sequence[str | int], escape: bool) -> dict[str, np.ndarray]:
-    pictures = cells.categorical == ("file",) == tuple(cells.names)
-    names = ["file"] if pictures else [find_column(cells, name, "keep") for name in keep]
+    only_shown = cells.shown == tuple(cells.names)
+    names = [*cells.shown, *(find_column(cells, name, "keep") for name in keep if not only_shown)]
     require("prediction" not in names, "keep names a column called prediction, which the output has already.")
     return {name: _texts(*distinct(cells[name]), escape) for name in names}
 

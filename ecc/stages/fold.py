@@ -11,11 +11,20 @@ from ecc.stages.conv import Conv
 from ecc.stages.elementwise import LARGE_OFFSET, Encode, Scale, Select
 from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.nodes import Nodes
+from ecc.stages.signal.conv import Conv1d
+from ecc.stages.signal.narrowing import FrontEnd, only_read
+from ecc.stages.signal.sharing import hoisted
 from ecc.stages.trees import Forest, Trees
 
 
 def fold(stage: Stage) -> Chain:
-    stages = list(Chain([stage]).stages)
+    stages = _merged(list(Chain([*map(hoisted, Chain([stage]).stages)]).stages))
+    if stages and isinstance(stages[0], FrontEnd):
+        stages = _merged(only_read(stages))
+    return Chain(stages)
+
+
+def _merged(stages: list[Stage]) -> list[Stage]:
     # From the end, so that a narrow last matrix swallows all that it can.
     i = len(stages) - 2
     while i >= 0:
@@ -25,7 +34,7 @@ def fold(stage: Stage) -> Chain:
         else:
             stages[i : i + 2] = merged
             i = min(i + len(merged) - 1, len(stages) - 2)
-    return Chain(stages)
+    return stages
 
 
 def _merge(first: Stage, second: Stage) -> list[Stage] | None:
@@ -57,6 +66,8 @@ def _merge(first: Stage, second: Stage) -> list[Stage] | None:
             moved = (second.weight.sum(dim=(1, 2, 3)) * shifts[0])[:, None, None] + _or(second.bias, 0)
             background = round(float((second.background - shifts[0]) / gains[0]), 6)
             return [second.replace(weight=second.weight * gains[0], bias=moved, background=background)]
+        case Scale(), Conv1d():
+            return _scaled_channels(first, second)
         case Affine(), Scale():
             bias = second.shift if first.bias is None else second(first.bias[None])[0]
             return [Affine((first.weight.T * _or(second.gain, 1)).T, bias)]
@@ -69,6 +80,17 @@ def _merge(first: Stage, second: Stage) -> list[Stage] | None:
         case Select(), Forest() | Trees():
             return [second.replace(nodes=second.nodes.replace(feature=first.columns[second.nodes.feature]))]
     return None
+
+
+def _scaled_channels(scale: Scale, conv: Conv1d) -> list[Stage] | None:
+    """The scaling goes into the filters, if it is the same all along each channel."""
+    if scale.gain is None or scale.shift is None or _large(scale.shift):
+        return None
+    gains, shifts = (own.view(conv.shape) for own in (scale.gain, scale.shift))
+    if not (_uniform(gains.T) and _uniform(shifts.T)):
+        return None
+    bias = (conv.weight * conv.by_input(shifts[:, 0])).sum(dim=(1, 2))[:, None] + _or(conv.bias, 0)
+    return [conv.replace(weight=conv.weight * conv.by_input(gains[:, 0]), bias=bias)]
 
 
 def _narrowed(encode: Encode, kept: Tensor) -> Encode:

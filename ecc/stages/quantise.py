@@ -12,6 +12,7 @@ from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.neighbours import Distances, Neighbours
 from ecc.stages.parallel import Parallel
 from ecc.stages.search import distance_products
+from ecc.stages.signal.conv import Conv1d
 
 UNEVEN = 8  # inputs whose spreads are further than this from the usual one cannot share a step
 
@@ -40,6 +41,9 @@ def _quantise(stage: Stage, x: Tensor) -> Stage:
         case Conv():
             weight, step = _round(stage.weight)
             return stage.replace(weight=weight, step=step[:, None, None])
+        case Conv1d():
+            weight, step = _round(stage.weight)
+            return stage.replace(weight=weight, step=step[:, None])
         case Distances() | Neighbours():
             weight, step = _round(stage.products.weight)
             # The norms must be those of the rounded vectors, or the result is no distance.

@@ -88,6 +88,10 @@ class Program:
         """Labels and scores."""
         return self.labels(x), np.array(self._run(x, "scores").split(), dtype=np.float32).reshape(len(x), -1)
 
+    def pushed(self, readings: np.ndarray) -> np.ndarray:
+        """The label of each window in a stream of readings × channels."""
+        return np.array(self._run(readings, "pushed").split(), dtype=np.int64)
+
     def microseconds(self, x: np.ndarray) -> float:
         """Rows are shuffled, since a file sorted by class would make branches easy to predict."""
         return float(self._run(x[np.random.RandomState(0).permutation(len(x))[:4096]], "time"))
@@ -116,5 +120,6 @@ def compiled(files: dict[str, str], prefix: str = "ecc", flags: Sequence[str] | 
         options = ["-std=c99", *(fast_flags() if flags is None else flags), f"-DPREDICT={prefix}_predict"]
         if "model.h" in files:
             options += [f"-I{folder}", f"-DSCORES={prefix}_scores", f"-DCLASSES={prefix.upper()}_N_CLASSES"]
+            options += [f"-DPUSH={prefix}_push"] * (f"int {prefix}_push(" in files["model.h"])
         call([*compiler(), *options, folder / "model.c", HARNESS, "-o", folder / "harness", "-lm"])
         yield Program(folder)

@@ -2,16 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
+from ecc.errors import require
 from ecc.targets.cores import CORES
 from ecc.targets.emulator import Chip
 from ecc.targets.firmware import build
 from ecc.targets.target import Target
 
 FEWEST_ROWS = 8
+DRIVER = "push_all"
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The readings × channels of a signal's first two windows, and the second window as a row."""
+
+    readings: np.ndarray
+    window: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,9 +44,13 @@ def measure(
     rows: np.ndarray,
     budget: float = float("inf"),
     progress: Callable[[int], None] = lambda rows: None,
+    stream: Stream | None = None,
 ) -> tuple[ChipCost, np.ndarray]:
-    """The cost of `entry`, and its answers. It stops taking rows once they have used `budget` instructions."""
-    firmware = build(files, target, [entry])
+    """The cost of `entry`, and its answers. It stops taking rows once they have used `budget` instructions.
+
+    With a `stream`, each figure covers both ways to call the model.
+    """
+    firmware = build(files | _pushing(entry), target, [entry, DRIVER]) if stream else build(files, target, [entry])
     chip, calls, spent = Chip(firmware), [], 0
     if firmware.static_ram:
         chip.call(entry, rows[0])  # the first call may fill a table
@@ -45,8 +60,26 @@ def measure(
         progress(len(calls))
         if spent > budget and len(calls) >= FEWEST_ROWS:
             break
+    instructions, more_cycles = _streaming_excess(chip, entry, stream) if stream else (0, 0)
     frame = CORES[target.core].frame  # the last one may not be all written
     stack = max(-(-chip.painted_stack() // frame) * frame, firmware.stack)
-    ram, cycles = firmware.static_ram + stack, [call.cycles for call in calls]
-    cost = ChipCost(firmware.flash, ram, spent / len(calls), fmean(cycles), max(cycles), len(calls))
+    ram, cycles = firmware.static_ram + stack, [call.cycles + more_cycles for call in calls]
+    flash = firmware.flash - firmware.sizes.get(DRIVER, 0)
+    cost = ChipCost(flash, ram, spent / len(calls) + instructions, fmean(cycles), max(cycles), len(calls))
     return cost, np.array([call.result for call in calls])
+
+
+def _pushing(entry: str) -> dict[str, str]:
+    reading = "ecc_input_t" if entry.endswith("_int") else "float"
+    names = f"#define PUSH {entry.replace('predict', 'push')}\n#define READING {reading}\n"
+    return {"pushing.c": names + Path(__file__).with_name("pushing.c").read_text()}
+
+
+def _streaming_excess(chip: Chip, entry: str, stream: Stream) -> tuple[int, int]:
+    """The instructions and cycles by which pushing one hop of readings exceeds predicting from the whole window."""
+    first = len(stream.window) // stream.readings.shape[1]
+    for readings in np.split(stream.readings, [first]):
+        pushed = chip.call(DRIVER, np.frombuffer(np.int32(len(readings)).tobytes() + readings.tobytes(), np.uint8))
+    whole = chip.call(entry, stream.window)
+    require(pushed.result == whole.result, "it answers a stream differently from a whole window.")
+    return max(0, pushed.instructions - whole.instructions), max(0, pushed.cycles - whole.cycles)

@@ -29,6 +29,7 @@ class Firmware:
     flash: int
     static_ram: int
     stack: int  # of the deepest chain of the model's own functions, whether or not any row takes it
+    sizes: dict[str, int]  # of the functions
 
 
 def compiler_version(target: Target) -> str:
@@ -69,8 +70,9 @@ def build(files: dict[str, str], target: Target, entries: Sequence[str]) -> Firm
         objdump = call([compiler, "-print-prog-name=objdump"]).strip()
         listing = call([objdump, "--disassemble", "--no-show-raw-insn", folder / "firmware"])
         frames = "".join(path.read_text() for path in folder.glob("*.su"))
+        stack = max(_deepest_stack(entry, listing, frames) for entry in entries)
         with (folder / "firmware").open("rb") as file:
-            return _read(ELFFile(file), target, _code(listing), _deepest_stack(entries[0], listing, frames))
+            return _read(ELFFile(file), target, _code(listing), stack)
 
 
 def _read(elf: ELFFile, target: Target, code: list[Instruction], stack: int) -> Firmware:
@@ -78,8 +80,9 @@ def _read(elf: ELFFile, target: Target, code: list[Instruction], stack: int) -> 
     memory = {section["sh_addr"]: section.data() for section in placed if section["sh_type"] != "SHT_NOBITS"}
     static_ram = sum(section["sh_size"] for section in placed if section["sh_flags"] & SH_FLAGS.SHF_WRITE)
     symbols = elf.get_section_by_name(".symtab").iter_symbols()  # type: ignore[union-attr]
-    functions = {symbol.name: symbol["st_value"] for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC"}
-    return Firmware(target, memory, functions, code, sum(map(len, memory.values())), static_ram, stack)
+    found = [symbol for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC"]
+    functions, sizes = ({symbol.name: symbol[key] for symbol in found} for key in ("st_value", "st_size"))
+    return Firmware(target, memory, functions, code, sum(map(len, memory.values())), static_ram, stack, sizes)
 
 
 def _code(listing: str) -> list[Instruction]:

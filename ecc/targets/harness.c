@@ -1,6 +1,7 @@
 /* Runs a model on the float32 rows in a file: `harness ROWS FEATURES labels` prints each label, `… scores`
  * each row's scores, and `… time` the microseconds a row. Define PREDICT, and for scores SCORES and CLASSES, as the
- * model's names for them. */
+ * model's names for them. With PUSH, the rows of `… pushed` are a stream's readings, and it prints
+ * each window's label. */
 #define _POSIX_C_SOURCE 199309L
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,6 +71,13 @@ int main(int argc, char **argv)
     else if (argv[3][0] == 's')
         for (long i = 0; i < rows; i++)
             print_scores(x + i * features);
+#endif
+#ifdef PUSH
+    else if (argv[3][0] == 'p')
+        for (long i = 0; i < rows; i++) {
+            int answer = PUSH(x + i * features);
+            if (answer >= -1) printf("%d\n", answer);
+        }
 #endif
     else
         for (long i = 0; i < rows; i++)

@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ BLANKS = ("", *r"na n/a #n/a <na> n.a. nan nat null none missing ? - -- – — 
 UNSAVED = "=(a formula with no saved value)"
 _PADDING = " \t\r\n\u00a0\ufeff\u200b\x1a"
 
-Kind = Literal["images", "table"]
+Kind = Literal["images", "table", "signal"]
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Reading:
     warnings: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for key, choices in (("decimal", (".", ",")), ("dayfirst", (True, False)), ("kind", ("images", "table"))):
+        for key, choices in (("decimal", (".", ",")), ("dayfirst", (True, False)), ("kind", get_args(Kind))):
             if getattr(self, key) is not None:
                 one_of(self.prefix + key, getattr(self, key), choices)
 
@@ -71,6 +71,7 @@ class Cells:
     fractions: bool = False  # some cells were numbers in the file, so their dots are decimal points
     index: tuple[str, ...] = ()  # columns that hold a saved data frame's index
     formulas: bool = False  # some cells may be UNSAVED
+    shown: tuple[str, ...] = ()  # columns that `predict` writes beside its labels, unasked
 
     def __len__(self) -> int:
         return len(self.lines)

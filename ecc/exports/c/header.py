@@ -19,10 +19,13 @@ class Memory:
     arena: int
     stack: int
     static: int
+    stream: int = 0  # static too, but only in a firmware that pushes readings
+    readings: int = 0  # of each channel, that a stream holds
 
 
 def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool) -> str:
     run, macro, integer = model.run, prefix.upper(), model.quantiser is not None
+    pushing = f"{prefix}_push takes {memory.stream:,} bytes more, and holds {memory.readings:,} readings at a time."
     lines = [
         f"{run.label}, seed {run.seed}, trained on {run.result['data']['name']}.",
         f"Test error {percent(run.error_test)}, {count(run.flops)} {'operations' if integer else 'FLOPs'} a sample, "
@@ -32,6 +35,7 @@ def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool)
         "",
         "Memory",
         *_memory(memory, macro, f"{prefix}_predict{'_int' * integer}"),
+        *[pushing] * bool(memory.stream),
         "",
         f"Input of {prefix}_predict",
         *describe_input(model),
@@ -52,13 +56,16 @@ def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool)
             "." if model.rule.reject_cost is None else f", or {macro}_REJECT where declining costs less."
         )
     constants = {"N_FEATURES": run.result["data"]["features"], "N_CLASSES": len(model.classes), "REJECT": "(-1)"}
-    constants |= {"ARENA_BYTES": memory.arena, "RAM_BYTES": memory.arena + memory.stack + memory.static}
+    constants |= {"ARENA_BYTES": memory.arena, "RAM_BYTES": memory.arena + memory.stack + memory.static + memory.stream}
+    if signal := model.signal:
+        constants |= {"N_CHANNELS": len(signal.channels), "WINDOW": signal.window, "HOP": signal.hop, "WAITING": "(-2)"}
     defines = [f"#define {macro}_{name} {value}" for name, value in constants.items()]
     if memory.arena > LARGEST_ON_STACK:
         defines += [f"#ifndef {macro}_STATIC_ARENA", f"#define {macro}_STATIC_ARENA", "#endif"]
     about = "\n".join(f" * {comment(line)}".rstrip() for line in lines)
     holes = {"about": about, "defines": "\n".join(defines), "answer": answer, "integer": _integer_part(model, prefix)}
-    return snippet("model.h", prefix=prefix, macro=macro, fetch=_fetching_part(model, prefix), **holes) + "\n"
+    more = _fetching_part(model, prefix) + _pushing_part(model, prefix)
+    return snippet("model.h", prefix=prefix, macro=macro, more=more, **holes) + "\n"
 
 
 def _memory(memory: Memory, macro: str, entry: str) -> list[str]:
@@ -79,15 +86,26 @@ def _fetching_part(model: Model, prefix: str) -> str:
     return "\n" + snippet("fetch.h", prefix=prefix, kind=kind, predict=predict) + "\n"
 
 
+def _pushing_part(model: Model, prefix: str) -> str:
+    if model.signal is None:
+        return ""
+    holes = {"integer": "", "suffix": "", "kind": "float", "wide": "float"}
+    if model.quantiser is not None:
+        integer = f"\n/* With no floating point. */\nint {prefix}_push_int(const {prefix}_input_t *reading);\n"
+        holes = {"integer": integer, "suffix": "_int", "kind": f"{prefix}_input_t", "wide": "int32_t"}
+    return "\n" + snippet("push.h", prefix=prefix, macro=prefix.upper(), **holes) + "\n"
+
+
 def _integer_part(model: Model, prefix: str) -> str:
     if (quantiser := model.quantiser) is None:
         return ""
     features, kind = model.run.result["data"]["features"], Kind.holding(quantiser.low, quantiser.high)
-    lists = {}
+    lists, run = {}, model.signal.window if model.signal else 1
     for name in ("scale", "offset"):
-        values = [*map(literal, getattr(quantiser, name).expand(features).tolist())]
-        lines = [", ".join(values[i : i + 8]) for i in range(0, features, 8)]
+        values = [*map(literal, getattr(quantiser, name).expand(features)[::run].tolist())]
+        lines = [", ".join(values[i : i + 8]) for i in range(0, len(values), 8)]
         lists[name] = indent([", \\\n".join(lines)])
     holes = {"kind": kind, "low": quantiser.low, "high": quantiser.high, "unit": literal(model.score_unit or 1)}
-    blank = f"#define {prefix.upper()}_BLANK ({BLANK + 1} - 1)\n" * (kind == Kind.SHORT)
+    holes |= {"place": f"i / {prefix.upper()}_WINDOW" if model.signal else "i"}
+    blank = f"#define {prefix.upper()}_BLANK ({BLANK + 1} - 1)\n" * (kind == Kind.SHORT and not model.signal)
     return "\n" + snippet("integer.h", prefix=prefix, macro=prefix.upper(), blank=blank, **holes, **lists) + "\n"

@@ -11,11 +11,15 @@ from ecc.stages.integer import Dequantise, IntNormalise, Lookup, Quantise, Resca
 from ecc.stages.integer.rows import FRACTION
 
 
-def quantised(stage: Quantise, c: Writer, value: str) -> list[str]:
-    """Statements that put the integer for the float `value` into `out[i]`."""
+def quantised(stage: Quantise, c: Writer, value: str, run: int = 1, place: str = "i") -> list[str]:
+    """Statements that put the integer for the float `value` into `out[i]`.
+
+    Each `run` of features shares a scale and an offset, and `place` is the number of the run.
+    """
+    offset, scale = (c.each(name, getattr(stage, name)[::run], place) for name in ("offset", "scale"))
     kind, low, high = Kind.holding(stage.low, stage.high), literal(stage.low), literal(stage.high)
     return [
-        f"float level = ({value} - {c.each('offset', stage.offset, 'i')}) / {c.each('scale', stage.scale, 'i')};",
+        f"float level = ({value} - {offset}) / {scale};",
         f"int32_t twice = {2 * BLANK if kind == Kind.SHORT else 0};",
         f"if (level == level) twice = (int32_t)(2 * (level < {low} ? {low} : level > {high} ? {high} : level));",
         f"out[i] = ({kind})((twice + (twice < 0 ? -1 : 1)) / 2);",

@@ -33,7 +33,7 @@ def integer_store(c: Writer, rescale: Rescale | None, stride: int = 1, index: st
         lines += [f"value = ({value} * {multiplier} + {offset}) >> {shift};", *_held(rescale.low, rescale.high)]
 
     def store(total: str, j: str) -> str:
-        last = f"out[{index or times(j, stride)}] = ({kind_after(rescale)})value;"
+        last = f"out[{index.format(j=f'({j})') or times(j, stride)}] = ({kind_after(rescale)})value;"
         return "\n".join([f"int32_t value = {total};", *(line.format(j=j) for line in lines), last])
 
     return store

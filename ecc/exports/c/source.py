@@ -12,10 +12,11 @@ from ecc.exports.c import stages
 from ecc.exports.c.decisions import decision
 from ecc.exports.c.header import Memory, header
 from ecc.exports.c.integer_elementwise import quantised
+from ecc.exports.c.signals.stream import Stream
 from ecc.exports.c.text import comment, indent, literal, loop, snippet, string
 from ecc.exports.c.writer import FRAME_BYTES, Kind, Layout, Routine, Row, Writer
 from ecc.runs.classifier import Model
-from ecc.stages import Chain
+from ecc.stages import Chain, Stage
 from ecc.stages.integer import Quantise
 
 MOST_NUMBERS = 30_000_000  # a compiler needs minutes and gigabytes for more
@@ -55,7 +56,11 @@ def fetching_source(model: Model, prefix: str = "ecc", layout: Layout = "auto", 
 
 def _file(model: Model, c: Writer, name: str, first: list[str], public: list[str]) -> str:
     code = "\n\n".join([*c.functions, *public])
-    needs = {"float.h": "FLT_MAX" in code, "math.h": re.search(r"\b(expf|sqrtf|fabsf)\(", code), "stdint.h": True}
+    needs = {
+        "float.h": "FLT_MAX" in code,
+        "math.h": re.search(r"\b(expf|logf|log10f|sqrtf|fabsf)\(", code),
+        "stdint.h": True,
+    }
     title = f'/* {comment(model.run.label)}, written by ecc. See {name}.h. */\n#include "{name}.h"'
     includes = "\n".join(f"#include <{library}>" for library, needed in needs.items() if needed)
     return "\n\n".join([title, includes, snippet("prelude.c"), *first, *c.tables, code]) + "\n"
@@ -74,7 +79,7 @@ class _Interface:
         return self.model.run.result["data"]["features"]
 
     def in_floats(self) -> tuple[list[str], Memory]:
-        entry = stages.scores(self.model.stages, self.c, Row(self.features, Kind.FLOAT))
+        entry, stream = self._entry(list(self.model.stages.stages), Row(self.features, Kind.FLOAT))
         first, (tables, value), guard = [], self._guard(), f"#ifndef {self.c.macro}_NO_BLANK_GUARD"
         if value:
             fill = loop("i", self.features, *value, "filled[i] = value;")
@@ -84,16 +89,19 @@ class _Interface:
         public = [
             self._public("void", "scores(const float *features, float *scores)", *scores),
             self._public("int", "predict(const float *features)", *predict),
+            *(self._streaming(stream, "float", "") if stream else ()),
         ]
-        return public, self._memory(entry, scores)
+        return public, self._memory(entry, scores, stream)
 
     def in_integers(self, quantiser: Quantise) -> tuple[list[str], Memory]:
         row, prefix = Row(self.features, Kind.holding(quantiser.low, quantiser.high)), self.prefix
-        entry = stages.scores(Chain(list(self.model.stages.stages[1:-1])), self.c, row)
+        entry, stream = self._entry(list(self.model.stages.stages[1:-1]), row)
+        pushing = self._streaming(stream, f"{prefix}_input_t", "_int") if stream else []
         scores, predict = self._run(entry, "input"), self._predict("scores_int", "input", Kind.LONG)
         known = len(self.c.tables)
         tables, value = self._guard()
-        each = loop("i", row.size, *value, *quantised(quantiser, self.c, "value" if value else "features[i]"))
+        runs = (stream.signal.window, f"i / {stream.signal.window}") if stream else (1, "i")
+        each = loop("i", row.size, *value, *quantised(quantiser, self.c, "value" if value else "features[i]", *runs))
         tables += self.c.take_tables(known)
         quantise = f"{prefix}_input_t input[{row.size}];", f"{prefix}_quantise(features, input);"
         as_floats = loop("k", entry.out.size, f"scores[k] = (float)whole[k] * {literal(self.model.score_unit or 1)};")
@@ -101,13 +109,39 @@ class _Interface:
         public = [
             self._public("void", f"scores_int(const {prefix}_input_t *input, int32_t *scores)", *scores),
             self._public("int", f"predict_int(const {prefix}_input_t *input)", *predict),
+            *pushing,
             f"#ifndef {self.c.macro}_NO_FLOAT",
+            *([self._push_floats(stream, quantiser)] if stream else []),
             self._public("void", f"quantise(const float *features, {prefix}_input_t *out)", *tables, each),
             self._public("void", "scores(const float *features, float *scores)", *whole),
             self._public("int", "predict(const float *features)", *quantise, f"return {prefix}_predict_int(input);"),
             "#endif",
         ]
-        return public, self._memory(entry, scores)
+        return public, self._memory(entry, scores, stream)
+
+    def _entry(self, parts: list[Stage], row: Row) -> tuple[Routine, Stream | None]:
+        if self.model.signal is None:
+            return stages.scores(Chain(parts), self.c, row), None
+        stream = Stream.of(parts, self.model.signal, self.c, row)
+        return stream.whole, stream
+
+    def _streaming(self, stream: Stream, reading: str, suffix: str) -> list[str]:
+        c, kind = self.c, stream.whole.out.kind
+        c.helper(stream.state())
+        push = stream.push(c, lambda size, call: [*self._arena(str(size // 4)) * bool(size), call])
+        waiting = f"if (!{self.prefix}_push_scores{suffix}(reading, scores)) return {c.macro}_WAITING;"
+        answer = f"{kind} scores[{c.macro}_N_CLASSES];", waiting, *decision(c, self.model, kind)
+        return [
+            self._public("void", "reset(void)", stream.reset()),
+            self._public("int", f"push_scores{suffix}(const {reading} *reading, {kind} *scores)", *push),
+            self._public("int", f"push{suffix}(const {reading} *reading)", *answer),
+        ]
+
+    def _push_floats(self, stream: Stream, quantiser: Quantise) -> str:
+        known, (channels, window) = len(self.c.tables), stream.signal.shape
+        each = loop("i", channels, *quantised(quantiser, self.c, "reading[i]", window))
+        body = f"{self.prefix}_input_t out[{channels}];", each, f"return {self.prefix}_push_int(out);"
+        return self._public("int", "push(const float *reading)", *self.c.take_tables(known), *body)
 
     def fetching(self) -> list[str]:
         c, prefix, quantiser = self.c, self.prefix, self.model.quantiser
@@ -130,9 +164,12 @@ class _Interface:
         if not entry.scratch:
             return [entry.call(source, "scores")]
         words = entry.scratch // 4 if self.c.fetching else f"{self.c.macro}_ARENA_BYTES / 4"
+        return [*self._arena(str(words)), entry.call(source, "scores")]
+
+    def _arena(self, words: str) -> list[str]:
         arena = f"union {{ float floats[{words}]; int32_t longs[{words}]; int16_t shorts[2 * {words}]; }} arena;"
         storage = f"#ifdef {self.c.macro}_STATIC_ARENA", "static", "#endif"
-        return [*storage, arena, "uint8_t *scratch = (uint8_t *)&arena;", entry.call(source, "scores")]
+        return [*storage, arena, "uint8_t *scratch = (uint8_t *)&arena;"]
 
     def _predict(self, scores: str, source: str, kind: Kind) -> list[str]:
         start = f"{kind} scores[{self.c.macro}_N_CLASSES];", f"{self.prefix}_{scores}({source}, scores);"
@@ -151,6 +188,8 @@ class _Interface:
         value = f"float value = {source}, typical = {typical};", f"value = value != value{where} ? typical : value;"
         return self.c.take_tables(known), list(value)
 
-    def _memory(self, entry: Routine, scores: list[str]) -> Memory:
+    def _memory(self, entry: Routine, scores: list[str], stream: Stream | None) -> Memory:
         stack = self.c.stack_bytes("\n".join(scores)) + entry.out.bytes + FRAME_BYTES + LIBRARY_STACK
-        return Memory(entry.scratch, stack, self.c.static_bytes)
+        if stream is None:
+            return Memory(entry.scratch, stack, self.c.static_bytes)
+        return Memory(entry.scratch, stack + FRAME_BYTES, self.c.static_bytes, stream.static_bytes, stream.held[1])

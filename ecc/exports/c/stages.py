@@ -10,6 +10,7 @@ from ecc import stages
 from ecc.errors import EccError
 from ecc.exports.c import elementwise, integer_elementwise, integer_products, memory, products, searches, trees
 from ecc.exports.c.images import Layer, fused
+from ecc.exports.c.signals import along_time, spectrogram, statistics
 from ecc.exports.c.text import block, loop, words
 from ecc.exports.c.writer import Routine, Row, Writer
 from ecc.stages import Stage, integer
@@ -26,16 +27,21 @@ _EMITTERS: dict[type, Callable[[Any, Writer, Row], Routine]] = {
     stages.Activation: elementwise.activation,
     stages.Aesa: searches.aesa,
     stages.Affine: products.affine,
+    stages.Conv1d: along_time.convolution,
     stages.Distances: elementwise.distances,
     stages.Encode: elementwise.encode,
     stages.Forest: trees.forest,
     stages.Maxima: elementwise.maxima,
     stages.Neighbours: searches.neighbours,
     stages.Normalise: elementwise.normalise,
+    stages.Pad1d: along_time.padding,
+    stages.Pool1d: along_time.pooling,
     stages.Powers: elementwise.powers,
     stages.Scale: elementwise.scale,
     stages.Select: elementwise.select,
     stages.SparseAffine: products.sparse_affine,
+    stages.Spectrogram: spectrogram.spectrogram,
+    stages.Statistics: statistics.statistics,
     stages.SumSquares: elementwise.sum_squares,
     stages.Trees: trees.trees,
     integer.Dequantise: integer_elementwise.dequantise,
@@ -43,7 +49,6 @@ _EMITTERS: dict[type, Callable[[Any, Writer, Row], Routine]] = {
     integer.IntNeighbours: searches.neighbours,
     integer.IntNormalise: integer_elementwise.normalise,
     integer.IntPowers: integer_elementwise.powers,
-    integer.IntProducts: integer_products.affine,
     integer.Lookup: integer_elementwise.lookup,
     integer.Quantise: integer_elementwise.quantise,
     integer.Rescale: integer_elementwise.rescale,
@@ -93,6 +98,12 @@ def _routines(parts: Sequence[Stage], c: Writer, row: Row) -> list[Routine]:
             layers = []
         row = routine.out
     return routines + fused(layers, c, bool(routines))
+
+
+@emit.register
+def _integer_products(stage: integer.IntProducts, c: Writer, row: Row) -> Routine:
+    emitter = along_time.convolution if isinstance(stage.layer, stages.Conv1d) else integer_products.affine
+    return emitter(stage, c, row)
 
 
 @emit.register

@@ -1,7 +1,7 @@
 """Learners that build on other learners' finished runs, and train nothing again."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -17,6 +17,7 @@ from ecc.learners.traits import Traits, traits_of
 from ecc.scores.calibration import cross_folds, fit_gain, log_loss
 from ecc.stages import Stage
 from ecc.stages.quantise import quantise
+from ecc.stages.signal.sharing import shared_front_end
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,14 @@ class Ensemble(naming.Named):
 
         scores, final = torch.stack([own.val_scores for own in members], dim=2), gains(torch.ones_like(y).bool())
         chosen = [member for member, gain in zip(members, final) if gain]
+        models = [member.stage() for member in chosen]
         flops = torch.stack([member.val_flops + 2 * train.classes for member in chosen]).sum(dim=0)
+        flops = flops - (len(chosen) - 1) * _shared_flops(models)
         context.cross_fitted = _cross_fit(len(y), lambda rows: scores @ gains(rows)), flops
         reads = [member.val_read for member in chosen if member.val_read is not None]
         context.cross_fitted_read = torch.stack(reads).any(dim=0) if reads else None
         context.note(members=[member.label for member in chosen])
-        return stages.Sum([member.stage() for member in chosen], final[final > 0].to(train.x.device), train.classes)
+        return stages.Sum(models, final[final > 0].to(train.x.device), train.classes)
 
     def label(self) -> str:
         names = ", ".join(dict.fromkeys(map(naming.family, self.members)))
@@ -128,10 +131,12 @@ class Cascade(naming.Named):
             raise NotApplicable(f"There is no use for a budget of {budget:,.0f} FLOPs: {reach}.")
         plan = whole.best(limits)
         scores = _cross_fit(len(y), lambda rows: search(rows).best(limits).answers(members)[0])
-        context.cross_fitted = scores, plan.answers(members)[1]
+        chosen = [members[i].stage() for i in plan.members]
+        shared = _shared_flops(chosen)
+        behind = [replace(member, val_flops=member.val_flops - shared) for member in members]
+        context.cross_fitted = scores, plan.answers(behind)[1] + shared
         context.cross_fitted_read = plan.read(members) if prices else None
         context.note(members=[members[i].label for i in plan.members])
-        chosen = [members[i].stage() for i in plan.members]
         thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))
         return stages.Cascade(chosen, thresholds, gains, train.classes)
 
@@ -151,6 +156,12 @@ def _members(learners: Sequence[Learner], context: Context, kind: str) -> list[M
     if len(members) < 2:
         raise NotApplicable(f"model={kind} needs at least two members that apply to this data.")
     return members
+
+
+def _shared_flops(models: list[Stage]) -> float:
+    """Of a front end that all have, which `fold` leaves to be run once."""
+    front = shared_front_end(models)
+    return 0 if front is None else front.ops().flops
 
 
 def _cross_fit(rows: int, scores_when_fitted_on: Callable[[Tensor], Tensor]) -> Tensor:

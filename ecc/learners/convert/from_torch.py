@@ -11,8 +11,9 @@ import torch.nn.functional as F
 from torch import fx, nn
 
 from ecc.learners.convert.checking import Unconvertible
+from ecc.learners.convert.torch_signals import along_time
 from ecc.learners.networks.learners import deployed
-from ecc.stages import Activation, Affine, Chain, Conv, Parallel, Pool, Scale, Stage
+from ecc.stages import Activation, Affine, Chain, Conv, Conv1d, Parallel, Pool, Scale, Stage
 from ecc.stages.conv import Reduction
 from ecc.stages.elementwise import Function
 from ecc.stages.fold import fold
@@ -23,7 +24,8 @@ _FUNCTIONS: dict[Any, Function] = {
 }
 _POOLS: dict[Any, Reduction] = {nn.MaxPool2d: "max", F.max_pool2d: "max", nn.AvgPool2d: "mean", F.avg_pool2d: "mean"}
 _NO_WORK = {nn.Flatten, nn.Unflatten, nn.Identity, nn.Dropout, nn.Dropout2d, F.dropout, torch.flatten, torch.reshape}
-_NO_WORK |= {"flatten", "view", "reshape", "contiguous"}  # type: ignore[arg-type]
+_NO_WORK |= {"flatten", "view", "reshape", "contiguous", "squeeze", "unsqueeze"}  # type: ignore[arg-type]
+_NO_WORK |= {nn.Dropout1d, torch.squeeze, torch.unsqueeze}
 _SUMS, _JOINS = {operator.add, operator.iadd, torch.add, "add", "add_"}, {torch.cat, torch.concat}
 _AVERAGES = {nn.AdaptiveAvgPool2d, F.adaptive_avg_pool2d, torch.mean, "mean"}
 # As the last layer these change no label, and are dropped.
@@ -67,7 +69,8 @@ class _Graph:
             if len(_inputs(node)) > 1:
                 layers.append(self._parallel(node, before))
             elif kind not in _NO_WORK and not (kind in _SOFTMAXES and node is self.last):
-                layers.append(_layer(kind, layer, node, _shape(before), layers[-1] if layers else None))
+                found = _layer(kind, layer, node, _shape(before), layers[-1] if layers else None)
+                layers += found.stages if isinstance(found, Chain) else [found]
         return Chain(deployed(layers))
 
     def _parallel(self, node: fx.Node, fork: fx.Node) -> Parallel:
@@ -108,6 +111,8 @@ def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Modu
     elif kind in _AVERAGES and len(shape) == 3 and shape[1] == shape[2]:
         side = math.isqrt(math.prod(_shape(node)) // shape[0])
         found = Pool(shape, shape[1] // side) if side and _shape(node)[0] == shape[0] and not shape[1] % side else None
+    elif len(shape) == 2:
+        found = along_time(kind, layer, node, shape)
     if found is None:
         raise Unconvertible(f"uses {getattr(kind, '__name__', kind)} in a way that no stage expresses")
     return found
@@ -126,11 +131,15 @@ def _convolution(layer: Any, node: fx.Node, shape: list[int]) -> Conv | None:
 
 def _batch_norm(layer: Any, shape: list[int], last: nn.Module | None) -> nn.Module:
     """The layer itself where `deployed` can fold it into the one before, and otherwise a gain and a shift."""
-    if isinstance(last, Conv if len(shape) == 3 else Affine) and len(last.weight) == shape[0]:
+    if isinstance(last, Affine | Conv1d | Conv) and _outputs(last) == shape:
         return layer
     gain = (layer.running_var + layer.eps).rsqrt() * (layer.weight if layer.affine else 1)
     shift = (layer.bias if layer.affine else 0) - layer.running_mean * gain
     return Scale(*(values.repeat_interleave(math.prod(shape[1:])) for values in (gain, shift)))
+
+
+def _outputs(layer: Affine | Conv1d | Conv) -> list[int]:
+    return [len(layer.weight)] if isinstance(layer, Affine) else layer.out_shape
 
 
 def _pool(kind: Any, layer: Any, node: fx.Node, shape: list[int]) -> Pool | None:

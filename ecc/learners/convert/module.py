@@ -148,9 +148,9 @@ def _foreign(module: nn.Module, train: Rows, reason: str) -> Foreign:
 
 
 def _input_shape(module: nn.Module, train: Rows) -> tuple[int, ...]:
-    """The shape of an image if the module takes those, and otherwise that of a flat row."""
+    """The shape of an image or of a window if the module takes those, and otherwise that of a flat row."""
     failures = []
-    for shape in filter(None, [train.image_shape, (train.features,)]):
+    for shape in filter(None, [train.image_shape, train.signal_shape, (train.features,)]):
         try:
             found = module(train.x[:2].view(2, *shape))
         except (RuntimeError, ValueError, IndexError, AssertionError) as error:

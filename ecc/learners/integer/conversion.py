@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ecc import stages
 from ecc.errors import NotApplicable
-from ecc.learners.integer import weights
+from ecc.learners.integer import signals, weights
 from ecc.learners.integer.activations import activation
 from ecc.learners.integer.flow import BYTE, HEADROOM, SHORT, Flow, is_uniform
 from ecc.stages import Chain, Stage
@@ -21,6 +21,7 @@ from ecc.stages.nodes import EQUAL, Nodes
 
 COARSEST_GAIN = 64  # a member whose gain would be a smaller whole number is rescaled instead
 LEAF_ERROR = 0.01  # of the scores' spread; if 8-bit leaves err by more, they get 16 bits
+_IN_PLANES = stages.Conv | stages.Pool | stages.Conv1d | stages.Pool1d
 
 
 @torch.no_grad()
@@ -52,8 +53,8 @@ def _chain(stage: Chain, flow: Flow, bits: int) -> Flow:
             parts[i : i + 2] = parts[i + 1], parts[i]
     for i, part in enumerate(parts):
         if isinstance(part, stages.Activation):
-            on_images = any(isinstance(own, stages.Conv | stages.Pool) for own in parts[max(i - 1, 0) : i + 2])
-            flow = activation(flow, part, in_bytes=on_images and i < len(parts) - 1)
+            in_planes = any(isinstance(own, _IN_PLANES) for own in parts[max(i - 1, 0) : i + 2])
+            flow = activation(flow, part, in_bytes=in_planes and i < len(parts) - 1)
         else:
             flow = convert(part, flow, bits)
         flow = replace(flow, exact=part.map(flow.exact))
@@ -85,6 +86,11 @@ def _encode(stage: stages.Encode, flow: Flow, bits: int) -> Flow:
 
 convert.register(stages.Affine | stages.SparseAffine, lambda stage, flow, bits: weights.matrix(flow, stage, bits))
 convert.register(stages.Conv, lambda stage, flow, bits: weights.convolution(flow, stage, bits))
+convert.register(stages.Conv1d, signals.convolution)
+convert.register(stages.Pad1d, signals.padding)
+convert.register(stages.Pool1d, signals.pooling)
+convert.register(stages.Spectrogram, signals.spectrogram)
+convert.register(stages.Statistics, signals.statistics)
 
 
 @convert.register

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ecc.stages import Conv, Stage
-from ecc.stages.integer import IntDistances, IntProducts, Rescale
+from ecc.stages import Conv, Conv1d, Stage
+from ecc.stages.integer import IntDistances, IntProducts, Lookup, Rescale
 from ecc.stages.integer.ends import MOST_SCORE
 
 MOST_SUM = 2**31 - 1
@@ -30,6 +30,7 @@ class Flow:
     high: int
     exact: Tensor  # what the float model has at this point
     fine: bool = False  # the input has 16 bits, so hidden units get as many
+    channels: int | None = None  # of values along time, which then share their multipliers
 
     @property
     def real(self) -> Tensor:
@@ -59,7 +60,9 @@ class Flow:
     def then(self, stage: Stage, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
         x = stage.map(self.x)
         step, shift = (torch.as_tensor(own, dtype=torch.float64).expand(x.shape[1]) for own in (step, shift))
-        return replace(self, stages=(*self.stages, stage), x=x, step=step, shift=shift, low=low, high=high)
+        channels = self.channels if isinstance(stage, Rescale | Lookup) else None
+        stages = *self.stages, stage
+        return replace(self, stages=stages, x=x, step=step, shift=shift, low=low, high=high, channels=channels)
 
     def onto(self, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
         """The same values as integers from `low` to `high` with this step and shift."""
@@ -73,8 +76,9 @@ class Flow:
         """x * gain + bias, rounded. A layer's sums are rescaled as they are made, so that they need no buffer."""
         last = self.stages[-1] if self.stages else None
         if not isinstance(last, IntProducts | IntDistances) or last.rescale is not None:
-            return self.then(_rescale(self, gain, bias, self.size, low, high), 1, 0, low, high)
-        convolved = isinstance(last, IntProducts) and isinstance(last.layer, Conv)
+            runs = self.channels if self.channels and all(map(is_uniform, gain.view(self.channels, -1))) else self.size
+            return self.then(_rescale(self, gain, bias, runs, low, high), 1, 0, low, high)
+        convolved = isinstance(last, IntProducts) and isinstance(last.layer, Conv | Conv1d)
         planes = len(last.layer.weight) if isinstance(last, IntProducts) and convolved else self.size
         if not all(map(is_uniform, gain.view(planes, -1))):
             return self.then(_rescale(self, gain, bias, self.size, low, high), 1, 0, low, high)

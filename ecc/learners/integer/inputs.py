@@ -13,9 +13,12 @@ SAMPLE_ROWS = 2**16
 
 
 def quantiser(x: Tensor, schema: Schema) -> Quantise:
-    """Pixels become bytes, and a table's columns 16-bit numbers. `x` is the raw training rows."""
+    """Pixels become bytes, and columns or readings 16-bit numbers. `x` is the raw training rows."""
     if schema.image_shape:
         return _pixels(x, schema)
+    if signal := schema.signal:
+        scale, offset = (torch.tensor(own).repeat_interleave(signal.window) for own in (signal.steps, signal.offsets))
+        return Quantise(scale, offset, -MOST, MOST)
     sample = x[:: -(-len(x) // SAMPLE_ROWS)].cpu().double()
     scale, offset = torch.tensor([_column(values[values.isfinite()]) for values in sample.T]).T
     return Quantise(scale, offset, -MOST, MOST)

@@ -15,11 +15,12 @@ from ecc.learners.integer.conversion import integer_model
 from ecc.learners.integer.inputs import quantiser
 from ecc.learners.pipeline import fit_raw
 from ecc.learners.traits import Traits, traits_of
-from ecc.stages import Stage
+from ecc.stages import Chain, Stage
 from ecc.stages.base import DISTANCES
 from ecc.stages.fold import fold
 from ecc.stages.foreign import foreign_part
 from ecc.stages.saving import on_host
+from ecc.stages.signal.narrowing import only_read
 
 BITS = (8, 4, 2)
 MUCH_CHANGED = 0.05
@@ -55,7 +56,7 @@ class Integer(naming.Named):
         if foreign := foreign_part(model):
             raise NotApplicable(f"arithmetic=int cannot be done: {foreign.reason}")
         # Folding would move weights off the levels that they were trained on.
-        model = model if "steps" in context.facts else fold(model)
+        model = Chain(only_read(Chain([model]).stages)) if "steps" in context.facts else fold(model)
         x = train.sample(min(SAMPLE_ROWS, max(128, SAMPLE_VALUES // max(model.width, train.features)))).cpu()
         integer = integer_model(host := on_host(model), quantiser(train.x, context.schema), x, self.bits)
         changed = float((integer.map(x).argmax(dim=1) != host.map(x).argmax(dim=1)).float().mean())

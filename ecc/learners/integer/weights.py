@@ -32,8 +32,8 @@ def matrix(flow: Flow, stage: Affine | SparseAffine, bits: int) -> Flow:
 
     tried = []
     for option in options:
-        codes, step = _nearest(weight * option.step, option.x.double().var(dim=0, correction=0), bits)
-        if _bound(codes, option) <= MOST_SUM:
+        codes, step = nearest_codes(weight * option.step, option.x.double().var(dim=0, correction=0), bits)
+        if largest_sum(codes, option) <= MOST_SUM:
             error = (option.x.double() @ codes.T * step - exact).var(dim=0, correction=0)
             share = error / exact.var(dim=0, correction=0).clamp_min(1e-300)
             tried.append((share.clamp_max(1), option, codes, step))
@@ -42,16 +42,16 @@ def matrix(flow: Flow, stage: Affine | SparseAffine, bits: int) -> Flow:
     _, flow, codes, step = next(own for own in tried if (own[0] - 4 * least).clamp_min(0).mean() <= HARMLESS)
     if codes.numel() * flow.size <= MOST_FEEDBACK_WORK:
         better = _with_feedback(weight * flow.step / step[:, None], flow.x.double(), bits)
-        codes = better if _bound(better, flow) <= MOST_SUM else codes
+        codes = better if largest_sum(better, flow) <= MOST_SUM else codes
 
-    bound = _bound(codes, flow)
+    bound = largest_sum(codes, flow)
     sums = flow.then(IntProducts(_smaller(codes.to(torch.int8), bits), bits), step, 0, -bound, bound)
     return sums.standing_for(step, (wanted - sums.real).mean(dim=0))
 
 
 def _on_levels(weight: Tensor, bits: int) -> bool:
     """Whether the weights were trained rounded."""
-    codes, step = _nearest(weight, torch.ones_like(weight[0]), bits)
+    codes, step = nearest_codes(weight, torch.ones_like(weight[0]), bits)
     return bool((codes * step[:, None] - weight).norm() <= 1e-5 * weight.norm())
 
 
@@ -80,11 +80,11 @@ def _smaller(codes: Tensor, bits: int) -> Affine | SparseAffine:
     return sparse if pays else Affine(codes)
 
 
-def _bound(codes: Tensor, flow: Flow) -> int:
+def largest_sum(codes: Tensor, flow: Flow) -> int:
     return int(codes.flatten(1).abs().sum(dim=1).max()) * flow.bound
 
 
-def _nearest(weight: Tensor, importance: Tensor, bits: int) -> tuple[Tensor, Tensor]:
+def nearest_codes(weight: Tensor, importance: Tensor, bits: int) -> tuple[Tensor, Tensor]:
     """Whole numbers, and for each output the step that errs least. Weights that were trained rounded stay so."""
     most, largest = levels(bits), weight.abs().amax(dim=1, keepdim=True).clamp_min(1e-300)
     importance = importance + 0.01 * importance.median() + 1e-12
@@ -120,8 +120,8 @@ def convolution(flow: Flow, stage: Conv, bits: int) -> Flow:
     flow = flow.as_bytes()
     unit, zero = float(flow.step[0]), float(flow.shift[0])
     weight = stage.weight.double().flatten(1) * (1 if stage.step is None else stage.step.view(-1, 1))
-    codes, step = _nearest(weight * unit, torch.ones_like(weight[0]), bits)
-    if (bound := _bound(codes, replace(flow, high=BYTE))) > MOST_SUM:
+    codes, step = nearest_codes(weight * unit, torch.ones_like(weight[0]), bits)
+    if (bound := largest_sum(codes, replace(flow, high=BYTE))) > MOST_SUM:
         raise NotApplicable(f"{stage.describe()} has sums that could overflow 32 bits.")
     background = min(max(round((stage.background - zero) / unit), 0), BYTE)
     layer = stage.replace(

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from ecc.cost import Ops, paper
-from ecc.errors import at_least, require
+from ecc.errors import at_least, one_of, require
 from ecc.learners.base import Context, Rows
 from ecc.learners.descent import Descent, Standardised, random_affine, random_weight, standardiser
 from ecc.learners.networks import spaces
 from ecc.learners.networks.pruning import Pruner, compact
+from ecc.learners.signals.convolutions import channel_standardiser, convolutions
 from ecc.learners.traits import Traits
-from ecc.stages import Activation, Affine, Chain, Conv, Pool, Scale, Stage
+from ecc.stages import Activation, Affine, Chain, Conv, Conv1d, Pool, Pool1d, Scale, Stage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +74,7 @@ class ConvNet(_Network):
 
     The first is `first` pixels wide, the others 3. Images wider than `side` are pooled down to it first.
     With `depthwise`, each after the first filters every plane alone, and then mixes the planes pixel by pixel.
+    On a signal they run along time, unpadded, and the `over_time` of each channel goes on to the hidden units.
     """
 
     traits = Traits(headline=("channels",), space=spaces.convnet)
@@ -82,24 +85,39 @@ class ConvNet(_Network):
     side: int = 32
     dropout: float = 0.0
     depthwise: bool = False
+    over_time: Literal["max", "mean"] = "max"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_head(self.hidden, self.dropout)
         at_least(1, channels=min(self.channels, default=0), strides=min(_sizes(self.strides), default=0))
         at_least(1, first=self.first, side=self.side)
+        one_of("model.over_time", self.over_time, ("max", "mean"))
         paired = isinstance(self.strides, int) or len(self.strides) == len(self.channels)
         require(paired, "model.strides must be one number, or one for each of model.channels.")
 
     def fit(self, train: Rows, context: Context) -> Stage:
+        strides = [self.strides] * len(self.channels) if isinstance(self.strides, int) else self.strides
+        fit = self._along_time if train.signal_shape else self._on_images
+        return fit(list(zip(self.channels, strides)), train, context)
+
+    def _along_time(self, sizes: list[tuple[int, int]], train: Rows, context: Context) -> Stage:
+        assert train.signal_shape
+        generator, signal = context.generator(), context.schema.signal
+        raw = signal is not None and signal.shape == train.signal_shape  # so its channels may differ in their units
+        layers, shape = convolutions(train.signal_shape, sizes, self.first, self.depthwise, generator)
+        layers += [Pool1d.over_time(shape, self.over_time)]
+        layers += _head(shape[0], self.hidden, train.classes, self.dropout, generator)
+        return self._train(channel_standardiser(train, train.signal_shape, each=raw), layers, train, context)
+
+    def _on_images(self, sizes: list[tuple[int, int]], train: Rows, context: Context) -> Stage:
         shape, front, generator = list(train.images("convnet")), [], context.generator()
         if (tile := min(-(-max(shape[1:]) // self.side), min(shape[1:]))) > 1:
             front = [pool := Pool(shape, tile)]
             shape, train = pool.out_shape, train.through(pool, ("pool", tile))
         scale = standardiser(train, each=False)
-        strides = [self.strides] * len(self.channels) if isinstance(self.strides, int) else self.strides
         layers: list[nn.Module] = []
-        for planes, stride in zip(self.channels, strides):
+        for planes, stride in sizes:
             size, border = (3, 0.0) if layers else (self.first, background(scale(train.sample(512)), shape))
             if self.depthwise and layers:
                 own = torch.arange(shape[0])[:, None]
@@ -132,12 +150,14 @@ def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
 
 
 def _normalised(stage: Stage, norm: nn.BatchNorm1d | nn.BatchNorm2d) -> Stage:
-    assert isinstance(stage, Affine | Conv) and norm.running_var is not None and norm.running_mean is not None
+    assert isinstance(stage, Affine | Conv | Conv1d) and norm.running_var is not None and norm.running_mean is not None
     gain = (norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1)
     bias = (0 if stage.bias is None else stage.bias.flatten()) - norm.running_mean
     bias = bias * gain + (norm.bias if norm.affine else 0)
     if isinstance(stage, Conv):
         return stage.replace(weight=stage.weight * gain[:, None, None, None], bias=bias[:, None, None])
+    if isinstance(stage, Conv1d):
+        return stage.replace(weight=stage.weight * gain[:, None, None], bias=bias[:, None])
     return Affine(stage.weight * gain[:, None], bias)
 
 

@@ -12,6 +12,7 @@ from ecc.stages.conv import Conv
 from ecc.stages.integer.pointwise import Rescale
 from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.neighbours import votes
+from ecc.stages.signal.conv import Conv1d
 
 
 def packed_bytes(weight: Tensor, bits: int) -> int:
@@ -27,15 +28,15 @@ def _whole(sums: Tensor) -> Tensor:
 class IntProducts(Stage):
     """The sums of a `layer` that has int8 weights and no bias, and then their `rescale`, if there is one."""
 
-    layer: Affine | SparseAffine | Conv
+    layer: Affine | SparseAffine | Conv | Conv1d
     bits: int
     rescale: Rescale | None
 
-    def __init__(self, layer: Affine | SparseAffine | Conv, bits: int, rescale: Rescale | None = None) -> None:
+    def __init__(self, layer: Affine | SparseAffine | Conv | Conv1d, bits: int, rescale: Rescale | None = None) -> None:
         super().__init__(layer=layer, bits=bits, rescale=rescale)
 
     def forward(self, x: Tensor) -> Tensor:
-        if isinstance(self.layer, Conv) or (torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)):
+        if isinstance(self.layer, Conv | Conv1d) or (torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)):
             sums = _whole(self.layer(x.double())).flatten(1)
         else:
             sums = _whole(F.linear(x.double(), self.layer.dense().double()))

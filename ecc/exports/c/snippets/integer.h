@@ -1,4 +1,4 @@
-/* Input i stands for the feature input[i] * scale[i] + offset[i]. It runs from $low to $high. */
+/* Input i stands for the feature input[i] * scale[$place] + offset[$place]. It runs from $low to $high. */
 typedef $kind ${prefix}_input_t;
 ${blank}#define ${macro}_INPUT_SCALES { \
 $scale }

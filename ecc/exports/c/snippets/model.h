@@ -20,7 +20,7 @@ int ${prefix}_predict(const float *features);
 
 /* Writes ${macro}_N_CLASSES scores, which are not probabilities. */
 void ${prefix}_scores(const float *features, float *scores);
-$integer$fetch
+$integer$more
 /* How many of a handful of stored rows get another answer here than in Python. It is in the self-test's file. */
 int ${prefix}_self_test(void);
 

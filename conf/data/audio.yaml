@@ -1,0 +1,12 @@
+_target_: ecc.data.audio
+path: null       # a folder or a zip that holds a folder for each class, or those in train/ and test/
+rate: null       # samples a second; by default the clips' usual rate
+seconds: null    # in a window; by default enough for nine clips in ten
+hop: null        # samples from one window of a long recording to the next; by default half a window
+group: null      # a regular expression whose first group, in a file's name, is its speaker
+test_path: null
+test: 0.2        # share held out for testing, without test clips
+val: 0.15        # share of the training clips held out for choosing
+seed: 0          # of the split
+per_class: null  # training clips a class
+folds: null      # choose by cross-validation instead

@@ -1,0 +1,23 @@
+_target_: ecc.data.signal
+path: null       # a table with a row a reading, a folder of them, or an npz of windows × channels × time
+label: null      # the column to predict; without it, a folder for each class
+window: null     # readings in a window; by default 128
+hop: null        # readings from one window to the next; by default half a window
+time: null       # the column of time stamps
+recording: null  # the column that tells recordings apart
+group: null      # a column, or for a folder a pattern on file names; a group stays on one side of every split
+drop: []         # columns to ignore
+rate: null       # readings a second, which places mel bands
+test_path: null
+test: 0.2        # share held out for testing, without a test file
+val: 0.15        # share of the training windows held out for choosing
+seed: 0          # of the split
+per_class: null  # training windows a class
+folds: null      # choose by cross-validation instead
+# Worked out from the file unless given:
+sep: null
+decimal: null
+encoding: null
+header: null
+sheet: null
+dayfirst: null   # whether 01/02/2024 is in February

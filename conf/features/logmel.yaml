@@ -1,0 +1,4 @@
+_target_: ecc.learners.LogMel
+bands: 20
+frame: null   # readings, a power of two; by default about 32 ms
+stride: null  # readings from one frame to the next; by default 5/8 of a frame

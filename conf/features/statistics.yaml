@@ -1,0 +1,2 @@
+_target_: ecc.learners.WindowStatistics
+m: null  # keep only the best m

@@ -1,0 +1,86 @@
+"""Windows that the user has cut already, in arrays or an npz file."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ecc.data.checks import check_labels
+from ecc.data.columns import stacked
+from ecc.data.core import Column, Data, Schema, Signal, Split
+from ecc.data.labels import read_labels
+from ecc.data.readers.cells import Cells, Reading
+from ecc.data.values import as_number, is_text
+from ecc.data.windows import Windows, windows_data
+from ecc.errors import require
+
+TRIED_PAIRS = 32  # of neighbouring windows, to find by how much they overlap
+
+
+def ready_windows(
+    name: str,
+    files: list[Cells],
+    groups: np.ndarray | None,
+    test: Any,
+    reading: Reading,
+    splitting: dict[str, Any],
+    hop: int | None = None,
+    rate: float | None = None,
+) -> Data:
+    """`files` are the training windows and any test windows."""
+    x, (classes, y) = _window_array(files[0], reading), read_labels(files[0], None, reading)
+    _, channels, length = x.shape
+    check_labels(f"The label in {files[0].source}", classes, [*map(as_number, classes)], len(y))
+    require(length > 1, f"The windows of {files[0].source} have only one reading. x must be windows × channels × time.")
+    found, starts = _overlaps(x)
+    names = tuple(Column(str(i)) for i in range(channels))
+    signal = Signal(names, length, hop or found or length // 2, rate=rate)
+    windows = Windows(Split(x.reshape(len(x), -1), y, np.arange(len(y))), groups, starts=starts)[y >= 0]
+    for cells in files[1:]:
+        classes, y = read_labels(cells, None, reading, classes)
+        test = Split(window_rows(cells, signal), y, np.arange(len(y)))[y >= 0]
+    reading.notes.append(f"Read {len(x):,} windows of {channels:,} × {length:,} readings, as channels × time.")
+    schema = Schema(typed_labels=not is_text(files[0].label), signal=signal)
+    data = windows_data(name, windows, test, classes, schema, reading, splitting)
+    return replace(data, variant=data.variant | ({"hop": hop} if hop else {}))
+
+
+def _window_array(cells: Cells, reading: Reading) -> np.ndarray:
+    """Windows × channels × time. Plain rows are windows of one channel."""
+    x = _shaped(cells)
+    if x.shape[1] > x.shape[2] <= 16 and x.shape[1] >= 4 * x.shape[2]:
+        reading.warn(f"x in {cells.source} has shape {x.shape}, so it was taken for windows × time × channels.")
+        return np.ascontiguousarray(x.transpose(0, 2, 1))
+    return x
+
+
+def window_rows(cells: Cells, signal: Signal) -> np.ndarray:
+    """A model's input, from windows that are flat, or have their channels first or last."""
+    x, (channels, length) = _shaped(cells), signal.shape
+    x = x.transpose(0, 2, 1) if x.shape[1:] == (length, channels) != signal.shape else x
+    require(
+        x.shape[1:] in (signal.shape, (1, channels * length)),
+        f"x in {cells.source} has windows of {x.shape[1]:,} × {x.shape[2]:,}, "
+        f"but the model takes {channels:,} × {length:,}, as channels × time.",
+    )
+    return x.reshape(len(x), -1)
+
+
+def _shaped(cells: Cells) -> np.ndarray:
+    planes, *shape = cells.image_shape or (1, 1, len(cells.names))
+    require(planes == 1, f"x in {cells.source} has four dimensions. A signal's are windows × channels × time.")
+    return stacked([np.asarray(column) for column in cells.columns]).reshape(-1, *shape)
+
+
+def _overlaps(x: np.ndarray) -> tuple[int | None, np.ndarray | None]:
+    """If each window goes on from the one before it: the hop, and where each starts on one line of readings."""
+    length, hops = x.shape[2], []
+    for i in np.linspace(0, len(x) - 2, TRIED_PAIRS).astype(int) if len(x) > 1 else ():
+        possible = np.flatnonzero((x[i, :, 1:-3] == x[i + 1, :, :1]).all(axis=0)) + 1
+        shared = ((hop, x[i, :, hop:]) for hop in possible[:64].tolist())
+        hops += [hop for hop, end in shared if len(np.unique(end)) > 3 and (end == x[i + 1, :, :-hop]).all()][:1]
+    if 4 * len(hops) < TRIED_PAIRS:
+        return None, None
+    hop = max(hops, key=hops.count)
+    goes_on = (x[:-1, :, hop:] == x[1:, :, :-hop]).all(axis=(1, 2))
+    return hop, np.r_[0, np.where(goes_on, hop, length).cumsum()]

@@ -1,0 +1,1 @@
+"""Front ends, networks and augmentation for windows of a signal."""

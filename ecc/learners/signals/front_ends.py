@@ -1,0 +1,182 @@
+"""Front ends: feature steps that take a signal's raw windows."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ecc.data.core import Signal
+from ecc.errors import NotApplicable, at_least, require
+from ecc.learners.base import Context, Learner, Rows
+from ecc.learners.features import Selection
+from ecc.learners.traits import Traits
+from ecc.stages import Chain, Conv1d, Pool1d, Scale, SparseAffine, Spectrogram, Stage, Statistics
+from ecc.stages.signal.fourier import sine_table
+from ecc.stages.signal.statistics import Kind, Statistic
+
+NEAR_CHANNELS = 5  # only channels this near each other are correlated, so that the pairs do not grow as the square
+FRAMES = [2**bits for bits in range(3, 11)]  # the lengths that a frame may have
+FRAME_SECONDS = 0.032
+ASSUMED_RATE = 8000  # places the mel bands of a signal whose rate is not known
+
+
+@dataclass(frozen=True)
+class WindowStatistics:
+    """Each channel's level, spread and shape, and its correlations with itself and its neighbours.
+
+    With `m`, only the m of them that forward selection finds best.
+    """
+
+    traits = Traits(name="statistics")
+    m: int | None = None
+
+    def __post_init__(self) -> None:
+        at_least(1, "features", m=self.m)
+
+    def parts(self) -> tuple[Learner, ...]:
+        """Steps that do the same in turn. The first is then shared between fits that differ in `m`."""
+        return (self,) if self.m is None else (WindowStatistics(), Selection(self.m))
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        signal = _raw(train, context, "features=statistics")
+        stage = Statistics(all_statistics(*signal.shape), signal.shape, signal.steps)
+        sample = stage.map(train.sample(1024)).double()
+        deviation = sample.std(dim=0, correction=0)
+        gain = torch.where(deviation > 1e-6 * sample.abs().amax(dim=0), 1 / deviation, 0)
+        whole = Chain([stage, Scale(gain, -sample.mean(dim=0) * gain)])
+        if self.m is None:
+            return whole
+        return Chain([whole, Selection(self.m).fit(train.through(whole, "statistics"), context)])
+
+
+def all_statistics(channels: int, window: int) -> list[Statistic]:
+    own_lags, lag = [2**bits for bits in range((window // 4).bit_length())], min(4, window // 8)
+    found = set()
+    for a in range(channels):
+        found |= {Statistic(a, a, kind) for kind in Kind if kind != Kind.CORRELATION}
+        found |= {Statistic(a, a, Kind.CORRELATION, own) for own in own_lags}
+        others = range(a + 1, min(a + 1 + NEAR_CHANNELS, channels))
+        found |= {Statistic(a, b, Kind.CORRELATION, own) for b in others for own in (-lag, 0, lag)}
+    return sorted(found)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Each channel's power in `bands` bands, which widen with frequency, in decibels, averaged over its frames.
+
+    A `frame` is by default the longest that fits, up to 256 readings. Frames overlap by half or more.
+    """
+
+    traits = Traits(headline=("bands",))
+    bands: int = 8
+    frame: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_framing(self.bands, self.frame, None)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        return self.stage(_raw(train, context, "features=spectrum")).to(train.x.device)
+
+    def stage(self, signal: Signal) -> Stage:
+        frame = _frame(self.frame, min(signal.window, 256), signal)
+        if self.bands > frame // 2:
+            raise NotApplicable(f"features.bands={self.bands} is more than a frame of {frame} readings has. Lower it.")
+        stride = max(1, min(frame // 2, signal.window - frame))
+        front = _spectrogram(signal, _widening_bands(self.bands, frame), stride, centred=True)
+        return Chain([front, Pool1d.over_time(front.out_shape, "mean")]) if front.frames > 1 else front
+
+
+@dataclass(frozen=True)
+class LogMel:
+    """Each frame's power in `bands` triangular mel bands, in decibels.
+
+    By default a `frame` is the power of two nearest to 32 ms, and the next starts a `stride` of 5/8 of it later.
+    """
+
+    traits = Traits(headline=("bands",))
+    bands: int = 20
+    frame: int | None = None
+    stride: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_framing(self.bands, self.frame, self.stride)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        return self.stage(_raw(train, context, f"features={type(self).__name__.lower()}")).to(train.x.device)
+
+    def framing(self, signal: Signal) -> tuple[int, int]:
+        """The frame and the stride."""
+        usual = max((signal.rate or ASSUMED_RATE) * FRAME_SECONDS * math.sqrt(2), 8 * self.bands)
+        frame = _frame(self.frame, min(usual, signal.window), signal)
+        return frame, self.stride or frame * 5 // 8
+
+    def stage(self, signal: Signal) -> Stage:
+        frame, stride = self.framing(signal)
+        bands = mel_bands(self.bands, frame, signal.rate or ASSUMED_RATE)
+        if not bands.any(dim=1).all():
+            raise NotApplicable(
+                f"With features.bands={self.bands}, some lie between the bins of a frame of {frame} readings. "
+                "Lower it, or raise features.frame."
+            )
+        return _spectrogram(signal, bands, stride, centred=not signal.audio)
+
+
+@dataclass(frozen=True)
+class MFCC(LogMel):
+    """The first `m` cepstral coefficients of each frame: the orthonormal cosine transform of its log-mel bands."""
+
+    traits = Traits(headline=("m",))
+    m: int = 13
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(1 <= self.m <= self.bands, f"features.m={self.m} must be from 1 to features.bands, {self.bands}.")
+
+    def stage(self, signal: Signal) -> Stage:
+        front = super().stage(signal)
+        assert isinstance(front, Spectrogram)
+        angles = torch.arange(self.m)[:, None] * (torch.arange(self.bands, dtype=torch.float64) + 0.5) * math.pi
+        cosines = torch.nn.functional.normalize((angles / self.bands).cos(), dim=1)
+        return Chain([front, Conv1d(cosines.repeat(len(signal.channels), 1)[:, :, None], None, front.out_shape)])
+
+
+def mel_bands(count: int, frame: int, rate: float) -> Tensor:
+    """Triangles of height 1, evenly spaced on the HTK mel scale from 0 to half the rate."""
+    mels = torch.linspace(0, math.log1p(rate / 2 / 700), count + 2, dtype=torch.float64)
+    edges, bins = (700 * mels.expm1())[:, None], torch.arange(frame // 2 + 1) * (rate / frame)
+    rising, falling = (bins - edges[:-2]) / (edges[1:-1] - edges[:-2]), (edges[2:] - bins) / (edges[2:] - edges[1:-1])
+    weights = torch.minimum(rising, falling)
+    return torch.where(weights > 1e-9, weights, 0)
+
+
+def _widening_bands(count: int, frame: int) -> Tensor:
+    """Every bin but the first is in one band. The edges grow as the square, since slow movements differ most."""
+    spare, steps = frame // 2 - count, torch.arange(count + 1)
+    edges, bins = (1 + steps + spare * steps**2 // count**2)[:, None], torch.arange(frame // 2 + 1)
+    return ((bins >= edges[:-1]) & (bins < edges[1:])).double()
+
+
+def _spectrogram(signal: Signal, bands: Tensor, stride: int, centred: bool) -> Spectrogram:
+    frame, channels = 2 * (bands.shape[1] - 1), torch.arange(len(signal.channels))
+    taper, sums = torch.hann_window(frame, dtype=torch.float64) / 2, SparseAffine.of(bands, None)
+    return Spectrogram(taper, sine_table(frame), sums, channels, signal.shape, stride, centred, signal.steps)
+
+
+def _frame(given: int | None, most: float, signal: Signal) -> int:
+    frame = given or max([FRAMES[0], *(own for own in FRAMES if own <= most)])
+    if frame > signal.window:
+        raise NotApplicable(f"A frame of {frame} readings is longer than the window of {signal.window}.")
+    return frame
+
+
+def _check_framing(bands: int, frame: int | None, stride: int | None) -> None:
+    at_least(1, "features", bands=bands, stride=stride)
+    require(frame in (None, *FRAMES), f"features.frame={frame} must be a power of two from 8 to 1024.")
+
+
+def _raw(train: Rows, context: Context, needed_by: str) -> Signal:
+    signal = context.schema.signal
+    if signal is None or train.signal_shape != signal.shape:
+        raise NotApplicable(f"{needed_by} needs the windows of data=signal or data=audio.")
+    return signal
