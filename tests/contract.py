@@ -1,10 +1,14 @@
 """Every model in conf/model, and some settings that bring in other stages."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from support import ROOT, blobs
 
 import ecc
+from ecc.targets.target import Target
 
 # The ensemble's own members take a minute here. They run in the frontier experiment's test.
 MEMBERS = [("SVC", {}), ("ExtraTrees", {"trees": 16}), ("Boosted", {"rounds": 4, "lead": 6}), ("MLP", {"dropout": 0.1})]
@@ -36,6 +40,12 @@ VARIANTS = [
     {"model": "lenet", "bits": 8},
     {"model": "svc", "bits": 8},
 ]
+FLOAT_ROUTINE = re.compile(r"__aeabi_([fd]|c[fd]|u?[il]2[fd])|__\w*[sd]f|(exp|sqrt|tanh|pow|log|log10)f?$")
+
+
+def strictly(target):
+    found = Target.of(target)
+    return replace(found, flags=(*found.flags, "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"))
 
 
 def named(values):

@@ -2,12 +2,11 @@
 
 import re
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from contract import MODELS, VARIANTS, mixed_table, named
+from contract import FLOAT_ROUTINE, MODELS, VARIANTS, mixed_table, named, strictly
 from one_sample import tally_one
 from pretend_device import pretend_device
 from sklearn.naive_bayes import BernoulliNB
@@ -32,8 +31,6 @@ NARROW = [
 ]
 ON_DIGITS = [own for own in MODELS + VARIANTS + NARROW if own["model"] != "kaesa"]
 ON_TABLES = [own | {"data": "table"} for own in MODELS if own["model"] not in ("kaesa", "lenet", "convnet")]
-FLOAT_ROUTINE = re.compile(r"__aeabi_([fd]|c[fd]|u?[il]2[fd])|__\w*[sd]f|(exp|sqrt|tanh|pow)f?$")
-STRICT = ("-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror")
 
 
 @pytest.fixture(scope="module")
@@ -73,11 +70,6 @@ def test_its_count_equals_the_trace_or_a_one_sample_tally(trained):
     answers, flops = zip(*(tally_one(model.stages, row) for row in rows))
     np.testing.assert_array_equal(measure(model.stages, rows).flops, flops)
     np.testing.assert_array_equal(model.scores(x[:8]), np.stack(answers))
-
-
-def strictly(target):
-    found = Target.of(target)
-    return replace(found, flags=found.flags + STRICT)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -50,6 +50,7 @@ def windows_data(
     if windows.groups is None and windows.recordings is not None:
         needed = (settings.folds or 2) + (not isinstance(test, Split))
         windows, how = replace(windows, groups=_by_recording(windows, needed)), "by recording"
+    groups: np.ndarray | None
     if windows.groups is None and windows.starts is not None:
         rows, held, groups = _by_time(windows, test, signal.window, settings.folds)
         lost = total - len(rows) - (0 if held is test else len(held))

@@ -30,7 +30,7 @@ def spectrogram(stage: Spectrogram, flow: Flow, bits: int) -> Flow:
     weights = (stage.bands.weight * 2**WEIGHT_BITS).round().long()
     bands = SparseAffine(**stage.bands.fields() | {"weight": weights})
     taper, sines = ((own * 2**UNIT_BITS).round().long() for own in (2 * stage.taper, stage.sines))
-    whole = IntSpectrogram(**stage.fields() | {"taper": taper, "sines": sines, "bands": bands})
+    whole = IntSpectrogram(taper, sines, bands, stage.channels, stage.shape, stage.stride, stage.centred, stage.steps)
     floors = 10 * stage.floors.double().log10().repeat_interleave(stage.bands.outputs * stage.frames)
     return flow.then(whole, DECIBELS / LEVELS, floors, 0, BYTE)
 

@@ -104,7 +104,7 @@ class Pool1d(Stage):
     def forward(self, x: Tensor) -> Tensor:
         x = x.reshape(-1, *self.shape)
         runs = x[:, :, None] if self.size == self.shape[1] else x.unfold(2, self.size, self.stride)
-        return getattr(runs, "amax" if self.function == "max" else self.function)(dim=3)
+        return getattr(runs, "amax" if self.function == "max" else self.function)(dim=3).flatten(1)
 
     def ops(self) -> Ops:
         each = Ops(cmp=self.size) if self.function == "max" else Ops(add=self.size, mul=self.function == "mean")
