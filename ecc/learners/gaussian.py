@@ -19,7 +19,7 @@ CHOOSING_ROWS = 15_000
 
 
 def _space(problem: Problem) -> Space:
-    return Space(sketched=True, weights=True, features=True, promise=0.1)
+    return Space(sketched=True, weights=True, features=True, promise=0.7 if problem.signal else 0.1)
 
 
 @dataclass(frozen=True)

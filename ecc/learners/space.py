@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ecc.data.core import Signal
+
 ROWS_A_COPY = 8192  # larger data sets need, and get, proportionally fewer copies
 Values = dict[str, Any]  # one for each of a space's settings
 
@@ -23,6 +25,8 @@ class Problem:
     seconds: float = math.inf  # that one fit should take on one core. It differs from trial to trial
     categories: bool = False  # some columns hold them
     copies: int = 0  # of each row, with augmentation
+    signal: Signal | None = None  # with one, `features` counts what the front end gives
+    signal_shape: tuple[int, ...] | None = None  # of that, as channels × time
 
     @property
     def all_rows(self) -> int:
@@ -75,6 +79,7 @@ class Space:
     student: bool = False  # it may gain from altered copies of the rows, and from a teacher
     soft: bool = False  # it learns a teacher's probabilities, so may gain from one without copies
     promise: float = 0.2  # its share of the time, until trials say more. From 0.5 up it also supplies cascades
+    along_time: bool = False  # it takes a signal's readings or frames in order, and not statistics of them
 
     @property
     def predictable(self) -> bool:

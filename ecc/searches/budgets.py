@@ -33,6 +33,8 @@ def budgets(question: Question, data: Data, cascades: bool) -> list[Budget]:
     if not limits:
         rungs = _ladder(question, data)
         return [Budget("any", {}, 0.75), *(Budget(f"rung {i}", own, 0.25 / len(rungs)) for i, own in enumerate(rungs))]
+    if data.schema.signal:  # a teacher would be fitted anew in every fold, and a cascade still pays for its front end
+        return [Budget("limits", limits, 1)]
     found = [Budget("limits", limits, 0.7), Budget("teacher", {}, 0.12, delay=0.3)]
     if cascades and limits.keys() & set(MEANS):
         found.append(Budget("first member", _scaled(limits, mean=0.4, size=0.25), 0.05))
@@ -54,6 +56,8 @@ def _ladder(question: Question, data: Data) -> list[Limits]:
     if axis == "latency_us" and question.target:
         first = 400e6 / question.target.clock
     step = 2 if axis == "ram" else 12 if data.image_shape else 5
+    if (signal := data.schema.signal) and axis.removesuffix("_worst") in MEANS:
+        first, step = first * signal.window / (8 if axis.startswith("flops") else 25), 3
     return [{axis: float(f"{first * step**rung:.2g}")} for rung in range(4)]
 
 

@@ -4,18 +4,23 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from ecc.learners import PCA, Augmented, Integer, Learner, Pipeline, Pooling, Quantised, Selection
+from ecc.learners import PCA, Augmented, Integer, Learner, Logistic, Pipeline, Pooling, Quantised, Selection
 from ecc.learners.space import Problem, Range, Space, Values, up_to
 from ecc.learners.traits import traits_of
+from ecc.searches.front_ends import front_end, front_settings, output_shape
 
 FEATURES, COMPONENTS, NUMBERS, COPIES, TAUGHT = "features", "features.m", "numbers", "augment", "teacher"
 SKETCH_STEPS = 4
+OFF_TIME = 0.15  # of its usual promise on sound, for a family that cannot follow a sound along time
 
 
 def space_of(learner: Learner, problem: Problem) -> Space | None:
     """A learner that declares none is tried as it is."""
     declared = traits_of(learner).space
-    return declared(problem) if declared else Space(promise=0.5)
+    space = declared(problem) if declared else Space(promise=0.5)
+    if declared and space and problem.signal and problem.signal.audio and not space.along_time:
+        return replace(space, promise=OFF_TIME * space.promise)
+    return space
 
 
 def settings_of(
@@ -23,6 +28,9 @@ def settings_of(
 ) -> dict[str, Range | tuple[Any, ...]]:
     limited = min(problem.flops, problem.bytes) < math.inf or problem.priced
     settings = {**space.settings, NUMBERS: _numbers(space, problem, arithmetic, on_chip)}
+    if signal := problem.signal:
+        copies = ((0, 2) if signal.audio else (3, 0)) if space.student or space.features else (0,)
+        return settings | front_settings(space, signal) | {COPIES: copies}
     if space.features and problem.features > 3 and (limited or not space.size):
         wide = problem.priced or 12 * problem.features > min(problem.flops, 2 * problem.bytes)
         fewer = ("pool", "pca") if problem.image_shape else ("select", "pca")
@@ -63,9 +71,21 @@ class Recipe:
     @property
     def fitted_on(self) -> Problem:
         """The problem as the classifier itself meets it."""
+        problem = replace(self.problem, copies=self.values.get(COPIES) or 0)
+        if problem.signal:
+            shape = output_shape(self.front_end, problem.signal)
+            return replace(problem, features=math.prod(shape), signal_shape=shape if shape[1:] else None)
         fewer = self.values.get(FEATURES, "none") != "none"
-        features = self.values[COMPONENTS] if fewer else self.problem.features
-        return replace(self.problem, features=features, copies=self.values.get(COPIES) or 0)
+        return replace(problem, features=self.values[COMPONENTS]) if fewer else problem
+
+    @property
+    def front_end(self) -> Learner | None:
+        return front_end(self.values, self.problem.signal) if self.problem.signal else None
+
+    @property
+    def probe(self) -> "Recipe":
+        """Its front end before the simplest model that reads every feature."""
+        return replace(self, family=Logistic(), space=Space(sketched=True, weights=True), exits=None)
 
     @property
     def classifier(self) -> Any:
@@ -98,6 +118,8 @@ class Recipe:
         return bits / 32 if self.space.weights or bits == 32 else 0.6
 
     def _after_features(self, classifier: Learner) -> Learner:
+        if front := self.front_end:
+            return Pipeline(front, classifier)
         if (kind := self.values.get(FEATURES, "none")) == "none":
             return classifier
         m = self.values[COMPONENTS]

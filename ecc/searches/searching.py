@@ -16,6 +16,7 @@ from ecc.searches.arms import LEAST_SECONDS, Arm, Record, next_arm
 from ecc.searches.budgets import MEANS, Budget, budgets, excess, room_within
 from ecc.searches.combinations import Averaging, Cascading
 from ecc.searches.families import COMBINERS, Families
+from ecc.searches.front_ends import COUNT, STATISTICS, usual_features
 from ecc.searches.journal import Journal
 from ecc.searches.leaderboard import Leaderboard
 from ecc.searches.pace import Pace
@@ -52,6 +53,8 @@ class Search:
             [],
         )
         problem = replace(problem, categories=any(column.categories for column in schema.columns))
+        if schema.signal:
+            problem = replace(problem, signal=schema.signal, features=usual_features(schema.signal))
         for name, family in self.families.items():
             space = None if name in COMBINERS else space_of(family, problem)
             if space and (budget is self.budgets[0] or (space.promise >= 0.5 and space.settings)):
@@ -79,8 +82,11 @@ class Search:
             self.progress.say(f"Going on from {len(runs):,} stored runs. Best: {self.board.in_words(self.board.best)}")
 
     def is_possible(self) -> bool:
-        """Tries a tree of one split, since nothing that reads its input is smaller or quicker."""
-        if self.board.best or "tree" not in self.families:
+        """Tries a tree of one split, since nothing that reads its input is smaller or quicker.
+
+        On a signal that does not hold: a front end may need less RAM than the window that a tree would keep.
+        """
+        if self.board.best or "tree" not in self.families or self.shop.setting.data.schema.signal:
             return True
         whole = self.arithmetic == "int" or (
             self.arithmetic is None and bool(self.limits.keys() - {"flops", "input_cost"})
@@ -198,7 +204,9 @@ class Search:
         own = [arm for arm in self.arms if arm.budget is self.budgets[0]]
         tasks: list[tuple[str, Task]] = []
         for arm in [arm for arm in own if arm.space.size or not arm.space.estimate][:4] or own[:1]:
-            knobs = {name: arm.settings.get(name or "") for name in (arm.space.size, COMPONENTS, "leaves")}
+            knobs = {
+                name: arm.settings.get(name or "") for name in (arm.space.size, COMPONENTS, STATISTICS, COUNT, "leaves")
+            }
             values = arm.first_values | {str(name): own.low for name, own in knobs.items() if isinstance(own, Range)}
             tasks.append((arm.name, replace(self._trial(arm, values, self.pace.now), limits={}, built_within={})))
         return tasks

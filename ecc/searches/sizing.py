@@ -12,14 +12,17 @@ import numpy as np
 
 from ecc.data.prices import ColumnPrices
 from ecc.errors import NotApplicable
+from ecc.learners import Pipeline, WindowStatistics
 from ecc.learners.space import Range
 from ecc.runs.store import PlannedRun
-from ecc.searches.budgets import Limits, excess
+from ecc.searches.budgets import MEANS, Limits, excess
+from ecc.searches.front_ends import KIND, front_knob
 from ecc.searches.recipes import COMPONENTS, FEATURES, NUMBERS, Recipe
 from ecc.searches.workshop import Ended, Outcome, Workshop
 from ecc.stages.foreign import foreign_part
 
 EMULATED_ROWS = 16  # on which a sketch's C is run
+FRONT_SHARE, FRONT_SHARE_OF_A_NET = 0.9, 0.55  # of the limits on time, at most
 
 
 def largest(low: int, high: int, overshoot: Callable[[int], float]) -> int | None:
@@ -44,6 +47,7 @@ def sized(recipe: Recipe, room: Limits, shop: Workshop) -> tuple[Recipe, dict[st
         return recipe, {}
     knobs = [recipe.space.size] if recipe.space.size else []
     knobs += [COMPONENTS] if recipe.values.get(FEATURES, "none") != "none" else []
+    knobs += filter(None, [front_knob(recipe.values)])
     for knob in knobs:
         own = recipe.space.settings.get(knob)
         low = int(own.low) if isinstance(own, Range) else 1
@@ -57,6 +61,30 @@ def sized(recipe: Recipe, room: Limits, shop: Workshop) -> tuple[Recipe, dict[st
     return recipe, least
 
 
+def front_sized(recipe: Recipe, limits: Limits, shop: Workshop) -> Recipe:
+    """With a front end that leaves its model a share of the time. One of each kind is measured, to price a FLOP."""
+    timed = {name: most for name, most in limits.items() if name.removesuffix("_worst") in MEANS}
+    if not (recipe.front_end and timed):
+        return recipe
+    key = "front end", recipe.values[KIND], recipe.values[NUMBERS].startswith("int")
+    probe = recipe.probe.but(**{NUMBERS: "int8" if key[2] else "float32"})
+    flops, figures = shop.shared.get(key, lambda: (_front_flops(probe, shop), measured_sketch(probe, shop)))[0]
+    whole, knob = flops / excess(figures, timed), front_knob(recipe.values)
+    if knob is None:
+        return recipe
+    allowed = whole * (FRONT_SHARE_OF_A_NET if recipe.space.along_time else FRONT_SHARE)
+    size = largest(1, recipe.values[knob], cache(lambda size: _front_flops(recipe.but(**{knob: size}), shop) / allowed))
+    return recipe.but(**{knob: size or 1})
+
+
+def _front_flops(recipe: Recipe, shop: Workshop) -> float:
+    """In floats. Which statistics are chosen depends on the rows."""
+    if (front := recipe.front_end) is None:
+        return 0
+    trainer, steps = (shop.trainer, front.parts()) if isinstance(front, WindowStatistics) else (shop.sketcher, [front])
+    return trainer.fit_once(Pipeline(*steps)).model.ops().flops
+
+
 def _overshoot(costs: dict[str, float], room: Limits) -> float:
     return excess(costs, {name: room[name] for name in costs})
 
@@ -66,7 +94,8 @@ def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
     prices = ColumnPrices.of(shop.setting.data.schema.columns)
     if recipe.space.estimate:
         own = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
-        costs = {"flops": own.flops, "flops_worst": own.flops, "bytes": own.bytes * recipe.bytes_kept}
+        flops = own.flops + _front_flops(recipe, shop)
+        costs = {"flops": flops, "flops_worst": flops, "bytes": own.bytes * recipe.bytes_kept}
         return costs | ({"input_cost": prices.total} if prices and recipe.space.weights else {})
     try:
         sketch = shop.sketcher.fit(recipe.sketch)

@@ -10,15 +10,17 @@ from ecc.learners import Learner
 from ecc.learners.space import Problem, Values
 from ecc.runs.validation import fold_trainers
 from ecc.searches.budgets import COUNTED, Limits, excess, room_within, tightened
+from ecc.searches.front_ends import front_knob
 from ecc.searches.prefixes import Prefix, Trace, best_prefix
 from ecc.searches.recipes import Recipe, space_of
-from ecc.searches.sizing import measured_sketch, sized
+from ecc.searches.sizing import front_sized, measured_sketch, sized
 from ecc.searches.workshop import Ended, Outcome, Result, Workshop
 
 ATTEMPTS = 4  # at getting within the limits
 FIRST_ROUNDS, GROWTH = 50, 3
 STILL_GAINING = 0.7  # a best prefix that has this share of the rounds may gain from more
 LONGER = 6  # times the usual time, for a trial that is promoted
+LESS_RAM = 0.8  # the share of a front end that is kept when RAM is short
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Trial:
     def __call__(self, shop: Workshop) -> Result:
         space, room = space_of(self.family, self.problem), room_within(self.limits, shop.setting.question)
         assert space
-        drawn, rated = Recipe(self.family, space, self.problem, self.values, self.teacher), None
+        drawn = front_sized(Recipe(self.family, space, self.problem, self.values, self.teacher), self.limits, shop)
+        rated = None
         sketched = bool(self.limits.keys() - set(COUNTED)) and space.sketched
         for _ in range(ATTEMPTS):
             recipe, expected = sized(drawn, room, shop)
@@ -45,7 +48,7 @@ class Trial:
             ):
                 raise Ended(Outcome.SLOW, f"One fit would take about {seconds:,.0f} s.")
             if sketched and excess(found := measured_sketch(recipe, shop), self.limits) > 1:
-                room = tightened(room, expected, found, self.limits)
+                drawn, room = self._for_less_ram(drawn, found), tightened(room, expected, found, self.limits)
                 continue
             cut_short = recipe.classifier != _with_time(recipe, LONGER).classifier
             if space.prefixes:
@@ -55,10 +58,19 @@ class Trial:
             rated = shop.rater.rate(shop.run(shop.planned(recipe.learner)), self.built_within)
             if excess(rated.figures, self.limits) <= 1:
                 return Result(Outcome.FINISHED, rated, rated.objective, cut_short=cut_short)
-            if not (space.size and expected and rated.figures["flops"]):
+            if not ((space.size or front_knob(recipe.values)) and expected and rated.figures["flops"]):
                 break
-            room = tightened(room, expected, rated.figures, self.limits)
+            drawn, room = (
+                self._for_less_ram(drawn, rated.figures),
+                tightened(room, expected, rated.figures, self.limits),
+            )
         return Result(Outcome.UNFIT, rated, detail="It breaks the limits.")
+
+    def _for_less_ram(self, recipe: Recipe, found: Limits) -> Recipe:
+        """A front end's outputs are much of the RAM, and a smaller model does not make them fewer."""
+        if (knob := front_knob(recipe.values)) and (found.get("ram") or 0) > self.limits.get("ram", math.inf):
+            return recipe.but(**{knob: max(1, int(LESS_RAM * recipe.values[knob]))})
+        return recipe
 
     def _try_one_fold(self, recipe: Recipe, shop: Workshop) -> None:
         if self.bar == math.inf or shop.planned(recipe.learner).finished():

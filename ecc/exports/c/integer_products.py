@@ -64,7 +64,7 @@ def _terms(places: range, bits: int, stride: int, zero: int) -> list[str]:
 def _unrolled(c: Writer, x: Inputs, bits: int, zero: int) -> str:
     """A turn of the loop, with the dual multiply-add beside it where that applies."""
     plain = "\n".join(_terms(range(UNROLLED), bits, x.stride, zero))
-    if bits != 8 or zero or x.stride != 1:
+    if bits != 8 or zero or x.stride != 1 or x.kind == Kind.LONG:
         return plain
     c.helper(snippet("dual.c", macro=c.macro))
     dual = []

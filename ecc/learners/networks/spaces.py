@@ -8,7 +8,7 @@ from ecc.learners.space import Problem, Range, Space, Values, short, up_to
 from ecc.learners.svm.learner import kernel_machine_estimate
 
 # Rough speeds of one core, which only share out the time: a step's overhead, and FLOPs a second of a forward pass.
-STEP_SECONDS, DENSE_SPEED, CONVOLUTION_SPEED = 5e-4, 1.2e10, 2.5e9
+STEP_SECONDS, DENSE_SPEED, CONVOLUTION_SPEED, SPEED_ALONG_TIME = 5e-4, 1.2e10, 2.5e9, 5e9
 BATCH = 256
 
 
@@ -24,9 +24,11 @@ def _pruning(problem: Problem) -> dict[str, Any]:
     return {"prune": (0.0, 0.5, 0.7, 0.85)} if min(problem.flops, problem.bytes) < math.inf else {}
 
 
-def _trained(learner: Any, values: Values, problem: Problem, row_seconds: float, **shape: Any) -> Any:
+def _trained(
+    learner: Any, values: Values, problem: Problem, row_seconds: float, batch: int = BATCH, **shape: Any
+) -> Any:
     """With as many of the epochs as the time allows."""
-    batch = BATCH if problem.rows > 2000 else BATCH // 4
+    batch = batch if problem.rows > 2000 else BATCH // 4
     epochs = min(values["epochs"], problem.seconds / (STEP_SECONDS / batch + row_seconds) / problem.rows)
     own = {key: values[key] for key in ("lr", "weight_decay", "prune", "dropout", "smoothing") if key in values}
     steps = max(learner.max_steps, round(short(1.1 * epochs * problem.rows / batch)))
@@ -37,7 +39,8 @@ def logistic(problem: Problem) -> Space:
     def build(learner: Any, values: Values, problem: Problem) -> Any:
         return _trained(learner, values | {"epochs": 40}, problem, 2 * problem.features * problem.classes / DENSE_SPEED)
 
-    return Space(_training(problem) | _pruning(problem), build, sketched=True, weights=True, features=True, promise=0.1)
+    settings, promise = _training(problem) | _pruning(problem), 0.7 if problem.signal else 0.1
+    return Space(settings, build, sketched=True, weights=True, features=True, promise=promise)
 
 
 def mlp(problem: Problem) -> Space:
@@ -59,6 +62,8 @@ def mlp(problem: Problem) -> Space:
 
 
 def convnet(problem: Problem) -> Space | None:
+    if problem.signal:
+        return _convnet_along_time(problem, problem.signal.audio)
     if not (shape := problem.image_shape):
         return None
 
@@ -90,6 +95,36 @@ def convnet(problem: Problem) -> Space | None:
     }
     return Space(
         settings | _training(problem), build, size="width", sketched=True, weights=True, student=True, promise=2
+    )
+
+
+def _convnet_along_time(problem: Problem, audio: bool) -> Space:
+    def build(learner: Any, values: Values, problem: Problem) -> Any:
+        (inputs, length), flops = problem.signal_shape or (problem.features, 1), 0.0
+        channels = [max(2, round(values["width"] / values["growth"] ** i)) for i in reversed(range(values["layers"]))]
+        strides = [max(1, round(length / values["steps"])), *[2] * (values["layers"] - 1)]
+        for i, (width, stride) in enumerate(zip(channels, strides)):
+            length = -(-length // stride)
+            flops += length * width * (2 * inputs * (3 if i else max(values["first"], stride)) + 40)
+            inputs = width
+        own = {key: values[key] for key in ("first", "depthwise", "over_time")}
+        own |= {"channels": tuple(channels), "strides": tuple(strides), "hidden": ()}
+        return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, BATCH // 4, **own)
+
+    settings: dict[str, Any] = {
+        "width": up_to(2, 128, problem.bytes / 20, start=48),
+        "layers": (3, 2, 4),
+        "growth": Range(1.0, 1.8, start=1.25),
+        "steps": (48, 20),  # of time, about, after the first layer
+        "first": (3, 5) if audio else (5, 3, 9),
+        "depthwise": (False, True),
+        "over_time": ("max", "mean") if audio else ("mean", "max"),
+        "smoothing": (0.1, 0.0),
+    }
+    settings |= _training(problem)
+    promise = 2 if audio else 0.4
+    return Space(
+        settings, build, size="width", sketched=True, weights=True, student=True, promise=promise, along_time=True
     )
 
 
