@@ -49,15 +49,18 @@ def table_of(name: str, label: str) -> list[str]:
     return ["data=table", *paths, f"data.label={label}"]
 
 
-def searched(*words: str, seconds: float = SECONDS) -> dict[str, Any]:
-    """The choice's columns, and how long the command took."""
+def searched(
+    *words: str, seconds: float = SECONDS, more: Callable[[Path], dict[str, Any]] = lambda run: {}
+) -> dict[str, Any]:
+    """The choice's columns, how long the command took, and what `more` finds from the choice's folder."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "ecc", "search", *words, f"time={seconds}", f"store={folder}/runs"]
         start = time.monotonic()
         subprocess.run([*command, f"out={folder}/report"], check=True, capture_output=True)
         took, [path] = time.monotonic() - start, Path(folder).glob("report/*/decision.json")
         decision = json.loads(path.read_text())
-    return decision["choice"] | {"seconds": took, "trials": decision["search"]["trials"]}
+        found = more(Path(decision["choice"]["run"]))
+    return decision["choice"] | found | {"seconds": took, "trials": decision["search"]["trials"]}
 
 
 def ours(name: str, limit: str, seed: int = 0) -> dict[str, Any]:

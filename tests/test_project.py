@@ -17,7 +17,7 @@ import grimp
 import pytest
 import yaml
 from sklearn.neighbors import NearestCentroid
-from support import ROOT, needs_compiler, report
+from support import ROOT, needs_arm, needs_compiler, report
 
 import ecc
 from ecc.learners import Traits, naming
@@ -92,20 +92,36 @@ def test_from_the_wheel_the_tutorials_python_runs_without_hydra_and_then_the_com
     assert "virginica" in (tmp_path / "firmware/model.h").read_text()
 
 
-@needs_compiler
-def test_the_tutorials_commands_run_as_written(cli, tmp_path):
-    """The shell hands each `ecc` command back to this process, which has imported torch already."""
-    [program] = blocks("tutorial.md", "c")
-    (tmp_path / "main.c").write_text(program)
+def run_page(page, cli, folder, skipped=0):
+    """What its commands print. The shell hands each `ecc` command back to this process, which has imported torch."""
+    [program], steps = blocks(page, "c"), [step for step in blocks(page, "sh") if "words.zip" not in step]
+    (folder / "main.c").write_text(program)
     functions = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}', "ecc() { printf '%q ' ecc \"$@\"; echo; read; }"
-    steps, has_arm = blocks("tutorial.md", "sh"), shutil.which("arm-none-eabi-gcc")
-    script, printed = "\n".join([*functions, *(steps if has_arm else steps[:-2])]), []
+    script, printed = "\n".join([*functions, *steps[: len(steps) - skipped]]), []
     with subprocess.Popen(["bash", "-e", "-c", script], stdin=PIPE, stdout=PIPE, text=True) as shell:
         for line in shell.stdout:
             printed.append(cli(*shlex.split(line)[1:]) if line.startswith("ecc ") else line)
             if line.startswith("ecc "):
                 print(file=shell.stdin, flush=True)
-    assert shell.returncode == 0 and "agrees with Python" in printed[printed.index("virginica\n") - 1]
+    assert shell.returncode == 0
+    return printed
+
+
+@needs_compiler
+@needs_arm
+def test_the_way_from_a_log_to_a_firmware_runs_as_written(cli, tmp_path):
+    printed = run_page("signals.md", cli, tmp_path)
+    assert printed[-2:] == ["rattling\n"] * 2 and "ecc_push gives ecc_predict's answers" in printed[-3]
+    choice = report("decision.json")["choice"]
+    assert choice["error_test"] == 0 and choice["ram"] <= 1024 and choice["instructions"] <= 10_000
+    assert (tmp_path / "labels.csv").read_text().startswith("pump,start,end,prediction\n0,0,630,idle")
+
+
+@needs_compiler
+def test_the_tutorials_commands_run_as_written(cli, tmp_path):
+    has_arm = shutil.which("arm-none-eabi-gcc")
+    printed = run_page("tutorial.md", cli, tmp_path, skipped=0 if has_arm else 2)
+    assert "agrees with Python" in printed[printed.index("virginica\n") - 1]
     assert (tmp_path / "labels.csv").read_text().startswith("prediction,p_setosa")
     if not has_arm:
         pytest.skip("its last step needs arm-none-eabi-gcc")

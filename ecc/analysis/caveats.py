@@ -22,6 +22,8 @@ def _about_the_comparison(decision: Comparison) -> Iterator[str]:
         yield f"This verdict is outdated: {decision.data['name']} has changed since, and has newer runs."
     if decision.part == "test":
         yield ON_TEST_ROWS
+    if (signal := decision.data["schema"].get("signal")) and not signal["audio"]:
+        yield "Windows of one recording are alike. The intervals take them as independent, and so are too narrow."
     large = [point for point in decision.points if any(run.folder in decision.too_large for run in point.runs)]
     if large:
         yield f"Not built, as they plainly cannot fit: {listing((point.label for point in large), most=6)}."

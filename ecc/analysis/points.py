@@ -35,7 +35,8 @@ AVERAGED = (
 )  # fmt: skip
 _TRAINING = re.compile(
     r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features|min_leaf|bins|l2|"
-    r"subsample|tree_features|category_sets|thrift|dropout)=\S+| (scale|sigma)=auto| random_splits"
+    r"subsample|tree_features|category_sets|thrift|dropout|frame|stride|over_time)=\S+|"
+    r" (scale|sigma)=auto| random_splits"
 )
 Latencies = Mapping[Any, float]  # by run folder
 Measured = Mapping[Any, Mapping[str, Any]]  # the figures of each run's C, by run folder

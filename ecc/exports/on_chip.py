@@ -25,7 +25,8 @@ from ecc.targets.target import Target
 
 FOLDER = ".targets"
 LARGEST = 2**22  # bytes of a model that is built though no limit rules it out
-# Instructions to emulate for one model. Where the count depends on the row, its mean needs more rows.
+# Instructions to emulate for one model. Where the count depends on the row, its mean needs more rows, unless a
+# signal's front end is most of it.
 BUDGET, BRANCHING_BUDGET = 1e8, 1e9
 _TORCH = threading.Lock()  # its precision settings are global
 
@@ -119,7 +120,7 @@ class Bench:
             doing("writing C")
             layouts, rows, expected, stream = _prepared(run, self.rule)
         entry = "ecc_predict" if expected is None else "ecc_predict_int"
-        budget, figures = BRANCHING_BUDGET if run.flops_fvcore is None else BUDGET, []
+        budget, figures = BRANCHING_BUDGET if run.flops_fvcore is None and not stream else BUDGET, []
         for layout, files in layouts.items():
             doing("compiling")
             cost, labels = measure(files, self.target, entry, rows, budget, lambda done: doing(f"row {done:,}"), stream)

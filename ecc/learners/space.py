@@ -40,6 +40,11 @@ class Range:
     low: float
     high: float
     start: float | None = None  # of the first trial; by default the middle
+    least: int | None = None  # a size that does not fit may be lowered to this; by default to `low`
+
+    @property
+    def smallest(self) -> float:
+        return self.least or self.low
 
     @property
     def whole(self) -> bool:

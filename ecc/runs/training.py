@@ -31,6 +31,12 @@ from ecc.stages import Stage, saving
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import full_precision, pick_device
 from ecc.stages.integer.ends import score_unit
+from ecc.stages.signal.sharing import processes_signal
+
+NO_FRONT_END = (
+    "This model takes each raw reading for a feature of its own, which seldom works on a signal. "
+    "Add features=statistics or features=mfcc, or try experiment=signals or ecc search."
+)
 
 
 def run(
@@ -67,6 +73,8 @@ def train(
     with full_precision():
         fitted = trainer.fit(planned.learner, partial(stored_member, planned, trainer), held.y)
         model, facts, classes = fitted.model, fitted.context.facts, len(trainer.present)
+        if data.schema.signal and not (foreign_part(model) or processes_signal(model)):
+            fitted.context.warn(NO_FRONT_END)
         doing("scoring")
         seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
         checked, original = validated(planned, trainer, fitted, held), _original(planned, trainer)

@@ -6,7 +6,7 @@ from typing import Any
 from ecc.data.core import Signal
 from ecc.learners import MFCC, Learner, LogMel, Spectrum, WindowStatistics
 from ecc.learners.signals.front_ends import FRAMES, all_statistics
-from ecc.learners.space import Range, Space, Values, up_to
+from ecc.learners.space import Range, Space, Values
 from ecc.stages import Chain
 
 KIND, STATISTICS, BANDS, COUNT, LENGTH = "front", "front.m", "front.bands", "front.frames", "front.length"
@@ -20,15 +20,26 @@ def front_settings(space: Space, signal: Signal) -> dict[str, Range | tuple[Any,
     kinds = _kinds(space, signal)
     settings: dict[str, Range | tuple[Any, ...]] = {KIND: kinds}
     if "statistics" in kinds:
-        settings[STATISTICS] = up_to(2, 400, len(all_statistics(*signal.shape)), start=100)
+        settings[STATISTICS] = _upper_part(0.25, min(400, len(all_statistics(*signal.shape))), 100)
     if {"spectrum", *MEL} & set(kinds):
-        settings[BANDS] = up_to(4, 40, signal.window / 4, start=20 if kinds[0] in MEL else 8)
+        settings[BANDS] = _upper_part(
+            0.3 if kinds[0] in MEL else 0.1, min(36, signal.window / 4), 20 if kinds[0] in MEL else 8
+        )
     if set(MEL) & set(kinds):
         frame, stride = LogMel().framing(signal)
         usual = (signal.window - frame) // stride + 1
-        settings[COUNT] = up_to(2, 1.5 * usual, start=usual if space.along_time else FEW_FRAMES)
+        settings[COUNT] = (
+            _upper_part(0.45, 1.5 * usual, usual)
+            if space.along_time
+            else _upper_part(0.15, min(usual, 3 * FEW_FRAMES), FEW_FRAMES)
+        )
         settings[LENGTH] = (1.0, 0.5)
     return settings
+
+
+def _upper_part(share: float, most: float, start: int) -> Range:
+    """Trials on signals are slow, so none is spent on a front end that is far too small, unless a limit makes it so."""
+    return Range(max(2, int(share * most)), max(2, int(most)), start, least=1)
 
 
 def _kinds(space: Space, signal: Signal) -> tuple[str, ...]:

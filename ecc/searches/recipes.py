@@ -11,7 +11,7 @@ from ecc.searches.front_ends import front_end, front_settings, output_shape
 
 FEATURES, COMPONENTS, NUMBERS, COPIES, TAUGHT = "features", "features.m", "numbers", "augment", "teacher"
 SKETCH_STEPS = 4
-OFF_TIME = 0.15  # of its usual promise on sound, for a family that cannot follow a sound along time
+OFF_TIME = 0.04  # of its usual promise on sound, for a family that cannot follow a sound along time
 
 
 def space_of(learner: Learner, problem: Problem) -> Space | None:
@@ -29,6 +29,7 @@ def settings_of(
     limited = min(problem.flops, problem.bytes) < math.inf or problem.priced
     settings = {**space.settings, NUMBERS: _numbers(space, problem, arithmetic, on_chip)}
     if signal := problem.signal:
+        settings[NUMBERS] = tuple(own for own in _numbers(space, problem, arithmetic, on_chip) if own != "int2")
         copies = ((0, 2) if signal.audio else (3, 0)) if space.student or space.features else (0,)
         return settings | front_settings(space, signal) | {COPIES: copies}
     if space.features and problem.features > 3 and (limited or not space.size):

@@ -207,7 +207,9 @@ class Search:
             knobs = {
                 name: arm.settings.get(name or "") for name in (arm.space.size, COMPONENTS, STATISTICS, COUNT, "leaves")
             }
-            values = arm.first_values | {str(name): own.low for name, own in knobs.items() if isinstance(own, Range)}
+            values = arm.first_values | {
+                str(name): own.smallest for name, own in knobs.items() if isinstance(own, Range)
+            }
             tasks.append((arm.name, replace(self._trial(arm, values, self.pace.now), limits={}, built_within={})))
         return tasks
 

@@ -22,7 +22,8 @@ from ecc.searches.workshop import Ended, Outcome, Workshop
 from ecc.stages.foreign import foreign_part
 
 EMULATED_ROWS = 16  # on which a sketch's C is run
-FRONT_SHARE, FRONT_SHARE_OF_A_NET = 0.9, 0.55  # of the limits on time, at most
+# The most of the time that a front end gets: before any model, one that can grow, and a convolutional net.
+SHARE, SHARE_OF_A_SIZED, SHARE_OF_A_NET = 0.96, 0.8, 0.55
 
 
 def largest(low: int, high: int, overshoot: Callable[[int], float]) -> int | None:
@@ -50,7 +51,7 @@ def sized(recipe: Recipe, room: Limits, shop: Workshop) -> tuple[Recipe, dict[st
     knobs += filter(None, [front_knob(recipe.values)])
     for knob in knobs:
         own = recipe.space.settings.get(knob)
-        low = int(own.low) if isinstance(own, Range) else 1
+        low = int(own.smallest) if isinstance(own, Range) else 1
         costs = cache(lambda size, base=recipe, knob=knob: expected(base.but(**{knob: size}), shop))
         size = largest(low, recipe.values[knob], lambda size, costs=costs: _overshoot(costs(size), room))  # type: ignore[misc]
         recipe = recipe.but(**{knob: size or low})
@@ -61,18 +62,20 @@ def sized(recipe: Recipe, room: Limits, shop: Workshop) -> tuple[Recipe, dict[st
     return recipe, least
 
 
-def front_sized(recipe: Recipe, limits: Limits, shop: Workshop) -> Recipe:
+def front_sized(recipe: Recipe, limits: Limits, room: Limits, shop: Workshop) -> Recipe:
     """With a front end that leaves its model a share of the time. One of each kind is measured, to price a FLOP."""
-    timed = {name: most for name, most in limits.items() if name.removesuffix("_worst") in MEANS}
-    if not (recipe.front_end and timed):
+    if (knob := front_knob(recipe.values)) is None or room["flops"] == math.inf:
         return recipe
-    key = "front end", recipe.values[KIND], recipe.values[NUMBERS].startswith("int")
-    probe = recipe.probe.but(**{NUMBERS: "int8" if key[2] else "float32"})
+    whole = recipe.values[NUMBERS].startswith("int")
+    probe, key = (
+        recipe.probe.but(**{NUMBERS: "int8" if whole else "float32"}),
+        ("front end", recipe.values[KIND], whole),
+    )
     flops, figures = shop.shared.get(key, lambda: (_front_flops(probe, shop), measured_sketch(probe, shop)))[0]
-    whole, knob = flops / excess(figures, timed), front_knob(recipe.values)
-    if knob is None:
-        return recipe
-    allowed = whole * (FRONT_SHARE_OF_A_NET if recipe.space.along_time else FRONT_SHARE)
+    timed = {name: most for name, most in limits.items() if name.removesuffix("_worst") in MEANS}
+    counted = figures["flops"] if recipe.space.sketched else flops  # as `expected` counts it
+    share = SHARE_OF_A_NET if recipe.space.along_time else SHARE_OF_A_SIZED if recipe.space.size else SHARE
+    allowed = share * flops / max(excess(figures, timed), counted / room["flops"])
     size = largest(1, recipe.values[knob], cache(lambda size: _front_flops(recipe.but(**{knob: size}), shop) / allowed))
     return recipe.but(**{knob: size or 1})
 

@@ -20,7 +20,6 @@ ATTEMPTS = 4  # at getting within the limits
 FIRST_ROUNDS, GROWTH = 50, 3
 STILL_GAINING = 0.7  # a best prefix that has this share of the rounds may gain from more
 LONGER = 6  # times the usual time, for a trial that is promoted
-LESS_RAM = 0.8  # the share of a front end that is kept when RAM is short
 
 
 @dataclass(frozen=True)
@@ -37,18 +36,17 @@ class Trial:
     def __call__(self, shop: Workshop) -> Result:
         space, room = space_of(self.family, self.problem), room_within(self.limits, shop.setting.question)
         assert space
-        drawn = front_sized(Recipe(self.family, space, self.problem, self.values, self.teacher), self.limits, shop)
-        rated = None
+        drawn, rated = Recipe(self.family, space, self.problem, self.values, self.teacher), None
         sketched = bool(self.limits.keys() - set(COUNTED)) and space.sketched
         for _ in range(ATTEMPTS):
-            recipe, expected = sized(drawn, room, shop)
+            recipe, expected = sized(front_sized(drawn, self.limits, room, shop), room, shop)
             if (
                 space.estimate
                 and (seconds := space.estimate(recipe.classifier, recipe.fitted_on).seconds) > self.longest
             ):
                 raise Ended(Outcome.SLOW, f"One fit would take about {seconds:,.0f} s.")
             if sketched and excess(found := measured_sketch(recipe, shop), self.limits) > 1:
-                drawn, room = self._for_less_ram(drawn, found), tightened(room, expected, found, self.limits)
+                room = tightened(room, expected, found, self.limits)
                 continue
             cut_short = recipe.classifier != _with_time(recipe, LONGER).classifier
             if space.prefixes:
@@ -60,17 +58,8 @@ class Trial:
                 return Result(Outcome.FINISHED, rated, rated.objective, cut_short=cut_short)
             if not ((space.size or front_knob(recipe.values)) and expected and rated.figures["flops"]):
                 break
-            drawn, room = (
-                self._for_less_ram(drawn, rated.figures),
-                tightened(room, expected, rated.figures, self.limits),
-            )
+            room = tightened(room, expected, rated.figures, self.limits)
         return Result(Outcome.UNFIT, rated, detail="It breaks the limits.")
-
-    def _for_less_ram(self, recipe: Recipe, found: Limits) -> Recipe:
-        """A front end's outputs are much of the RAM, and a smaller model does not make them fewer."""
-        if (knob := front_knob(recipe.values)) and (found.get("ram") or 0) > self.limits.get("ram", math.inf):
-            return recipe.but(**{knob: max(1, int(LESS_RAM * recipe.values[knob]))})
-        return recipe
 
     def _try_one_fold(self, recipe: Recipe, shop: Workshop) -> None:
         if self.bar == math.inf or shop.planned(recipe.learner).finished():

@@ -35,7 +35,7 @@ def _job(point: GridPoint, earlier: list[Job], load: Callable[[Config], Data], s
     config, data = point.config, None
     try:
         sweep.introduce(data := load(config["data"]))
-        if point.only and (point.only == "images") != (data.image_shape is not None):
+        if point.only not in (None, "signals" if data.schema.signal else "images" if data.image_shape else "tables"):
             return None
         if config["model"].get("members") == EARLIER:
             model = config["model"] | {"members": _members(earlier, data, config["seed"])}

@@ -9,7 +9,7 @@ from ecc.errors import one_of, require
 from ecc.sweeps.configs import Config, unknown_key
 
 EARLIER = "earlier"  # as model.members: the finished jobs of the experiment's earlier rounds
-DataKind = Literal["images", "tables"]
+DataKind = Literal["images", "tables", "signals"]
 Grid = dict[str, list[Any]]
 Compose = Callable[[dict[str, Any]], tuple[Config, set[str]]]  # the config for some values, and the keys left unused
 

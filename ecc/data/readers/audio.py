@@ -68,6 +68,8 @@ def audio(
         groups = np.unique(names, return_inverse=True)[1]
         if others and np.isin(others[0], names).any():
             reading.warn("Some values of data.group have both training and test clips, so the test error is on those.")
+    else:
+        reading.notes.append("If the model must work for new speakers, name them with data.group.")
     name = roots[0].stem if roots[0].is_file() else roots[0].name
     schema = Schema(signal=signal)
     data = windows_data(name, Windows(rows, groups), held[0] if held else test, classes, schema, reading, splitting)

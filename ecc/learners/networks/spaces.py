@@ -112,7 +112,7 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
         return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, BATCH // 4, **own)
 
     settings: dict[str, Any] = {
-        "width": up_to(2, 128, problem.bytes / 20, start=48),
+        "width": Range(24, 128, start=48, least=2),
         "layers": (3, 2, 4),
         "growth": Range(1.0, 1.8, start=1.25),
         "steps": (48, 20),  # of time, about, after the first layer
@@ -121,7 +121,7 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
         "over_time": ("max", "mean") if audio else ("mean", "max"),
         "smoothing": (0.1, 0.0),
     }
-    settings |= _training(problem)
+    settings |= _training(problem) | {"lr": Range(0.01, 0.05, start=0.02), "epochs": Range(40, 400, start=200)}
     promise = 2 if audio else 0.4
     return Space(
         settings, build, size="width", sketched=True, weights=True, student=True, promise=promise, along_time=True

@@ -38,7 +38,7 @@ def only_read(stages: Sequence[Stage]) -> list[Stage]:
 
 
 def _mixes_channels(stage: Stage) -> bool:
-    return isinstance(stage, Conv1d) and (stage.taps, stage.stride, stage.groups) == (1, 1, 1) and stage.step is None
+    return isinstance(stage, Conv1d) and (stage.taps, stage.stride) == (1, 1) and stage.step is None
 
 
 def _reader(stage: Stage) -> tuple[Stage, Tensor] | None:
@@ -76,8 +76,12 @@ def _only(stage: Stage, needed: Tensor) -> tuple[Stage, Tensor, Tensor]:
     if isinstance(stage, Pool1d):
         return stage.replace(shape=[len(rows), stage.shape[1]]), _runs(rows, length), _runs(rows, stage.shape[1])
     if isinstance(stage, Conv1d):
-        narrower = stage.replace(weight=stage.weight[rows], bias=stage.bias if stage.bias is None else stage.bias[rows])
-        return narrower, _runs(rows, length), torch.arange(stage.shape[0] * length, device=rows.device)
+        (outputs, inputs), each = stage.weight.shape[:2], len(stage.weight) // stage.groups
+        groups = (rows // each).unique()
+        rows = _runs(groups, each) if each < outputs else rows  # every group keeps the same size
+        bias, shape = stage.bias if stage.bias is None else stage.bias[rows], [len(groups) * inputs, length]
+        narrower = stage.replace(weight=stage.weight[rows], bias=bias, shape=shape)
+        return narrower, _runs(rows, length), _runs(groups, inputs * length)
     count = stage.bands.outputs
     channels, bands = (rows // count).unique(), (rows % count).unique()
     fewer = stage.replace(channels=stage.channels[channels], bands=SparseAffine.of(stage.bands.dense()[bands], None))

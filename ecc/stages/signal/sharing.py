@@ -6,6 +6,7 @@ from ecc.stages.base import Chain, Stage
 from ecc.stages.combine import Cascade, Sum
 from ecc.stages.integer import Quantise
 from ecc.stages.saving import to_bytes
+from ecc.stages.signal.conv import Conv1d
 from ecc.stages.signal.narrowing import FrontEnd
 
 
@@ -13,6 +14,10 @@ def front_end(model: Stage) -> Stage | None:
     """The stage that takes a model's raw window, if that is a front end."""
     first = next((stage for stage in Chain([model]).stages if not isinstance(stage, Quantise)), None)
     return first if isinstance(first, FrontEnd) else None
+
+
+def processes_signal(model: Stage) -> bool:
+    return any(isinstance(stage, FrontEnd | Conv1d) for stage in model.modules())
 
 
 def shared_front_end(members: Sequence[Stage]) -> Stage | None:

@@ -1,0 +1,56 @@
+"""`ecc search` on a sensor log and on sound, within a chip's limits. Results are kept as the search benchmark's are."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ecc
+from benchmarks.measuring import table
+from benchmarks.search import kept, searched
+from ecc.io.text import percent
+from ecc.learners import Augmented, Integer
+from ecc.searches.families import learner_of, our_families
+
+SECONDS = 600
+M0 = "target=cortex-m0plus", "arithmetic=int"
+M4 = "target=cortex-m4f", "limit.flash=24000", "limit.ram=12000", "limit.instructions=1200000"
+
+
+def questions() -> dict[str, list[str]]:
+    root = Path(os.environ["ECC_DATA"])
+    logs = f"data.path={root}/activities/train.csv.gz", f"data.test_path={root}/activities/test.csv.gz"
+    roles = "data.label=activity", "data.time=time", "data.recording=recording", "data.group=subject"
+    small = "limit.flash=16000", "limit.ram=2500", "limit.instructions=100000"
+    digits = "data=audio", f"data.path={root}/spoken-digits.zip"
+    return {
+        "Activities, M0+": ["data=signal", *logs, *roles, *M0, *small],
+        "Spoken digits, M4F": [*digits, *M4],
+        "Spoken digits, M0+": [*digits, *M0, "limit.instructions=3000000"],
+    }
+
+
+def on_new_speakers(folder: Path) -> dict[str, Any]:
+    """The same learner's error with each speaker held out in turn, as it is and with augmentation."""
+    run = ecc.load(folder).run
+    learner = learner_of(run, our_families())
+    if not (isinstance(learner, Integer) and run.result["data"]["schema"]["signal"]["audio"]):
+        return {}
+    data = ecc.data.audio(run.result["data"]["source"]["data.path"], group="_([a-z]+)_", folds=6)
+    plain = learner.learner.learner if isinstance(learner.learner, Augmented) else learner.learner
+    both = (Integer(own, learner.bits) for own in (plain, Augmented(plain, 3)))
+    return {"speakers": [ecc.run(own, data, store=folder.parents[1]).error_val for own in both]}
+
+
+def rows() -> Iterator[tuple[Any, ...]]:
+    for name, words in questions().items():
+        own = kept(name, partial(searched, *words, seconds=SECONDS, more=on_new_speakers))
+        costs = (f"{own[key]:,.0f}" for key in ("flash", "ram", "instructions"))
+        errors = own["error_val"], own["error_test"], *own.get("speakers", [None, None])
+        yield name, own["label"], *costs, *map(percent, errors)
+
+
+def main() -> None:
+    header = "Question", "Choice", "Flash", "RAM", "Instructions", "Folds", "Test", "New speakers", "With augment=3"
+    table(f"With time={SECONDS} and seed 0.", header, rows())
