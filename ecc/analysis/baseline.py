@@ -30,8 +30,12 @@ class Baseline:
         error_test = float((run.scored("test").y != commonest).mean())
         return cls(run.result["data"]["classes"][commonest], error_val, error_test, answer)
 
-    def gap(self, answers: Answers) -> Paired:
-        """A model's loss minus that of the constant answer, row by row."""
+    def losses(self, answers: Answers) -> np.ndarray:
+        """Of the constant answer, on the rows that a model gave these `answers` to."""
         constant = np.full((1, len(answers.y)), self.answer)
         ties = tuple(np.zeros_like(own) for own in answers.scores[:1])
-        return paired(answers.losses(), replace(answers, plain=constant, given=constant, scores=ties).losses())
+        return replace(answers, plain=constant, given=constant, scores=ties).losses()
+
+    def gap(self, answers: Answers) -> Paired:
+        """A model's loss minus that of the constant answer, row by row."""
+        return paired(answers.losses(), self.losses(answers))

@@ -44,6 +44,9 @@ class Searched:
     seconds: float
     interrupted: bool = False
     impossible: bool = False  # the smallest model that there is breaks the limits
+    history: tuple[
+        tuple[float, float], ...
+    ] = ()  # the seconds at which the best within the limits changed, and its error
 
 
 @dataclass(eq=False)
@@ -57,6 +60,7 @@ class Comparison:
     too_large: frozenset[Path] = frozenset()  # the runs that were not built, as they plainly cannot fit the target
     refits: tuple[Run, ...] = ()
     search: Searched | None = None  # if a search made the runs
+    layouts: Mapping[Path, list[dict[str, Any]]] = field(default_factory=dict)  # a run's figures on the target, in each
     _losses: dict[tuple[Point, Part, bool], float] = field(default_factory=dict, repr=False)
     _alone: dict[Run, Point] = field(default_factory=dict, repr=False)
     _answers: dict[tuple[Point, Part], Answers] = field(default_factory=dict, repr=False)
@@ -172,12 +176,24 @@ class Comparison:
         fixed = self.fixed_cost(point, part) if self.question.priced else None
         return None if fixed is None else self.loss(point, part or self.part) + fixed
 
-    def excess(self, point: Point, values: Mapping[str, Any] | None = None) -> float:
-        """How far beyond the limits it is, or one of its runs is, given that run's `values`."""
+    def figures(self, point: Point, values: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """All that a limit can be set on: of a point or, given that run's `values`, of one of its runs."""
         values = values or point.means
-        total = None if self.question.limit.total_cost is None else self.total_cost(point)
         error = self.error(point) if self.metric else values[f"error_{self.part}"]
-        return self.question.limit.excess({**values, "error": error, "total_cost": total})
+        return {**values, "error": error, "total_cost": self.total_cost(point)}
+
+    def excess(self, point: Point, values: Mapping[str, Any] | None = None) -> float:
+        """How far beyond the limits it is, or one of its runs is."""
+        return self.question.limit.excess(self.figures(point, values))
+
+    def broken(self, point: Point) -> list[str]:
+        """The limits that its means break or, if none of its runs fits, that one of those does."""
+        names = self.question.limit.broken(self.figures(point))
+        if names or self._fitting_runs(point):
+            return names
+        return self.question.limit.broken(
+            self.figures(point, point.values[point.runs.index(self.seeds_in_order(point)[0])])
+        )
 
     @cached_property
     def uncosted(self) -> list[Point]:
@@ -214,6 +230,12 @@ class Comparison:
         return sorted(self.within_limits, key=lambda point: (point is not self.choice, self._merit(point)))
 
     @cached_property
+    def outside(self) -> list[Point]:
+        """The points that break a limit or lack a cost."""
+        ranked = set(self.ranking)
+        return [point for point in self.points if point not in ranked]
+
+    @cached_property
     def undercutting(self) -> list[Point]:
         """Points off the front that cost less in total than the choice, as some can when the axis is not FLOPs."""
         return [point for point in self.ranking if self._merit(point) < self._merit(self.ranking[0])]
@@ -237,12 +259,16 @@ class Comparison:
 
     def run_of(self, point: Point) -> Run:
         """Its median seed among those that meet the limits themselves; of two, the better."""
+        runs = [run for run in self.seeds_in_order(point) if run in self._fitting_runs(point)]
+        return runs[(len(runs) - 1) // 2]
+
+    def seeds_in_order(self, point: Point) -> list[Run]:
+        """The best first."""
 
         def error(run: Run) -> float:
             return self.error(self.alone(run)) if self.metric and point.runs[1:] else run.result[f"error_{self.part}"]
 
-        runs = sorted(self._fitting_runs(point), key=lambda run: (error(run), run.loss_val or 0))
-        return runs[(len(runs) - 1) // 2]
+        return sorted(point.runs, key=lambda run: (error(run), run.loss_val or 0))
 
     def alone(self, run: Run) -> Point:
         """One run as a point, for the figures of one seed."""

@@ -97,7 +97,7 @@ def _on_target(runs: list[Run], unmeasured: Decision, target: Target) -> Decisio
         if layout := measured.get(run.folder, {}).get("layout"):
             note_layout(run, target, layout)
     machine, too_large = f"{target.name} at {target.clock / 1e6:g} MHz", frozenset(layouts.keys() - measured.keys())
-    return Decision(points(runs, measured), asked, machine, too_large=too_large)
+    return Decision(points(runs, measured), asked, machine, too_large=too_large, layouts=layouts)
 
 
 def front(runs: Iterable[Run], cost: Axis | None = None, target: Any = None) -> Front:

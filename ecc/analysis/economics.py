@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ecc.targets.compiler import machine
 from ecc.targets.speed import measure_speed
 
 SECONDS_A_YEAR = 3.15e7
+BATCHES = (1, ""), (1e3, "thousand"), (1e6, "million"), (1e9, "billion"), (1e12, "trillion")
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,22 @@ class Prices:
     def money(self, amount: float | None) -> str:
         if amount is None:
             return "–"
-        digits = ",.0f" if abs(amount) >= 1000 else ".2f" if abs(amount) >= 1 else ".3g"
-        return f"{'−' * (amount < 0)}{self.currency}{abs(amount):{digits}}"
+        size = abs(amount)
+        digits = f"{size:,.0f}" if size >= 1000 else f"{size:.2f}" if size >= 1 else f"{Decimal(f'{size:.3g}'):f}"
+        return f"{'−' * (amount < 0)}{self.currency}{digits}"
+
+    def each(self, amount: float | None, noun: str) -> str:
+        """The price of one, or of as many as make it readable: "€4.35 per million samples"."""
+        if amount is None:
+            return "–"
+        number, word = batch_of(amount)
+        one = f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
+        return f"{self.money(amount * number)} {f'per {word} {noun}s' if word else one}"
+
+
+def batch_of(amount: float) -> tuple[float, str]:
+    """The first of the `BATCHES` that costs a hundredth or more."""
+    return next((own for own in BATCHES if not amount or abs(amount) * own[0] >= 0.01), BATCHES[-1])
 
 
 def read_preset(source: str | Path) -> dict[str, Any]:

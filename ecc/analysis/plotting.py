@@ -4,7 +4,7 @@ import itertools
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
@@ -32,13 +32,12 @@ _STYLE = {
 
 @dataclass
 class Picture:
-    """A finished figure. `spots` are its points' places, as shares of its width and height from the top left."""
+    """A finished figure."""
 
     name: str
     caption: str
     png: bytes
     pdf: bytes
-    spots: list[tuple[Point, float, float]] = field(default_factory=list)
 
     @classmethod
     def of(cls, name: str, caption: str, figure: Figure) -> "Picture":

@@ -50,6 +50,7 @@ class Point:
     values: tuple[dict[str, Any], ...]  # each run's figures
     means: dict[str, Any]
     tag: str = ""  # sets it apart from another point of the same label, such as a step that was redefined
+    telling: str = ""  # settings of its training that set it apart from another point of the same name
 
     @classmethod
     def of(cls, runs: Sequence[Run], measured: Measured) -> "Point":
@@ -73,10 +74,14 @@ class Point:
         return self.runs[0].label + self.tag
 
     @property
+    def name(self) -> str:
+        """Its label without the settings that only steer training, as far as it is then unique."""
+        return _TRAINING.sub("", self.runs[0].label) + self.telling + self.tag
+
+    @property
     def short_label(self) -> str:
-        """Without the settings that only steer training."""
         text = _TRAINING.sub("", self.runs[0].label)
-        return (text if len(text) <= 60 else text[:59] + "…") + self.tag
+        return (text if len(text) <= 60 else text[:59] + "…") + self.telling + self.tag
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -153,7 +158,20 @@ def points(runs: Iterable[Run], measured: Measured | None = None) -> list[Point]
         found.append(Point.of([run for run in own.values() if run.result["revision"] == newest], measured or {}))
     labels = Counter(point.label for point in found)
     found = [replace(own, tag=f" #{own.runs[0].result['point'][:6]}" * (labels[own.label] > 1)) for own in found]
-    return sorted(found, key=lambda point: point.label)
+    alike: dict[str, list[Point]] = {}
+    for point in found:
+        alike.setdefault(point.name, []).append(point)
+    return sorted((point for own in alike.values() for point in _told_apart(own)), key=lambda point: point.label)
+
+
+def _told_apart(alike: list[Point]) -> list[Point]:
+    """Each gets as few of its training's settings as make its name unique."""
+    settings = [[found[0] for found in _TRAINING.finditer(point.runs[0].label)] for point in alike]
+    common = set.intersection(*map(set, settings))
+    differing = [[word for word in own if word not in common] for own in settings]
+    starts = Counter(tuple(own[:length]) for own in differing for length in range(len(own) + 1))
+    needed = (next((own[:n] for n in range(len(own)) if starts[tuple(own[:n])] == 1), own) for own in differing)
+    return [replace(point, telling="".join(own)) for point, own in zip(alike, needed)]
 
 
 def pareto(items: Iterable[Any], cost: Callable[[Any], float | None], error: Callable[[Any], float]) -> list[Any]:

@@ -40,7 +40,7 @@ class Limits:
             require(value <= 1 or name not in SHARES, f"limit.{name}={value} must be a fraction: 0.05 is 5%.")
 
     def given(self) -> dict[str, float]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def within(self, room: Mapping[str, float]) -> "Limits":
         """With the tighter of each."""
@@ -48,9 +48,12 @@ class Limits:
 
     def excess(self, values: Mapping[str, Any]) -> float:
         """The largest ratio of a figure to its limit, or 0 within them all. A missing figure is beyond any limit."""
-        figures = ((values[name], limit) for name, limit in self.given().items() if name != "false_alarms")
-        over = [(value, limit) for value, limit in figures if value is None or value > limit]
+        over = ((values[name], getattr(self, name)) for name in self.broken(values))
         return max((math.inf if value is None else value / (limit or 1e-12) for value, limit in over), default=0)
+
+    def broken(self, values: Mapping[str, Any]) -> list[str]:
+        limits = ((name, limit) for name, limit in self.given().items() if name != "false_alarms")
+        return [name for name, limit in limits if values[name] is None or values[name] > limit]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -58,7 +57,7 @@ def figure(decision: Comparison, name: str, value: float | None) -> str:
     if name in units:
         unit = re.sub(r"(FLOP|byte|instruction|cycle)s", r"\1", units[name]) if value == 1 else units[name]
         return f"{'unknown' if value is None else count(value)} {unit}"
-    return f"{percent(value)} error" if name == "error" else f"{decision.question.prices.money(value)} a sample"
+    return f"{percent(value)} error" if name == "error" else decision.question.prices.each(value, "sample")
 
 
 def limits(decision: Comparison) -> str:
@@ -71,10 +70,13 @@ def reason(decision: Comparison) -> str:
         near = decision.nearest
         if near is None:
             return f"No model can be chosen: none has a count of {AXES[asked.cost]}."
-        own = {**near.means, "error": decision.error(near) if decision.metric else near.error}
-        own["total_cost"] = decision.total_cost(near)
-        figures = listing(figure(decision, name, own[name]) for name in asked.limit.given() if name in own)
-        return f"No model is within the limits ({limits(decision)}). The nearest is {near.label}, with {figures}."
+        own, given = decision.figures(near), asked.limit.given()
+        figures = listing(_beside_limit(decision, name, own[name], given[name]) for name in given if name in own)
+        broken = listing(f"limit.{name}" for name in decision.broken(near))
+        return (
+            f"No model is within the limits ({limits(decision)}). The nearest is {near.label}, with {figures}. "
+            f"It breaks {broken}."
+        )
 
     field = (
         f"the {len(decision.front)} on the front" if decision.undercutting else plural(len(decision.ranking), "model")
@@ -94,6 +96,12 @@ def reason(decision: Comparison) -> str:
     return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
 
 
+def _beside_limit(decision: Comparison, name: str, value: float | None, limit: float) -> str:
+    """With its exact value, where rounding would make it look like the limit that it breaks."""
+    shown = figure(decision, name, value)
+    return f"{shown} ({value:,.8g})" if value and value > limit and shown == figure(decision, name, limit) else shown
+
+
 def _input_costs(decision: Comparison, point: Point) -> str:
     costs = {"val": point.input_cost, "test": point.input_cost_test}
     each = listing(f"{costs[part]:,.4g} on {name} rows" for part, name in parts(decision).items())
@@ -110,14 +118,6 @@ def _costs(decision: Comparison, point: Point) -> str:
     return f"{count(point.flops)} FLOPs a sample and {size(point.bytes)}{time}"
 
 
-def export_command(decision: Comparison) -> str:
-    """What writes the choice as it was measured."""
-    assert decision.choice and decision.run
-    layout = decision.choice.layout(decision.run)
-    settings = {"run": decision.run.folder, "rule": decision.rule and "rule.json", "format": "c", "layout": layout}
-    return shlex.join(["ecc", "export", *(f"{key}={value}" for key, value in settings.items() if value)])
-
-
 def useful(decision: Comparison) -> bool:
     return decision.choice is not None and decision.beats_baseline(decision.choice)
 
@@ -126,14 +126,20 @@ def headline(decision: Comparison) -> str:
     if decision.choice is None:
         return "No model fits"
     if useful(decision):
-        return f"Ship {decision.choice.short_label}"
-    baseline, answer = decision.baseline, decision.baseline.answer
-    always = "declining" if answer == REJECT else f'answering "{decision.data["classes"][answer]}"'
-    always += ", the commonest class" * (answer != REJECT and decision.data["classes"][answer] == baseline.name)
+        return f"Ship {decision.choice.name}"
+    baseline, always = decision.baseline, constant_answer(decision)
     if not decision.any_beats_baseline():
         return f"No model beats always {always}"
     ahead = baseline.gap(decision.answers(decision.choice, "test")).difference < 0
     return f"The choice does not {'clearly ' * ahead}beat always {always}"
+
+
+def constant_answer(decision: Comparison) -> str:
+    """What the baseline always does."""
+    if (answer := decision.baseline.answer) == REJECT:
+        return "declining"
+    name = decision.data["classes"][answer]
+    return f'answering "{name}"' + ", the commonest class" * (name == decision.baseline.name)
 
 
 def dated(decision: Comparison) -> str:
@@ -157,9 +163,9 @@ def standing(decision: Comparison, point: Point) -> str:
 def _merit(decision: Comparison, choice: Point) -> str:
     asked = decision.question
     if asked.priced:
-        price = "your cost matrix" if asked.costs is not None else f"{asked.prices.money(asked.error_cost)} an error"
-        total = asked.prices.money(decision.total_cost(choice))
-        return f"the lowest total cost on {rows(decision)} rows: {total} a sample at {price}"
+        price = "your cost matrix" if asked.costs is not None else asked.prices.each(asked.error_cost, "error")
+        total = asked.prices.each(decision.total_cost(choice), "sample")
+        return f"the lowest total cost on {rows(decision)} rows: {total} at {price}"
     best = "highest" if decision.metric and decision.metric.name in SCORES else "lowest"
     merit = f"the {best} {rows(decision)} {metric_name(decision)}{' under your priors' * bool(decision.cost_rule)}"
     value = decision.score(choice, decision.part) if decision.metric else decision.error(choice)
@@ -176,6 +182,9 @@ def _alternatives(decision: Comparison) -> Iterator[str]:
     baseline, value, choice = decision.baseline, decision.best_value, decision.choice
     errors = [f"{percent(baseline.error_val)} {rows(decision)} error"] * (decision.part == "val")
     errors += [f"{percent(baseline.error_test)} test error"]
+    if decision.metric:
+        loss = float(baseline.losses(decision.answers(decision.points[0], "test")).mean())
+        errors.append(f"{percent(decision.metric.figure(loss))} test {metric_name(decision)}")
     yield f'Always answering the commonest class, "{baseline.name}", has {listing(errors)}.'
     if value is None or choice is None or not useful(decision):
         return
@@ -222,23 +231,32 @@ def _refit(decision: Comparison, refit: Run, run: Run) -> str:
 
 
 def _cost_notes(decision: Comparison) -> Iterator[str]:
-    choice, asked, money = decision.choice, decision.question, decision.question.prices.money
+    choice, asked, each = decision.choice, decision.question, decision.question.prices.each
     if choice is None:
         return
     for part, name in parts(decision).items() if decision.cost_rule else ():
-        ruled, plain = ((money if asked.priced else percent)(decision.loss(choice, part, own)) for own in (False, True))
-        line = f"On {name} rows, mistakes cost {ruled} a sample under the cost-aware rule, and {plain} without it."
+        losses = (decision.loss(choice, part, own) for own in (False, True))
+        ruled, plain = (each(loss, "sample") if asked.priced else f"{percent(loss)} a sample" for loss in losses)
+        line = f"On {name} rows, mistakes cost {ruled} under the cost-aware rule, and {plain} without it."
         rejected = percent(decision.answers(choice, part).rejected())
         yield line if asked.reject_cost is None else f"{line} It rejects {rejected}."
-    total, compute = decision.total_cost(choice, "test"), decision.compute_cost(choice)
-    if asked.volume is not None and compute is not None:
-        whole = "" if total is None else f"{money(total * asked.volume)} a year by its test rows, of which "
-        yield f"At {count(asked.volume)} samples a year it costs {whole}{money(compute * asked.volume)} in computing."
+    yield from filter(None, [yearly(decision)])
     if too_cheap(decision) and useful(decision):
-        prices = f"above {money(decision.wins[-1].low)} an error" if decision.wins[-1].low else "at any price"
+        prices = f"above {each(decision.wins[-1].low, 'error')}" if decision.wins[-1].low else "at any price"
         yield f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
     if asked.limit.total_cost is not None:
-        yield f"Under {money(asked.limit.total_cost)} a sample: {listing(point.label for point in decision.ranking)}."
+        yield f"Under {each(asked.limit.total_cost, 'sample')}: {listing(point.label for point in decision.ranking)}."
+    if asked.limit.bytes is not None and not asked.target:
+        yield "limit.bytes counts the weights alone, and an export adds code. With a target, limit.flash counts both."
+
+
+def yearly(decision: Comparison) -> str | None:
+    choice, volume, money = decision.choice, decision.question.volume, decision.question.prices.money
+    if choice is None or volume is None or (compute := decision.compute_cost(choice)) is None:
+        return None
+    total = decision.total_cost(choice, "test")
+    whole = "" if total is None else f"{money(total * volume)} a year by its test rows, of which "
+    return f"At {count(volume)} samples a year it costs {whole}{money(compute * volume)} in computing."
 
 
 def too_cheap(decision: Comparison) -> bool:

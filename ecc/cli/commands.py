@@ -63,6 +63,6 @@ def calibrate(config: Config) -> int:
     prices, path = ecc.calibrate(**config), preset_path(config["out"])
     say(f"This machine does {prices.speed:.3g} FLOPs a second on blocks too large for the cache (the paper: 1e+07).")
     say(f"A function call costs {prices.function_cost} FLOPs (the paper: 2.5).")
-    say(f"A FLOP costs {prices.money(prices.per_flop)}.")
+    say(f"Computing costs {prices.each(prices.per_flop, 'FLOP')}.")
     say(f"Wrote {path}. Use it with: ecc evaluate {as_override('economics', path)}")
     return 0

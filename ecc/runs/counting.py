@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ecc.cost import Ops
 from ecc.errors import require
-from ecc.stages import Chain, Pad1d, Spectrogram, Stage
+from ecc.stages import Cascade, Chain, Pad1d, Spectrogram, Stage
 from ecc.stages.base import DISTANCES, Decide
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import block_rows
@@ -51,6 +51,14 @@ def measure(model: Chain, x: Tensor, cost_rows: int | None = None) -> Measured:
         scores.append(block)
         tallies.append(torch.stack(costs))
     return Measured(_finite(torch.cat(scores)), torch.cat(tallies, dim=1).cpu().numpy())
+
+
+def settled(model: Chain, x: Tensor) -> list[int] | None:
+    """For a cascade, how many of the rows each member answers."""
+    for i, stage in enumerate(model.stages):
+        if isinstance(stage, Cascade):
+            return stage.settled(Chain(list(model.stages[:i])).map(x))
+    return None
 
 
 def _finite(scores: Tensor) -> np.ndarray:

@@ -21,7 +21,7 @@ from ecc.learners.convert.learners import as_learner
 from ecc.learners.shared import SharedWork
 from ecc.learners.traits import traits_of
 from ecc.runs import record
-from ecc.runs.counting import costs
+from ecc.runs.counting import costs, settled
 from ecc.runs.fitting import REFIT, Doing, Trainer, within
 from ecc.runs.record import Part, Run
 from ecc.runs.store import PlannedRun
@@ -82,6 +82,7 @@ def train(
         if val and original:  # this model has seen those rows
             val = replace(val, scores=original.scored("val").scores)
         counted = costs(model, classes, trainer.train.x[:1], val or test, test, facts)
+        facts["settled"] = settled(model, trainer.put(data.test.x)) if "members" in facts else None
 
     arrays = _arrays("test", data.test, test.scores, test.flops, classes)
     # With no validation rows, probabilities can only be fitted on the training rows.

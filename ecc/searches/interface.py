@@ -148,7 +148,8 @@ def carry_out(
             raise
         interrupted = True
     decision, stopped = _decision(search, plan), search.outcomes[Outcome.HOPELESS] + search.outcomes[Outcome.SLOW]
-    decision.search = Searched(pace.finished, stopped, round(pace.elapsed, 1), interrupted, not possible)
+    seconds, history = round(pace.elapsed, 1), tuple(search.history)
+    decision.search = Searched(pace.finished, stopped, seconds, interrupted, not possible, history)
     return decision, search.setbacks()
 
 

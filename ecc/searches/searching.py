@@ -39,6 +39,7 @@ class Search:
         self.board, self.outcomes = Leaderboard(shop, families, self.limits), Counter[Outcome]()
         self.arms = [arm for budget in self.budgets for arm in self._arms(budget)]
         self.failures: dict[str, Failure] = {}
+        self.history: list[tuple[float, float]] = []  # when the best changed, and its error
         self._queue: list[tuple[str, Task]] = []  # these go before any further trial
         self._combining_at = list(COMBINING_AT[pace.trials is not None :])
         self._under_way = 0
@@ -79,6 +80,7 @@ class Search:
             if record.outcome != Outcome.SLOW and record.arm in arms and arms[record.arm].knows(record.values):
                 arms[record.arm].records.append(record)
         if self.board.best:
+            self.history.append((0, self.board.best.error))
             self.progress.say(f"Going on from {len(runs):,} stored runs. Best: {self.board.in_words(self.board.best)}")
 
     def is_possible(self) -> bool:
@@ -181,6 +183,7 @@ class Search:
         elif result.rated.run.folder not in self.board.rated:
             self.pace.finished, self.pace.runs = self.pace.finished + 1, self.pace.runs + 1
         if result.rated and self.board.add(result.rated):
+            self.history.append((round(self.pace.elapsed, 1), result.rated.error))
             self.progress.say(f"[{self.pace.elapsed:.0f} s] Best so far: {self.board.in_words(result.rated)}")
             self.pace.expect_refit(
                 result.rated.run.fit_seconds, len(result.rated.run.result["facts"].get("members", ()))

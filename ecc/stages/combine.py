@@ -79,6 +79,14 @@ class Cascade(Branching):
                 break
         return scores, cost
 
+    def settled(self, x: Tensor) -> list[int]:
+        """How many of the rows each member answers."""
+        counts = []
+        for member, threshold in zip(self.members, self.thresholds):
+            passed = x[margin(member.map(x)) < threshold] if len(x) else x
+            x, counts = passed, [*counts, len(x) - len(passed)]
+        return [*counts, len(x)]
+
     def ops(self) -> Ops:
         own = margin_test(self.classes) * len(self.thresholds) + Ops(mul=self.classes)
         return sum((member.ops() for member in self.members), own)

@@ -1,13 +1,8 @@
-import os
-import shutil
-
 import pytest
-from support import AWKWARD, report, write_table
+from support import report, write_table
 
 import ecc
-from ecc.analysis.report.folder import write_report
-from ecc.learners import LDC, QDC, Tree
-from ecc.runs.record import Failure
+from ecc.learners import LDC, Tree
 
 
 @pytest.mark.draws
@@ -72,44 +67,6 @@ def test_each_papers_figures_and_claims_come_from_its_experiment(cli):
     claims = {row["claim"]: row["ours"] for row in report("claims.csv")}
     assert claims["Degree 4 is over three points better than degree 1"].startswith(f"file order: {gap:.1f} points")
     assert any(claim.startswith("Open question") for claim in claims)
-
-
-@pytest.mark.draws
-def test_the_page_in_a_browser(tmp_path):
-    browser = (
-        os.environ.get("ECC_BROWSER")
-        or shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if not browser:
-        pytest.skip("needs Chromium on the PATH, or ECC_BROWSER")
-    from playwright.sync_api import sync_playwright
-
-    data = ecc.data.table(write_table(tmp_path / "$a_$<i>.csv", AWKWARD, rows=400), "defect")
-    runs = [ecc.run(learner, data, store=tmp_path) for learner in (LDC(), QDC(), Tree(), Tree(leaves=3))]
-    decision = ecc.choose(runs, error_cost=1, reject_cost=0.2)
-    path = write_report(decision, tmp_path / "out", [Failure("failed", "svc", "<script>broke</script>")])
-
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page, trouble = playwright.chromium.launch(executable_path=browser, args=quiet).new_page(), []
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
-        page.goto(path.as_uri())
-        assert page.locator("body > :first-child h1").inner_text() == f"Ship {decision.choice.label}"
-        assert page.locator("#confusion td:first-child").all_inner_texts() == sorted(AWKWARD)
-        assert "<script>broke</script>" in page.locator("#setbacks").inner_text()
-
-        page.locator(".spot[data-tip^='qdc']").hover()
-        assert page.locator("#tip").inner_text().startswith("qdc")
-        assert f"{runs[1].flops} FLOPs" in page.locator("#tip").inner_text()
-
-        by_cost = [run.label for run in sorted(runs, key=lambda run: run.flops)]
-        for expected in (by_cost, by_cost[::-1]):
-            page.get_by_role("button", name="FLOPs").click()
-            assert page.locator("#models td:first-child").all_inner_texts() == expected
-        assert not trouble
 
 
 @pytest.mark.draws

@@ -16,6 +16,7 @@ from ecc.analysis.report.latency import Timing
 from ecc.io.text import printable
 
 KEYED = 28  # the most front points that are numbered
+APART = 13  # pixels between those
 RING: dict[str, Any] = {"s": 230, "facecolors": "none", "edgecolors": "crimson", "linewidths": 1.5}  # around the choice
 
 
@@ -29,25 +30,34 @@ def front_figure(decision: Comparison) -> Picture | None:
     axes, key = figure.subplots(1, 2, width_ratios=[2.05, 1])
     tests = [decision.error(point, "test") for point in front]
     error_axes(axes, cost, [x for x, _ in places.values()], [*map(decision.error, places), *tests], measure)
-    by_family(axes, places, alpha=0.45 if len(places) > 60 else 0.7)
+    over = {point: places[point] for point in decision.outside if point in places}
+    by_family(axes, {p: place for p, place in places.items() if p not in over}, alpha=0.45 if len(places) > 60 else 0.7)
+    if over:
+        axes.scatter(*zip(*over.values()), marker="x", s=16, color="0.55", linewidths=0.8, label="breaks a limit")
     by_family(axes, front, s=44, edgecolors="black", linewidths=0.7, label=None, zorder=3)
     steps(axes, list(front.values()), label="front")
     if decision.part == "val" and front:
         costs = [x for x, _ in front.values()]
-        axes.plot(costs, 100 * np.array(tests), "_:", color="0.35", lw=0.9, label="their test error")
+        axes.plot(costs, 100 * np.array(tests), "_:", color="0.35", lw=0.9, label="on test rows")
     _mark_question(axes, decision)
     if decision.choice in places:
         axes.scatter(*places[decision.choice], label="choice", **RING)
-    keyed = set(list(front)[:: math.ceil(len(front) / KEYED) or 1]) | {decision.choice}
-    _number(axes, key, {point: place for point, place in front.items() if point in keyed})
+    _number(axes, key, _spaced(axes, front, decision.choice))
     figure.legend(loc="outside lower center", ncols=9, markerscale=0.9)
+    return Picture.of("front", "Every model, and the front of those within the limits.", figure)
 
-    picture = Picture.of("front", "Every model, and the front of those within the limits.", figure)
-    to_figure = axes.transData + figure.transFigure.inverted()
-    for point, place in places.items():
-        x, y = to_figure.transform(place)
-        picture.spots.append((point, float(x), 1 - float(y)))
-    return picture
+
+def _spaced(
+    axes: Axes, front: dict[Point, tuple[float, float]], choice: Point | None
+) -> dict[Point, tuple[float, float]]:
+    """The choice, and those points of the front that lie far enough from the others for a number."""
+    kept: dict[Point, np.ndarray] = {}
+    for point in sorted(front, key=lambda point: point is not choice):
+        place = axes.transData.transform(front[point])
+        if all(np.abs(place - other).max() > APART for other in kept.values()):
+            kept[point] = place
+    keyed = {*list(kept)[:: math.ceil(len(kept) / KEYED) or 1]}
+    return {point: place for point, place in front.items() if point in keyed}
 
 
 def _mark_question(axes: Axes, decision: Comparison) -> None:
@@ -59,7 +69,7 @@ def _mark_question(axes: Axes, decision: Comparison) -> None:
     if not (decision.cost_rule or decision.metric) and baseline < axes.get_ylim()[1]:
         axes.axhline(baseline, color="0.4", lw=1, ls="--", label="always the commonest class")
     chosen_on_test = ", chosen on test rows" if decision.part == "test" else ""
-    axes.set_title(printable(f"{decision.data['name']}: error against cost{chosen_on_test}"))
+    axes.set_title(printable(f"{decision.data['name']}: {wording.metric_name(decision)} against cost{chosen_on_test}"))
 
 
 def _number(axes: Axes, key: Axes, places: dict[Point, tuple[float, float]]) -> None:
@@ -88,14 +98,14 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     if asked.limit.total_cost is not None:
         lines[asked.limit.total_cost] = "navy"
     for total, colour in sorted(lines.items(), reverse=True):
-        style, name = "-" if colour == "crimson" else "--", f"{prices.money(total)} a sample"
+        style, name = "-" if colour == "crimson" else "--", prices.each(total, "sample")
         axes.plot(along, 100 * prices.iso_cost(total, along, price), style, color=colour, lw=1, label=name)
     places = {point: (flops, 100 * decision.error(point)) for point, flops in billed.items()}
     steps(axes, pareto(places.values(), lambda place: place[0], lambda place: place[1]))
     by_family(axes, places, s=36, zorder=3)
     axes.scatter(*places[choice], **RING)
     given = "" if asked.priced else " (an example price)"
-    title = f"Equal total cost at {prices.money(price)} an error{given}", f"The cheapest is {choice.short_label}"
+    title = f"Equal total cost at {prices.each(price, 'error')}{given}", f"The cheapest is {choice.short_label}"
     axes.set_title("\n".join(map(printable, title)))
     return _with_legend("iso_cost", f"Each line joins the errors and {AXES[asked.work]} that cost the same.", axes)
 

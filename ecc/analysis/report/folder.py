@@ -13,13 +13,14 @@ from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.papers import economics, kernels
 from ecc.analysis.plotting import figure_style
 from ecc.analysis.points import ON_CHIP, Point
-from ecc.analysis.report import figures
+from ecc.analysis.report import commands, figures
 from ecc.analysis.report.latency import Timing
 from ecc.analysis.report.page import render
 from ecc.analysis.statistics import wilson
 from ecc.io.files import to_json, write_bytes
 from ecc.io.text import safe_name, spreadsheet_safe
 from ecc.runs.record import INPUT_COSTS, METRICS, Failure, Part, Run
+from ecc.scores.rule import Rule
 
 FIGURES = "front", "iso_cost", "latency", "learning_curves", "figure1", "kernels", "online_mistakes"
 OPTIONAL = {
@@ -45,21 +46,26 @@ def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = 
         "runs.csv": _csv([row for point in decision.points for row in _run_rows(decision, point)]),
         "front.csv": _csv([_row(decision, point) for point in decision.front], columns),
         "decision.json": to_json(summary(decision, failures)),
-        "report.html": render(decision, pictures=pictures, papers=papers, failures=failures, timing=timing),
+        "report.html": render(decision, folder, pictures=pictures, papers=papers, failures=failures, timing=timing),
     }
-    if decision.rule:
-        texts["rule.json"] = to_json(decision.rule.to_dict())
-    if decision.refit and decision.metric and (rule := decision.rule_of(decision.refit)):
-        texts["rule-refit.json"] = to_json(rule.to_dict())
+    texts |= {name: to_json(rule.to_dict()) for name, rule in _rules(decision).items()}
     if claims := [{"paper": paper.paper, **asdict(claim)} for paper in papers for claim in paper.claims]:
         texts["claims.csv"] = _csv(claims)
     every = [*pictures.values(), *(picture for paper in papers for picture in paper.pictures)]
     files = {f"{picture.name}.{kind}": getattr(picture, kind) for picture in every for kind in ("png", "pdf")}
     for name, content in (files | {name: text.encode() for name, text in texts.items()}).items():
         write_bytes(folder / name, content)
-    for name in OPTIONAL - {*files, *texts}:
+    thresholds = {f"{commands.RULES}/{path.name}" for path in (folder / commands.RULES).glob("*-seed*.json")}
+    for name in (OPTIONAL | thresholds) - {*files, *texts}:
         (folder / name).unlink(missing_ok=True)  # it answered an earlier question
     return folder / "report.html"
+
+
+def _rules(decision: Comparison) -> dict[str, Rule]:
+    """By file: those that the page's commands name, and the refit's threshold."""
+    runs = {commands.rule_file(decision, run): run for point in decision.points for run in point.runs}
+    runs |= {"rule-refit.json": decision.refit} if decision.refit and decision.metric else {}
+    return {name: rule for name, run in runs.items() if name and (rule := decision.rule_of(run))}
 
 
 def _row(decision: Comparison, point: Point) -> dict[str, Any]:

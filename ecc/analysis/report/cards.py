@@ -1,0 +1,50 @@
+"""What the page shows of one run: where its cost goes, its members, and its mistakes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ecc.analysis.comparison import Comparison
+from ecc.analysis.points import Point
+from ecc.analysis.report.commands import run_words
+from ecc.analysis.report.terms import stage_name
+from ecc.runs.record import Run
+
+MATRIX_CLASSES = 60  # with more, only the worst pairs are listed
+FEWEST_PAIRS = 10
+
+
+def card(decision: Comparison, point: Point, run: Run, folder: Path, most_pairs: int) -> dict[str, Any]:
+    facts, stages = run.result["facts"], run.result["stages"]
+    return {
+        "seed": run.seed,
+        "words": None if run.result["foreign"] else run_words(decision, run, folder),
+        "foreign": run.result["foreign"],
+        "command": run.result["command"],
+        "stages": [
+            [stage_name(own["stage"]), own["flops"] and round(own["flops"], 2), own["bytes"]]
+            for own in stages
+            if (own["flops"], own["bytes"]) != (0, 0)
+        ],
+        "members": facts.get("members", []),
+        "settled": facts.get("settled"),
+        **_mistakes(decision, point, run, most_pairs),
+    }
+
+
+def _mistakes(decision: Comparison, point: Point, run: Run, most_pairs: int) -> dict[str, Any]:
+    """`wrong` lists a true class, an answer and a count, for the commonest pairs. `unlisted` rows are in the others."""
+    classes = len(decision.data["classes"])
+    counts = decision.answers(point, "test").confusion(point.runs.index(run), classes)
+    right, rejected, wrong = counts.diagonal().copy(), counts[:, -1], counts[:, :-1]
+    np.fill_diagonal(wrong, 0)
+    pairs = np.argwhere(wrong)
+    matrix = classes <= MATRIX_CLASSES
+    pairs = pairs[np.argsort(-wrong[*pairs.T], kind="stable")[: max(most_pairs * matrix, FEWEST_PAIRS)]]
+    return {
+        "right": right.tolist() if matrix else None,
+        "rejected": rejected.tolist() if matrix and decision.question.reject_cost is not None else None,
+        "wrong": np.column_stack([pairs, wrong[*pairs.T]]).tolist(),
+        "unlisted": int(wrong.sum() - wrong[*pairs.T].sum()),
+    }

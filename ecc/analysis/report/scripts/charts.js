@@ -1,0 +1,132 @@
+// The figures, drawn by Observable Plot at the width that they are shown at.
+
+const FEW_POINTS = 60; // up to which Tab stops at every point; beyond, only the arrow keys do
+const REACH = 28; // pixels from a tap, within which a point is picked
+const SYMBOLS = ["circle", "square", "diamond", "triangle", "star", "wye", "cross"];
+const GREY = "#6b7680";
+
+const compact = d3.format("~s");
+
+function frame(holder, height) {
+  const width = holder.clientWidth;
+  return {width, height: Math.min(height, 0.95 * width), marginLeft: 44, marginBottom: 42, marginTop: 28, style: {fontSize: "12px"}};
+}
+
+// Logarithmic where that spreads the values, with room at both ends.
+function scale(values, ticks) {
+  const [low, high] = d3.extent(values);
+  const least = d3.min(values.filter(value => value > 0)) ?? 1;
+  const domain = [low / 1.25, high * 1.25 || 1];
+  const kind = high < 4 * least ? {} : low > 0 ? {type: "log"} : {type: "symlog", constant: least};
+  if (!kind.type) return {domain, ticks, grid: true};
+  const decades = Math.log10(high / least);
+  const steps = decades > ticks / 2.5 ? [1] : decades > ticks / 6 ? [1, 2, 5] : [1, 2, 3, 5, 7];
+  const places = d3.cross(d3.range(-6, 13), steps, (power, step) => Number(`${step}e${power}`));
+  const inside = places.filter(value => value >= least / 1.25 && value <= domain[1]);
+  const every = Math.ceil(inside.length / ticks);
+  return {...kind, domain, grid: true, ticks: [...(low > 0 ? [] : [0]), ...inside.filter((_, i) => i % every === 0)]};
+}
+
+const errorScale = errors => ({...scale(errors, 9), label: `${data.measure} (%)`, labelArrow: false, tickFormat: d3.format("~r")});
+
+function inWords(model, decision) {
+  const cost = `${data.terms[decision.question.cost].title}: ${shown(decision.question.cost, model.cost)}`;
+  return `${model.point.name}. ${cost}; ${data.measure}: ${percent(model.point.error)}. ${standing(model, decision)}.`;
+}
+
+const plotted = decision => inOrder(decision.models.filter(own => own.cost != null), own => [own.cost, own.point.error]);
+
+function frontChart(decision, pick) {
+  const {question, choice, front} = decision;
+  const models = plotted(decision);
+  if (!models.length) return null;
+  const size = frame(byId("chart"), 440);
+  const place = {x: own => own.cost, y: own => 100 * own.point.error};
+  const x = scale(models.map(place.x), Math.floor(size.width / 60));
+  const y = errorScale(models.map(place.y));
+  const families = Object.keys(data.colours);
+  const limit = question.limits[question.cost];
+  const inView = 100 * data.baseline < y.domain[1] && 100 * data.baseline > y.domain[0];
+  const dots = (shown, options) => Plot.dot(shown, {...place, sort: null, className: "points", ...options});
+  const [over, fitting] = [false, true].map(fits => models.filter(own => own.fits === fits));
+  const chart = Plot.plot({
+    ...size,
+    x: {...x, label: data.terms[question.cost].title, labelArrow: false, labelAnchor: "center", tickFormat: n => (n < 1 ? n : compact(n))},
+    y,
+    color: {domain: families, range: Object.values(data.colours)},
+    symbol: {domain: families, range: families.map((_, i) => SYMBOLS[i % SYMBOLS.length]), legend: true},
+    marks: [
+      limit < x.domain[1] &&
+        Plot.rect([0], {x1: () => Math.max(limit, x.domain[0]), x2: () => x.domain[1], fill: GREY, fillOpacity: 0.1}),
+      inView && Plot.ruleY([100 * data.baseline], {stroke: GREY, strokeDasharray: "4 4"}),
+      inView && Plot.text(["baseline"], {y: () => 100 * data.baseline, frameAnchor: "right", dy: -8}),
+      choice && Plot.line([...front, {...front.at(-1), cost: Math.min(limit ?? Infinity, x.domain[1])}], {...place, curve: "step-after"}),
+      dots(over, {symbol: "times", stroke: GREY, r: 3.5}),
+      dots(fitting, {symbol: own => own.point.family, fill: own => own.point.family, r: models.length > FEW_POINTS ? 3.5 : 5}),
+      choice && Plot.dot([choice], {...place, r: 12, stroke: "#226b3b", strokeWidth: 2.5, className: "ring"}),
+      choice && Plot.text([choice], {...place, text: () => "choice", dy: 22, fontWeight: 600, fill: "#226b3b", stroke: "white"}),
+    ].filter(Boolean),
+  });
+  makePickable(chart, [...over, ...fitting], decision, pick);
+  return chart;
+}
+
+// Each point becomes a named button, in order of cost.
+function makePickable(chart, drawn, decision, pick) {
+  const svg = chart.querySelector(":scope > svg") ?? chart;
+  const marks = new Map([...svg.querySelectorAll(".points > *")].map((mark, i) => [drawn[i], mark]));
+  const layer = d3.select(svg).attr("role", "group").attr("aria-label", "Error against cost. Arrow keys move between models.");
+  layer.selectAll(":scope > g").attr("aria-label", null).attr("aria-hidden", true).attr("pointer-events", "none");
+  d3.select(chart).selectAll("span > svg").attr("aria-hidden", true);
+  const buttons = layer.append("g").node();
+  const models = plotted(decision);
+  for (const model of models) {
+    const mark = d3.select(marks.get(model)).attr("role", "button").attr("aria-label", inWords(model, decision));
+    const stop = models.length <= FEW_POINTS || model === (decision.choice ?? models[0]);
+    mark.attr("tabindex", stop ? 0 : -1).attr("data-model", model.index).attr("transform", `${mark.node().parentNode.getAttribute("transform") ?? ""} ${mark.attr("transform")}`);
+    if (!model.fits) mark.attr("stroke", GREY).attr("stroke-width", 1.5);
+    mark.append("title").text(mark.attr("aria-label"));
+    buttons.append(mark.node());
+  }
+  buttons.onkeydown = event => onKey(event, pick);
+  const [x, y] = [chart.scale("x"), chart.scale("y")];
+  const places = models.map(model => ({index: model.index, x: x.apply(model.cost), y: y.apply(100 * model.point.error)}));
+  svg.onclick = tapping(svg, places, pick);
+}
+
+function onKey(event, pick) {
+  const mark = event.target;
+  const [before, after] = [mark.previousSibling, mark.nextSibling];
+  const ends = {Home: mark.parentNode.firstChild, End: mark.parentNode.lastChild};
+  const next = {ArrowLeft: before, ArrowUp: before, ArrowRight: after, ArrowDown: after, Enter: mark, " ": mark, ...ends}[event.key];
+  if (next === undefined) return;
+  event.preventDefault();
+  (next ?? mark).focus();
+  pick(Number((next ?? mark).dataset.model));
+}
+
+// A tap picks the nearest point. Each further tap in the same place picks the next nearest.
+function tapping(svg, places, pick) {
+  let first = [Infinity, Infinity];
+  let taps = 0;
+  return event => {
+    const at = d3.pointer(event, svg);
+    [first, taps] = Math.hypot(at[0] - first[0], at[1] - first[1]) < 2 ? [first, taps + 1] : [at, 0];
+    const distance = place => Math.hypot(place.x - first[0], place.y - first[1]);
+    const near = d3.sort(places.filter(place => distance(place) <= REACH), distance);
+    if (near.length) pick(near[taps % near.length].index);
+  };
+}
+
+function progressChart({history, seconds}) {
+  const place = {x: ([time]) => time, y: ([, error]) => 100 * error};
+  const chart = Plot.plot({
+    ...frame(byId("progress"), 240),
+    x: {domain: [0, seconds], label: "seconds", labelArrow: false, labelAnchor: "center"},
+    y: errorScale(history.map(place.y)),
+    marks: [Plot.line([...history, [seconds, history.at(-1)[1]]], {...place, curve: "step-after"}), Plot.dot(history, {...place, fill: "#226b3b"})],
+  });
+  const steps = history.map(([time, error]) => `${percent(error)} after ${Math.round(time)} seconds`);
+  d3.select(chart).attr("role", "img").attr("aria-label", steps.join(", ")).selectAll("g").attr("aria-label", null);
+  return chart;
+}

@@ -1,0 +1,296 @@
+"""The report's page, in Chromium."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from browsing import CHROMIUM, chromium, opened
+from sklearn.metrics import confusion_matrix
+from support import AWKWARD, needs_arm, needs_compiler, write_table
+
+import ecc
+from ecc.analysis.report.folder import write_report
+from ecc.learners import LDC, QDC, Boosted, Cascade, ExtraTrees, Fisher, Integer, Tree
+from ecc.runs.record import Failure
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH, or ECC_BROWSER")
+WIDTHS = 390, 1280
+QUESTIONS = {
+    "plain": {"limit": {"flops": 5000}},
+    "metric": {"metric": "f1", "positive": "8", "error_cost": 0.001, "prices": "cloud"},
+    "priors": {"priors": {"3": 0.5}},
+    "reject": {"error_cost": 0.001, "reject_cost": 0.0002},
+    "chip": {"target": {"core": "cortex-m0plus", "clock": 16e6}},
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as own:
+        yield own
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("a page's folder")
+
+
+@pytest.fixture(scope="module")
+def runs(digits, folder):
+    seeded = [Tree(leaves=12), Tree(leaves=60), ExtraTrees(trees=6), ExtraTrees(trees=12, lead=3)]
+    others = [LDC(), LDC(shrinkage=0.9), Fisher(), QDC(), Cascade((Tree(leaves=60), LDC(), QDC()), flops=4000)]
+    return ecc.sweep(seeded, digits, seeds=[0, 1, 2], store=folder / "runs") + ecc.sweep(
+        others, digits, store=folder / "runs"
+    )
+
+
+@pytest.fixture(scope="module")
+def integer_runs(folder):
+    learners = [*map(Integer, (Tree(leaves=12), Tree(leaves=40), ExtraTrees(trees=4, leaves=30), LDC()))]
+    return ecc.sweep(learners, ecc.data.digits(val=0.05), seeds=[0, 1], store=folder / "integers")
+
+
+@pytest.fixture(scope="module")
+def awkward(folder):
+    """Runs on a table in which every name could be taken for markup."""
+    path = write_table(folder / "$a_$ <i>'.csv", [*AWKWARD, "</script>", "it's: ${x}"], rows=420)
+    learners = LDC(), QDC(), Tree(leaves=9), Boosted(rounds=3)
+    return ecc.sweep(learners, ecc.data.table(path, "defect"), store=folder / "awkward")
+
+
+def copied(page, within="#same-question"):
+    return [shlex.split(text)[1:] for text in page.locator(f"{within} code").all_inner_texts()]
+
+
+def named_choices(page):
+    """The model that each part of the page calls the choice."""
+    return page.evaluate(
+        """() => {
+          const texts = (selector, text = own => own.textContent) => [...document.querySelectorAll(selector)].map(text);
+          return [
+            ...texts("h1").filter(text => text.startsWith("Ship ")).map(text => text.slice(5)),
+            ...texts("#verdict").filter(text => text.startsWith("The choice: ")).map(text => text.slice(12)),
+            ...texts("#choice .role", own => own.textContent === "The choice" && own.nextElementSibling.textContent),
+            ...texts("#models .chosen th"),
+            ...texts("#chart [aria-label$='The choice.']", own => own.ariaLabel.split(/\\. [A-Z]/)[0]),
+          ].filter(Boolean);
+        }"""
+    )
+
+
+def random_question(decision, random):
+    """Some limits lie exactly on a model's figure."""
+    asked = decision.question
+    axes = ["flash", "ram", "cycles", "instructions"] if asked.target else ["flops", "bytes", "flops_paper"]
+    price = None if random.rand() < 0.4 else float(f"{10 ** random.uniform(-8, 0):.2g}")
+    price = asked.error_cost if asked.reject_cost else price
+    limits = {}
+    for name in [*{*axes} - {"flops_paper"}, "flops_worst", "error", *["total_cost"] * bool(price)]:
+        point = decision.points[random.randint(len(decision.points))]
+        value = 0.05 * price if name == "total_cost" else decision.figures(point)[name]
+        factor = random.choice([1, 0.9, 1.5])
+        limits[name] = (
+            None if random.rand() < 0.7 else min(round(value * factor, 3), 1) if name == "error" else value * factor
+        )
+    return {"cost": random.choice(axes), "limit": limits, "error_cost": price}
+
+
+def ask(page, question):
+    page.select_option("#cost", question["cost"])
+    limits = {"total_cost": None} | question["limit"]
+    values = {"price": question["error_cost"]} | {f"limit-{name}": most for name, most in limits.items()}
+    values["limit-error"] = limits["error"] and round(100 * limits["error"], 1)
+    page.evaluate(
+        """values => Object.entries(values).forEach(([id, value]) => {
+          const input = document.getElementById(id);
+          if (!input) return;
+          input.value = value ?? "";
+          input.dispatchEvent(new Event("input"));
+        })""",
+        values,
+    )
+
+
+@pytest.mark.parametrize("kind", [pytest.param(own, marks=[needs_arm] * (own == "chip")) for own in QUESTIONS])
+def test_for_any_limits_and_price_the_page_chooses_as_evaluate_does(kind, browser, cli, request, tmp_path):
+    runs, first = request.getfixturevalue("integer_runs" if kind == "chip" else "runs"), QUESTIONS[kind]
+    path, random, seen = ecc.report(runs, tmp_path / "out", **first), np.random.RandomState(0), set()
+    evaluated = ecc.choose(runs, **first)
+    with opened(browser, path) as page:
+        for turn in range(24):
+            ask(page, question := random_question(evaluated, random))
+            decision = ecc.choose(runs, **first | question)
+            seen.add(name := decision.choice and decision.choice.name)
+            assert set(named_choices(page)) == {name} - {None}, question
+            front = page.locator("#models :is(.front, .chosen) th").all_inner_texts()
+            assert set(front) == {point.name for point in decision.front}
+            assert page.locator(".evaluated:visible").count() == 0 or name == evaluated.choice.name
+            if name is None:
+                assert page.inner_text("h1") == "No model fits"
+                continue
+            export = copied(page, "#choice")[0]
+            layout = decision.choice.layout(decision.run)
+            assert export[1] == f"run={decision.run.folder}" and (f"layout={layout}" in export) == bool(layout)
+            if turn % 8 == 0:
+                cli(*copied(page)[0])
+                assert json.loads(path.with_name("decision.json").read_text())["choice"]["run"] == str(
+                    decision.run.folder
+                )
+    assert len(seen) > 2
+
+
+def test_a_slider_moves_the_choice_and_says_what_stays_with_the_evaluated_question(browser, runs, tmp_path):
+    with opened(browser, ecc.report(runs, tmp_path)) as page:
+        before, slider = page.inner_text("h1"), page.get_by_label("Limit: FLOPs, as a slider")
+        assert page.locator("#moved").is_hidden() and "How sure" in page.inner_text("#recommendation")
+        slider.fill("100")
+        limit = float(page.input_value("#limit-flops"))
+        assert page.inner_text("h1") == f"Ship {ecc.choose(runs, limit={'flops': limit}).choice.name}" != before
+        assert "belong to the question that was evaluated" in page.inner_text("#moved")
+        assert page.locator("#chart [aria-label$='Over: FLOPs.']").count() == sum(
+            p.flops > limit for p in ecc.choose(runs).points
+        )
+        page.click("#reset")
+        assert page.inner_text("h1") == before and page.locator("#moved").is_hidden()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_every_point_can_be_picked_by_touch_and_by_keyboard(width, browser, runs, tmp_path):
+    by_cost = [point.name for point in sorted(ecc.choose(runs).points, key=lambda point: (point.flops, point.error))]
+    with opened(browser, ecc.report(runs, tmp_path, limit={"bytes": 20_000}), width, has_touch=True) as page:
+        marks = page.locator("#chart [role=button]")
+        assert [mark.get_attribute("aria-label").split(". FLOPs")[0] for mark in marks.all()] == by_cost
+        for mark, name in zip(marks.all(), by_cost):
+            mark.scroll_into_view_if_needed()
+            box = mark.bounding_box()
+            for _ in range(3):  # some points cover others
+                page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+                if page.inner_text("#picked h3") == name:
+                    break
+            assert page.inner_text("#picked h3") == name
+        for keys in (["ArrowRight"], ["Tab", "Enter"]):
+            marks.first.press("Enter")
+            for name in by_cost:
+                assert page.inner_text("#picked h3") == name
+                for key in keys:
+                    page.keyboard.press(key)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_it_can_be_read_at_any_width_and_axe_finds_nothing_serious(width, browser, runs, tmp_path):
+    with opened(browser, ecc.report(runs, tmp_path, limit={"bytes": 20_000}, error_cost=1e-4), width) as page:
+        page.get_by_role("button", name="qdc", exact=True).click()
+        page.evaluate("document.querySelectorAll('details').forEach(own => own.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        for name in page.locator("#models tbody th").all():
+            assert name.inner_text() and 0 <= (box := name.bounding_box())["x"] < box["x"] + box["width"] <= width
+        assert min(own.bounding_box()["height"] for own in page.locator("#chart text").all()) >= 11
+        found = Axe().run(page).response["violations"]
+        assert [(own["id"], own["nodes"][0]["html"]) for own in found if own["impact"] in ("serious", "critical")] == []
+        assert not re.search(r"€[\d.]+e", page.inner_text("main"))
+
+
+def test_a_picked_cascade_shows_its_stages_its_members_and_its_mistakes(browser, runs, digits, tmp_path):
+    run = runs[-1]
+    with opened(browser, ecc.report(runs, tmp_path, limit={"flops": 1000})) as page:
+        page.get_by_role("button", name=run.label, exact=True).click()
+        assert "Over: FLOPs" in page.inner_text("#picked .role")
+        flops = page.locator("#picked .stages tbody td:nth-child(2)").all_inner_texts()
+        assert sum(float(own.replace(",", "")) for own in flops) == pytest.approx(run.flops, abs=1)
+
+        settled = re.findall(r"settles (\d+) test rows", page.inner_text("#picked .members"))
+        cheapest = run.scored("test").flops < 100  # only the tree costs so little
+        assert sum(map(int, settled)) == len(digits.test) and len(settled) == len(run.result["facts"]["members"])
+        assert int(settled[0]) == cheapest.sum() or not run.result["facts"]["members"][0].startswith("tree")
+
+        expected = confusion_matrix(digits.test.y, run.scored("test").predicted)
+        cells = page.locator("#picked .confusion td:is(.right, .wrong, .zero)").all_inner_texts()
+        assert [int(own.replace("·", "0")) for own in cells] == expected.ravel().tolist()
+        truth, given = np.unravel_index((expected - np.diag(expected.diagonal())).argmax(), expected.shape)
+        assert f'The worst pair: "{truth}" is called "{given}"' in page.inner_text("#picked")
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    "question",
+    [
+        {"error_cost": 1, "reject_cost": 0.2, "costs": {"it's: ${x}": {'é"??/\\': 9}}},
+        {"metric": "f1", "positive": "=1+1"},
+    ],
+    ids=["rule", "threshold"],
+)
+def test_each_command_runs_as_it_is_copied(question, browser, awkward, cli, folder):
+    path = ecc.report(awkward, folder / "out", **question)
+    asked = json.loads(path.with_name("decision.json").read_text())
+    with opened(browser, path, permissions=["clipboard-read", "clipboard-write"]) as page:
+        page.get_by_role("button", name="tree leaves=9", exact=True).click()
+        texts = []
+        for button in page.get_by_role("button", name=re.compile("^Cop")).all():
+            button.click()
+            page.get_by_role("button", name="Copied").wait_for()
+            texts.append(page.evaluate("navigator.clipboard.readText()"))
+    assert [text.split()[1] for text in texts] == ["evaluate", *["export", "predict"] * 2]
+    for text in texts:
+        cli(*shlex.split(text)[1:])
+    assert json.loads(path.with_name("decision.json").read_text()) == asked
+    assert Path("outputs/export/model.c").exists() and path.with_name("labels.csv").exists()
+
+
+def test_users_text_stays_text(browser, awkward, tmp_path):
+    decision = ecc.choose(awkward)
+    path = write_report(decision, tmp_path, [Failure("failed", "svc", "<script>broke</script>")])
+    for scripted in (True, False):
+        with opened(browser, path, java_script_enabled=scripted) as page:
+            assert page.locator("#choice .confusion tbody th span").all_inner_texts() == decision.data["classes"]
+            assert "<script>broke</script>" in page.text_content("#setbacks") and "<i>" in page.title()
+
+
+@pytest.mark.draws
+@pytest.mark.parametrize("limit", [{"flops": 4000, "error": 0.2}, {"flops": 15.05, "bytes": 300}], ids=["fits", "none"])
+def test_with_no_script_it_says_the_same(limit, browser, runs, tmp_path):
+    path, said = ecc.report(runs, tmp_path, limit=limit, error_cost=0.002, reject_cost=0.001), []
+    for scripted in (True, False):
+        with opened(browser, path, java_script_enabled=scripted) as page:
+            parts = "#recommendation", "#same-question", "#choice", "#models"
+            said.append([page.inner_text(part).replace("Copy", "").split() for part in parts])
+            assert page.locator("#explore img").is_visible() != scripted
+    assert said[0] == said[1]
+
+
+def test_when_nothing_fits_it_names_the_limit_that_is_broken(browser, runs, tmp_path):
+    least = min(point.flops for point in ecc.choose(runs).points)
+    limit = {"flops": least - 0.001, "bytes": 1e6}
+    assert f"({least:.8g}) and " in (reason := ecc.choose(runs, limit=limit).reason) and reason.endswith(
+        "breaks limit.flops."
+    )
+    with opened(browser, ecc.report(runs, tmp_path, limit=limit)) as page:
+        assert re.fullmatch(r"(?s)FLOPs.*Over the limit of [\d.]+, by 0.00\d+%.*", page.inner_text("#tiles .over"))
+        assert "An export adds code" in page.inner_text("#tiles")
+
+
+def test_a_long_table_sorts_says_what_it_leaves_out_and_prints_whole(browser, tmp_path):
+    runs = ecc.sweep([Tree(leaves=n) for n in range(40, 95)], ecc.data.digits(per_class=20), store=tmp_path)
+    with opened(browser, ecc.report(runs, tmp_path / "out")) as page:
+        rows = page.locator("#models tbody tr")
+        assert page.inner_text("#show-all") == f"Show the other {55 - rows.count()} models"
+        page.evaluate("addEventListener('beforeprint', () => window.printed = models.tBodies[0].rows.length)")
+        assert page.pdf() and page.evaluate("window.printed") == 55
+        page.emulate_media(media="print")
+        assert page.locator("#audit").is_visible()
+        page.emulate_media(media="screen")
+        for descending in (False, True):
+            page.get_by_role("button", name="Size").first.click()
+            sizes = [float(own.split()[0]) for own in page.locator("[data-title=Size]").all_inner_texts()]
+            assert sizes == sorted(sizes, reverse=descending)
+
+
+def test_after_a_search_it_shows_the_best_error_against_time(browser, digits, tmp_path):
+    decision = ecc.search(digits, trials=4, models=["tree", "ldc"], folds=False, store=tmp_path, out=tmp_path / "out")
+    times, errors = zip(*decision.search.history)
+    assert list(times) == sorted(times) and errors[-1] == min(errors) == decision.choice.error_val
+    with opened(browser, next(tmp_path.glob("out/*/report.html"))) as page:
+        assert page.locator("#progress circle").count() == len(times) and "more time" in page.inner_text("#search p")
