@@ -3,7 +3,7 @@ import importlib
 
 from ecc.sweeps.memory import reuse_freed_memory
 
-PARTS = ("speed", "exported", "overheads", "scale", "frontier", "chips", "search", "signals", "gpu")
+PARTS = ("speed", "exported", "overheads", "scale", "frontier", "chips", "search", "signals", "page", "gpu")
 USUAL = PARTS[:3]
 
 if __name__ == "__main__":

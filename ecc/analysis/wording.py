@@ -286,8 +286,8 @@ def _certainty(decision: Comparison) -> list[str]:
     ]
 
 
-def price_range(decision: Comparison, win: Win) -> str:
-    low, high = (decision.question.prices.money(price) for price in (win.low, win.high))
+def price_range(decision: Comparison, win: Win, errors: float) -> str:
+    low, high = (decision.question.prices.money(price * errors) for price in (win.low, win.high))
     if win.high == math.inf:
         return f"above {low}" if win.low else "any price"
     return f"{low} to {high}" if win.low else f"below {high}"
@@ -308,7 +308,8 @@ def recall(decision: Comparison) -> list[dict[str, Any]]:
 def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
     """The titles and the rows of the front, with a star beside the choice."""
     asked, shown = decision.question, decision.front
-    ranges = {win.point: price_range(decision, win) for win in decision.wins}
+    tiny = any(0 < win.low < 1e-4 for win in decision.wins)
+    ranges = {win.point: price_range(decision, win, 1e6 if tiny else 1) for win in decision.wins}
     counted = asked.target is None
     columns: dict[str, Callable[[Any], str] | None] = {
         "Model": lambda point: ("* " if point is decision.choice else "  ") + point.short_label,
@@ -326,7 +327,7 @@ def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
         "Cost-weighted": (lambda point: percent(decision.error(point))) if decision.cost_rule else None,
         "Test (95%)": lambda point: score_with_interval(decision, point, "test"),
         "Total cost": (lambda point: asked.prices.money(decision.total_cost(point))) if asked.priced else None,
-        "Wins at error price": lambda point: ranges.get(point, ""),
+        "Wins at price of a million errors" if tiny else "Wins at error price": lambda point: ranges.get(point, ""),
     }
     used = {title: cell for title, cell in columns.items() if cell}
     return list(used), [[cell(point) for cell in used.values()] for point in shown]

@@ -81,7 +81,7 @@ class Cascade(Branching):
 
     def settled(self, x: Tensor) -> list[int]:
         """How many of the rows each member answers."""
-        counts = []
+        counts: list[int] = []
         for member, threshold in zip(self.members, self.thresholds):
             passed = x[margin(member.map(x)) < threshold] if len(x) else x
             x, counts = passed, [*counts, len(x) - len(passed)]

@@ -258,7 +258,8 @@ def test_with_no_script_it_says_the_same(limit, browser, runs, tmp_path):
             parts = "#recommendation", "#same-question", "#choice", "#models"
             said.append([page.inner_text(part).replace("Copy", "").split() for part in parts])
             assert page.locator("#explore img").is_visible() != scripted
-    assert said[0] == said[1]
+    for with_script, without in zip(*said):
+        assert with_script == without
 
 
 def test_when_nothing_fits_it_names_the_limit_that_is_broken(browser, runs, tmp_path):

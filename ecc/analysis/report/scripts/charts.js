@@ -6,6 +6,7 @@ const SYMBOLS = ["circle", "square", "diamond", "triangle", "star", "wye", "cros
 const GREY = "#6b7680";
 
 const compact = d3.format("~s");
+const symbolOf = family => SYMBOLS[Object.keys(data.colours).indexOf(family) % SYMBOLS.length];
 
 function frame(holder, height) {
   const width = holder.clientWidth;
@@ -18,7 +19,7 @@ function scale(values, ticks) {
   const least = d3.min(values.filter(value => value > 0)) ?? 1;
   const domain = [low / 1.25, high * 1.25 || 1];
   const kind = high < 4 * least ? {} : low > 0 ? {type: "log"} : {type: "symlog", constant: least};
-  if (!kind.type) return {domain, ticks, grid: true};
+  if (!kind.type) return {domain, ticks: d3.ticks(...domain, ticks), grid: true};
   const decades = Math.log10(high / least);
   const steps = decades > ticks / 2.5 ? [1] : decades > ticks / 6 ? [1, 2, 5] : [1, 2, 3, 5, 7];
   const places = d3.cross(d3.range(-6, 13), steps, (power, step) => Number(`${step}e${power}`));
@@ -27,7 +28,18 @@ function scale(values, ticks) {
   return {...kind, domain, grid: true, ticks: [...(low > 0 ? [] : [0]), ...inside.filter((_, i) => i % every === 0)]};
 }
 
-const errorScale = errors => ({...scale(errors, 9), label: `${data.measure} (%)`, labelArrow: false, tickFormat: d3.format("~r")});
+const errorAxis = ({ticks}) => Plot.axisY(ticks, {label: `${data.measure} (%)`, labelArrow: false, text: d3.format("~r")});
+const costAxis = ({ticks}, label) => Plot.axisX(ticks, {label, labelArrow: false, labelAnchor: "center", text: n => (n < 1 ? `${n}` : compact(n))});
+
+// The families that are drawn in colour.
+function legend(fitting) {
+  const domain = Object.keys(data.colours).filter(family => fitting.some(own => own.point.family === family));
+  const symbol = {domain, range: domain.map(symbolOf)};
+  const color = {domain, range: domain.map(family => data.colours[family])};
+  const made = domain.length && Plot.legend({symbol, color, fill: "color", style: {fontSize: "12px", minHeight: 0, margin: 0}});
+  for (const swatch of made ? made.querySelectorAll("svg") : []) swatch.setAttribute("aria-hidden", true);
+  return made || null;
+}
 
 function inWords(model, decision) {
   const cost = `${data.terms[decision.question.cost].title}: ${shown(decision.question.cost, model.cost)}`;
@@ -43,41 +55,38 @@ function frontChart(decision, pick) {
   const size = frame(byId("chart"), 440);
   const place = {x: own => own.cost, y: own => 100 * own.point.error};
   const x = scale(models.map(place.x), Math.floor(size.width / 60));
-  const y = errorScale(models.map(place.y));
-  const families = Object.keys(data.colours);
+  const y = scale(models.map(place.y), 9);
   const limit = question.limits[question.cost];
   const inView = 100 * data.baseline < y.domain[1] && 100 * data.baseline > y.domain[0];
   const dots = (shown, options) => Plot.dot(shown, {...place, sort: null, className: "points", ...options});
   const [over, fitting] = [false, true].map(fits => models.filter(own => own.fits === fits));
   const chart = Plot.plot({
     ...size,
-    x: {...x, label: data.terms[question.cost].title, labelArrow: false, labelAnchor: "center", tickFormat: n => (n < 1 ? n : compact(n))},
+    x,
     y,
-    color: {domain: families, range: Object.values(data.colours)},
-    symbol: {domain: families, range: families.map((_, i) => SYMBOLS[i % SYMBOLS.length]), legend: true},
     marks: [
+      costAxis(x, data.terms[question.cost].title),
+      errorAxis(y),
       limit < x.domain[1] &&
         Plot.rect([0], {x1: () => Math.max(limit, x.domain[0]), x2: () => x.domain[1], fill: GREY, fillOpacity: 0.1}),
       inView && Plot.ruleY([100 * data.baseline], {stroke: GREY, strokeDasharray: "4 4"}),
       inView && Plot.text(["baseline"], {y: () => 100 * data.baseline, frameAnchor: "right", dy: -8}),
       choice && Plot.line([...front, {...front.at(-1), cost: Math.min(limit ?? Infinity, x.domain[1])}], {...place, curve: "step-after"}),
       dots(over, {symbol: "times", stroke: GREY, r: 3.5}),
-      dots(fitting, {symbol: own => own.point.family, fill: own => own.point.family, r: models.length > FEW_POINTS ? 3.5 : 5}),
+      dots(fitting, {symbol: own => symbolOf(own.point.family), fill: own => data.colours[own.point.family], r: models.length > FEW_POINTS ? 3.5 : 5}),
       choice && Plot.dot([choice], {...place, r: 12, stroke: "#226b3b", strokeWidth: 2.5, className: "ring"}),
       choice && Plot.text([choice], {...place, text: () => "choice", dy: 22, fontWeight: 600, fill: "#226b3b", stroke: "white"}),
     ].filter(Boolean),
   });
   makePickable(chart, [...over, ...fitting], decision, pick);
-  return chart;
+  return [legend(fitting), chart];
 }
 
 // Each point becomes a named button, in order of cost.
-function makePickable(chart, drawn, decision, pick) {
-  const svg = chart.querySelector(":scope > svg") ?? chart;
+function makePickable(svg, drawn, decision, pick) {
   const marks = new Map([...svg.querySelectorAll(".points > *")].map((mark, i) => [drawn[i], mark]));
   const layer = d3.select(svg).attr("role", "group").attr("aria-label", "Error against cost. Arrow keys move between models.");
   layer.selectAll(":scope > g").attr("aria-label", null).attr("aria-hidden", true).attr("pointer-events", "none");
-  d3.select(chart).selectAll("span > svg").attr("aria-hidden", true);
   const buttons = layer.append("g").node();
   const models = plotted(decision);
   for (const model of models) {
@@ -89,7 +98,7 @@ function makePickable(chart, drawn, decision, pick) {
     buttons.append(mark.node());
   }
   buttons.onkeydown = event => onKey(event, pick);
-  const [x, y] = [chart.scale("x"), chart.scale("y")];
+  const [x, y] = [svg.scale("x"), svg.scale("y")];
   const places = models.map(model => ({index: model.index, x: x.apply(model.cost), y: y.apply(100 * model.point.error)}));
   svg.onclick = tapping(svg, places, pick);
 }
@@ -120,11 +129,12 @@ function tapping(svg, places, pick) {
 
 function progressChart({history, seconds}) {
   const place = {x: ([time]) => time, y: ([, error]) => 100 * error};
+  const y = scale(history.map(place.y), 6);
   const chart = Plot.plot({
     ...frame(byId("progress"), 240),
     x: {domain: [0, seconds], label: "seconds", labelArrow: false, labelAnchor: "center"},
-    y: errorScale(history.map(place.y)),
-    marks: [Plot.line([...history, [seconds, history.at(-1)[1]]], {...place, curve: "step-after"}), Plot.dot(history, {...place, fill: "#226b3b"})],
+    y,
+    marks: [errorAxis(y), Plot.line([...history, [seconds, history.at(-1)[1]]], {...place, curve: "step-after"}), Plot.dot(history, {...place, fill: "#226b3b"})],
   });
   const steps = history.map(([time, error]) => `${percent(error)} after ${Math.round(time)} seconds`);
   d3.select(chart).attr("role", "img").attr("aria-label", steps.join(", ")).selectAll("g").attr("aria-label", null);

@@ -17,7 +17,12 @@ function element(tag, attributes, ...children) {
 const present = children => children.flat(Infinity).filter(child => child || child === 0);
 const fill = (parent, ...children) => parent.replaceChildren(...present(children));
 
-const numberFormat = options => new Intl.NumberFormat("en", {roundingMode: "halfEven", ...options}).format;
+// From all of a number's digits, since Python rounds 15.05 by those.
+function numberFormat(options) {
+  const {format} = new Intl.NumberFormat("en", {roundingMode: "halfEven", ...options});
+  return n => format(n.toPrecision(25));
+}
+
 const decimals = [0, 1, 2].map(n => numberFormat({minimumFractionDigits: n, maximumFractionDigits: n}));
 const threeDigits = numberFormat({maximumSignificantDigits: 3});
 const orDash = format => value => (value == null ? "–" : format(value));
