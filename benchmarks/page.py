@@ -26,7 +26,8 @@ MOVES = """async () => {
   const times = [];
   slider.scrollIntoView({block: "center"});
   for (let step = 195; step > 0; step -= 5) {
-    times.push([await drawn(() => ((slider.value = step), slider.dispatchEvent(new Event("input")))), await drawn(() => 0)]);
+    slider.value = step;
+    times.push([await drawn(() => slider.dispatchEvent(new Event("input"))), await drawn(() => {})]);
   }
   return times;
 }"""

@@ -6,7 +6,11 @@ const SYMBOLS = ["circle", "square", "diamond", "triangle", "star", "wye", "cros
 const GREY = "#6b7680";
 
 const compact = d3.format("~s");
-const symbolOf = family => SYMBOLS[Object.keys(data.colours).indexOf(family) % SYMBOLS.length];
+
+// Families that share a colour differ in their symbols.
+const families = d3.groups(Object.keys(data.colours), family => data.colours[family]);
+const symbols = new Map(families.flatMap(([, alike], i) => alike.map((family, j) => [family, SYMBOLS[(i + j) % SYMBOLS.length]])));
+const symbolOf = family => symbols.get(family);
 
 function frame(holder, height) {
   const width = holder.clientWidth;
@@ -20,10 +24,9 @@ function scale(values, ticks) {
   const domain = [low / 1.25, high * 1.25 || 1];
   const kind = high < 4 * least ? {} : low > 0 ? {type: "log"} : {type: "symlog", constant: least};
   if (!kind.type) return {domain, ticks: d3.ticks(...domain, ticks), grid: true};
-  const decades = Math.log10(high / least);
-  const steps = decades > ticks / 2.5 ? [1] : decades > ticks / 6 ? [1, 2, 5] : [1, 2, 3, 5, 7];
-  const places = d3.cross(d3.range(-6, 13), steps, (power, step) => Number(`${step}e${power}`));
-  const inside = places.filter(value => value >= least / 1.25 && value <= domain[1]);
+  const places = steps => d3.cross(d3.range(-6, 13), steps, (power, step) => Number(`${step}e${power}`));
+  const options = [[1, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]].map(steps => places(steps).filter(n => n >= least / 1.25 && n <= domain[1]));
+  const inside = options.find(own => own.length <= ticks) ?? options.at(-1);
   const every = Math.ceil(inside.length / ticks);
   return {...kind, domain, grid: true, ticks: [...(low > 0 ? [] : [0]), ...inside.filter((_, i) => i % every === 0)]};
 }
@@ -72,7 +75,7 @@ function frontChart(decision, pick) {
       inView && Plot.ruleY([100 * data.baseline], {stroke: GREY, strokeDasharray: "4 4"}),
       inView && Plot.text(["baseline"], {y: () => 100 * data.baseline, frameAnchor: "right", dy: -8}),
       choice && Plot.line([...front, {...front.at(-1), cost: Math.min(limit ?? Infinity, x.domain[1])}], {...place, curve: "step-after"}),
-      dots(over, {symbol: "times", stroke: GREY, r: 3.5}),
+      dots(over, {symbol: "times", stroke: GREY, r: 4}),
       dots(fitting, {symbol: own => symbolOf(own.point.family), fill: own => data.colours[own.point.family], r: models.length > FEW_POINTS ? 3.5 : 5}),
       choice && Plot.dot([choice], {...place, r: 12, stroke: "#226b3b", strokeWidth: 2.5, className: "ring"}),
       choice && Plot.text([choice], {...place, text: () => "choice", dy: 22, fontWeight: 600, fill: "#226b3b", stroke: "white"}),
@@ -87,16 +90,18 @@ function makePickable(svg, drawn, decision, pick) {
   const marks = new Map([...svg.querySelectorAll(".points > *")].map((mark, i) => [drawn[i], mark]));
   const layer = d3.select(svg).attr("role", "group").attr("aria-label", "Error against cost. Arrow keys move between models.");
   layer.selectAll(":scope > g").attr("aria-label", null).attr("aria-hidden", true).attr("pointer-events", "none");
-  const buttons = layer.append("g").node();
+  const buttons = layer.append("g").attr("transform", svg.querySelector(".points")?.getAttribute("transform")).node();
+  const tooltip = d3.create("svg:title").node();
   const models = plotted(decision);
   for (const model of models) {
-    const mark = d3.select(marks.get(model)).attr("role", "button").attr("aria-label", inWords(model, decision));
+    const mark = marks.get(model);
     const stop = models.length <= FEW_POINTS || model === (decision.choice ?? models[0]);
-    mark.attr("tabindex", stop ? 0 : -1).attr("data-model", model.index).attr("transform", `${mark.node().parentNode.getAttribute("transform") ?? ""} ${mark.attr("transform")}`);
-    if (!model.fits) mark.attr("stroke", GREY).attr("stroke-width", 1.5);
-    mark.append("title").text(mark.attr("aria-label"));
-    buttons.append(mark.node());
+    const own = {role: "button", "aria-label": inWords(model, decision), tabindex: stop ? 0 : -1, "data-model": model.index};
+    for (const name in own) mark.setAttribute(name, own[name]);
+    if (!model.fits) d3.select(mark).attr("stroke", GREY).attr("stroke-width", 1.5);
+    buttons.append(mark);
   }
+  buttons.onpointerover = ({target}) => target.appendChild(tooltip).replaceChildren(target.ariaLabel);
   buttons.onkeydown = event => onKey(event, pick);
   const [x, y] = [svg.scale("x"), svg.scale("y")];
   const places = models.map(model => ({index: model.index, x: x.apply(model.cost), y: y.apply(100 * model.point.error)}));

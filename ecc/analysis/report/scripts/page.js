@@ -14,11 +14,11 @@ function reset() {
 function update() {
   decision = decide(asked(question));
   const subject = decision.choice ?? decision.nearest;
+  drawChart(); // first, since it measures the page, which is slow once anything has changed
   drawAnswer(subject);
   fill(byId("same-question"), command(askingTitle, evaluateCommand(decision.question)));
   fill(byId("choice"), subject && card(decision.choice ? "The choice" : "The nearest to the limits", subject));
   drawTable(decision, view, pick);
-  drawChart();
 }
 
 function drawAnswer(subject) {

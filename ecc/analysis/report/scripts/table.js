@@ -1,6 +1,6 @@
 // The table of all models. A long one shows its first rows and the front, until the reader asks for all.
 
-const FIRST_ROWS = 40;
+const FIRST_ROWS = 25;
 
 // Each has a title, a value to sort by, and a text.
 function columns(decision) {

@@ -20,7 +20,8 @@ const fill = (parent, ...children) => parent.replaceChildren(...present(children
 // From all of a number's digits, since Python rounds 15.05 by those.
 function numberFormat(options) {
   const {format} = new Intl.NumberFormat("en", {roundingMode: "halfEven", ...options});
-  return n => format(n.toPrecision(25));
+  const known = new Map();
+  return n => known.get(n) ?? known.set(n, format(n.toPrecision(25))).get(n);
 }
 
 const decimals = [0, 1, 2].map(n => numberFormat({minimumFractionDigits: n, maximumFractionDigits: n}));
