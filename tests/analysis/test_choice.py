@@ -25,6 +25,7 @@ def stored(folder, label, y, answers, flops, seed=0, **more):
     arrays = {"index": np.arange(len(y)), "label": y, "scores": scores}
     save_file({f"{part}.{name}": own for part in ("val", "test") for name, own in arrays.items()}, folder / SCORES)
     error, data = float((answers != y).mean()), {"split": "", "folds": None, "classes": [*"abc"], "warnings": []}
+    data["schema"] = {}
     result = dict.fromkeys(METRICS) | {"model": label, "label": label, "point": label, "seed": seed, "revision": 1}
     result |= {"error_val": error, "error_test": error, "n_val": len(y), "n_test": len(y), "facts": {}, "data": data}
     result |= {"flops": flops, "flops_test": flops, "bytes": 1, "ops": {"fn": 0}}
@@ -151,7 +152,8 @@ def test_the_equal_cost_figure_names_the_choice(tmp_path, monkeypatch, question)
     monkeypatch.setattr(figures, "_with_legend", lambda name, caption, axes: axes.get_title())
     decision = ecc.choose(runs, **question)
     title = figures.iso_cost_figure(decision)
-    price = float(title.split("€")[1].split()[0])
+    amount, _, batch, *_ = title.split("€")[1].split()
+    price = float(amount) / {"thousand": 1e3, "million": 1e6}.get(batch, 1)
     totals = {own: price * decision.error(own) + decision.compute_cost(own) for own in decision.points}
     assert title.endswith(f"The cheapest is {decision.choice.label}") and min(totals, key=totals.get) is decision.choice
 

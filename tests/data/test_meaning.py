@@ -345,8 +345,8 @@ def test_arrays_shaped_like_signals_stay_images_with_a_warning_that_names_kind()
     assert flat.split == ecc.data.arrays(x.reshape(40, -1), y).split
     run = ecc.run(LDC(), flat)
     assert ecc.load(run).predict(x[flat.test.index]).tolist() == run.scored("test").predicted.tolist()
-    with pytest.raises(ecc.EccError, match="kind=signal is not known. Choose images or table"):
-        ecc.data.arrays(x, y, kind="signal")
+    with pytest.raises(ecc.EccError, match="kind=sound is not known. Choose .*signal"):
+        ecc.data.arrays(x, y, kind="sound")
 
 
 def test_a_run_stored_without_the_newer_fields_predicts_as_it_was_scored():
