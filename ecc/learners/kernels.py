@@ -29,16 +29,31 @@ class FittedKernel:
     offset: float = 0.0
     gamma: float | None = None
 
-    def gram(self, a: Tensor, b: Tensor, b_norms: Tensor | None = None, out: Tensor | None = None) -> Tensor:
-        """In the type of `a` and `b`. `b_norms`, their squared lengths, saves a pass over `b`."""
+    def gram(self, a: Tensor, b: Tensor) -> Tensor:
+        """In the type of `a` and `b`."""
         if self.gamma is None:
-            products = linear(a if self.scale == 1 else a * self.scale, b)
-            products = products.add_(self.offset) if self.offset else products
-            return power(products, self.degree, products if out is None else out)
-        b_norms, rate = squared_norms(b) if b_norms is None else b_norms, self.gamma * LOG2_E
-        exponents = linear(a * (2 * rate), b, b_norms * -rate).sub_(squared_norms(a)[:, None] * rate)
-        floor = (EXP_FLOOR if a.dtype == torch.float32 else -700) * LOG2_E
-        return torch.exp2(exponents.clamp_(floor, 0), out=exponents if out is None else out)
+            return self.finish(linear(a if self.scale == 1 else a * self.scale, b))
+        rate = self.gamma * LOG2_E
+        return self.finish(linear(a * (2 * rate), b, squared_norms(b) * -rate).sub_(squared_norms(a)[:, None] * rate))
+
+    def left_factor(self, x: Tensor) -> Tensor:
+        """`gram(a, b)` is `finish(left_factor(a) @ right_factor(b).T)`, which saves work where `b` is used again."""
+        if self.gamma is None:
+            return x * self.scale
+        rate = self.gamma * LOG2_E
+        return torch.cat([x * (2 * rate), squared_norms(x)[:, None] * -rate, torch.ones_like(x[:, :1])], dim=1)
+
+    def right_factor(self, x: Tensor) -> Tensor:
+        if self.gamma is None:
+            return x
+        return torch.cat([x, torch.ones_like(x[:, :1]), squared_norms(x)[:, None] * (-self.gamma * LOG2_E)], dim=1)
+
+    def finish(self, products: Tensor) -> Tensor:
+        """Kernel values, in place."""
+        if self.gamma is None:
+            return power(products.add_(self.offset) if self.offset else products, self.degree, products)
+        floor = (EXP_FLOOR if products.dtype == torch.float32 else -700) * LOG2_E
+        return products.clamp_(floor, 0).exp2_()
 
     def diagonal(self, norms: Tensor) -> Tensor:
         """K(x, x) for rows of these squared lengths."""

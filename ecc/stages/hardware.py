@@ -33,6 +33,11 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(x, weight, bias)
 
 
+def tuned_for_cpu(x: Tensor) -> bool:
+    """Whether to spend extra steps on saving arithmetic or fitting a cache. On a GPU, the steps would cost more."""
+    return x.is_cpu
+
+
 def large_buffer(like: Tensor, *shape: int) -> Tensor:
     """`like.new_empty`. NumPy asks Linux for huge pages, whose first use is ten times as quick as that of torch's."""
     if like.is_cpu:

@@ -11,7 +11,7 @@ from support import blobs, fit, scores
 
 from ecc.learners import RBF, SVC, CompletePoly, Poly
 from ecc.learners.kernels import FittedKernel
-from ecc.learners.svm import solver
+from ecc.learners.svm import working_sets
 from ecc.learners.svm.cache import KernelCache
 from ecc.learners.svm.interior_point import Dense, interior_point
 from ecc.stages import Chain
@@ -58,11 +58,11 @@ def test_the_solver_reports_its_iteration_limit():
 def test_a_small_kernel_cache_stays_small_and_right():
     torch.manual_seed(0)
     x, space = torch.randn(50, 3), FittedKernel(Chain([]), gamma=0.5)
-    cache, gram = KernelCache(space, x, size=7 * 50 * 4), torch.exp(-0.5 * torch.cdist(x, x) ** 2).double()
+    cache, gram = KernelCache(space, x, size=7 * 96 * 4), torch.exp(-0.5 * torch.cdist(x, x) ** 2).double()
     for _ in range(20):
         change = torch.randn(2, 50).double() * (torch.rand(50) < 0.25)
         torch.testing.assert_close(cache.product(change), change @ gram, atol=1e-4, rtol=0)
-    assert len(cache.rows) == 7
+    assert cache.rows.shape == (1, 7, 96)
 
 
 def test_free_vectors_by_the_thousand_take_few_rounds():
@@ -116,10 +116,27 @@ def test_a_low_rank_kernel_is_found_and_solved_like_the_dense_one_on_any_device(
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_it_converges_when_free_vectors_outnumber_the_largest_working_set(classes, monkeypatch):
-    monkeypatch.setattr(solver, "LARGEST", 512)
+    monkeypatch.setattr(working_sets, "LARGEST", 512)
     x, y = blobs(0, 1800, 8, classes, spread=3)
     stage, facts = fit(SVC(RBF(2)), x, y)
     peer = svm.SVC(C=10, gamma=1 / 8).fit(x, y == 0)
     assert (np.abs(peer.dual_coef_) < 9.99).sum() > 2 * 512
     assert ("warning" not in facts, facts["rounds"] <= 40) == (True, True), facts
     np.testing.assert_allclose(scores(stage, x)[:, 0], peer.decision_function(x), atol=0.01)
+
+
+@given(seed=seeds, features=st.sampled_from([5, 140, 700]), share=st.sampled_from([0.1, 1]), gaussian=st.booleans())
+@settings(max_examples=12)
+def test_tiles_of_sparse_and_dense_rows_give_the_plain_kernel(seed, features, share, gaussian):
+    torch.manual_seed(seed)
+    x = torch.randn(1200, features) * (torch.rand(1200, features) < share) / (features * share) ** 0.5
+    space = FittedKernel(Chain([]), gamma=0.5) if gaussian else FittedKernel(Chain([]), 2, 0.1, 1)
+    gram = torch.exp(-0.5 * torch.cdist(x.double(), x.double()) ** 2) if gaussian else (x @ x.T / 10 + 1).double() ** 2
+    cache, members = KernelCache(space, x, 2**20), torch.randperm(1200)[:601]
+    for _ in range(3):
+        change = torch.randn(3, 1200).double() * (torch.rand(3, 1200) < 0.1)
+        torch.testing.assert_close(cache.product(change), change @ gram, atol=1e-3, rtol=0)
+    torch.testing.assert_close(cache.among(members[None])[0].double(), gram[members][:, members], atol=1e-4, rtol=1e-4)
+    cosines = gram / gram.diag().sqrt() / gram.diag().sqrt()[:, None]
+    found = cache.closeness(members[:9], weights := torch.rand(9))
+    torch.testing.assert_close(found.double(), (cosines[members[:9]] * weights[:, None]).amax(dim=0), atol=1e-4, rtol=0)

@@ -37,7 +37,7 @@ class SVC:
     With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
     """
 
-    traits = Traits(revision=3, space=_space)
+    traits = Traits(revision=4, space=_space)
     kernel: Kernel = RBF()
     C: float = 10.0
     virtual: bool = False

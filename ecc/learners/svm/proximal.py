@@ -11,9 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ecc.stages.hardware import tuned_for_cpu
+
 CHECK_EVERY = 8  # steps between looks at the gap, each of which waits for the device
 MOST_CHECKS = 40
-RANK = 32  # the rows of L: this many, or one for every this many rows of a large working set
+RANK = 32  # the rows of L; up to twice as many for a large working set
 
 
 @torch.inference_mode()
@@ -93,6 +95,8 @@ def _descend(
 
 def _pull(slope: Tensor, point: Tensor, rest: Tensor) -> Tensor:
     """slope − point R. Machines that share R share one matrix product, which is many times as quick."""
+    if len(point) == 1 and rest.shape[1] % 2 == 0 and tuned_for_cpu(rest):  # in halves, or one thread would do it all
+        return slope - (point.view(2, 1, -1) @ rest.view(2, -1, rest.shape[1])).sum(dim=0)
     shape = len(rest), -1, rest.shape[1]
     return slope.view(shape).baddbmm(point.view(shape), rest, alpha=-1).view_as(slope)
 
@@ -104,7 +108,7 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
 def _leading(kernels: Tensor) -> Tensor:
     """L, by Nyström's method on the span of some of K's rows. That leaves K − LᵀL positive semidefinite."""
     size = kernels.shape[1]
-    rank = min(size, max(RANK, size // RANK))
+    rank = min(size, max(RANK, min(size // RANK, 2 * RANK)))
     basis = torch.linalg.qr(kernels[:, :: size // rank][:, :rank].mT).Q
     rows = basis.mT @ kernels
     core = (rows @ basis).double()

@@ -1,0 +1,41 @@
+"""Kernel values a tile at a time, so that the passes over them stay in the processor's cache."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ecc.learners.kernels import FittedKernel
+from ecc.stages.hardware import block_values, linear, tuned_for_cpu
+
+SPARSE = 0.3  # with a smaller share of values that are not zero, skipping the zeros beats a matrix product
+STEP, WIDEST = 96, 1056  # a tile is a multiple of STEP wide, whose sums just fit a processor's registers
+
+
+class Tiles:
+    """The kernel between any rows and those of `x`, whose last tile is padded to the full `width`."""
+
+    def __init__(self, space: FittedKernel, x: Tensor) -> None:
+        self.space, right = space, space.right_factor(x)
+        sample = right[:: len(x) // 256 + 1]
+        self.sparse = tuned_for_cpu(x) and x.dtype == torch.float32 and bool((sample != 0).float().mean() < SPARSE)
+        widest = min(WIDEST, STEP * (1 + 2**16 // (STEP * x.shape[1]))) if self.sparse else WIDEST
+        self.count = -(-len(x) // widest) if tuned_for_cpu(x) else 1
+        self.width = -(-len(x) // (STEP * self.count)) * STEP
+        self.rows_at_once = max(64, block_values(x.device) // max(2 * self.width, x.shape[1]))
+        right = F.pad(right, (0, 0, 0, self.count * self.width - len(x))).unflatten(0, (self.count, self.width))
+        self.right = right.mT.contiguous() if self.sparse else right
+
+    def of(self, rows: Tensor) -> Iterator[Tensor]:
+        """rows × width values for each tile."""
+        left = self.space.left_factor(rows)
+        times = sparse_times(left) if self.sparse else lambda right: linear(left, right)
+        return (self.space.finish(times(right)) for right in self.right)
+
+
+def sparse_times(matrix: Tensor) -> Callable[[Tensor], Tensor]:
+    """Multiplies `matrix` by another, skipping its own zeros."""
+    row, column = matrix.nonzero().T.contiguous()
+    starts, values = torch.searchsorted(row, torch.arange(len(matrix), device=row.device)), matrix[row, column]
+    return lambda other: F.embedding_bag(column, other, starts, mode="sum", per_sample_weights=values)
