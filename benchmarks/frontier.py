@@ -55,7 +55,7 @@ def draw(fronts: dict[str, tuple[str, list[Run]]]) -> None:
     points = {name: ecc.front(runs) for name, (_, runs) in fronts.items()}
     every = [point for own in points.values() for point in own]
     with figure_style():
-        figure = Figure(figsize=(8, 4.4))
+        figure = Figure(figsize=(8, 4.4), layout="constrained")
         axes = figure.subplots()
         error_axes(axes, "flops", [point.flops for point in every], [point.error_test for point in every], "test error")
         for name, own in points.items():

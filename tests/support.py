@@ -107,7 +107,14 @@ class Started:
     def __init__(self, *words, cwd):
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(
-            ["support", "ecc.cli.train", "ecc.cli.search", "ecc.cost.audit", "sklearn.datasets"]
+            [
+                "support",
+                "ecc.cli.launcher",
+                "ecc.sweeps.experiments",
+                "ecc.cli.search",
+                "ecc.cost.audit",
+                "sklearn.datasets",
+            ]
         )
         self._log = Path(cwd, f"{uuid.uuid4().hex}.log")
         self._log.touch()

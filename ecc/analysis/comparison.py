@@ -259,7 +259,8 @@ class Comparison:
 
     def run_of(self, point: Point) -> Run:
         """Its median seed among those that meet the limits themselves; of two, the better."""
-        runs = [run for run in self.seeds_in_order(point) if run in self._fitting_runs(point)]
+        fitting = set(self._fitting_runs(point))
+        runs = [run for run in self.seeds_in_order(point) if run in fitting]
         return runs[(len(runs) - 1) // 2]
 
     def seeds_in_order(self, point: Point) -> list[Run]:

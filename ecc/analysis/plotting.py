@@ -25,7 +25,7 @@ COLOURS = ["#1f77b4", "#e8780c", "#2a9d4a", "#d62728", "#8e5ec2", "#8c564b", "#d
 _STYLE = {
     "font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.25,
     "axes.axisbelow": True, "legend.frameon": False, "axes.titlelocation": "left", "axes.titlesize": 10,
-    "figure.constrained_layout.use": True, "pdf.fonttype": 42,
+    "figure.constrained_layout.use": False, "figure.autolayout": False, "pdf.fonttype": 42,
     "text.parse_math": False,  # a label such as $a_$ is text
 }  # fmt: skip
 
@@ -42,8 +42,10 @@ class Picture:
     @classmethod
     def of(cls, name: str, caption: str, figure: Figure) -> "Picture":
         png, pdf = BytesIO(), BytesIO()
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)  # with an engine, each file would be drawn twice
         figure.savefig(png, format="png", dpi=130)
-        figure.set_layout_engine("none")
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         return cls(name, caption, png.getvalue(), pdf.getvalue())
 

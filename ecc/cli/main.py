@@ -1,13 +1,14 @@
 """`ecc COMMAND key=value …`. Heavy packages are imported only once the arguments are known to be sound."""
 
-import gc
 import importlib
 import os
 import sys
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 
+from ecc.cli.garbage import import_torch, seldom_collected
 from ecc.errors import EccError, EccWarning, explain, suggestion
 from ecc.io.text import printable
 
@@ -72,24 +73,14 @@ def _run(command: str, words: list[str]) -> int:
             own = [{"hydra": composer.choose({})["hydra"]}] * (request.show != "job")
             print("\n".join(map(OmegaConf.to_yaml, own + configs * (request.show != "hydra"))))
             return 0
-        if command in ("search", "train", "predict", "export"):
-            _import_torch()
+        if command in ("search", "predict", "export"):
+            import_torch()
         if command == "search":
             return importlib.import_module("ecc.cli.search").search(configs[0], composer, words, started)
         if command == "train":
             return importlib.import_module("ecc.cli.train").train(rounds, composer, request.multirun)
-        return getattr(importlib.import_module("ecc.cli.commands"), command)(configs[0])
-
-
-def _import_torch() -> None:
-    """Importing torch is most of a short command's time, and is quicker with the garbage collector kept away."""
-    if "torch" not in sys.modules:
-        gc.disable()
-        try:
-            importlib.import_module("torch")
-        finally:
-            gc.freeze()
-            gc.enable()
+        with seldom_collected() if command == "evaluate" else nullcontext():
+            return getattr(importlib.import_module("ecc.cli.commands"), command)(configs[0])
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -16,8 +16,9 @@ from ecc.learners.convert.learners import as_learner
 from ecc.runs.record import Status
 from ecc.searches.families import COMBINERS, Families, chosen, our_families
 from ecc.searches.interface import Plan, carry_out
-from ecc.sweeps.building import DataSets, instantiate
 from ecc.sweeps.configs import Config
+from ecc.sweeps.data_sets import DataSets
+from ecc.sweeps.instantiating import instantiate
 from ecc.sweeps.memory import reuse_freed_memory
 
 STOPPED = 130

@@ -1,6 +1,7 @@
 """A run's folder, as the trainer and the evaluator both see it. The layout is described in docs/outputs.md."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,7 +15,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from ecc.errors import EccError, require, warn
-from ecc.io.files import as_path, read_json
+from ecc.io.files import as_path, read_json, write_text
+from ecc.io.text import plural
 from ecc.scores.calibration import Calibration
 from ecc.scores.rule import Rule
 
@@ -40,6 +42,12 @@ class Status(StrEnum):
     FAILED = "failed"
     STOPPED = "stopped"  # by Ctrl-C
     DAMAGED = "damaged"
+
+
+def tally(counts: Counter[Status], seconds: float) -> str:
+    """How a sweep's jobs ended."""
+    ends = Status.TRAINED, Status.REUSED, Status.SKIPPED, Status.FAILED
+    return f"{plural(counts.total(), 'job')} in {seconds:.0f} s: {', '.join(f'{counts[end]} {end}' for end in ends)}."
 
 
 @dataclass(frozen=True)
@@ -148,6 +156,12 @@ def required_rows(run: Run) -> np.ndarray:
 
 def date_file(folder: Path, split: str) -> Path:
     return folder.with_name(f".used-{split}")
+
+
+def note_use(folder: Path, split: str) -> None:
+    """Dates a run's split, so that `evaluate` can tell a data set's current rows from its earlier ones."""
+    with suppress(OSError):
+        write_text(date_file(folder, split), datetime.now(UTC).isoformat())
 
 
 def last_used(runs: Sequence[Run]) -> datetime:

@@ -5,7 +5,6 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -86,9 +85,7 @@ class PlannedRun:
         return Run(self.folder, result)
 
     def note_use(self) -> None:
-        """Dates this split, so that `evaluate` can tell a data set's current rows from its earlier ones."""
-        with suppress(OSError):
-            write_text(record.date_file(self.folder, self.data.split), datetime.now(UTC).isoformat())
+        record.note_use(self.folder, self.data.split)
 
     def keep_rows(self) -> str:
         """Stores held-out rows, once for all runs that share them, to check and measure exports on. Gives the name."""

@@ -31,7 +31,7 @@ from ecc.searches.pools import Here, Pool, supervised
 from ecc.searches.searching import Search
 from ecc.searches.workshop import Outcome, Result, Setting, Workshop
 from ecc.stages.hardware import pick_device
-from ecc.sweeps.running import introduce
+from ecc.sweeps.data_sets import introduce
 from ecc.sweeps.workers import Workers
 from ecc.targets import compiler
 

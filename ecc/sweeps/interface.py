@@ -16,8 +16,8 @@ from ecc.learners.convert.learners import as_learner
 from ecc.runs.record import Run, Status
 from ecc.runs.store import PlannedRun
 from ecc.stages.hardware import pick_device
-from ecc.sweeps.building import with_per_class
 from ecc.sweeps.configs import Config, preset, set_values
+from ecc.sweeps.data_sets import with_per_class
 from ecc.sweeps.experiments import run_rounds
 from ecc.sweeps.grids import expand, rounds_of
 from ecc.sweeps.jobs import Job

@@ -6,23 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from ecc.data import Data
-from ecc.errors import warn
 from ecc.io.progress import Progress
 from ecc.io.text import plural
 from ecc.learners.shared import SharedWork
-from ecc.runs.record import Status
+from ecc.runs.record import Status, tally
 from ecc.runs.store import remove_stale_files
+from ecc.sweeps.data_sets import introduce
 from ecc.sweeps.jobs import Job, Outcome
 from ecc.sweeps.workers import Workers
 
 FINISHED = (Status.TRAINED, Status.REUSED)
-
-
-def introduce(data: Data, progress: Progress) -> None:
-    for line in (repr(data), *data.notes):
-        progress.say(line)
-    for line in data.warnings:
-        warn(line)
 
 
 class Sweep:
@@ -81,8 +74,7 @@ class Sweep:
 
     def summarise(self) -> None:
         counts = Counter(outcome.status for _, outcome in self.outcomes.values())
-        tally = ", ".join(f"{counts[status]} {status}" for status in (*FINISHED, Status.SKIPPED, Status.FAILED))
-        self.progress.say(f"{plural(counts.total(), 'job')} in {time.perf_counter() - self._start:.0f} s: {tally}.")
+        self.progress.say(tally(counts, time.perf_counter() - self._start))
         for status in (Status.SKIPPED, Status.FAILED):
             for line in self.listed(status):
                 self.progress.say(f"  {status}: {line}")

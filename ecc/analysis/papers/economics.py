@@ -16,6 +16,7 @@ from ecc.errors import listing
 from ecc.io.text import count, percent
 
 FAMILIES = {"ldc", "fisherc", "qdc", "lenet", "knnc", "kaesa", "svc"}
+MARGINS = {"left": 0.06, "right": 0.985, "bottom": 0.06, "top": 0.965, "wspace": 0.14, "hspace": 0.22}
 
 
 def reproduce(decision: Comparison) -> Reproduction | None:
@@ -38,7 +39,7 @@ def _random(prototypes: Sequence[Point]) -> list[Point]:
 
 def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis, rows: str) -> Picture:
     figure, every, base = Figure(figsize=(11, 8)), [*raw, *pca, *prototypes], front_of(raw, cost)
-    panels = figure.subplots(2, 2).ravel()
+    panels = figure.subplots(2, 2, gridspec_kw=MARGINS).ravel()
     titles = "All classifiers, at every training size", "Their front", "With PCA", "With distances to prototypes"
     for axes, letter, title in zip(panels, "abcd", titles):
         error_axes(axes, cost, [p.means[cost] for p in every], [p.error for p in every], f"{rows} error")

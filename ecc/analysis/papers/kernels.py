@@ -49,7 +49,7 @@ def _study(points: list[Point], shuffled: bool) -> Study:
 
 def _against_parameter(studies: dict[str, Study]) -> Picture:
     kernels = [kernel for kernel in PARAMETERS if any(kernel in study for study in studies.values())]
-    figure = Figure(figsize=(3.7 * len(kernels) + 0.5, 7.5))
+    figure = Figure(figsize=(3.7 * len(kernels) + 0.5, 7.5), layout="constrained")
     panels = figure.subplots(3, len(kernels), sharex="col", sharey="row", squeeze=False)
     titles = "training accuracy (%)", "test accuracy (%)", "support vectors"
     for row, key, title in zip(panels, ("error_train", "error_test", "support_vectors"), titles):
@@ -71,7 +71,7 @@ def _against_parameter(studies: dict[str, Study]) -> Picture:
 
 
 def _mistakes(order: str, study: Study) -> Picture:
-    figure = Figure(figsize=(3.7 * len(study) + 0.5, 4))
+    figure = Figure(figsize=(3.7 * len(study) + 0.5, 4), layout="constrained")
     for axes, (kernel, curve) in zip(figure.subplots(1, len(study), sharey=True, squeeze=False)[0], study.items()):
         shown = list(curve)[:: len(curve) // 7 + 1]
         for value, colour in zip(shown, colormaps["viridis"](np.linspace(0, 0.9, len(shown)))):

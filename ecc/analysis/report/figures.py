@@ -26,7 +26,7 @@ def front_figure(decision: Comparison) -> Picture | None:
     if not places:
         return None
     front = {point: places[point] for point in decision.front if point in places}
-    figure = Figure(figsize=(11.5, 5.8))
+    figure = Figure(figsize=(11.5, 5.8), layout="constrained")
     axes, key = figure.subplots(1, 2, width_ratios=[2.05, 1])
     tests = [decision.error(point, "test") for point in front]
     error_axes(axes, cost, [x for x, _ in places.values()], [*map(decision.error, places), *tests], measure)
@@ -89,7 +89,7 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     price = (asked.error_cost or 1) if asked.priced else float(f"{3 * decision.wins[-1].low:.1g}") or 0.01
     least = prices.total(decision.error(choice), billed[choice], price)
 
-    axes = Figure(figsize=(9, 4.8)).subplots()
+    axes = Figure(figsize=(9, 4.8), layout="constrained").subplots()
     reach = least / prices.per_flop  # where the cheapest line meets zero error
     costs = [*billed.values(), min(max(billed.values()) * 1e4, reach * 3)]
     error_axes(axes, asked.work, costs, [0, *map(decision.error, billed), 3 * least / price], wording.measure(decision))
@@ -111,7 +111,7 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
 
 
 def latency_figure(timing: Timing) -> Picture:
-    axes = Figure(figsize=(9, 4.8)).subplots()
+    axes = Figure(figsize=(9, 4.8), layout="constrained").subplots()
     log_x(axes, [point.flops for point in timing.points])
     by_family(axes, {point: (point.flops, point.latency_us) for point in timing.points}, s=36)
     ends = np.array(axes.get_xlim())
@@ -132,7 +132,10 @@ def learning_curves(decision: Comparison) -> Picture | None:
     best = {curve[0].model: curve for curve in ranked if curve[0].n_train < curve[-1].n_train}
     if not best:
         return None
-    axes, shown = Figure(figsize=(9, 4.8)).subplots(), [point for curve in best.values() for point in curve]
+    axes, shown = (
+        Figure(figsize=(9, 4.8), layout="constrained").subplots(),
+        [point for curve in best.values() for point in curve],
+    )
     error_axes(axes, "flops", [p.n_train for p in shown], [p.error for p in shown], f"{wording.rows(decision)} error")
     for family, marker in markers(best).items():
         name = " ".join(word for word in best[family][0].short_label.split() if not word.startswith("per_class="))
