@@ -98,7 +98,7 @@ class Context:
 
     def generator(self, stream: int = 0) -> torch.Generator:
         """On the host, so that a seed gives the same draws on every device."""
-        return torch.Generator().manual_seed(self.seed + 7919 * stream)
+        return generator_for(self.seed, stream)
 
     def note(self, **facts: Any) -> None:
         """Records JSON values with the run, such as `support_vectors` or `flops_paper`."""
@@ -114,6 +114,10 @@ class Context:
         value, saved = self.shared_work.get((rows.key, what), make)
         self.borrowed_seconds += saved
         return value
+
+
+def generator_for(seed: int, stream: int) -> torch.Generator:
+    return torch.Generator().manual_seed(seed + 7919 * stream)
 
 
 def centring(x: Tensor) -> Scale:

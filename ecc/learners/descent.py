@@ -1,19 +1,19 @@
-"""The one gradient loop, and the settings of every learner that uses it."""
+"""The gradient loop, and the settings of every learner that uses it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from ecc.errors import at_least, require
-from ecc.learners.base import Context, Rows
+from ecc.learners.base import Context, Rows, generator_for
 from ecc.learners.rounded_weights import RoundedWeights
+from ecc.learners.shared import Progress
 from ecc.stages import Affine, Conv1d, Scale
 from ecc.stages.hardware import one_thread
 
@@ -52,10 +52,9 @@ class Descent:
         after_step: Callable[[float], None] | None = None,
     ) -> None:
         """Trains `module` in place. `flops` is its cost for a row, and `after_step` is told the share done."""
-        batch, flops = min(self.batch, len(train)), flops or 2 * sum(p.numel() for p in module.parameters()) or 1
-        steps = max(MIN_STEPS, round(self.epochs * (train.originals or len(train)) / batch))
-        steps = min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))
-        loss = loss or self._cross_entropy(train)
+        flops, device = flops or 2 * sum(p.numel() for p in module.parameters()) or 1, train.x.device
+        batch, steps = self.plan(train, flops)
+        targets = self.targets(train)
         parameters = list(module.to(train.x.device).train().requires_grad_().parameters())
         along_time = {id(layer.weight) for layer in module.modules() if isinstance(layer, Conv1d | nn.Conv1d)}
         optimisers = [  # only matrices and filters decay
@@ -64,27 +63,51 @@ class Descent:
         ]
         module.zero_grad()
         rounded = RoundedWeights(module, context.weight_bits)
-        with torch.enable_grad(), seeded(context.seed, train.x.device), one_thread(flops * batch < SMALL_STEP):
-            for step, rows in zip(range(steps), _batches(len(train), batch, context.generator(2), train.x.device)):
-                done = (step + 0.5) / steps
-                with rounded.in_place(1 if step == steps - 1 else done):
-                    loss(module(train.x.index_select(0, rows)), rows).backward()
-                lr = self.lr * min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2)
+        with torch.enable_grad(), seeded(context.seed, device), one_thread(flops * batch < SMALL_STEP):
+            draws = batches(len(train), batch, [context.seed], device)
+            for (done, rate), (rows,) in zip(steps_taken(steps, context.progress), draws):
+                with rounded.in_place(done):
+                    outputs = module(train.x.index_select(0, rows))
+                    if loss:
+                        loss(outputs, rows).backward()
+                    else:
+                        cross_entropy_backward(outputs, targets.index_select(0, rows), batch)
                 for optimiser in optimisers:
-                    optimiser.step(lr)
+                    optimiser.step(self.lr * rate)
                 if after_step:
                     after_step(done)
-                if step % 50 == 0:
-                    context.progress(done)
         module.eval().requires_grad_(False)
+        self.conclude(parameters, steps, context)
+
+    def plan(self, train: Rows, flops: float) -> tuple[int, int]:
+        """The rows of a step, and the steps."""
+        batch = min(self.batch, len(train))
+        steps = max(MIN_STEPS, round(self.epochs * (train.originals or len(train)) / batch))
+        return batch, min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))
+
+    def conclude(self, parameters: Sequence[Tensor], steps: int, context: Context) -> None:
         require(all(p.isfinite().all() for p in parameters), f"Training diverged. Lower model.lr from {self.lr}.")
         context.note(steps=steps)
 
-    def _cross_entropy(self, train: Rows) -> Loss:
+    def targets(self, train: Rows) -> Tensor:
+        """The probabilities that each row should get."""
         if train.soft is None:
-            return lambda logits, rows: F.cross_entropy(logits, train.y[rows], label_smoothing=self.smoothing)
-        targets = (train.soft / TEMPERATURE).softmax(dim=1).lerp(train.one_hot(), 0.3)
-        return lambda logits, rows: F.cross_entropy(logits, targets.index_select(0, rows))
+            return train.one_hot() * (1 - self.smoothing) + self.smoothing / train.classes
+        return (train.soft / TEMPERATURE).softmax(dim=1).lerp(train.one_hot(), 0.3)
+
+
+def cross_entropy_backward(logits: Tensor, targets: Tensor, batch: int) -> None:
+    """The classes are the second dimension. The loss itself is never needed, and its gradient takes few operations."""
+    logits.backward(logits.detach().softmax(dim=1).sub_(targets).div_(batch))
+
+
+def steps_taken(steps: int, progress: Progress) -> Iterator[tuple[float, float]]:
+    """For each step, the share of training done, which is 1 at the last, and the share of the full learning rate."""
+    for step in range(steps):
+        done = (step + 0.5) / steps
+        yield 1 if step == steps - 1 else done, min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2)
+        if step % 50 == 0:
+            progress(done)
 
 
 class AdamW:
@@ -116,9 +139,12 @@ class AdamW:
                 parameter.grad = None
 
 
-def _batches(rows: int, batch: int, generator: torch.Generator, device: torch.device) -> Iterator[Tensor]:
+def batches(rows: int, batch: int, seeds: list[int], device: torch.device) -> Iterator[Tensor]:
+    """For each step, seeds × batch row numbers."""
+    generators = [generator_for(seed, 2) for seed in seeds]
     while True:
-        yield from torch.randperm(rows, generator=generator).to(device)[: rows - rows % batch].split(batch)
+        orders = torch.stack([torch.randperm(rows, generator=generator) for generator in generators])
+        yield from orders.to(device)[:, : rows - rows % batch].split(batch, dim=1)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 from torch import nn
 
 MOST_BYTES, MOST_ITEMS = 2**30, 256
+Progress = Callable[[float], None]  # is told the share done
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class SharedWork:
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
+        # See networks/together.py.
+        self.rehearsing, self.ready = False, dict[Hashable, tuple[Any, float]]()
 
     def get(self, key: Hashable, make: Callable[[], Any]) -> tuple[Any, float]:
         """The value, and the seconds that were saved by not making it again."""
@@ -38,6 +41,7 @@ class SharedWork:
 
     def clear(self) -> None:
         self._kept.clear()
+        self.ready.clear()
 
 
 def _size(value: Any) -> int:

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from ecc.learners.shared import SharedWork
 from ecc.runs.record import Status
 from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.lookahead import Lookahead
 from ecc.sweeps.memory import reuse_freed_memory
 
 JOBS = "jobs.joblib"
@@ -53,7 +54,8 @@ class Batches:
         threads = self.threads or int(os.environ.get("SLURM_CPUS_PER_TASK") or torch.get_num_threads())
         torch.set_num_threads(threads)
         reuse_freed_memory()
-        jobs, shared = joblib.load(self.folder / JOBS, mmap_mode="c"), SharedWork()
+        jobs = joblib.load(self.folder / JOBS, mmap_mode="c")
+        queue = Lookahead([jobs[number] for number in self.numbers[index]], SharedWork())
         with threadpool_limits(threads), (self.folder / f"{index}.journal").open("a", buffering=1) as journal:
 
             def note(number: int, detail: str, status: Status | None = None) -> None:
@@ -61,7 +63,7 @@ class Batches:
 
             for number in self.numbers[index]:
                 note(number, "")
-                outcome = jobs[number].attempt(shared, partial(note, number))
+                outcome = queue.attempt(jobs[number], partial(note, number))
                 note(number, outcome.detail, outcome.status)
 
 

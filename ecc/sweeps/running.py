@@ -13,6 +13,7 @@ from ecc.runs.record import Status, tally
 from ecc.runs.store import remove_stale_files
 from ecc.sweeps.data_sets import introduce
 from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.lookahead import Lookahead
 from ecc.sweeps.workers import Workers
 
 FINISHED = (Status.TRAINED, Status.REUSED)
@@ -54,8 +55,9 @@ class Sweep:
             if self.workers:
                 self.workers.run(jobs, lambda number, news: self._report(jobs[number], news), self.progress)
             else:
+                queue = Lookahead(jobs, self._shared)
                 for job in jobs:
-                    self._report(job, job.attempt(self._shared, partial(self._report, job)))
+                    self._report(job, queue.attempt(job, partial(self._report, job)))
 
     def _report(self, job: Job, news: Outcome | str) -> None:
         if isinstance(news, str):

@@ -15,34 +15,40 @@ WIDEST = 64  # pixels; in a wider image most of the matrix would be zeros
 
 
 def banded(layers: list[Stage]) -> list[nn.Module]:
-    """The same function of the same parameters. Each `Conv` has a bias for every unit, and then one `Activation`."""
+    """The same function of the same parameters.
+
+    Each `Conv` has a bias for every unit, and then a tanh. Those after the first have a background of −1.
+    Between them go sigmoids, which are several times as quick: tanh(s) = 2σ(2s) − 1.
+    """
     convs = [layer for layer in layers if isinstance(layer, Conv)]
     if convs[0].shape[2] > WIDEST:
         return list(layers)
-    body = [_Banded(layer) if isinstance(layer, Conv) else layer for layer in layers[: 2 * len(convs)]]
-    return [_Permuted(convs[0].shape, (2, 1, 3, 0)), *body, _Permuted(None, (3, 1, 0, 2)), *layers[len(body) :]]
+    first = _Permuted(convs[0].shape, (2, 1, 3, 0), 1, -convs[0].background)
+    body = [_Banded(conv, 2 if depth else 1) for depth, conv in enumerate(convs)]
+    return [first, *body, _Permuted(None, (3, 1, 0, 2), 2, -1), *layers[2 * len(convs) :]]
 
 
 class _Permuted(nn.Module):
-    def __init__(self, shape: list[int] | None, order: tuple[int, ...]) -> None:
+    def __init__(self, shape: list[int] | None, order: tuple[int, ...], gain: float, shift: float) -> None:
         super().__init__()
-        self.shape, self.order = shape, order
+        self.shape, self.order, self.gain, self.shift = shape, order, gain, torch.tensor(shift)
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x.view(-1, *self.shape) if self.shape else x).permute(self.order).contiguous()
+        x = (x.view(-1, *self.shape) if self.shape else x).permute(self.order).contiguous()
+        return self.shift.add(x, alpha=self.gain)
 
 
 class _Banded(nn.Module):
-    """Takes and gives rows × planes × columns × batch."""
+    """Takes and gives rows × planes × columns × batch. The input is measured from the background, in `unit`s."""
 
     taps: Tensor
 
-    def __init__(self, conv: Conv) -> None:
+    def __init__(self, conv: Conv, unit: float) -> None:
         super().__init__()
         self.conv = conv
         starts = torch.arange(conv.out_shape[2])[:, None] * conv.stride - conv.padding
         taps = torch.arange(conv.shape[2]) - starts == torch.arange(conv.weight.shape[3])[:, None, None]
-        self.register_buffer("taps", taps.float().flatten(1))  # kernel columns × (output columns × input columns)
+        self.register_buffer("taps", 2.0 * unit * taps.flatten(1))  # kernel columns × (output × input columns)
         # For each output row, the part of the matrix and the part of the input that meet inside the image.
         size, length, self.runs = conv.weight.shape[2], conv.shape[0] * conv.shape[2], []
         for top in range(-conv.padding, conv.shape[1] + conv.padding - size + 1, conv.stride):
@@ -54,27 +60,26 @@ class _Banded(nn.Module):
         assert conv.bias is not None
         weight = conv.spread(conv.weight)
         matrix = (weight @ self.taps).unflatten(3, (width, -1)).permute(0, 3, 2, 1, 4).reshape(planes * width, -1)
-        # Measured from the background, the borders are zeros.
-        bias = weight.sum(dim=(1, 2, 3), keepdim=True)[:, 0] * conv.background + conv.bias
-        rows = x.reshape(-1, x.shape[3]) - conv.background
-        sums = _Products.apply(matrix, rows, bias.transpose(0, 1).reshape(height, -1, 1), self.runs)
+        bias = 2 * conv.bias.add(weight.sum(dim=(1, 2, 3))[:, None, None], alpha=conv.background)
+        sums = _Sigmoids.apply(matrix, x.view(-1, x.shape[3]), bias.transpose(0, 1).reshape(height, -1, 1), self.runs)
         return sums.view(height, planes, width, -1)
 
 
-class _Products(torch.autograd.Function):
+class _Sigmoids(torch.autograd.Function):
     """Autograd would give each overlapping run of rows a gradient of its own, and then add them up."""
 
     @staticmethod
     def forward(ctx: Any, matrix: Tensor, rows: Tensor, bias: Tensor, runs: list[tuple[slice, slice]]) -> Tensor:
-        ctx.save_for_backward(matrix, rows)
         ctx.runs, sums = runs, bias.expand(-1, -1, rows.shape[1]).clone(memory_format=torch.contiguous_format)
         for own, (columns, read) in zip(sums, runs):
             own.addmm_(matrix[:, columns], rows[read])
+        ctx.save_for_backward(matrix, rows, sums.sigmoid_())
         return sums
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None, Tensor, None]:
-        (matrix, rows), gradient = ctx.saved_tensors, gradients[0].contiguous()
+        matrix, rows, sigmoids = ctx.saved_tensors
+        gradient = torch.ops.aten.sigmoid_backward(gradients[0].contiguous(), sigmoids)
         of_matrix, of_rows = torch.zeros_like(matrix), torch.zeros_like(rows) if ctx.needs_input_grad[1] else None
         for own, (columns, read) in zip(gradient, ctx.runs):
             of_matrix[:, columns].addmm_(own, rows[read].T)

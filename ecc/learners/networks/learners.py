@@ -10,10 +10,13 @@ from torch import Tensor, nn
 
 from ecc.cost import Ops, paper
 from ecc.errors import at_least, one_of, require
+from ecc.learners import naming
 from ecc.learners.base import Context, Rows
-from ecc.learners.descent import Descent, Standardised, random_affine, random_weight, standardiser
+from ecc.learners.descent import SMALL_STEP, Descent, Standardised, random_affine, random_weight, standardiser
 from ecc.learners.networks import spaces
 from ecc.learners.networks.pruning import Pruner, compact
+from ecc.learners.networks.stack import Untrained
+from ecc.learners.networks.together import trained
 from ecc.learners.signals.convolutions import channel_standardiser, convolutions
 from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Conv1d, Pool, Pool1d, Scale, Stage
@@ -31,8 +34,25 @@ class _Network(Descent):
 
     def _train(self, scale: Scale, layers: list[nn.Module], train: Rows, context: Context) -> Stage:
         flops = sum((layer.ops() for layer in layers if isinstance(layer, Stage)), Ops()).flops
-        pruner = Pruner([layer for layer in layers if isinstance(layer, Affine)], self.prune) if self.prune else None
-        self.descend(Standardised(scale, *layers), train, context, flops, after_step=pruner)
+        module = Standardised(scale, *layers).to(train.x.device)
+        weights: list[Tensor] = [layer.weight for layer in layers if isinstance(layer, Affine)]
+        self.descend(module, train, context, flops, after_step=Pruner(weights, self.prune) if self.prune else None)
+        return self._deployed(scale, layers)
+
+    def _train_dense(self, layers: list[nn.Module], dropout: float, train: Rows, context: Context) -> Stage:
+        """A small network may be trained in a stack with others."""
+        scale, dense = standardiser(train, each=True), [layer for layer in layers if isinstance(layer, Affine)]
+        key = train.key, naming.cache_key(self), context.seed, context.weight_bits
+        network = Untrained(key, self, dense, scale, train, context.seed, context.weight_bits, dropout, self.prune)
+        batch, steps = self.plan(train, network.flops)
+        if network.flops * batch >= SMALL_STEP:
+            return self._train(scale, layers, train, context)
+        ready = iter(trained(network, context))
+        layers = [next(ready) if isinstance(layer, Affine) else layer for layer in layers]
+        self.conclude(list(nn.ModuleList(layers).parameters()), steps, context)
+        return self._deployed(scale, layers)
+
+    def _deployed(self, scale: Scale, layers: list[nn.Module]) -> Stage:
         stages = deployed(layers)
         return Chain([scale, *(compact(stages) if self.prune else stages)])
 
@@ -45,7 +65,7 @@ class Logistic(_Network):
 
     def fit(self, train: Rows, context: Context) -> Stage:
         layer = Affine(torch.zeros(train.classes, train.features), torch.zeros(train.classes))
-        return self._train(standardiser(train, each=True), [layer], train, context)
+        return self._train_dense([layer], 0, train, context)
 
 
 @dataclass(frozen=True)
@@ -65,7 +85,7 @@ class MLP(_Network):
         if not self.prune:
             matrices = [layer.weight for layer in layers if isinstance(layer, Affine)]
             context.note(flops_paper=paper.network(sum(w.numel() for w in matrices), sum(map(len, matrices))))
-        return self._train(standardiser(train, each=True), layers, train, context)
+        return self._train_dense(layers, self.dropout, train, context)
 
 
 @dataclass(frozen=True)

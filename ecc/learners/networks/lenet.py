@@ -13,6 +13,7 @@ from ecc.learners.networks.banded import banded
 from ecc.learners.networks.learners import background
 from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Stage
+from ecc.stages.hardware import tuned_for_cpu
 
 PLANES, READ, HIDDEN = 12, 8, 30
 
@@ -35,7 +36,8 @@ class LeNet(Descent):
         shape, scale = train.images("lenet"), standardiser(train, each=False)
         border = background(scale(train.sample(512)), shape)
         layers = untrained(shape, train.classes, border, context.generator())
-        self.descend(Standardised(scale, *banded(layers)), train, context, Chain(layers).ops().flops)
+        quick = banded(layers) if tuned_for_cpu(train.x) else layers
+        self.descend(Standardised(scale, *quick), train, context, Chain(layers).ops().flops)
 
         # Shrinking the logits keeps the last tanh from rounding two of them to the same 1.0.
         last = layers.pop()

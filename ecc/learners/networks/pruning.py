@@ -12,8 +12,8 @@ class Pruner:
     The cubic schedule is Zhu and Gupta's (2017).
     """
 
-    def __init__(self, layers: list[Affine], share: float) -> None:
-        self.weights, self.share = [layer.weight for layer in layers], share
+    def __init__(self, weights: list[torch.Tensor], share: float) -> None:
+        self.weights, self.share = weights, share
         self.masks: list[torch.Tensor] = []
         self.level = 0
 
@@ -26,7 +26,8 @@ class Pruner:
             scores = []
             for weight in self.weights:
                 squares, order = weight.flatten().square().sort(descending=True)
-                scores.append(torch.empty_like(squares).scatter_(0, order, squares / squares.cumsum(dim=0)))
+                larger = squares.cpu().cumsum(dim=0).to(squares.device)  # a GPU's running sums vary from run to run
+                scores.append(torch.empty_like(squares).scatter_(0, order, squares / larger))
             every = torch.cat(scores).nan_to_num()
             cut = every.kthvalue(max(1, int(self.share * (1 - (1 - level / 20) ** 3) * len(every)))).values
             self.masks = [(score > cut).view_as(weight).float() for score, weight in zip(scores, self.weights)]
