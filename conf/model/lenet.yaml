@@ -1,7 +1,7 @@
 _target_: ecc.learners.LeNet
-epochs: 22
+epochs: 20
 max_steps: 20000
-batch: 128
-lr: 0.02
-weight_decay: 0.3
+batch: 256
+lr: 0.03
+weight_decay: 0.45
 smoothing: 0.05

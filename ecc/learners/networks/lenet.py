@@ -26,10 +26,11 @@ class LeNet(Descent):
     last tanh.
     """
 
-    traits = Traits(space=spaces.lenet)
-    epochs: float = 22
-    lr: float = 0.02
-    weight_decay: float = 0.3
+    traits = Traits(revision=2, space=spaces.lenet)
+    epochs: float = 20
+    batch: int = 256
+    lr: float = 0.03
+    weight_decay: float = 0.45
     smoothing: float = 0.05
 
     def fit(self, train: Rows, context: Context) -> Stage:
