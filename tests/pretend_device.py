@@ -2,7 +2,7 @@
 
 Its tensors claim to be on "meta" and carry real values. Like CUDA, it refuses to mix them with host tensors,
 to draw them from a host generator, or to turn them into NumPy arrays. It counts the operations for which a GPU
-would make the host wait. It rests on private parts of torch.
+would make the host wait, and those for which it would launch a kernel. It rests on private parts of torch.
 """
 
 from collections import Counter
@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 DEVICE = torch.device("meta")
-WAITS = Counter()
+WAITS, LAUNCHES = Counter(), Counter()
 _WAITING = {
     "_local_scalar_dense",
     "equal",
@@ -25,6 +25,7 @@ _WAITING = {
     "unique_dim",
     "_linalg_check_errors",
 }
+_NO_KERNEL = {"empty", "empty_like", "empty_strided", "new_empty", "_unsafe_view", "_local_scalar_dense"}
 _TAKE_HOST_INDICES = {"index", "index_put", "index_put_", "_index_put_impl_"}
 
 
@@ -62,6 +63,8 @@ def _execute(operator, args, kwargs):
         WAITS[name] += 1
     if kwargs.get("device") is not None:
         remote, kwargs = kwargs["device"] == DEVICE, {**kwargs, "device": torch.device("cpu")}
+    if remote and not (crossing or operator.is_view or name in _NO_KERNEL):
+        LAUNCHES[name] += 1
     if remote and kwargs.get("generator") is not None:
         raise RuntimeError(f"{operator} draws a device tensor from a host generator")
 

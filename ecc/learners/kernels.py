@@ -41,12 +41,12 @@ class FittedKernel:
         if self.gamma is None:
             return x * self.scale
         rate = self.gamma * LOG2_E
-        return torch.cat([x * (2 * rate), squared_norms(x)[:, None] * -rate, torch.ones_like(x[:, :1])], dim=1)
+        return torch.cat([x * (2 * rate), squared_norms(x)[..., None] * -rate, torch.ones_like(x[..., :1])], dim=-1)
 
     def right_factor(self, x: Tensor) -> Tensor:
         if self.gamma is None:
             return x
-        return torch.cat([x, torch.ones_like(x[:, :1]), squared_norms(x)[:, None] * (-self.gamma * LOG2_E)], dim=1)
+        return torch.cat([x, torch.ones_like(x[..., :1]), squared_norms(x)[..., None] * (-self.gamma * LOG2_E)], dim=-1)
 
     def finish(self, products: Tensor) -> Tensor:
         """Kernel values, in place."""

@@ -13,13 +13,20 @@ class Foreign(Stage):
     """`score` maps rows to scores, and `reason` says why they are all that can be stored.
 
     `count` gives the operations for one row on the CPU, and `size` is in bytes. Either is None where it is unknown.
+    `width` is the most values that it is known to hold for one row.
     """
 
     def __init__(
-        self, score: Callable[[Tensor], Tensor], reason: str, count: Callable[[Tensor], Ops] | None, size: int | None
+        self,
+        score: Callable[[Tensor], Tensor],
+        reason: str,
+        count: Callable[[Tensor], Ops] | None,
+        size: int | None,
+        width: int = 1,
     ) -> None:
         super().__init__()
         self.score, self.reason, self.count, self.size = score, reason, count, size
+        self._width = width
 
     @property
     def branches(self) -> bool:
@@ -27,7 +34,7 @@ class Foreign(Stage):
 
     @property
     def width(self) -> int:
-        return 4096
+        return max(4096, self._width)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.score(x.flatten(1))

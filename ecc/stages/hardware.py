@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -11,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.errors import EccError, require
+from ecc.errors import EccError, require, warn
 
 _CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}  # versions 2 and 1
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
@@ -81,13 +83,30 @@ def pick_device(name: str | torch.device) -> torch.device:
     if isinstance(name, torch.device):
         return name
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if torch.cuda.device_count() and (fault := _gpu_fault(0)):
+            warn(f"The GPU cannot be used, so the CPU is. {fault}")
+        return torch.device("cuda" if usable_gpus() else "cpu")
     if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
         raise EccError(f"device={name} is not known. Choose auto, cpu, cuda or cuda:N.")
-    device, found = torch.device(name), torch.cuda.device_count()
-    fits = device.type == "cpu" or (device.index or 0) < found
-    require(fits, f"device={name}, but torch finds {found} GPUs here. Use device=auto or device=cpu.")
+    if (device := torch.device(name)).type == "cuda":
+        index, found = device.index or 0, torch.cuda.device_count()
+        require(index < found, f"device={name}, but torch finds {found} GPUs here. Use device=auto or device=cpu.")
+        require(not (fault := _gpu_fault(index)), f"device={name} cannot be used. {fault}")
     return device
+
+
+def usable_gpus() -> int:
+    return 0 if not (found := torch.cuda.device_count()) or _gpu_fault(0) else found
+
+
+@cache
+def _gpu_fault(index: int) -> str | None:
+    """torch also counts a GPU whose driver fails, or that is too old for it. Only running a kernel tells."""
+    try:
+        torch.ones(1, device=f"cuda:{index}").add(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return f"torch says: {str(error).strip().splitlines()[0]}"
+    return None
 
 
 @contextmanager
@@ -102,15 +121,27 @@ def one_thread(wanted: bool) -> Iterator[None]:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Turns off TF32, whose ten-bit products can change a nearest neighbour."""
-    backends = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends], torch.backends.cudnn.deterministic
-    for backend in backends:
-        backend.fp32_precision = "ieee"
-    torch.backends.cudnn.deterministic = True
+    """Turns off TF32, whose ten-bit products can change a nearest neighbour.
+
+    torch has old flags and new ones for this, and fails where they disagree. A user's program may have set either kind.
+    """
+    backends: Any = torch.backends
+    new = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul
+    before, deterministic = [own.fp32_precision for own in new], backends.cudnn.deterministic
+    products, convolutions = "highest", True  # an old flag that cannot be read still has its default
+    with suppress(RuntimeError):
+        products = torch.get_float32_matmul_precision()
+    with suppress(RuntimeError):
+        convolutions = backends.cudnn.allow_tf32
+
+    def set_flags(products: str, convolutions: bool, precisions: list[str], deterministic: bool) -> None:
+        torch.set_float32_matmul_precision(products)
+        backends.cudnn.allow_tf32, backends.cudnn.deterministic = convolutions, deterministic
+        for own, precision in zip(new, precisions):
+            own.fp32_precision = precision
+
+    set_flags("highest", False, ["ieee"] * len(new), True)
     try:
         yield
     finally:
-        for backend, precision in zip(backends, before[0]):
-            backend.fp32_precision = precision
-        torch.backends.cudnn.deterministic = before[1]
+        set_flags(products, convolutions, before, deterministic)

@@ -27,7 +27,8 @@ def _read(model: Stage, x: Tensor) -> Tensor:
     stages = list(Chain([model]).stages)
     match stages[0] if stages else None:
         case Walker() as trees:
-            return torch.cat([trees.nodes.columns_read(rows, 0, trees.walk(rows)[2]) for rows in x.split(BLOCK)])
+            trees, blocks = trees.hosted, x.cpu().split(BLOCK)
+            return torch.cat([trees.nodes.columns_read(rows, 0, trees.walk(rows)[2]) for rows in blocks]).to(x.device)
         case Sum() as ensemble:
             return torch.stack([_read(member, x) for member in ensemble.members]).any(dim=0)
         case Cascade() as cascade:

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.stages.hardware import linear
+from ecc.stages.hardware import linear, tuned_for_cpu
 from ecc.stages.linear import Affine
 
 ROUNDING = 2.0**-19  # of a float32 squared distance, as a share of the squared norms
@@ -52,7 +52,7 @@ class Index:
         self.vectors = F.pad(products.dense(), (0, 0, 0, padding)).div_(-2)
         self.norms = F.pad(products.bias, (0, padding), value=math.inf)
         self.sketch: Sketch | None = None
-        self.sketchable = self.size >= 2048 and 128 <= self.vectors.shape[1] <= 4096
+        self.sketchable = tuned_for_cpu(self.vectors) and self.size >= 2048 and 128 <= self.vectors.shape[1] <= 4096
 
     @torch.no_grad()
     def nearest(self, x: Tensor, k: int) -> Tensor:

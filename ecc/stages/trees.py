@@ -1,6 +1,8 @@
 """Decision trees that stop early once the answer is settled."""
 
 import math
+from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -9,20 +11,30 @@ from ecc.cost import Ops
 from ecc.stages.base import ADD, CMP, Branching, tally
 from ecc.stages.combine import margin, margin_test
 from ecc.stages.nodes import Nodes
+from ecc.stages.saving import on_host
 
 
 class Walker(Branching):
-    """Walks its trees in order, until a row's answer is settled."""
+    """Walks its trees in order, until a row's answer is settled. It does so on the host: its steps are tiny."""
 
     width = 64
     nodes: Nodes
 
     def walk(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The scores, a tally, and how many trees each row walked."""
+        """On the host: the scores, a tally, and how many trees each row walked."""
         raise NotImplementedError
 
+    @property
+    def hosted(self) -> Self:
+        return self if self.nodes.roots.is_cpu else self._host_copy
+
+    @cached_property
+    def _host_copy(self) -> Self:
+        return on_host(self)
+
     def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return self.walk(x)[:2]
+        scores, cost, _ = self.hosted.walk(x.cpu())
+        return scores.to(x.device), cost.to(x.device)
 
     def describe(self) -> str:
         return f"{type(self).__name__} of {len(self.nodes.roots)}, {len(self.nodes.feature):,} nodes"

@@ -17,6 +17,7 @@ from ecc.errors import explain
 from ecc.io.progress import Progress, every
 from ecc.io.text import plural
 from ecc.runs.record import Status
+from ecc.stages.hardware import usable_gpus
 from ecc.sweeps.batches import JOBS, Batches, Journals, write_jobs
 from ecc.sweeps.jobs import Job, Outcome
 
@@ -37,7 +38,7 @@ class Work(Protocol):
 
 def gpus_for(device: str | torch.device) -> int:
     """How many GPUs a sweep may spread over."""
-    return torch.cuda.device_count() if device in ("auto", "cuda") else 0
+    return usable_gpus() if device in ("auto", "cuda") else 0
 
 
 @dataclass
@@ -63,7 +64,9 @@ class Workers:
         if gpus > 1 and not self.remote:
             pinned = {number: replace(jobs[number], device=f"cuda:{i % gpus}") for i, number in enumerate(numbers)}
             return pinned, [numbers[gpu::gpus] for gpu in range(min(gpus, len(jobs)))], gpus
-        workers = min(len(jobs), joblib.effective_n_jobs(self.count))
+        # Unless their number is given, workers do not crowd onto one GPU, where each takes memory and waits its turn.
+        on_one_gpu = not self.remote and (gpus or str(jobs[numbers[0]].device).startswith("cuda"))
+        workers = 1 if on_one_gpu and self.count < 0 else min(len(jobs), joblib.effective_n_jobs(self.count))
         size = self.batch_size or math.ceil(len(jobs) / (workers * self.batches_a_worker))
         size = len(jobs) if workers == 1 and not self.remote else size
         return jobs, [numbers[start : start + size] for start in range(0, len(jobs), size)], workers

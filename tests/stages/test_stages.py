@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from ecc import stages
 from ecc.stages import saving
 from ecc.stages.fold import fold
-from ecc.stages.hardware import full_precision
 from ecc.stages.nodes import Nodes
 from ecc.stages.quantise import quantise
 from ecc.stages.search import distance_products
@@ -103,14 +102,6 @@ def test_eight_bits_survive_columns_in_very_different_units():
     small = quantise(layer, x)
     assert small.n_bytes() < 0.35 * layer.n_bytes()
     assert (small(x) - layer(x)).std() < 0.02 * layer(x).std(dim=0).mean()
-
-
-def test_tf32_is_off_while_we_work_and_put_back_after():
-    backend = torch.backends.cudnn.conv
-    before = backend.fp32_precision
-    with full_precision():
-        assert backend.fp32_precision == torch.backends.cuda.matmul.fp32_precision == "ieee"
-    assert backend.fp32_precision == before
 
 
 def test_blocks_give_what_one_pass_gives():

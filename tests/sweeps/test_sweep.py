@@ -87,9 +87,16 @@ def test_a_mistyped_experiment_gets_a_suggestion(data):
 
 
 def test_jobs_are_dealt_over_the_gpus(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("ecc.sweeps.workers.usable_gpus", lambda: 2)
     jobs, batches, _ = Workers(-1).deal({seed: Job(PlannedRun.of(tmp_path, LDC(), data, seed)) for seed in range(5)})
     assert [[jobs[number].device for number in batch] for batch in batches] == [["cuda:0"] * 3, ["cuda:1"] * 2]
+
+
+@pytest.mark.parametrize(("asked", "device", "workers"), [(-1, "auto", 1), (-1, "cuda:0", 1), (3, "auto", 3)])
+def test_one_gpu_gets_one_worker_unless_more_are_asked_for(data, tmp_path, monkeypatch, asked, device, workers):
+    monkeypatch.setattr("ecc.sweeps.workers.usable_gpus", lambda: 1)
+    jobs = {seed: Job(PlannedRun.of(tmp_path, LDC(), data, seed), device) for seed in range(5)}
+    assert Workers(asked).deal(jobs)[2] == workers
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_hook
 
 from ecc.cost import dispatch
 from ecc.cost.ops import UNKNOWN, Ops
@@ -134,7 +135,7 @@ def _attributes(part: nn.Module) -> Any:
 
 def _foreign(module: nn.Module, train: Rows, reason: str) -> Foreign:
     on_cpu = copy.deepcopy(module).cpu()
-    size = weights.stored_bytes(on_cpu)
+    size, width = weights.stored_bytes(on_cpu), _values_held(on_cpu, train.x[:1].cpu())
 
     def count(row: Tensor) -> Ops:
         ops, unknown = dispatch.count(on_cpu, row)
@@ -142,9 +143,17 @@ def _foreign(module: nn.Module, train: Rows, reason: str) -> Foreign:
 
     if unknown := set().union(*(dispatch.count(on_cpu, row)[1] for row in train.sample(32).cpu().split(1))):
         return Foreign(
-            module.forward, f"{reason} There is no counting rule for {listing(sorted(unknown))}.", None, size
+            module.forward, f"{reason} There is no counting rule for {listing(sorted(unknown))}.", None, size, width
         )
-    return Foreign(module.forward, reason, count, size)
+    return Foreign(module.forward, reason, count, size, width)
+
+
+def _values_held(module: nn.Module, row: Tensor) -> int:
+    """All that its layers give for one row, as if none were freed. That sizes the blocks that it scores."""
+    outputs: list[Any] = []
+    with register_module_forward_hook(lambda _, __, output: outputs.append(output)):
+        module(row)
+    return sum(output.numel() for output in outputs if isinstance(output, Tensor))
 
 
 def _input_shape(module: nn.Module, train: Rows) -> tuple[int, ...]:

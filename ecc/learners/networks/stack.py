@@ -4,7 +4,6 @@ They may differ in seed, rows, widths, learning rate, decay, dropout and pruning
 whose weights are zero and stay so. Each takes the steps that `Descent.descend` would take, up to rounding.
 """
 
-import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -107,21 +106,27 @@ class _StackedAdamW:
     """torch's AdamW has one rate for a tensor. So it finds the directions, and each network goes its own way along."""
 
     def __init__(self, stack: _Stack, networks: Sequence[Untrained]) -> None:
-        self.pairs = [(own, torch.zeros_like(own)) for own in stack.parameters()]
-        self.by_network = [[part.detach().view(len(networks), -1) for part in pair] for pair in self.pairs]
-        self.adam = AdamW([direction for _, direction in self.pairs], 1.0)  # this decay wipes out the last direction
-        rates = [[[net.settings.lr], [net.settings.lr * net.settings.weight_decay]] for net in networks]
-        self.rates, self.decays = torch.tensor(rates, device=self.pairs[0][0].device).unbind(1)
+        self.parameters = list(stack.parameters())
+        self.values = torch.cat([own.detach().flatten() for own in self.parameters])
+        self.direction, sizes = torch.zeros_like(self.values), [own.numel() for own in self.parameters]
+        for own, values in zip(self.parameters, self.values.split(sizes)):
+            own.data = values.view_as(own)
+        self.directions = [part.view_as(own) for own, part in zip(self.parameters, self.direction.split(sizes))]
+        self.adam = AdamW(self.directions, 1.0)  # at a rate of 1, this decay wipes out the last direction
+        each = torch.tensor([[net.settings.lr, net.settings.lr * net.settings.weight_decay] for net in networks]).T
+        parts = [each.repeat_interleave(size // len(networks), dim=1) for size in sizes]
+        for part in parts[1::2]:  # biases do not decay
+            part[1] = 0
+        self.factors = torch.cat(parts, dim=1).to(self.values.device)
+        self.own_factors, (self.rates, self.decays) = self.factors.split(sizes, dim=1), self.factors
 
     def step(self, rate: float) -> None:
-        moving = [own.grad is not None for own, _ in self.pairs]
-        for own, direction in self.pairs:
+        for own, direction, factors in zip(self.parameters, self.directions, self.own_factors):
+            if own.grad is None:
+                factors.zero_()
             direction.grad, own.grad = own.grad, None
         self.adam.step(1.0)
-        for (own, _), (values, direction) in itertools.compress(zip(self.pairs, self.by_network), moving):
-            if own.dim() == 2:  # only matrices decay
-                values.addcmul_(values, self.decays, value=-rate)
-            values.addcmul_(direction, self.rates, value=rate)
+        self.values.addcmul_(self.values, self.decays, value=-rate).addcmul_(self.direction, self.rates, value=rate)
 
 
 def _rows(networks: Sequence[Untrained]) -> tuple[Tensor, Tensor, Tensor]:

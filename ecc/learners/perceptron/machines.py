@@ -7,7 +7,9 @@ Scores, signs and updates are machines × rows, since products and reductions ov
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, get_args
 
 import torch
@@ -26,6 +28,7 @@ SPAN = 8  # blocks that are scored against the earlier vectors in one product
 SPLIT_EVERY = 500  # rows between looks at the classes' spread
 SPLIT_VECTORS = 20  # the fewest vectors of its own that a machine splits on
 Update = Literal["all", "rival", "offenders"]
+Rule = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -113,9 +116,18 @@ class Machines:
         distances = torch.cdist(self.centres.double(), x.double()).masked_fill(~own, math.inf)
         return signs.scatter_(0, distances.argmin(dim=0, keepdim=True), 1)
 
-    def _rule(self, scores: Tensor, signs: Tensor) -> Tensor:
-        if self.settings.update == "all":
-            return (scores * signs).le_(self._margin).mul_(signs)
+    def _rule(self, signs: Tensor) -> Rule:
+        """From scores to updates. It is called many times a block, so all else is worked out beforehand."""
+        if self.settings.update != "all":
+            return partial(self._against_rivals, signs=signs)
+        # A score up to `highest` gives 1, and then the other classes' machines take off 1.
+        others, margin = (signs < 0).to(signs.dtype), self._margin.to(signs.dtype)
+        highest = torch.where(signs < 0, (-margin).nextafter(-1 - 2 * margin), margin).masked_fill_(
+            signs == 0, math.nan
+        )
+        return lambda scores: torch.le(scores, highest, out=torch.empty_like(others)).sub_(others)
+
+    def _against_rivals(self, scores: Tensor, signs: Tensor) -> Tensor:
         true, rivals = (signs > 0).to(scores.dtype), scores.masked_fill(signs >= 0, -math.inf)
         offending = (scores * true).sum(dim=0) - rivals <= self._margin
         if self.settings.update == "rival":
@@ -130,12 +142,13 @@ class Machines:
 
     def _settle(self, before: Tensor, gram: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
         """A block's updates, and each row's scores just before its own. It overwrites `gram`, which has the bias."""
-        later, stride = gram.triu_(1), 1 + gram.shape[0] // 256  # long blocks take many rounds
-        updates = self._rule(before, signs)
+        later, stride = gram.triu_(1), 2 + gram.shape[0] // 256  # long blocks take many rounds
+        rule = self._rule(signs)
+        updates = rule(before)
         for _ in range(0, len(gram), stride):
             for _ in range(stride):
                 scores = torch.addmm(before, updates, later)
-                previous, updates = updates, self._rule(scores, signs)
+                previous, updates = updates, rule(scores)
             if torch.equal(previous, updates):
                 break
         return updates, scores
@@ -179,7 +192,7 @@ class Machines:
             before = self._scores(self.space.gram(unsure, self.vectors[: self.size].double()))
             within = self.space.gram(x[moved].double(), unsure).add_(self._bias) * (moved[:, None] < rows)
             exact = before.addmm(updates[:, moved].double(), within)
-            right = (self._rule(exact, signs[:, rows]) == updates[:, rows]) & scores[:, rows].isfinite()
+            right = (self._rule(signs[:, rows].double())(exact) == updates[:, rows]) & scores[:, rows].isfinite()
             if not right.all():
                 self._trust -= 1
                 return None

@@ -58,13 +58,13 @@ class KernelCache:
 
     def among(self, sets: Tensor) -> Tensor:
         """The kernel matrix of each set of rows. Of long rows, only the part below the diagonal is computed."""
-        size = sets.shape[1]
-        kernels = large_buffer(self.x, len(sets), size, size)
-        bands = size // BAND + 1 if tuned_for_cpu(self.x) and self.x.shape[1] > LONG_ROW else 1
-        step = -(-size // bands)
-        for members, kernel in zip(sets, kernels):
-            x = self.x.index_select(0, members)
-            left, right = self.space.left_factor(x), self.space.right_factor(x)
+        x = self.x.index_select(0, sets.flatten()).unflatten(0, sets.shape)
+        lefts, rights, size = self.space.left_factor(x), self.space.right_factor(x), sets.shape[1]
+        if not tuned_for_cpu(x):
+            return self.space.finish(lefts @ rights.mT)
+        kernels = large_buffer(x, len(sets), size, size)
+        step = -(-size // (size // BAND + 1)) if x.shape[2] > LONG_ROW else size
+        for left, right, kernel in zip(lefts, rights, kernels):
             for start in range(0, size, step):
                 end = start + step
                 band = self.space.finish(linear(left[start:], right[start:end]))

@@ -69,7 +69,7 @@ def _descend(
         for momentum in 2 - 2 / (age + steps + 2):
             ahead = aimed.lerp(target, momentum)
             trial = ahead.baddbmm(prices, scaled, alpha=-1).clamp_(least, most)
-            prices = prices.baddbmm((prices * soft).baddbmm_(trial, axes.mT, beta=-1), newton)
+            prices.baddbmm_((prices * soft).baddbmm_(trial, axes.mT, beta=-1), newton)
             previous, point = point, ahead.baddbmm_(prices, scaled, alpha=-1).clamp_(least, most)
             pulled, pull = pull, _pull(slope, point, rest)
             aimed, target = target, point.addcmul(pull, step)
