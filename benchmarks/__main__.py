@@ -3,8 +3,8 @@ import importlib
 
 from ecc.sweeps.memory import reuse_freed_memory
 
-PARTS = ("speed", "exported", "overheads", "scale", "frontier", "chips", "search", "signals", "page", "gpu")
-USUAL = PARTS[:3]
+USUAL = "speed", "stacks", "exported", "overheads"
+PARTS = *USUAL, "tables", "release", "scale", "frontier", "chips", "search", "signals", "page", "gpu"
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Prints the tables that the documentation quotes.")

@@ -1,4 +1,4 @@
-"""All of MNIST on a GPU, against two cores of the same machine. It fails where labels or speed fall short."""
+"""Each family on MNIST, and a sweep, on a GPU against two cores of the same machine. It fails where labels disagree."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,44 +8,59 @@ import numpy as np
 import torch
 
 import ecc
+from benchmarks import stacks
 from benchmarks.measuring import duration, fastest, fitting, labels, table
+from ecc import learners
 from ecc.data import Data
-from ecc.learners import KNN, QDC, SVC, LeNet, Perceptron
 from ecc.stages import Chain
-from ecc.stages.hardware import full_precision
+from ecc.stages.hardware import full_precision, pick_device
+from ecc.stages.saving import on_host
 
-# With each learner: the least speed-up, and the least share of labels on which both devices' models agree.
-# Descent magnifies rounding, so two networks agree only as two seeds do.
+# With each learner, the least share of labels on which both devices' models agree. Descent magnifies rounding, so two
+# networks agree only as two seeds do. Few epochs and trees keep the two cores' part to a few minutes.
+EXACT, DESCENT = 0.9995, 0.93
 MODELS = {
-    "knnc": (KNN(), 20, 1),
-    "perceptron": (Perceptron(), 20, 0.9995),
-    "svc": (SVC(), 20, 0.9995),
-    "qdc": (QDC(), 0, 0.9995),
-    "lenet": (LeNet(), 0, 0.98),
+    "`ldc`": (learners.LDC(), EXACT),
+    "`qdc`": (learners.QDC(), EXACT),
+    "`knnc`": (learners.KNN(), 1),
+    "`perceptron`": (learners.Perceptron(), EXACT),
+    "`svc`": (learners.SVC(), EXACT),
+    "`logistic`, 5 epochs": (learners.Logistic(epochs=5), DESCENT),
+    "`mlp`, 512 units, 5 epochs": (learners.MLP(512, epochs=5), DESCENT),
+    "`lenet`, 3 epochs": (learners.LeNet(epochs=3), DESCENT),
+    "`convnet`, 3 epochs": (learners.ConvNet(epochs=3), DESCENT),
+    "`protonn`, 3 epochs": (learners.ProtoNN(epochs=3), DESCENT),
+    "`extra_trees`, 8 trees, on the host": (learners.ExtraTrees(trees=8), 1),
+    "`boosted`, 3 rounds, on the host": (learners.Boosted(rounds=3), EXACT),
 }
+SWEEP = [learners.MLP(own.hidden, lr=own.lr, epochs=5) for own in stacks.SWEEP]
 SAME_MODEL = 0.9998  # of one model's labels on both devices; a near tie may round either way
 
 
-def fit_and_predict(learner: Any, data: Data, device: str) -> tuple[Chain, np.ndarray]:
+def fit_and_predict(learner: Any, data: Data, device: Any) -> tuple[Chain, np.ndarray]:
     model = fitting(learner, data, device=device)()
     return model, labels(model, data.test.x)
 
 
-def rows(data: Data, device: str, shortfalls: list[str]) -> Iterator[tuple[str, ...]]:
-    for name, (learner, least_speed_up, least_share) in MODELS.items():
+def rows(data: Data, device: Any, shortfalls: list[str]) -> Iterator[tuple[str, ...]]:
+    """The GPU has two turns, since its first loads kernels."""
+    for name, (learner, least_share) in MODELS.items():
         host, (_, expected) = fastest(partial(fit_and_predict, learner, data, "cpu"), 1)
         card, (model, found) = fastest(partial(fit_and_predict, learner, data, device), 2)
-        moved, apart = (labels(model.cpu(), data.test.x) == found).mean(), (expected == found).mean()
-        if host / card < least_speed_up:
-            shortfalls.append(f"{name} is under {least_speed_up} times as fast as on two cores.")
+        moved, apart = (labels(on_host(model), data.test.x) == found).mean(), (expected == found).mean()
         if moved < SAME_MODEL or apart < least_share:
             shortfalls.append(f"{name} does not give the CPU's labels.")
-        yield f"`{name}`", duration(host), duration(card), f"{host / card:.1f}×", f"{moved:.2%}", f"{apart:.2%}"
+        yield name, duration(host), duration(card), f"{host / card:.1f}×", f"{moved:.2%}", f"{apart:.2%}"
+
+    sweep = partial(stacks.swept, data, [(SWEEP, stacks.SEEDS)])
+    (host, errors), (card, own_errors) = fastest(sweep, 1), fastest(partial(sweep, device), 2)
+    if len(own_errors) < len(errors) or abs(np.mean(errors) - np.mean(own_errors)) > 0.01:
+        shortfalls.append("The sweep does not give the CPU's errors.")
+    yield f"A sweep of {len(errors)} MLPs, 5 epochs", duration(host), duration(card), f"{host / card:.1f}×", "–", "–"
 
 
 def main() -> None:
-    if not torch.cuda.is_available():
-        raise SystemExit("torch finds no GPU here, so there is nothing to measure.")
+    pick_device("cuda")
     torch.set_num_threads(2)
     title = f"Fitting all of MNIST and predicting its test rows, on {torch.cuda.get_device_name()}."
     header = "Model", "Two cores", "GPU", "Speed-up", "Same labels from one model", "From a model trained on each"

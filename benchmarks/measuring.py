@@ -1,7 +1,9 @@
 """What the benchmarks share."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,12 @@ from ecc.data import Data
 from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Trainer
 from ecc.stages import Chain
+
+LABELS = {"adult": "income", "magic": "particle", "letter": "lettr", "satellite": "classes"}
+
+
+def file(pattern: str) -> Path:
+    return next(Path(os.environ["ECC_DATA"], "tables").glob(f"{pattern}.csv*"))
 
 
 def fastest(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:

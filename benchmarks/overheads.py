@@ -37,9 +37,9 @@ def rows(folder: str) -> Iterator[tuple[str, str, str]]:
     whole = seconds(*sweep, "seed=range(15)")
     training = sum(run.fit_seconds for run in ecc.stored_runs(f"{folder}/outputs/runs"))
     yield row("Each further job of 300, less its training", (whole - alone - training) / 299)
-    yield row("That sweep again, finished", seconds(*sweep, "seed=range(15)"))
+    yield row("That sweep again, finished", seconds(*sweep, "seed=range(15)", repeats=3))
     seconds(*sweep, "seed=range(50)")
-    yield row("`evaluate` on 1,000 runs", seconds("-m", "ecc", "evaluate"))
+    yield row("`evaluate` on 1,000 runs", seconds("-m", "ecc", "evaluate", repeats=3))
 
 
 def main() -> None:

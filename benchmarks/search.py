@@ -4,7 +4,6 @@ Every search starts from an empty store. Results are kept in outputs/benchmarks/
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,13 +16,12 @@ from typing import Any
 
 import ecc
 from benchmarks import search_peers
-from benchmarks.measuring import table
+from benchmarks.measuring import LABELS, file, table
 from ecc.io.files import read_json, to_json, write_text
 from ecc.io.text import count, percent, safe_name
 
 KEPT = Path("outputs/benchmarks/search")
 SECONDS = 120
-LABELS = {"adult": "income", "magic": "particle", "letter": "lettr", "satellite": "classes"}
 LIMITS: dict[str, dict[str, float]] = {
     "30 FLOPs": {"flops": 30},
     "100 FLOPs": {"flops": 100},
@@ -38,10 +36,6 @@ def kept(name: str, measure: Callable[[], Any]) -> Any:
     if not (path := KEPT / f"{safe_name(name)}.json").exists():
         write_text(path, to_json(measure()))
     return read_json(path)
-
-
-def file(pattern: str) -> Path:
-    return next(Path(os.environ["ECC_DATA"], "tables").glob(f"{pattern}.csv*"))
 
 
 def table_of(name: str, label: str) -> list[str]:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ecc.data.prices import ColumnPrices
-from ecc.learners import Learner
-from ecc.learners.space import Problem, Values
+from ecc.learners import MLP, Integer, Learner
+from ecc.learners.networks.together import train_ahead
+from ecc.learners.space import Problem, Values, short
 from ecc.runs.validation import fold_trainers
 from ecc.searches.budgets import COUNTED, Limits, excess, room_within, tightened
 from ecc.searches.front_ends import front_knob
@@ -19,6 +21,7 @@ from ecc.searches.workshop import Ended, Outcome, Result, Workshop
 ATTEMPTS = 4  # at getting within the limits
 FIRST_ROUNDS, GROWTH = 50, 3
 STILL_GAINING = 0.7  # a best prefix that has this share of the rounds may gain from more
+TINY_FLOPS, RATE_FACTORS = 2000, (1, 0.5, 2, 4)  # an MLP this cheap is tried at these multiples of its learning rate
 LONGER = 6  # times the usual time, for a trial that is promoted
 
 
@@ -53,6 +56,8 @@ class Trial:
                 recipe, expected, cut_short = self._best_prefix(recipe, room, shop, cut_short)
             elif shop.setting.data.folds is not None:
                 self._try_one_fold(recipe, shop)
+            elif type(self.family) is MLP and expected.get("flops", math.inf) <= TINY_FLOPS:
+                recipe = _best_rate(recipe, shop)
             rated = shop.rater.rate(shop.run(shop.planned(recipe.learner)), self.built_within)
             if excess(rated.figures, self.limits) <= 1:
                 return Result(Outcome.FINISHED, rated, rated.objective, cut_short=cut_short)
@@ -88,6 +93,16 @@ class Trial:
         if best.objective > self.bar:
             raise Ended(Outcome.HOPELESS, objective=best.objective)
         return replace(recipe.but(**{size: best.rounds}), exits=best.exits), best.costs, cut_short and gaining
+
+
+def _best_rate(recipe: Recipe, shop: Workshop) -> Recipe:
+    """Several tiny networks train together in little more than the time of one, so other learning rates come along."""
+    rivals = [recipe.but(lr=short(factor * recipe.values["lr"])) for factor in RATE_FACTORS]
+    # Floats of 8 bits are rounded from a stored run, and the losers should leave none.
+    fits = [partial(shop.fit, own.learner if isinstance(own.learner, Integer) else own.in_floats) for own in rivals]
+    train_ahead(fits, shop.shared, lambda done: shop.check_time(), rivals=True)
+    scores = (shop.trainer.score(fit(), shop.held, False).scores for fit in fits)
+    return rivals[int(np.argmin([shop.rater.objective(own, shop.held.y, {}) for own in scores]))]
 
 
 def _within_bytes(recipe: Recipe, trace: Trace, room: Limits, shop: Workshop, bar: float) -> Prefix:

@@ -37,13 +37,18 @@ def trained(network: Untrained, context: Context) -> list[Affine]:
     return train_stack([network], context.progress)[0]
 
 
-def train_ahead(fits: Iterable[Callable[[], object]], shared: SharedWork, progress: Progress) -> None:
-    """Readies the networks of as many of the `fits` as memory allows. Each is charged a share of its stack's time."""
+def train_ahead(
+    fits: Iterable[Callable[[], object]], shared: SharedWork, progress: Progress, rivals: bool = False
+) -> None:
+    """Readies the networks of as many of the `fits` as memory allows.
+
+    Each is charged a share of its stack's time. Of `rivals` only one is kept, and it is charged all.
+    """
     shared.ready.clear()
     for stack in _stacks(_rehearse(fits, shared)):
         if len(stack) > 1:
             start, layers = time.perf_counter(), train_stack(stack, progress)
-            seconds = (time.perf_counter() - start) / len(stack)
+            seconds = (time.perf_counter() - start) / (1 if rivals else len(stack))
             shared.ready |= {network.key: (own, seconds) for network, own in zip(stack, layers)}
 
 
