@@ -1,4 +1,4 @@
-"""Fitting three tables, beside scikit-learn, intelex and LightGBM. The SVMs all get the same encoded and scaled rows."""
+"""Fitting three tables, beside scikit-learn, intelex and LightGBM. All SVMs get the same encoded and scaled rows."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

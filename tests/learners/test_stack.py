@@ -64,3 +64,9 @@ def test_one_that_diverges_fails_alone(tmp_path, digits, stacks):
     with pytest.warns(UserWarning, match="Training diverged"):
         [run] = ecc.sweep([MLP(lr=1e30, max_steps=200), MLP(max_steps=200)], digits, store=tmp_path, device="cpu")
     assert (stacks, run.error_test < 0.1) == ([2], True)
+
+
+def test_a_search_tries_the_rates_of_a_tiny_network_together_and_stores_one(tmp_path, stacks):
+    data, within = ecc.data.arrays(*blobs(0, 400, 4, 2)), {"limit": {"flops": 100}, "folds": False}
+    decision = ecc.search(data, trials=1, models=["mlp"], store=tmp_path, device="cpu", **within)
+    assert (stacks.count(4), len(ecc.stored_runs(tmp_path)), decision.run.flops <= 100) == (1, 1, True)

@@ -52,7 +52,7 @@ def train_stack(networks: Sequence[Untrained], progress: Progress) -> list[list[
     """Each network's trained layers. They must be of one `kind`."""
     first, device = networks[0], networks[0].train.x.device
     batch, steps = first.settings.plan(first.train, first.flops)
-    stack, (x, targets, starts) = _Stack(networks).to(device).requires_grad_(), _rows(networks)
+    stack, (x, targets, starts) = _Stack(networks).requires_grad_(), _rows(networks)
     optimiser, rounded = _StackedAdamW(stack, networks), RoundedWeights(stack, first.weight_bits)
     pruners = [Pruner([weight for weight, _ in stack.own(i)], net.prune) for i, net in enumerate(networks) if net.prune]
     draws = zip(
@@ -79,7 +79,11 @@ class _Stack(nn.Module):
         self.count, self.shapes = len(networks), [[own.weight.shape for own in net.layers] for net in networks]
         self.widths = [-(-max(rows for rows, _ in shapes) // LANES) * LANES for shapes in zip(*self.shapes)]
         sizes = zip(self.widths, [networks[0].train.features, *self.widths])
-        self.layers = [_joined(layers, *size) for layers, size in zip(zip(*(net.layers for net in networks)), sizes)]
+        joined = [_joined(layers, *size) for layers, size in zip(zip(*(net.layers for net in networks)), sizes)]
+        # All parameters are views of `values`, so that one operation moves them all.
+        self.values = torch.cat([part.flatten() for layer in joined for part in layer]).to(networks[0].train.x.device)
+        parts = _views(self.values, [part for layer in joined for part in layer])
+        self.layers = [Affine(weight, bias) for weight, bias in zip(parts[::2], parts[1::2])]
         self.registered = nn.ModuleList(self.layers)
 
     def forward(self, x: Tensor, masks: Sequence[Tensor]) -> Tensor:
@@ -97,21 +101,22 @@ class _Stack(nn.Module):
         return [(weight[:rows, :inputs], bias[:rows]) for weight, bias, (rows, inputs) in layers]
 
 
-def _joined(layers: Sequence[Affine], outputs: int, inputs: int) -> Affine:
+def _joined(layers: Sequence[Affine], outputs: int, inputs: int) -> tuple[Tensor, Tensor]:
     weights = [F.pad(own.weight, (0, inputs - own.weight.shape[1], 0, outputs - len(own.weight))) for own in layers]
-    return Affine(torch.cat(weights), torch.zeros(len(layers) * outputs))
+    return torch.cat(weights), torch.zeros(len(layers) * outputs)
+
+
+def _views(flat: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
+    return [part.view(own.shape) for part, own in zip(flat.split([own.numel() for own in like]), like)]
 
 
 class _StackedAdamW:
     """torch's AdamW has one rate for a tensor. So it finds the directions, and each network goes its own way along."""
 
     def __init__(self, stack: _Stack, networks: Sequence[Untrained]) -> None:
-        self.parameters = list(stack.parameters())
-        self.values = torch.cat([own.detach().flatten() for own in self.parameters])
+        self.parameters, self.values = list(stack.parameters()), stack.values
         self.direction, sizes = torch.zeros_like(self.values), [own.numel() for own in self.parameters]
-        for own, values in zip(self.parameters, self.values.split(sizes)):
-            own.data = values.view_as(own)
-        self.directions = [part.view_as(own) for own, part in zip(self.parameters, self.direction.split(sizes))]
+        self.directions = _views(self.direction, self.parameters)
         self.adam = AdamW(self.directions, 1.0)  # at a rate of 1, this decay wipes out the last direction
         each = torch.tensor([[net.settings.lr, net.settings.lr * net.settings.weight_decay] for net in networks]).T
         parts = [each.repeat_interleave(size // len(networks), dim=1) for size in sizes]
