@@ -1,5 +1,5 @@
 _target_: ecc.learners.LeNet
-epochs: 20
+epochs: 16
 max_steps: 20000
 batch: 256
 lr: 0.03
