@@ -1,5 +1,5 @@
 _target_: ecc.learners.LeNet
-epochs: 16
+epochs: 20
 max_steps: 20000
 batch: 256
 lr: 0.03

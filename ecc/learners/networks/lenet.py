@@ -27,7 +27,7 @@ class LeNet(Descent):
     """
 
     traits = Traits(revision=2, space=spaces.lenet)
-    epochs: float = 16
+    epochs: float = 20
     batch: int = 256
     lr: float = 0.03
     weight_decay: float = 0.45
