@@ -96,7 +96,7 @@ def _descend(
 def _pull(slope: Tensor, point: Tensor, rest: Tensor) -> Tensor:
     """slope − point R. Machines that share R share one matrix product, which is many times as quick."""
     if len(point) == 1 and rest.shape[1] % 2 == 0 and tuned_for_cpu(rest):  # in halves, or one thread would do it all
-        return slope - (point.view(2, 1, -1) @ rest.view(2, -1, rest.shape[1])).sum(dim=0)
+        return slope - point.view(2, 1, -1).bmm(rest.view(2, -1, rest.shape[1])).sum(dim=0)
     shape = len(rest), -1, rest.shape[1]
     return slope.view(shape).baddbmm(point.view(shape), rest, alpha=-1).view_as(slope)
 

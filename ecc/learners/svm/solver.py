@@ -17,8 +17,6 @@ from ecc.learners.svm.interior_point import Dense, LowRank, interior_point
 from ecc.learners.svm.proximal import proximal
 from ecc.learners.svm.working_sets import LARGEST_EXACT, Choice
 
-SHRINK = 0.15  # a round aims for this share of the gap that it found
-
 
 @dataclass(frozen=True)
 class Solution:
@@ -82,7 +80,7 @@ def solve(
                 if outright:
                     beta[at] = interior_point(Dense(kernels), *problem)
                 else:
-                    goals = (SHRINK * gaps * ~choice.settled)[machines].clamp_min(tolerance / 2)
+                    goals = (choice.aim * gaps)[machines].clamp_min(tolerance / 2)
                     beta[at], left = proximal(kernels, *problem, goals)
                     stalled[machines] |= ~(left <= gaps[machines] / 2)
         unmoved = (beta == before).all(dim=1)

@@ -15,6 +15,7 @@ from ecc.stages.hardware import block_values, tuned_for_cpu
 SMALLEST, LARGEST = 256, 5120
 LARGEST_CACHED = 1024  # the kernel matrix of such a set stays in a processor's cache
 LARGEST_EXACT = 512  # for the interior-point method, whose work grows with the cube
+HASTY_AIM, USUAL_AIM = 0.35, 0.15
 
 
 class Choice:
@@ -26,8 +27,7 @@ class Choice:
         self.sizes = _sizes(violating, free, held).clamp_max(self.largest)
         self.together = _dense(violating, free)
         self.crowded = self.together | (free.sum(dim=1) > self.largest - SMALLEST)
-        # Hardly a row is still to come in, so a machine's next working set would be much the same as this one.
-        self.settled = ~self.crowded & (100 * (violating & ~free).sum(dim=1) < free.sum(dim=1))
+        self.aim = _aims((violating & ~free).sum(dim=1), free.sum(dim=1), self.sizes, self.crowded)
         self.movable = free | violating
         self.priority = _priorities(above, below, free & ~self.crowded[:, None], turn)
 
@@ -76,6 +76,15 @@ def _sizes(violating: Tensor, free: Tensor, held: Tensor) -> Tensor:
     new = (violating & ~free).sum(dim=1).minimum((vectors * 3 // 2).clamp_min(SMALLEST))
     sizes = vectors.minimum(2 * moving + 2 * SMALLEST) + new + moving // 8
     return ((sizes // 32 + 2) * 32).clamp_min(SMALLEST).clamp_max(free.shape[1])
+
+
+def _aims(newcomers: Tensor, free: Tensor, sizes: Tensor, crowded: Tensor) -> Tensor:
+    """The share of its gap that each machine's round should leave.
+
+    Care is wasted while many violators are left out of the set. With hardly any, the next set would be much the same.
+    """
+    aims = torch.where(newcomers > sizes, HASTY_AIM, USUAL_AIM)
+    return aims.masked_fill_(~crowded & (100 * newcomers < free), 0)
 
 
 def _dense(violating: Tensor, free: Tensor) -> Tensor:
