@@ -43,8 +43,10 @@ def fit_and_predict(learner: Any, data: Data, device: Any) -> tuple[Chain, np.nd
 
 
 def rows(data: Data, device: Any, shortfalls: list[str]) -> Iterator[tuple[str, ...]]:
-    """The GPU has two turns, since its first loads kernels."""
+    """First calls load code, so the CPU starts on the small digits, and the GPU has two turns."""
+    digits = ecc.data.digits()
     for name, (learner, least_share) in MODELS.items():
+        fit_and_predict(learner, digits, "cpu")
         host, (_, expected) = fastest(partial(fit_and_predict, learner, data, "cpu"), 1)
         card, (model, found) = fastest(partial(fit_and_predict, learner, data, device), 2)
         moved, apart = (labels(on_host(model), data.test.x) == found).mean(), (expected == found).mean()
