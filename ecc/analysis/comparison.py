@@ -44,9 +44,9 @@ class Searched:
     seconds: float
     interrupted: bool = False
     impossible: bool = False  # the smallest model that there is breaks the limits
-    history: tuple[
-        tuple[float, float], ...
-    ] = ()  # the seconds at which the best within the limits changed, and its error
+    # The seconds at which the best within the limits changed, and its error:
+    history: tuple[tuple[float, float], ...] = ()
+    starved: bool = False  # time ended so many of its trials that the choice is among far fewer models than usual
 
 
 @dataclass(eq=False)
@@ -152,8 +152,9 @@ class Comparison:
         return self.metric.figure(self.error(point, part)) if self.metric else point.means[f"error_{part}"]
 
     def interval(self, point: Point, part: Part) -> tuple[float, float]:
-        """The 95% interval of a metric's score."""
-        assert self.metric
+        """The 95% interval of its score."""
+        if not self.metric:
+            return wilson(point.means[f"error_{part}"], point.runs[0].result[f"n_{part}"])
         answers, loss = self.answers(point, part), self.error(point, part)
         if self.metric.name == "recall":
             ends = wilson(loss, max(int((answers.y == self.metric.positive).sum()), 1))
@@ -262,6 +263,10 @@ class Comparison:
         fitting = set(self._fitting_runs(point))
         runs = [run for run in self.seeds_in_order(point) if run in fitting]
         return runs[(len(runs) - 1) // 2]
+
+    def judged(self, run: Run) -> Run:
+        """The folder that holds this run as it was judged here, and that needs nothing beside it."""
+        return run
 
     def seeds_in_order(self, point: Point) -> list[Run]:
         """The best first."""

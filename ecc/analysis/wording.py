@@ -32,6 +32,11 @@ def with_interval(point: Point, part: Part) -> str:
     return f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
 
 
+def holds_for(decision: Comparison) -> str:
+    """Says whom the test figure holds for."""
+    return "The test figure holds for new rows from the same source."
+
+
 def metric_name(decision: Comparison) -> str:
     if not (metric := decision.metric):
         return "error"

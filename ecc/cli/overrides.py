@@ -14,10 +14,10 @@ from hydra.errors import HydraException
 from ecc.errors import EccError, one_of, require
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
-PATHS |= {"target", "target.compiler", "data.costs"}
+PATHS |= {"target", "target.compiler", "data.costs", "against"}
 TEXT = PATHS | {"prefix", "data.label", "data.group", "data.sheet", "data.sep", "data.decimal", "data.encoding"}
 TEXT |= {"sheet", "sep", "decimal", "encoding", "currency", "economics.currency", "target.flags"}
-TEXT |= {"data.time", "data.recording", "positive"}
+TEXT |= {"data.time", "data.recording", "positive", "label", "group"}
 NAME_LISTS = {"data.drop", "data.categorical", "keep", "models"}
 MAPPINGS = {"economics.costs", "economics.priors"}  # a file's path, or YAML in braces
 VERBATIM = TEXT | NAME_LISTS | MAPPINGS

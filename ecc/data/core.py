@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ecc.data.separation import Separation
+
 
 @dataclass(frozen=True)
 class Column:
@@ -95,12 +97,14 @@ class Split:
     x: np.ndarray  # rows × features, float32
     y: np.ndarray  # places in Data.classes
     index: np.ndarray  # each row's place in its source, from 0
+    units: np.ndarray | None = None  # a number for each row's group, recording or stretch of time; see Separation
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray) -> "Split":
-        return Split(self.x[rows], self.y[rows], self.index[rows])
+        units = None if self.units is None else self.units[rows]
+        return Split(self.x[rows], self.y[rows], self.index[rows], units)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +126,7 @@ class Data:
     content: str = ""  # digest of the source alone
     groups: np.ndarray | None = None  # of the training and the validation rows together, in the source's order
     by_time: bool = False  # held-out rows are later than the training rows
+    separation: Separation = Separation()
 
     @property
     def image_shape(self) -> tuple[int, ...] | None:

@@ -1,19 +1,17 @@
-"""A new log or recording as the windows that a trained model takes, each with its times."""
+"""A new log as the windows that a trained model takes, each with its times."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ecc.data.core import Schema
 from ecc.data.logs import Cutter, Stretch, recordings
-from ecc.data.readers.audio import SUFFIXES, Clip, fitted, read_clip
+from ecc.data.readers.audio import SUFFIXES
 from ecc.data.readers.cells import Cells, Reading
-from ecc.data.readers.folders import opened_folder
 from ecc.data.readers.memory import from_array, from_frame
 from ecc.data.ready_windows import window_rows
 from ecc.data.signals import as_trained, read_logs
@@ -38,9 +36,6 @@ class SignalReader:
         return window_rows(from_array("the rows", rows), self.signal)
 
     def from_file(self, path: Path) -> Chunks:
-        if self.signal.audio and path.suffix.lower() != ".npz":
-            yield from self._sounds(path)
-            return
         require(path.suffix.lower() not in SUFFIXES, f"{path} is sound, but this model was not trained on data=audio.")
         files = read_logs(path, self.reading)
         flat = not files[0].named and len(files[0].names) == np.prod(self.signal.shape)
@@ -73,49 +68,21 @@ class SignalReader:
     def _windows(self, stretch: Stretch, cells: Cells, several: bool) -> Chunks:
         """`start` and `end` are the times of a window's first and last readings, or their rows from 0."""
         signal, windows = self.signal, stretch.windows(self.signal)
-        for block in self._blocks(len(windows)):
+        for block in self.blocks(len(windows)):
             first, last = (stretch.rows[block * signal.hop + offset] for offset in (0, signal.window - 1))
             times = cells[signal.time] if signal.time and signal.time in cells.names else pa.array(range(len(cells)))
             shown = {"file": pa.array([cells.source] * len(block))} if several else {}
             shown |= {key: cells[key].take(first) for key in (signal.group, signal.recording) if key in cells.names}
             shown |= {"start": times.take(first), "end": times.take(last)}
             others = {name: column.take(first) for name, column in zip(cells.names, cells.columns)}
-            yield windows[block].reshape(len(block), -1), _cells(cells.source, shown, others)
+            yield windows[block].reshape(len(block), -1), window_cells(cells.source, shown, others)
 
-    def _blocks(self, windows: int) -> list[np.ndarray]:
+    def blocks(self, windows: int) -> list[np.ndarray]:
+        """Splits so many windows into the blocks that are labelled at once."""
         blocks = min(windows, windows * int(np.prod(self.signal.shape)) // BLOCK_VALUES + 1)
         return np.array_split(np.arange(windows), blocks)
 
-    def _sounds(self, path: Path) -> Chunks:
-        if path.is_file() and path.suffix.lower() != ".zip":
-            yield from self._sound(read_clip(PurePosixPath(path.name), path, self.reading))
-            return
-        with opened_folder(path) as files:
-            sounds = {name: file for name, file in files.items() if name.suffix.lower() in SUFFIXES}
-            require(sounds, f"{path} holds no sound files.")
-            for name, file in sounds.items():
-                yield from self._sound(read_clip(name, file, self.reading))
 
-    def _sound(self, clip: Clip) -> Chunks:
-        """What is under two windows long is one clip, as in training. `start` and `end` are in seconds."""
-        rate, window, hop = self.signal.rate or clip.rate, self.signal.window, self.signal.hop
-        if clip.rate != rate:
-            message = f"{clip.path} is at {clip.rate:,} Hz, so it was resampled to the model's {rate:,g} Hz."
-            self.reading.warn(message, topic=f"{clip.rate} Hz")
-        if clip.is_silent:
-            self.reading.warn(f"{clip.path} is silent, so its label means little.")
-        samples, offset = clip.at_rate(rate), 0
-        length = len(samples)
-        if length < 2 * window:
-            samples, offset = fitted(samples, window)
-        windows = sliding_window_view(samples, window)[::hop]
-        for block in self._blocks(len(windows)):
-            starts = offset + block * hop
-            times = {"start": starts / rate, "end": np.minimum(starts + window, length) / rate}
-            shown = {"file": [str(clip.path)] * len(block), **{key: own.round(6) for key, own in times.items()}}
-            yield windows[block], _cells(clip.path.name, {key: pa.array(own) for key, own in shown.items()}, {})
-
-
-def _cells(source: str, shown: dict[Any, Any], others: dict[str, Any]) -> Cells:
+def window_cells(source: str, shown: dict[Any, Any], others: dict[str, Any]) -> Cells:
     columns = others | shown
     return Cells(source, list(columns), list(columns.values()), np.arange(len(shown["start"])), shown=tuple(shown))

@@ -139,7 +139,9 @@ def assemble(
 def rejoined(data: Data) -> Split:
     """The training and the validation rows, in the source's order."""
     parts = zip(*((own.x, own.y, own.index) for own in (data.train, data.val)))
-    rows = Split(*map(np.concatenate, parts))
+    x, y, index = map(np.concatenate, parts)
+    units = None if data.train.units is None else np.concatenate([data.train.units, np.asarray(data.val.units)])
+    rows = Split(x, y, index, units)
     return rows[rows.index.argsort(kind="stable")]
 
 

@@ -14,8 +14,10 @@ from ecc.data.core import Schema, Signal
 from ecc.data.inputs import InputReader
 from ecc.data.readers.cells import Reading
 from ecc.data.signal_inputs import SignalReader
+from ecc.data.sound_inputs import SoundReader
 from ecc.errors import EccWarning, listing, require
 from ecc.io.files import as_path
+from ecc.io.text import percent
 from ecc.runs import record
 from ecc.runs.counting import measure
 from ecc.runs.record import Run
@@ -41,6 +43,16 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.run.label!r})"
+
+    @property
+    def id(self) -> str:
+        """Names the run that it came from. `run=` takes it."""
+        return self.run.id
+
+    @property
+    def promise(self) -> str:
+        """How it did on the test rows, as a sentence for an export's header."""
+        return f"Test error {percent(self.run.error_test)}."
 
     @cached_property
     def schema(self) -> Schema:
@@ -86,7 +98,8 @@ class Model:
 
     def reader(self, reading: Reading, pixels: tuple[float, ...] | None = None) -> InputReader | SignalReader:
         if self.signal:
-            return SignalReader(replace(self.schema, signal=self.signal), reading)
+            reader = SoundReader if self.signal.audio else SignalReader
+            return reader(replace(self.schema, signal=self.signal), reading)
         return InputReader(self.schema, self.run.result["data"]["classes"], reading, pixels)
 
     def predict(self, rows: Any) -> np.ndarray:

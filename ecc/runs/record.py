@@ -1,5 +1,7 @@
 """A run's folder, as the trainer and the evaluator both see it. The layout is described in docs/outputs.md."""
 
+import hashlib
+import json
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -80,6 +82,15 @@ class Run:
 
     def __fspath__(self) -> str:
         return str(self.folder)
+
+    @property
+    def id(self) -> str:
+        """Tells this model from any other, in a firmware's header or an ONNX file."""
+        judged = self.result.get("judged") or {}
+        shipped = [judged.get(key) for key in ("rule", "metric", "target", "layout")]
+        identity = json.dumps([self.result["point"], self.seed, self.result["files"], shipped], sort_keys=True)
+        # The letter keeps a config or a spreadsheet from taking it for a number.
+        return "m" + hashlib.sha256(identity.encode()).hexdigest()[:11]
 
     def calibration(self, rule: Rule | None = None) -> Calibration:
         """What turns its scores into probabilities, under the rule's priors if it has any."""
