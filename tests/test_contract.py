@@ -112,10 +112,6 @@ def exported(run, format, x):
 
 
 def assert_export_agrees(run, format, x):
-    if (run.model, format) == ("kaesa", "onnx"):
-        with pytest.raises(ecc.EccError, match="ONNX cannot express"):
-            exported(run, format, x)
-        return
     (labels, scores), stored = exported(run, format, x), run.scored("test")
     np.testing.assert_array_equal(labels, stored.predicted)
     close = np.abs(scores - stored.scores) <= 1e-3 * np.ptp(stored.scores, axis=1, keepdims=True)

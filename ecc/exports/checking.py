@@ -21,6 +21,8 @@ TOLERANCE = 1e-3  # of the range of a row's scores
 ROUNDING = 4e-6  # of a stage's outputs: many roundings' worth
 DRAWS = 256  # of that rounding, for a row that differs
 MADE_UP_ROWS = 512
+BATCH_ROWS = 256  # for onnxruntime
+BATCH_VALUES = 2**17  # a graph holds many copies of a long window's frames
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,7 @@ def onnx_answers(content: bytes, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     # One row, then larger batches, which shows that the batch size is free.
-    batches = [batch for batch in np.split(x, range(1, len(x), 256)) if len(batch)]
+    rows = min(max(BATCH_VALUES // x.shape[1], 2), BATCH_ROWS)
+    batches = [batch for batch in np.split(x, range(1, len(x), rows)) if len(batch)]
     labels, scores = zip(*(session.run(["label", "scores"], {"features": batch}) for batch in batches))
     return np.concatenate(labels), np.concatenate(scores)

@@ -1,0 +1,118 @@
+"""ONNX nodes for the stages of `ecc/stages/integer/`. They give the very integers that Python does."""
+
+import torch
+from onnx import TensorProto
+
+from ecc.exports.onnx.graph import Graph
+from ecc.stages import Conv, Conv1d
+from ecc.stages.elementwise import BLANK
+from ecc.stages.integer import (
+    Dequantise,
+    IntDistances,
+    IntNeighbours,
+    IntNormalise,
+    IntPool,
+    IntPowers,
+    IntProducts,
+    Lookup,
+    Quantise,
+    Rescale,
+)
+from ecc.stages.integer.rows import FRACTION, MEAN_SHIFT
+
+ZERO_POINT = 128  # of a convolution's weights. Runtimes may saturate sums of products of signed and unsigned bytes.
+
+
+def quantise(stage: Quantise, g: Graph, x: str) -> str:
+    levels = g.Clip(g.Div(g.Sub(x, stage.offset), stage.scale), float(stage.low), float(stage.high))
+    twice = g.long(g.Mul(g.Where(g.IsNaN(x), float(BLANK), levels), 2.0))
+    return g.Div(g.Add(twice, g.Sign(twice)), 2)
+
+
+def dequantise(stage: Dequantise, g: Graph, x: str) -> str:
+    return g.Mul(g.float(x), stage.unit)
+
+
+def rescale(stage: Rescale | None, g: Graph, x: str) -> str:
+    if stage is None:
+        return x
+    x = g.Reshape(x, [0, stage.planes, stage.size // stage.planes])
+    if stage.reach is not None:
+        x = g.Clip(x, -stage.reach, stage.reach)
+    if stage.drop:
+        x = g.shift_right(x, stage.drop)
+    x = g.shift_right(g.Add(g.Mul(x, stage.multiplier), stage.offset), stage.shift)
+    return g.Flatten(g.Clip(x, stage.low, stage.high))
+
+
+def lookup(stage: Lookup, g: Graph, x: str) -> str:
+    table = g.table(stage.table)
+    place = g.shift_right(x, stage.shift)
+    below = g.Gather(table, place)
+    above = g.Gather(table, g.Add(place, 1))
+    rise = g.Mul(g.Sub(above, below), g.Mod(x, 2**stage.shift))
+    return g.Add(below, g.shift_right(g.Add(rise, 2 ** (stage.shift - 1)), stage.shift))
+
+
+def products(stage: IntProducts, g: Graph, x: str) -> str:
+    if isinstance(stage.layer, Conv):
+        sums = _over_images(stage.layer, g, x)
+    elif isinstance(stage.layer, Conv1d):
+        sums = _along_time(stage.layer, g, x)
+    else:
+        sums = g.whole_product(x, stage.layer.dense().T.to(torch.int8))
+    return rescale(stage.rescale, g, sums)
+
+
+def _over_images(layer: Conv, g: Graph, x: str) -> str:
+    """Convolves images, which are always bytes."""
+    images = g.Pad(g.Reshape(x, [0, *layer.shape]), [0, 0, layer.padding, layer.padding] * 2, int(layer.background))
+    weight = (layer.spread(layer.weight).short() + ZERO_POINT).to(torch.uint8)
+    zero_points = torch.tensor([0, ZERO_POINT], dtype=torch.uint8)
+    sums = g.ConvInteger(g.Cast(images, to=TensorProto.UINT8), weight, *zero_points, strides=[layer.stride] * 2)
+    return g.Flatten(g.long(sums))
+
+
+def _along_time(layer: Conv1d, g: Graph, x: str) -> str:
+    """Convolves 16-bit values, for which ONNX has no operator, as one matrix product for each group of channels."""
+    channels, length = layer.out_shape
+    windows = g.windows(g.Reshape(x, [0, *layer.shape]), length, layer.taps, layer.stride, layer.dilation)
+    columns = g.Reshape(g.Transpose(windows, perm=[0, 1, 3, 2]), [0, layer.groups, -1, length])
+    return g.Flatten(g.whole_product(layer.weight.reshape(layer.groups, channels // layer.groups, -1), columns))
+
+
+def distances(stage: IntDistances, g: Graph, x: str) -> str:
+    codes = (stage.weight.short() + 2 ** (stage.bits - 1)).to(torch.uint8)
+    crossed = g.Mul(g.whole_product(x, codes.T), -2 * stage.spacing)
+    return rescale(stage.rescale, g, g.Add(g.Add(crossed, g.table(stage.norms)), g.squares(x)))
+
+
+def neighbours(stage: IntNeighbours, g: Graph, x: str) -> str:
+    """Of equal distances, TopK takes the earlier, as the stage does."""
+    nearest = g.TopK(distances(stage.distances, g, x), [stage.k], largest=0, outputs=2)[1]
+    return g.ReduceSum(g.one_hot(g.Gather(g.table(stage.labels), nearest), stage.classes), [1], keepdims=0)
+
+
+def pool(stage: IntPool, g: Graph, x: str) -> str:
+    size = stage.pool.size
+    planes, height, width = stage.pool.out_shape
+    covered = g.Slice(g.Reshape(x, [0, *stage.pool.shape]), [0, 0], [height * size, width * size], [2, 3])
+    tiles = g.Reshape(covered, [0, planes, height, size, width, size])
+    if stage.pool.function == "max":
+        return g.Flatten(g.ReduceMax(tiles, axes=[3, 5]))
+    sums = g.Flatten(g.ReduceSum(tiles, [3, 5]))
+    return g.shift_right(g.Add(g.Mul(sums, stage.reciprocal), 2 ** (MEAN_SHIFT - 1)), MEAN_SHIFT)
+
+
+def normalise(stage: IntNormalise, g: Graph, x: str) -> str:
+    if stage.extra:
+        x = g.Pad(x, [0, 0, 0, 1], stage.extra)
+    length = g.Add(g.whole_root(g.squares(x)), 1)
+    return g.shift_right(g.Mul(x, g.Div(2**30, length)), 30 - FRACTION)
+
+
+def powers(stage: IntPowers, g: Graph, x: str) -> str:
+    parts = [x]
+    for _ in range(stage.degree - 1):
+        parts.append(g.shift_right(g.Mul(parts[-1], x), FRACTION))
+    return g.Concat(*parts, axis=1)
