@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from ecc.targets.costs import Stream, measure
 from ecc.targets.firmware import compiler_version
 from ecc.targets.target import Target
 
+if TYPE_CHECKING:
+    from ecc.exports.c.source import Code
+
 FOLDER = ".targets"
 LARGEST = 2**22  # bytes of a model that is built though no limit rules it out
 # Instructions to emulate for one model. Where the count depends on the row, its mean needs more rows, unless a
@@ -30,7 +33,7 @@ LARGEST = 2**22  # bytes of a model that is built though no limit rules it out
 BUDGET, BRANCHING_BUDGET = 1e8, 1e9
 _TORCH = threading.Lock()  # its precision settings are global
 
-Layouts = dict[str | None, dict[str, str]]  # the files of each
+Layouts = dict[str | None, "Code"]
 Figures = dict[str, Any]  # a `ChipCost`'s fields, `latency_us`, and the trees' `layout` if there is a choice of them
 
 
@@ -121,9 +124,11 @@ class Bench:
             layouts, rows, expected, stream = _prepared(run, self.rule)
         entry = "ecc_predict" if expected is None else "ecc_predict_int"
         budget, figures = BRANCHING_BUDGET if run.flops_fvcore is None and not stream else BUDGET, []
-        for layout, files in layouts.items():
+        for layout, code in layouts.items():
             doing("compiling")
-            cost, labels = measure(files, self.target, entry, rows, budget, lambda done: doing(f"row {done:,}"), stream)
+            cost, labels = measure(
+                code.files, self.target, entry, rows, budget, lambda done: doing(f"row {done:,}"), stream, code.parts
+            )
             require(expected is None or (labels == expected[: cost.rows]).all(), "its labels differ from Python's.")
             figures.append(asdict(cost) | {"layout": layout})
         with suppress(OSError):
@@ -133,15 +138,16 @@ class Bench:
 
 def _prepared(run: Run, rule: Rule | None) -> tuple[Layouts, np.ndarray, np.ndarray | None, Stream | None]:
     """Its C, its input rows in random order, the labels that an integer model must give, and a signal's stream."""
-    from ecc.exports.c.source import sources
+    from ecc.exports.c.source import code_of
     from ecc.exports.checking import as_stream
     from ecc.runs.classifier import load
 
     model, rows = load(run, rule=rule), record.kept_rows(run, "val")
     rows = record.required_rows(run) if rows is None else rows
     rows = rows[np.random.RandomState(0).permutation(len(rows))]
-    branches, tables = sources(model, layout="branches"), sources(model, layout="tables")
-    layouts: Layouts = {None: tables} if branches == tables else {"branches": branches, "tables": tables}
+    branches = code_of(model, layout="branches")
+    tables = code_of(model, layout="tables")
+    layouts: Layouts = {None: tables} if branches.files == tables.files else {"branches": branches, "tables": tables}
     expected, stream = None, None
     if model.quantiser is not None:
         rows, expected = model.integer_input(rows), model.answers(model.scores(rows))

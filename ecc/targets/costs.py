@@ -11,6 +11,7 @@ from ecc.errors import require
 from ecc.targets.cores import CORES
 from ecc.targets.emulator import Chip
 from ecc.targets.firmware import build
+from ecc.targets.parts import Extra, PartCost, Parts
 from ecc.targets.target import Target
 
 FEWEST_ROWS = 8
@@ -35,6 +36,7 @@ class ChipCost:
     cycles: float
     cycles_worst: int
     rows: int
+    stages: list[PartCost]  # these add up to `cycles` and `flash`
 
 
 def measure(
@@ -45,13 +47,17 @@ def measure(
     budget: float = float("inf"),
     progress: Callable[[int], None] = lambda rows: None,
     stream: Stream | None = None,
+    parts: Parts | None = None,
 ) -> tuple[ChipCost, np.ndarray]:
     """The cost of `entry`, and its answers. It stops taking rows once they have used `budget` instructions.
 
     With a `stream`, each figure covers both ways to call the model.
     """
     firmware = build(files | _pushing(entry), target, [entry, DRIVER]) if stream else build(files, target, [entry])
-    chip, calls, spent = Chip(firmware), [], 0
+    parts = parts or Parts()
+    chip = Chip(firmware, parts)
+    calls = []
+    spent = 0
     if firmware.static_ram:
         chip.call(entry, rows[0])  # the first call may fill a table
     for row in rows:
@@ -63,9 +69,18 @@ def measure(
     instructions, more_cycles = _streaming_excess(chip, entry, stream) if stream else (0, 0)
     frame = CORES[target.core].frame  # the last one may not be all written
     stack = max(-(-chip.painted_stack() // frame) * frame, firmware.stack)
-    ram, cycles = firmware.static_ram + stack, [call.cycles + more_cycles for call in calls]
-    flash = firmware.flash - firmware.sizes.get(DRIVER, 0)
-    cost = ChipCost(flash, ram, spent / len(calls) + instructions, fmean(cycles), max(cycles), len(calls))
+    cycles = [call.cycles + more_cycles for call in calls]
+    cycles_by_part = {part: fmean(call.cycles_by_part[part] for call in calls) for part in parts.all}
+    cycles_by_part[Extra.STREAMING] += more_cycles
+    cost = ChipCost(
+        flash=firmware.flash - firmware.sizes.get(DRIVER, 0),
+        ram=firmware.static_ram + stack,
+        instructions=spent / len(calls) + instructions,
+        cycles=fmean(cycles),
+        cycles_worst=max(cycles),
+        rows=len(calls),
+        stages=parts.costs(cycles_by_part, fmean(cycles), parts.flash(firmware, without=DRIVER)),
+    )
     return cost, np.array([call.result for call in calls])
 
 

@@ -1,6 +1,7 @@
 """Running a firmware's functions in unicorn, and counting what they take."""
 
 import ctypes
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,35 +15,62 @@ from ecc.errors import EccError
 from ecc.targets import compiler
 from ecc.targets.cores import CORES
 from ecc.targets.firmware import Firmware
+from ecc.targets.parts import BORROWED, Extra, Part, Parts
 
 FLASH, RAM, SIZE = 0x0800_0000, 0x2000_0000, 2**24  # as in firmware.ld
 RETURN = FLASH + SIZE - 16  # a call is over when it comes back to here
 STACK_TOP, STACK_BYTES = RAM + SIZE, 2**22
 INPUT, OUTPUT = RAM + SIZE, RAM + 2 * SIZE  # the caller's
 PAINT = b"\xa5\xc3\x96\x5a"
+CALLER = -1  # in place of a payer: whoever called this code pays for it
 
 
 class Counter(ctypes.Structure):
-    """Running totals. Its two tables hold the totals of the code before each halfword of flash."""
+    """Running totals of instructions, and of the `cycles` of each payer.
+
+    Its tables have an entry for each halfword of flash: the totals of the code before it, who pays for it, and where
+    that payer's stretch of code ends.
+    """
 
     _fields_ = [
-        *((name, ctypes.c_uint64) for name in ("instructions", "cycles", "end", "start", "taken")),
-        *((name, ctypes.POINTER(ctypes.c_uint64)) for name in ("instructions_before", "cycles_before")),
+        *((name, ctypes.c_int64) for name in ("instructions", "end", "start", "taken", "payer")),
+        *(
+            (name, ctypes.POINTER(ctypes.c_int64))
+            for name in ("instructions_before", "cycles_before", "payers", "stretch_ends", "cycles")
+        ),
     ]
 
     @classmethod
-    def of(cls, firmware: Firmware) -> "Counter":
-        core, code = CORES[firmware.target.core], firmware.code
-        own = np.zeros((2, firmware.flash // 2 + 8), dtype=np.uint64)
-        for last, this in zip([code[-1], *code], code):
-            own[:, (this.address - FLASH) // 2 + 1] = 1, core.cycles(this, last)
-        return cls(0, 0, 0, FLASH, core.taken, *map(np.ctypeslib.as_ctypes, own.cumsum(axis=1)))
+    def of(cls, firmware: Firmware, payers: Sequence[int], cycles: np.ndarray) -> "Counter":
+        """`payers` has a place in `cycles` for each instruction."""
+        core = CORES[firmware.target.core]
+        code = firmware.code
+        starts = np.array([(instruction.address - FLASH) // 2 for instruction in code])
+        halfwords = np.arange(starts[-1] + 8)
+
+        costs = np.zeros((2, len(halfwords)), dtype=np.int64)
+        costs[0, starts + 1] = 1
+        costs[1, starts + 1] = [core.cycles(this, last) for last, this in zip([code[-1], *code], code)]
+
+        by_halfword = np.array(payers, dtype=np.int64)[np.searchsorted(starts, halfwords, side="right") - 1]
+        changes = np.append(np.flatnonzero(np.diff(by_halfword)) + 1, len(halfwords)).astype(np.int64)
+        stretch_ends = changes[np.searchsorted(changes, halfwords, side="right")]
+        tables = *costs.cumsum(axis=1), by_halfword, stretch_ends, cycles
+        return cls(0, 0, FLASH, core.taken, 0, *map(np.ctypeslib.as_ctypes, tables))
 
     def count(self, engine: unicorn.Uc, address: int, size: int, _: object) -> None:
-        first, end = (address - FLASH) // 2, (address + size - FLASH) // 2
+        first = (address - FLASH) // 2
+        end = first + size // 2
         self.instructions += self.instructions_before[end] - self.instructions_before[first]
-        self.cycles += self.cycles_before[end] - self.cycles_before[first] + self.taken * (address != self.end)
-        self.end: int = address + size
+        if first != self.end:
+            self.cycles[self.payer] += self.taken
+        self.end: int = end
+        while first < end:
+            stop = min(self.stretch_ends[first], end)
+            if self.payers[first] != CALLER:
+                self.payer: int = self.payers[first]
+            self.cycles[self.payer] += self.cycles_before[stop] - self.cycles_before[first]
+            first = stop
 
 
 @cache
@@ -73,13 +101,19 @@ class Call:
     result: int
     instructions: int
     cycles: int
+    cycles_by_part: dict[Part, int]
 
 
 class Chip:
     """A core with a firmware in its memory, and its stack painted."""
 
-    def __init__(self, firmware: Firmware) -> None:
-        self.firmware, self._counter = firmware, Counter.of(firmware)
+    def __init__(self, firmware: Firmware, parts: Parts | None = None) -> None:
+        parts = parts or Parts()
+        self.firmware = firmware
+        self._parts = parts.all
+        self._cycles = np.zeros(len(self._parts), dtype=np.int64)
+        places = {part: CALLER if part in BORROWED else place for place, part in enumerate(self._parts)}
+        self._counter = Counter.of(firmware, [places[part] for part in parts.of_code(firmware)], self._cycles)
         if model := CORES[firmware.target.core].arm_model:
             self._engine, self._thumb = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB), 1
             self._engine.ctl_set_cpu_model(getattr(arm_const, model))
@@ -100,13 +134,18 @@ class Chip:
         engine.mem_write(INPUT, row.tobytes())
         for register, value in zip(self._registers, (INPUT, OUTPUT, STACK_TOP, RETURN | self._thumb)):
             engine.reg_write(register, value)
-        counter.instructions = counter.cycles = counter.end = 0  # the jump in stands for the jump back
+        self._cycles[:] = 0
+        counter.instructions = 0
+        counter.payer = self._parts.index(Extra.GLUE)
+        counter.end = -1  # the jump in stands for the jump back
         try:
             engine.emu_start(self.firmware.functions[function], RETURN)
         except unicorn.UcError as error:
             target = self.firmware.target
             raise EccError(f"The emulated {target.core} stopped: {error}. Do the target's flags suit it?") from None
-        return Call(ctypes.c_int32(engine.reg_read(self._registers[0])).value, counter.instructions, counter.cycles)
+        result = ctypes.c_int32(engine.reg_read(self._registers[0])).value
+        cycles = self._cycles.tolist()
+        return Call(result, counter.instructions, sum(cycles), dict(zip(self._parts, cycles)))
 
     def output(self, kind: type, count: int) -> np.ndarray:
         """The 32-bit values that the last call wrote."""

@@ -18,6 +18,7 @@ from ecc.targets.target import Target
 
 LINKER_SCRIPT = Path(__file__).with_name("firmware.ld")
 LIBRARIES = "nano.specs", "picolibc.specs"  # small C libraries
+_INSTRUCTION = re.compile(r"(?m)^ *([0-9a-f]+):\t([a-z]\S*)\t?(.*)")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Firmware:
     static_ram: int
     stack: int  # of the deepest chain of the model's own functions, whether or not any row takes it
     sizes: dict[str, int]  # of the functions
+    tables: list[tuple[str, int]]  # the name and the bytes of each piece of data in flash
+    origins: list[list[str]]  # for each instruction, its function in the source, and then those it was inlined into
 
 
 def compiler_version(target: Target) -> str:
@@ -58,7 +61,8 @@ def _library_options(target: Target, needs_math: bool) -> list[str]:
 def build(files: dict[str, str], target: Target, entries: Sequence[str]) -> Firmware:
     """`files` are C sources and headers. Whatever the `entries` do not reach is left out."""
     compiler_version(target)
-    options = [*target.flags, "-ffunction-sections", "-fdata-sections", "-fstack-usage", "-T", str(LINKER_SCRIPT)]
+    options = [*target.flags, "-ffunction-sections", "-fdata-sections", "-T", str(LINKER_SCRIPT)]
+    options += ["-fstack-usage", "-g1"]  # notes on the code, which do not change it
     options += [f"-Wl,--gc-sections,-e,{entries[0]}", *(f"-Wl,-u,{name}" for name in entries)]
     options += _library_options(target, any("<math.h>" in text for text in files.values()))
     compiler = Path(shutil.which(target.compiler) or "").absolute()
@@ -68,25 +72,70 @@ def build(files: dict[str, str], target: Target, entries: Sequence[str]) -> Firm
             (folder / name).write_text(text, encoding="utf-8")
         call([compiler, *(name for name in files if name.endswith(".c")), "-o", "firmware", *options], folder=folder)
         objdump = call([compiler, "-print-prog-name=objdump"]).strip()
-        listing = call([objdump, "--disassemble", "--no-show-raw-insn", folder / "firmware"])
+        listing = call(
+            [objdump, "--disassemble", "--no-show-raw-insn", "--line-numbers", "--inlines", folder / "firmware"]
+        )
         frames = "".join(path.read_text() for path in folder.glob("*.su"))
         stack = max(_deepest_stack(entry, listing, frames) for entry in entries)
         with (folder / "firmware").open("rb") as file:
-            return _read(ELFFile(file), target, _code(listing), stack)
+            return _read(ELFFile(file), target, listing, stack)
 
 
-def _read(elf: ELFFile, target: Target, code: list[Instruction], stack: int) -> Firmware:
+def _read(elf: ELFFile, target: Target, listing: str, stack: int) -> Firmware:
     placed = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
     memory = {section["sh_addr"]: section.data() for section in placed if section["sh_type"] != "SHT_NOBITS"}
     static_ram = sum(section["sh_size"] for section in placed if section["sh_flags"] & SH_FLAGS.SHF_WRITE)
-    symbols = elf.get_section_by_name(".symtab").iter_symbols()  # type: ignore[union-attr]
-    found = [symbol for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC"]
-    functions, sizes = ({symbol.name: symbol[key] for symbol in found} for key in ("st_value", "st_size"))
-    return Firmware(target, memory, functions, code, sum(map(len, memory.values())), static_ram, stack, sizes)
+    symbols = list(elf.get_section_by_name(".symtab").iter_symbols())  # type: ignore[union-attr]
+    functions = [symbol for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC"]
+    # By address, since the compiler keeps equal tables once.
+    tables = {
+        symbol["st_value"]: (_source_name(symbol.name), symbol["st_size"])
+        for symbol in symbols
+        if symbol["st_info"]["type"] == "STT_OBJECT" and _holds_data(elf, symbol["st_shndx"])
+    }
+    return Firmware(
+        target=target,
+        memory=memory,
+        functions={symbol.name: symbol["st_value"] for symbol in functions},
+        code=_code(listing),
+        flash=sum(map(len, memory.values())),
+        static_ram=static_ram,
+        stack=stack,
+        sizes={symbol.name: symbol["st_size"] for symbol in functions},
+        tables=list(tables.values()),
+        origins=_origins(listing),
+    )
+
+
+def _holds_data(elf: ELFFile, section: int | str) -> bool:
+    return isinstance(section, int) and elf.get_section(section).name in (".rodata", ".data")
+
+
+def _source_name(symbol: str) -> str:
+    """Drops what the compiler adds to the name of a clone or of a local table, as in tree_1.isra.0."""
+    return symbol.partition(".")[0]
+
+
+def _origins(listing: str) -> list[list[str]]:
+    """objdump names the innermost function where it changes, and the outer ones before each instruction."""
+    origins = []
+    innermost = ""
+    outer: list[str] = []
+    for line in listing.splitlines():
+        if _INSTRUCTION.match(line):
+            origins.append([innermost, *outer])
+            outer = []
+        elif line.endswith("():"):
+            innermost = _source_name(line.removesuffix("():"))
+        elif line.startswith("inlined by "):
+            outer.append(_source_name(line.rpartition("(")[2].removesuffix(")")))
+        elif "\t" in line:  # a constant among the code
+            outer = []
+    return origins
 
 
 def _code(listing: str) -> list[Instruction]:
-    lines = re.findall(r"(?m)^ *([0-9a-f]+):\t([a-z]\S*)\t?(.*)", listing)
+    lines = _INSTRUCTION.findall(listing)
     return [Instruction(int(address, 16), name, operands) for address, name, operands in lines]
 
 

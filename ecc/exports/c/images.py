@@ -103,7 +103,9 @@ def _group(layers: Sequence[Layer], c: Writer) -> Routine:
     _, height, width = last.window.out_shape
     source, offset = "", 0
     for layer, following in zip(layers, [*layers[1:], None]):
-        source, offset = _one_row(layer, following, c, row.kind, source, offset), offset + layer.band.bytes
+        with c.writing(layer.stage):
+            source = _one_row(layer, following, c, row.kind, source, offset)
+        offset += layer.band.bytes
     about = f"{'x'.join(map(str, layers[0].window.shape))} to {'x'.join(map(str, last.window.out_shape))}, row by row."
     rows = loop("y", height, f"{source}(in, out + y * {width}, scratch, (int)y);")
     return c.routine("image", about, row, last.out, rows, scratch=offset)

@@ -18,12 +18,25 @@ from ecc.exports.c.writer import FRAME_BYTES, Kind, Layout, Routine, Row, Writer
 from ecc.runs.classifier import Model
 from ecc.stages import Chain, Stage
 from ecc.stages.integer import Quantise
+from ecc.targets.parts import Extra, Part, Parts
 
 MOST_NUMBERS = 30_000_000  # a compiler needs minutes and gigabytes for more
 LIBRARY_STACK = 96  # allowed for a call of expf, or of the compiler's own arithmetic
 
 
 def sources(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model") -> dict[str, str]:
+    return code_of(model, prefix, layout, name).files
+
+
+@dataclass(frozen=True)
+class Code:
+    """A model's C and its header, and the stage that each function and table in them is for."""
+
+    files: dict[str, str]
+    parts: Parts
+
+
+def code_of(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model") -> Code:
     prefix = prefix.removesuffix("_")
     require(
         re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix),
@@ -44,7 +57,18 @@ def sources(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: st
         model, c, name, [f"const char *const {prefix}_class_names[{c.macro}_N_CLASSES] = {{\n{names}\n}};"], public
     )
     about = header(model, prefix, memory, libm="<math.h>" in text, guarded="NO_BLANK_GUARD" in text)
-    return {f"{name}.c": text, f"{name}.h": about}
+    return Code({f"{name}.c": text, f"{name}.h": about}, _parts(model, c))
+
+
+def _parts(model: Model, c: Writer) -> Parts:
+    """The stages are the run's, which end with the choice of the top score. A cost rule takes the place of that."""
+    names = [row["stage"] for row in model.run.result["stages"]]
+    places: dict[Stage | Extra, Part] = {extra: extra for extra in Extra}
+    places |= {stage: place for place, stage in enumerate(model.stages.stages)}
+    if model.rule is None or model.rule.offsets:
+        places[Extra.RULE] = len(names) - 1
+    owners = {name: places[next(iter(users))] if len(users) == 1 else Extra.SHARED for name, users in c.users.items()}
+    return Parts(names, owners)
 
 
 def fetching_source(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model") -> str:
@@ -85,10 +109,9 @@ class _Interface:
             fill = loop("i", self.features, *value, "filled[i] = value;")
             first = [guard, *tables, f"float filled[{self.features}];", fill, "features = filled;", "#endif"]
         scores = [*first, *self._run(entry, "features")]
-        predict = self._predict("scores", "features", Kind.FLOAT)
         public = [
             self._public("void", "scores(const float *features, float *scores)", *scores),
-            self._public("int", "predict(const float *features)", *predict),
+            self._predict("predict(const float *features)", "scores(features, scores)", Kind.FLOAT),
             *(self._streaming(stream, "float", "") if stream else ()),
         ]
         return public, self._memory(entry, scores, stream)
@@ -97,7 +120,8 @@ class _Interface:
         row, prefix = Row(self.features, Kind.holding(quantiser.low, quantiser.high)), self.prefix
         entry, stream = self._entry(list(self.model.stages.stages[1:-1]), row)
         pushing = self._streaming(stream, f"{prefix}_input_t", "_int") if stream else []
-        scores, predict = self._run(entry, "input"), self._predict("scores_int", "input", Kind.LONG)
+        scores = self._run(entry, "input")
+        predict = self._predict(f"predict_int(const {prefix}_input_t *input)", "scores_int(input, scores)", Kind.LONG)
         known = len(self.c.tables)
         tables, value = self._guard()
         runs = (stream.signal.window, f"i / {stream.signal.window}") if stream else (1, "i")
@@ -108,7 +132,7 @@ class _Interface:
         whole = f"int32_t whole[{entry.out.size}];", *quantise, f"{prefix}_scores_int(input, whole);", as_floats
         public = [
             self._public("void", f"scores_int(const {prefix}_input_t *input, int32_t *scores)", *scores),
-            self._public("int", f"predict_int(const {prefix}_input_t *input)", *predict),
+            predict,
             *pushing,
             f"#ifndef {self.c.macro}_NO_FLOAT",
             *([self._push_floats(stream, quantiser)] if stream else []),
@@ -126,16 +150,18 @@ class _Interface:
         return stream.whole, stream
 
     def _streaming(self, stream: Stream, reading: str, suffix: str) -> list[str]:
-        c, kind = self.c, stream.whole.out.kind
-        c.helper(stream.state())
-        push = stream.push(c, lambda size, call: [*self._arena(str(size // 4)) * bool(size), call])
-        waiting = f"if (!{self.prefix}_push_scores{suffix}(reading, scores)) return {c.macro}_WAITING;"
-        answer = f"{kind} scores[{c.macro}_N_CLASSES];", waiting, *decision(c, self.model, kind)
-        return [
-            self._public("void", "reset(void)", stream.reset()),
-            self._public("int", f"push_scores{suffix}(const {reading} *reading, {kind} *scores)", *push),
-            self._public("int", f"push{suffix}(const {reading} *reading)", *answer),
-        ]
+        c = self.c
+        kind = stream.whole.out.kind
+        with c.writing(Extra.STREAMING):
+            c.helper(stream.state())
+            push = stream.push(c, lambda size, call: [*self._arena(str(size // 4)), call] if size else [call])
+            waiting = f"if (!{self.prefix}_push_scores{suffix}(reading, scores)) return {c.macro}_WAITING;"
+            answer = f"{kind} scores[{c.macro}_N_CLASSES];", waiting, *decision(c, self.model, kind)
+            return [
+                self._public("void", "reset(void)", stream.reset()),
+                self._public("int", f"push_scores{suffix}(const {reading} *reading, {kind} *scores)", *push),
+                self._public("int", f"push{suffix}(const {reading} *reading)", *answer),
+            ]
 
     def _push_floats(self, stream: Stream, quantiser: Quantise) -> str:
         known, (channels, window) = len(self.c.tables), stream.signal.shape
@@ -158,6 +184,7 @@ class _Interface:
         return [self._public("int", f"predict_fetch({prefix}_fetch_t fetch, void *user)", *body, *answer)]
 
     def _public(self, result: str, signature: str, *body: str) -> str:
+        self.c.note(f"{self.prefix}_{signature.partition('(')[0]}")
         return f"{result} {self.prefix}_{signature}\n{{\n{indent(body)}\n}}"
 
     def _run(self, entry: Routine, source: str) -> list[str]:
@@ -171,9 +198,10 @@ class _Interface:
         storage = f"#ifdef {self.c.macro}_STATIC_ARENA", "static", "#endif"
         return [*storage, arena, "uint8_t *scratch = (uint8_t *)&arena;"]
 
-    def _predict(self, scores: str, source: str, kind: Kind) -> list[str]:
-        start = f"{kind} scores[{self.c.macro}_N_CLASSES];", f"{self.prefix}_{scores}({source}, scores);"
-        return [*start, *decision(self.c, self.model, kind)]
+    def _predict(self, signature: str, scoring: str, kind: Kind) -> str:
+        start = f"{kind} scores[{self.c.macro}_N_CLASSES];", f"{self.prefix}_{scoring};"
+        with self.c.writing(Extra.RULE):
+            return self._public("int", signature, *start, *decision(self.c, self.model, kind))
 
     def _guard(self, source: str = "features[i]") -> tuple[list[str], list[str]]:
         """Tables, and statements for a `value` that is blank only where training had blanks, as in `ecc predict`.

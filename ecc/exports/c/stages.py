@@ -90,7 +90,8 @@ def _routines(parts: Sequence[Stage], c: Writer, row: Row) -> list[Routine]:
             layers.append(layer)
             row = layer.out
             continue
-        routine = emit(part, c, row)
+        with c.writing(part):
+            routine = emit(part, c, row)
         if layers and routine.in_place:
             layers[-1] = replace(layers[-1], after=(*layers[-1].after, routine))
         else:

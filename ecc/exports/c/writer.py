@@ -1,6 +1,9 @@
 """Collecting a C file's tables and functions."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -9,7 +12,8 @@ import torch
 from torch import Tensor
 
 from ecc.exports.c.text import indent, words
-from ecc.stages.base import SHAREABLE, narrowest
+from ecc.stages.base import SHAREABLE, Stage, narrowest
+from ecc.targets.parts import Extra
 
 Layout = Literal["auto", "branches", "tables"]
 _TYPES = {
@@ -17,6 +21,7 @@ _TYPES = {
     torch.uint16: "uint16_t", torch.int32: "int32_t", torch.int64: "int64_t",
 }  # fmt: skip
 _LOCAL_ARRAY = re.compile(r"(?m)^\s*(float|int|long|u?int(\d+)_t) \w+\[(\d+)\]")
+_STATIC_NAME = re.compile(r"(?m)^\s*static [\w *]*?(\w+)[(\[]")
 FRAME_BYTES = 80  # allowed for a function's saved registers and scalars
 
 
@@ -94,10 +99,27 @@ class Writer:
         self._stacks: dict[str, int] = {}  # by function
         self._names: dict[str, int] = {}
         self._shared: dict[tuple[str, str], str] = {}  # names of tables, by their type and contents
+        self.users: defaultdict[str, set[Stage | Extra]] = defaultdict(set)  # of each function and table
+        self._user: Stage | Extra = Extra.GLUE
+
+    @contextmanager
+    def writing(self, user: Stage | Extra) -> Iterator[None]:
+        """Notes whom the functions and tables that are now written serve. A stage inside another counts as that one."""
+        outer = self._user
+        if outer is Extra.GLUE:
+            self._user = user
+        yield
+        self._user = outer
 
     def name(self, stem: str) -> str:
         self._names[stem] = self._names.get(stem, 0) + 1
-        return f"{stem}_{self._names[stem]}"
+        name = f"{stem}_{self._names[stem]}"
+        self.note(name)
+        return name
+
+    def note(self, name: str) -> None:
+        """Notes that the stage being written uses this function or table."""
+        self.users[name].add(self._user)
 
     def table(self, stem: str, values: Tensor) -> str:
         """A flat constant array of the narrowest type, to be read through ROM(). Equal weights are written once."""
@@ -106,6 +128,7 @@ class Writer:
         step = 8 if kind == "float" else 20
         lines = ",\n    ".join(", ".join(literals[i : i + step]) for i in range(0, len(literals), step)) or "0"
         if stem in SHAREABLE and (first := self._shared.setdefault((kind, lines), name)) != name:
+            self.note(first)
             return first
         self.tables.append(f"static const {kind} {name}[{max(len(flat), 1)}] IN_ROM = {{\n    {lines}\n}};")
         return name
@@ -143,6 +166,9 @@ class Writer:
         return Routine(name, row, in_place=True)
 
     def helper(self, source: str) -> None:
+        """Adds code that several stages may use, once."""
+        for name in _STATIC_NAME.findall(source):
+            self.note(name)
         if source not in self.functions:
             self.functions.append(source)
 

@@ -29,8 +29,10 @@ class Stream:
         if not isinstance(front, Spectrogram) or signal.hop % front.stride or front.frames == 1:
             whole = stages.scores(Chain(list(parts)), c, row)
             return cls(signal, row, whole, whole, None)
-        frames = Frames.of(front, c, row)
-        first, rest = frames.whole(c, row), stages.scores(Chain(list(parts[1:])), c, frames.out)
+        with c.writing(front):
+            frames = Frames.of(front, c, row)
+            first = frames.whole(c, row)
+        rest = stages.scores(Chain(list(parts[1:])), c, frames.out)
         return cls(signal, row, memory.in_turn([first, rest], c, row), rest, frames)
 
     @property
