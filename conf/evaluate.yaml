@@ -1,6 +1,6 @@
 # ecc evaluate
 # ecc evaluate limit.flops=20000 limit.bytes=65536 economics.error_cost=0.05
-# ecc evaluate target=cortex-m0plus limit.flash=32768 limit.ram=4096 limit.cycles=200000
+# ecc evaluate target=cortex-m0plus limit.flash=32kB limit.ram=4kB limit.cycles=200k
 # ecc evaluate 'economics.costs={malignant:{benign:50}}' economics=cloud
 
 defaults:
@@ -15,7 +15,7 @@ cost: null      # the front's axis: flops (the default), flops_paper, bytes, lat
 latency: false  # true times the exported C though nothing asks for it; again ignores cached times
 metric: error   # error, balanced_error, f1, auc, or recall with limit.false_alarms
 positive: null  # the class that the metric is about; of two, by default the rarer
-limit:
+limit:          # each may have a unit that fits it: 20kB (of 1,024 bytes), 200k, 3M, 50us, 5%
   flops: null
   flops_worst: null
   bytes: null
@@ -27,7 +27,7 @@ limit:
   cycles_worst: null
   input_cost: null    # the mean price of the columns that are read; needs data.costs
   false_alarms: null  # the share of the other rows that may be called positive
-  error: null         # a fraction
+  error: null         # a fraction, or a percentage with %
   total_cost: null    # of one sample
 economics:          # a preset adds machine_cost, speed, share, function_cost and currency
   error_cost: null  # price of one error

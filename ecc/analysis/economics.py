@@ -1,7 +1,7 @@
 """Error and computation in money, after section 3 of de Ridder, Pękalska and Duin."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -12,12 +12,13 @@ import yaml
 from ecc.analysis.points import pareto
 from ecc.errors import check_amount, require
 from ecc.io.files import as_path, write_text
+from ecc.io.text import rounded_up
+from ecc.io.units import BATCHES
 from ecc.sweeps.configs import preset
 from ecc.targets.compiler import machine
 from ecc.targets.speed import measure_speed
 
 SECONDS_A_YEAR = 3.15e7
-BATCHES = (1, ""), (1e3, "thousand"), (1e6, "million"), (1e9, "billion"), (1e12, "trillion")
 
 
 @dataclass(frozen=True)
@@ -66,25 +67,33 @@ class Prices:
         ends = [start for _, start in hull[1:]] + [math.inf]
         return [(i, start, end) for (i, start), end in zip(hull, ends)]
 
-    def money(self, amount: float | None) -> str:
+    def money(self, amount: float | Decimal | None, up: bool = False) -> str:
+        """Writes an amount. Rounded `up`, it admits its model when it is given as a limit."""
         if amount is None:
             return "–"
         size = abs(amount)
-        digits = f"{size:,.0f}" if size >= 1000 else f"{size:.2f}" if size >= 1 else f"{Decimal(f'{size:.3g}'):f}"
-        return f"{'−' * (amount < 0)}{self.currency}{digits}"
+        places = 0 if size >= 1000 else 2
+        if up:
+            size = rounded_up(size, places=places, digits=None if size >= 1 else 3)
+        digits = f"{size:,.{places}f}" if size >= 1 else f"{Decimal(f'{float(size):.3g}'):f}"
+        sign = "−" if amount < 0 else ""
+        return f"{sign}{self.currency}{digits}"
 
-    def each(self, amount: float | None, noun: str) -> str:
-        """The price of one, or of as many as make it readable: "€4.35 per million samples"."""
+    def each(self, amount: float | None, noun: str, among: Iterable[float | None] = (), up: bool = False) -> str:
+        """Writes the price of one, or of as many as make it readable: "€4.35 per million samples".
+
+        Prices that are shown `among` the same others are all for the same number.
+        """
         if amount is None:
             return "–"
-        number, word = batch_of(amount)
+        number, word = batch_of(min((abs(price) for price in among if price), default=amount))
         one = f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
-        return f"{self.money(amount * number)} {f'per {word} {noun}s' if word else one}"
+        return f"{self.money(Decimal(str(amount)) * int(number), up)} {f'per {word} {noun}s' if word else one}"
 
 
 def batch_of(amount: float) -> tuple[float, str]:
-    """The first of the `BATCHES` that costs a hundredth or more."""
-    return next((own for own in BATCHES if not amount or abs(amount) * own[0] >= 0.01), BATCHES[-1])
+    """Returns the first of the `BATCHES` that costs a hundredth or more."""
+    return next((batch for batch in BATCHES if not amount or abs(amount) * batch[0] >= 0.01), BATCHES[-1])
 
 
 def read_preset(source: str | Path) -> dict[str, Any]:

@@ -55,7 +55,7 @@ class Point:
     @classmethod
     def of(cls, runs: Sequence[Run], measured: Measured) -> "Point":
         values = [{key: run.result.get(key) for key in AVERAGED} | {**measured.get(run.folder, {})} for run in runs]
-        return cls(tuple(runs), tuple(values), {key: _mean([own[key] for own in values]) for key in AVERAGED})
+        return cls(tuple(runs), tuple(values), {key: mean_of([own[key] for own in values]) for key in AVERAGED})
 
     def __getattr__(self, name: str) -> Any:
         if name in AVERAGED:
@@ -119,7 +119,8 @@ class Point:
         return row | {key: mean for key, mean in self.means.items() if key not in (*ON_CHIP, *INPUT_COSTS)}
 
 
-def _mean(values: list[Any]) -> Any:
+def mean_of(values: list[Any]) -> Any:
+    """Returns the mean of the seeds' figures, which is unknown if any of them is."""
     if None in values:
         return None
     if len(set(values)) == 1 and isinstance(values[0], int):

@@ -10,6 +10,7 @@ from ecc.analysis.economics import Prices, read_preset
 from ecc.analysis.points import AXES, ON_CHIP, Axis
 from ecc.errors import NoPrices, check_amount, one_of, require
 from ecc.io.files import as_path, yaml_mapping
+from ecc.io.units import OF_LIMITS
 from ecc.scores import metrics
 from ecc.targets.target import Target
 
@@ -18,7 +19,10 @@ SHARES = "error", "false_alarms"
 
 @dataclass(frozen=True)
 class Limits:
-    """Hard limits on a point's means. `error` is on the rows that choose."""
+    """Hard limits on a point's means. `error` is on the rows that choose.
+
+    Each may also be given as text with a unit, such as "20kB", "200k", "5%" or "50us".
+    """
 
     flops: float | None = None
     flops_worst: float | None = None
@@ -36,6 +40,9 @@ class Limits:
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():
+            if isinstance(value, str):
+                value = OF_LIMITS[name].read(f"limit.{name}", value)
+                object.__setattr__(self, name, value)
             check_amount(f"limit.{name}", value)
             require(value <= 1 or name not in SHARES, f"limit.{name}={value} must be a fraction: 0.05 is 5%.")
 
@@ -141,7 +148,7 @@ def by_class(value: Any, key: str) -> Mapping[Any, Any] | None:
         return value
     if isinstance(value, str) and value.lstrip().startswith("{"):
         # Hydra's users leave out the space after a colon, which YAML needs. Quoted text is left alone.
-        return yaml_mapping(re.sub(r"""('[^']*'|"[^"]*")|:""", lambda found: found[1] or ": ", value), key)
+        return yaml_mapping(re.sub(r"""('[^']*'|"(?:\\.|[^"\\])*")|:""", lambda found: found[1] or ": ", value), key)
     path = as_path(value)
     require(path.is_file(), f"{key}={value} is neither a file nor a mapping in braces, such as {{a:{{b:50}}}}.")
     from ecc.data.class_table import read_class_table

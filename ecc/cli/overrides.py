@@ -12,6 +12,7 @@ from hydra.core.override_parser.types import Glob, Quote, QuotedString
 from hydra.errors import HydraException
 
 from ecc.errors import EccError, one_of, require
+from ecc.io.units import OF_SETTINGS
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
 PATHS |= {"target", "target.compiler", "data.costs", "against"}
@@ -37,7 +38,7 @@ class Request:
     @classmethod
     def parse(cls, words: Sequence[str]) -> "Request":
         request = cls(multirun=bool({"-m", "--multirun"} & set(words)))
-        rest = iter(words)
+        rest = iter(_with_units_joined(words))
         for word in rest:
             key, equals, value = word.partition("=")
             if key in ("-h", "--help"):
@@ -72,10 +73,24 @@ class Request:
         return single
 
 
+def _with_units_joined(words: Sequence[str]) -> list[str]:
+    """Joins a unit to its amount, where the shell has split `limit.flash=20 kB` in two."""
+    joined: list[str] = []
+    for word in words:
+        follows_amount = joined and joined[-1].partition("=")[0] in OF_SETTINGS
+        if follows_amount and (word.isalpha() or word == "%"):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
+
+
 def _values(key: str, text: str, multirun: bool) -> list[Any]:
     in_quotes = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-    if key in VERBATIM and text == "null":
+    if text == "null":
         return [None]
+    if key in OF_SETTINGS and not text.startswith("${"):
+        return [OF_SETTINGS[key].read(key, text[1:-1] if in_quotes else text)]
     if key in NAME_LISTS:
         if in_quotes:
             return [[text[1:-1]]]

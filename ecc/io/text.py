@@ -1,6 +1,8 @@
 """Numbers for people, and users' text made safe for terminals and spreadsheets."""
 
+import math
 import re
+from decimal import ROUND_CEILING, Context, Decimal
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -16,10 +18,23 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if risky and not _NUMBER.fullmatch(text) else text
 
 
+def rounded_up(value: float | Decimal, *, places: int = 0, digits: int | None = None) -> Decimal:
+    """Rounds up to so many decimal `places` or, if given, significant `digits`."""
+    exact = Decimal(str(value))
+    if digits:
+        return exact.normalize(Context(prec=digits, rounding=ROUND_CEILING))
+    return exact.scaleb(places).to_integral_value(ROUND_CEILING).scaleb(-places)
+
+
 def count(value: float | None) -> str:
+    """Writes a count or a cost. It is rounded up, so that as a limit it admits the model that it describes."""
     if value is None:
         return "–"
-    return f"{value:,.0f}" if value % 1 == 0 or value >= 1000 else f"{value:,.1f}" if value >= 10 else f"{value:.3g}"
+    if not math.isfinite(value) or value % 1 == 0:
+        return f"{value:,.0f}"
+    if value >= 1000:
+        return f"{rounded_up(value):,.0f}"
+    return f"{rounded_up(value, places=1):,.1f}" if value >= 10 else f"{rounded_up(value, digits=3):f}"
 
 
 def percent(share: float | None) -> str:
@@ -27,9 +42,13 @@ def percent(share: float | None) -> str:
 
 
 def size(n_bytes: float | None) -> str:
-    if n_bytes is None or n_bytes < 1024:
-        return "–" if n_bytes is None else f"{n_bytes:.0f} B"
-    return f"{n_bytes / 1024:,.1f} kB" if n_bytes < 2**20 else f"{n_bytes / 2**20:,.1f} MB"
+    """Writes a size, rounded up as a count is. A kB is 1,024 bytes."""
+    if n_bytes is None:
+        return "–"
+    if n_bytes < 1024:
+        return f"{math.ceil(n_bytes)} B"
+    unit, name = (1024, "kB") if n_bytes < 2**20 else (2**20, "MB")
+    return f"{rounded_up(n_bytes / unit, places=1):,.1f} {name}"
 
 
 def plural(number: int, noun: str) -> str:

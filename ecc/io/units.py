@@ -1,0 +1,80 @@
+"""Amounts as people write them: 20 kB, 200k, 1,200, 5% or 50 µs. The page's scripts/units.js reads them alike."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ecc.errors import EccError
+
+# A currency, a number whose commas set thousands apart, and a unit.
+AMOUNT = r"([^\d\s.,+-]*)\s*((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(e[+-]?\d+)?\s*(.*)"
+BATCHES = (1, ""), (1e3, "thousand"), (1e6, "million"), (1e9, "billion"), (1e12, "trillion")
+# An error is shown to a hundredth of a percent. Written so, it takes in all that is shown as that figure.
+SHOWN_PERCENT = r"\d+\.\d\d"
+HALF_A_DIGIT = 0.004999999
+
+
+@dataclass(frozen=True)
+class Units:
+    """The units that one kind of amount may have."""
+
+    factors: Mapping[str, float]  # by the unit's name, in lower case and without spaces
+    examples: str
+    currency: bool = False  # the number may follow a currency
+    as_shown: bool = False  # a percentage with two decimals stands for every share that rounds to it
+
+    def read(self, key: str, text: str) -> float:
+        """Returns the amount in the plain unit, or refuses the text of the setting `key`."""
+        found = re.fullmatch(AMOUNT, text.strip().lower().removeprefix("+"), re.ASCII)
+        unit = found and "".join(found[4].split())
+        if not found or unit not in self.factors or (found[1] and not self.currency):
+            raise EccError(f"{key}={text} must be a number, 0 or more, such as {self.examples}.")
+        number = float(found[2].replace(",", "") + (found[3] or ""))
+        if self.as_shown and unit == "%" and re.fullmatch(SHOWN_PERCENT, found[2]) and not found[3] and number < 100:
+            number += HALF_A_DIGIT
+        if self.factors[unit] != 1:
+            number = float(f"{number * self.factors[unit]:.15g}")  # so that 1.1k is 1100, and no more
+        return int(number) if number.is_integer() and number < 2**53 else number
+
+
+def _counted(*nouns: str) -> Units:
+    prefixes = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+    factors = {prefix + noun: factor for prefix, factor in prefixes.items() for noun in ("", *nouns)}
+    return Units(factors, "1200, 200k or 3M")
+
+
+def _sizes() -> Units:
+    """As in a linker script, 32k of memory is 32 kB."""
+    factors = dict.fromkeys(["", "b", "byte", "bytes"], 1)
+    for power, prefix in enumerate("kmg", start=1):
+        factors |= dict.fromkeys([prefix, f"{prefix}b", f"{prefix}ib"], 1024**power)
+    return Units(factors, "4096, 20kB or 1.5MB")
+
+
+def _prices() -> Units:
+    factors = {"": 1.0, "asample": 1.0}
+    for samples, word in BATCHES[1:]:
+        factors |= dict.fromkeys([f"per{word}", f"per{word}samples"], 1 / samples)
+    return Units(factors, "0.002 or 2 per thousand", currency=True)
+
+
+SIZE = _sizes()
+FLOPS = _counted("flop", "flops")
+CYCLES = _counted("cycle", "cycles")
+TIME = Units({"": 1, "ns": 1e-3, "us": 1, "µs": 1, "μs": 1, "ms": 1e3, "s": 1e6}, "50, 50us or 2ms")
+OF_LIMITS = {
+    "flops": FLOPS,
+    "flops_worst": FLOPS,
+    "bytes": SIZE,
+    "latency_us": TIME,
+    "error": Units({"": 1, "%": 0.01}, "0.05 or 5%", as_shown=True),
+    "total_cost": _prices(),
+    "flash": SIZE,
+    "ram": SIZE,
+    "instructions": _counted("instruction", "instructions"),
+    "cycles": CYCLES,
+    "cycles_worst": CYCLES,
+    "input_cost": _counted(),
+    "false_alarms": Units({"": 1, "%": 0.01}, "0.05 or 5%"),
+}
+OF_SETTINGS = {f"limit.{name}": units for name, units in OF_LIMITS.items()} | {"target.flash": SIZE, "target.ram": SIZE}
