@@ -67,6 +67,11 @@ def recordings(cells: Cells, signal: Signal, reading: Reading) -> list[Recording
     return found
 
 
+def warn_if_untimed(cells: Cells, signal: Signal, reading: Reading) -> None:
+    if signal.time not in (None, *cells.names):
+        reading.warn(f'{cells.source} has no "{signal.time}", so its gaps and its rate are not known.')
+
+
 def _times(cells: Cells, name: str, reading: Reading) -> tuple[np.ndarray, bool]:
     if (stamps := read_stamps(cells, name, reading)) is None:
         raise EccError(f'"{name}" in {cells.source} holds neither numbers nor times such as 2024-03-25 14:03:27.520.')

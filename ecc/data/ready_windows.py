@@ -1,6 +1,7 @@
 """Windows that the user has cut already, in arrays or an npz file."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ecc.data.labels import read_labels
 from ecc.data.readers.cells import Cells, Reading
 from ecc.data.values import as_number, is_text
 from ecc.data.windows import Windows, windows_data
-from ecc.errors import require
+from ecc.errors import listing, require
 
 TRIED_PAIRS = 32  # of neighbouring windows, to find by how much they overlap
 
@@ -26,9 +27,11 @@ def ready_windows(
     splitting: dict[str, Any],
     hop: int | None = None,
     rate: float | None = None,
+    test_groups: np.ndarray | None = None,
 ) -> Data:
-    """`files` are the training windows and any test windows."""
-    x, (classes, y) = _window_array(files[0], reading), read_labels(files[0], None, reading)
+    """`files` are the training windows and any test windows. `test_groups` are numbered as `groups` are."""
+    x = _window_array(files[0], reading)
+    classes, y = read_labels(files[0], None, reading)
     _, channels, length = x.shape
     check_labels(f"The label in {files[0].source}", classes, [*map(as_number, classes)], len(y))
     require(length > 1, f"The windows of {files[0].source} have only one reading. x must be windows × channels × time.")
@@ -37,12 +40,31 @@ def ready_windows(
     signal = Signal(names, length, hop or found or length // 2, rate=rate)
     windows = Windows(Split(x.reshape(len(x), -1), y, np.arange(len(y))), groups, starts=starts)[y >= 0]
     for cells in files[1:]:
-        classes, y = read_labels(cells, None, reading, classes)
-        test = Split(window_rows(cells, signal), y, np.arange(len(y)))[y >= 0]
+        classes, test = labelled_windows(cells, signal, classes, test_groups, reading)
     reading.notes.append(f"Read {len(x):,} windows of {channels:,} × {length:,} readings, as channels × time.")
     schema = Schema(typed_labels=not is_text(files[0].label), signal=signal)
     data = windows_data(name, windows, test, classes, schema, reading, splitting)
     return replace(data, variant=data.variant | ({"hop": hop} if hop else {}))
+
+
+def labelled_windows(
+    cells: Cells, signal: Signal, known: tuple[str, ...], groups: np.ndarray | None, reading: Reading
+) -> tuple[tuple[str, ...], Windows]:
+    """Reads windows that are to be scored. Any new classes come after those `known`."""
+    classes, y = read_labels(cells, None, reading, known)
+    x = window_rows(cells, signal)
+    _, starts = _overlaps(x.reshape(-1, *signal.shape))
+    return classes, Windows(Split(x, y, np.arange(len(y))), groups, starts=starts)[y >= 0]
+
+
+def saved_groups(path: Path, name: str, windows: int, needed: bool = True) -> np.ndarray | None:
+    """Returns the array of an npz file that names each window's group."""
+    with np.load(path) as arrays:
+        if name not in arrays:
+            require(not needed, f'The group is "{name}", but {path} has only the arrays {listing(arrays)}.')
+            return None
+        require(arrays[name].size == windows, f'"{name}" in {path} needs one value for each of {windows:,} windows.')
+        return arrays[name].ravel()
 
 
 def _window_array(cells: Cells, reading: Reading) -> np.ndarray:

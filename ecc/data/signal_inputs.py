@@ -9,12 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from ecc.data.core import Schema
-from ecc.data.logs import Cutter, Stretch, recordings
+from ecc.data.labelled import Labelled
+from ecc.data.log_files import Logs, read_logs
+from ecc.data.log_scoring import scoring_schema
+from ecc.data.log_windows import as_trained, cut_windows, group_names, labelled_recordings, parts
+from ecc.data.logs import Cutter, Stretch, recordings, warn_if_untimed
 from ecc.data.readers.audio import SUFFIXES
 from ecc.data.readers.cells import Cells, Reading
 from ecc.data.readers.memory import from_array, from_frame
-from ecc.data.ready_windows import window_rows
-from ecc.data.signals import as_trained, read_logs
+from ecc.data.ready_windows import labelled_windows, saved_groups, window_rows
+from ecc.data.windows import Windows, scored_units
 from ecc.errors import require
 
 BLOCK_VALUES = 2**22  # in the windows that are labelled at once
@@ -23,6 +27,8 @@ Chunks = Iterator[tuple[np.ndarray, Cells]]
 
 class SignalReader:
     """The counterpart of `InputReader` for a model of signals."""
+
+    classes: tuple[str, ...] = ()  # the model's, which `labelled` spells its labels by
 
     def __init__(self, schema: Schema, reading: Reading) -> None:
         assert schema.signal
@@ -36,21 +42,60 @@ class SignalReader:
         return window_rows(from_array("the rows", rows), self.signal)
 
     def from_file(self, path: Path) -> Chunks:
-        require(path.suffix.lower() not in SUFFIXES, f"{path} is sound, but this model was not trained on data=audio.")
-        files = read_logs(path, self.reading)
-        flat = not files[0].named and len(files[0].names) == np.prod(self.signal.shape)
-        if files[0].image_shape or flat:
-            yield window_rows(files[0], self.signal), files[0]
+        logs = self._read(path)
+        if self._holds_windows(logs.files[0]):
+            yield window_rows(logs.files[0], self.signal), logs.files[0]
         else:
-            yield from self._logs(files, path.name, path.is_dir())
+            yield from self._logs(logs.files, path.name, logs.several)
+
+    def labelled(self, path: Path, label: str | None = None, group: str | None = None) -> Iterator[Labelled]:
+        """Cuts labelled data as the test windows were cut. `label` and `group` are columns, or patterns on names."""
+        logs = self._read(path)
+        if logs.files[0].image_shape:
+            classes, groups, windows = self._labelled_arrays(logs, group)
+        else:
+            classes, groups, windows = self._labelled_logs(logs, label, group)
+        require(len(windows.rows), f"{path} has no labelled window.")
+        unit, codes = scored_units(windows, self.signal)
+        units = None if codes is None else np.array(groups)[codes] if unit == "group" else codes.astype(str)
+        labels = np.array(classes)[windows.rows.y]
+        for block in self.blocks(len(labels)):
+            yield Labelled(windows.rows.x[block], labels[block], unit, None if units is None else units[block])
+
+    def _read(self, path: Path) -> Logs:
+        require(path.suffix.lower() not in SUFFIXES, f"{path} is sound, but this model was not trained on data=audio.")
+        return read_logs(path, self.reading)
+
+    def _holds_windows(self, cells: Cells) -> bool:
+        return bool(cells.image_shape or (not cells.named and len(cells.names) == np.prod(self.signal.shape)))
+
+    def _labelled_arrays(self, logs: Logs, group: str | None) -> tuple[tuple[str, ...], list[str], Windows]:
+        """Returns the classes, the groups and the windows of an npz file."""
+        cells = logs.files[0]
+        trained = self.schema.reading.get("group_array") or self.schema.reading.get("group_pattern")
+        trained = trained or self.signal.group
+        name = trained if group is None else str(group)
+        saved = None if name is None else saved_groups(logs.root, name, len(cells), needed=name != trained)
+        groups, codes = ((), None) if saved is None else np.unique(saved, return_inverse=True)
+        classes, windows = labelled_windows(cells, self.signal, self.classes, codes, self.reading)
+        return classes, [*map(str, groups)], windows
+
+    def _labelled_logs(
+        self, logs: Logs, label: str | None, group: str | None
+    ) -> tuple[tuple[str, ...], list[str], Windows]:
+        """Returns the classes, the groups and the windows of logs. Of a folder with a test folder, only that counts."""
+        schema = scoring_schema(self.schema, logs, label, group, self.reading)
+        *training, part = parts(logs, schema, self.reading, self.classes)
+        if training:
+            self.reading.notes.append(f"Scored only the logs in {part.name}.")
+        classes, found = labelled_recordings(part, schema, self.reading, self.classes)
+        groups = group_names(found)
+        return classes, groups, cut_windows(found, self.signal, groups, part.name, self.reading)
 
     def _logs(self, files: Sequence[Cells], source: str, several: bool) -> Chunks:
         cutter = Cutter(self.signal, self.reading)
         for cells in map(self._as_trained, files):
-            if self.signal.time not in (None, *cells.names):
-                self.reading.warn(
-                    f'{cells.source} has no "{self.signal.time}", so its gaps and its rate are not known.'
-                )
+            warn_if_untimed(cells, self.signal, self.reading)
             for recording in recordings(cells, self.signal, self.reading):
                 for stretch in cutter.stretches(recording):
                     yield from self._windows(stretch, cells, several)

@@ -1,6 +1,5 @@
 """Windows of a signal as a data set, split so that no reading lies on two sides."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +8,16 @@ import numpy as np
 from ecc.data.checks import split_warnings
 from ecc.data.core import Data, Schema, Signal, Split, digest
 from ecc.data.readers.cells import Reading
+from ecc.data.separation import Separation, Unit
 from ecc.data.splits import Splitting, assemble, check_test_share, rows_by, split_off_test
 from ecc.errors import listing, require
 from ecc.io.text import plural
 
 PARTS = 20  # recordings, or stretches of time, are dealt into at most this many parts, which stay whole in every split
+FEWEST_RECORDINGS = 3  # of a class, for recordings to be the units of test windows that came apart from the others
+TEST_STRETCHES = 15
+TRAINING_STRETCHES = 100  # so that the validation rows get about as many as the test rows
+SHORTEST_STRETCH = 4  # windows, laid end to end
 MOST_LEVEL = 2**15 - 1
 SEEN_LEVEL = 16_000  # of the furthest training reading, which leaves as much room again
 OUTLYING = 64  # a reading this many times as far out as nearly all others is held at the end of the range
@@ -21,7 +25,7 @@ OUTLYING = 64  # a reading this many times as far out as nearly all others is he
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """In order of time. Each array has an entry for each window."""
+    """Windows in order of time. Each array has an entry for each window."""
 
     rows: Split
     groups: np.ndarray | None = None
@@ -29,96 +33,187 @@ class Windows:
     starts: np.ndarray | None = None  # on one line of readings, so that windows less than a window apart overlap
 
     def __getitem__(self, kept: np.ndarray) -> "Windows":
-        parts = (own if own is None else own[kept] for own in (self.groups, self.recordings, self.starts))
+        parts = (part if part is None else part[kept] for part in (self.groups, self.recordings, self.starts))
         return Windows(self.rows[kept], *parts)
+
+
+@dataclass(frozen=True, eq=False)
+class _Divided:
+    """Windows after the test rows were set apart."""
+
+    rows: Split
+    test: Split
+    parts: np.ndarray | None  # of `rows`; each stays whole in every later split
+    unit: Unit
+    how: str
 
 
 def windows_data(
     name: str,
     windows: Windows,
-    test: Split | float,
+    test: Windows | Split | float,
     classes: tuple[str, ...],
     schema: Schema,
     reading: Reading,
     splitting: dict[str, Any],
 ) -> Data:
-    """`test` is the test windows, or the share to hold out."""
+    """`test` is the test windows, with groups numbered as in `windows`, or the share to hold out."""
     assert schema.signal
-    signal, settings, total = schema.signal, Splitting(**splitting), len(windows.rows)
-    content = digest(windows.rows.x, windows.rows.y, classes, [own.name for own in signal.channels], signal.rate)
-    how = "by group" if windows.groups is not None else "at random, class by class"
-    if windows.groups is None and windows.recordings is not None:
-        needed = (settings.folds or 2) + (not isinstance(test, Split))
-        windows, how = replace(windows, groups=_by_recording(windows, needed)), "by recording"
-    groups: np.ndarray | None
-    if windows.groups is None and windows.starts is not None:
-        rows, held, groups = _by_time(windows, test, signal.window, settings.folds)
-        lost = total - len(rows) - (0 if held is test else len(held))
-        how = "by stretches of time" + f", less {plural(lost, 'window')} that overlapped another stretch" * bool(lost)
-    elif isinstance(test, Split):
-        rows, held, groups = windows.rows, test, windows.groups
-    else:
-        rows, held, groups = split_off_test(windows.rows, test, settings.seed, windows.groups)
+    signal = schema.signal
+    settings = Splitting(**splitting)
+    channels = [channel.name for channel in signal.channels]
+    content = digest(windows.rows.x, windows.rows.y, classes, channels, signal.rate)
+    given = Windows(test) if isinstance(test, Split) else test
+    divided = _divided(windows, given.rows if isinstance(given, Windows) else given, signal, settings)
+    if isinstance(given, Windows):
+        divided = _with_test_units(divided, given, signal)
+    rows, held = divided.rows, divided.test
     schema = replace(schema, signal=signal if signal.steps else _with_levels(signal, rows.x))
     content = digest(content, held.x, held.y, rows.index)
-    data = assemble(name, rows, held, classes, schema, content, settings, groups=groups, variant={}, source={})
-    counts = Counter(np.concatenate([rows.y, held.y]).tolist())
-    notes = (
-        *dict.fromkeys(reading.notes),
-        f"Split {how}.",
-        f"Classes: {listing((f'{own} ({counts[k]:,})' for k, own in enumerate(classes)), most=20)}",
-    )
-    return replace(data, notes=notes, warnings=(*reading.warnings.values(), *split_warnings(data)))
+    data = assemble(name, rows, held, classes, schema, content, settings, groups=divided.parts, variant={}, source={})
+    counts = np.bincount(np.concatenate([rows.y, held.y]), minlength=len(classes))
+    sizes = listing((f"{label} ({count:,})" for label, count in zip(classes, counts)), most=20)
+    notes = (*dict.fromkeys(reading.notes), f"Split {divided.how}.", f"Classes: {sizes}")
+    warnings = (*reading.warnings.values(), *split_warnings(data))
+    return replace(data, notes=notes, warnings=warnings, separation=_separation(divided, signal))
+
+
+def scored_units(windows: Windows, signal: Signal) -> tuple[Unit, np.ndarray | None]:
+    """Returns what holds windows together that are only scored, and a number for each window's unit."""
+    if windows.groups is not None:
+        return "group", windows.groups
+    if windows.recordings is not None:
+        labels = np.unique([windows.recordings, windows.rows.y], axis=1)[1]
+        recordings_per_class = np.unique(labels, return_counts=True)[1]
+        if np.median(recordings_per_class) >= FEWEST_RECORDINGS:
+            return "recording", windows.recordings
+    if windows.starts is not None:
+        runs = np.zeros_like(windows.starts) if windows.recordings is None else windows.recordings
+        return "time", _stretches(runs, TEST_STRETCHES, signal)
+    return _independent(signal), None
+
+
+def _independent(signal: Signal) -> Unit:
+    return "clip" if signal.audio else "row"
+
+
+def _divided(windows: Windows, test: Split | float, signal: Signal, settings: Splitting) -> _Divided:
+    if windows.groups is not None:
+        return _by_parts(_with_units(windows.rows, windows.groups), test, windows.groups, "group", settings.seed)
+    if windows.recordings is not None:
+        needed = (settings.folds or 2) + (0 if isinstance(test, Split) else 1)
+        if (parts := _by_recording(windows, needed)) is not None:
+            return _by_parts(_with_units(windows.rows, windows.recordings), test, parts, "recording", settings.seed)
+    if windows.starts is None:
+        return _by_parts(windows.rows, test, None, _independent(signal), settings.seed)
+    return _by_time(windows, test, signal, settings.folds)
+
+
+def _by_parts(rows: Split, test: Split | float, parts: np.ndarray | None, unit: Unit, seed: int) -> _Divided:
+    how = "at random, class by class" if parts is None else f"by {unit}"
+    if not isinstance(test, Split):
+        rows, test, parts = split_off_test(rows, test, seed, parts)
+    return _Divided(rows, test, parts, unit, how)
+
+
+def _with_units(rows: Split, units: np.ndarray) -> Split:
+    """Keeps the units that the rows have already."""
+    return replace(rows, units=units) if rows.units is None else rows
+
+
+def _with_test_units(divided: _Divided, test: Windows, signal: Signal) -> _Divided:
+    """Gives units to test windows that came apart from the others. Only groups can be on both sides."""
+    unit, units = scored_units(test, signal)
+    if test.rows.units is not None or (units is None and divided.rows.units is None):
+        return divided
+    rows = _with_units(divided.rows, np.arange(len(divided.rows)))
+    assert rows.units is not None
+    if units is None:
+        units = np.arange(len(test.rows))
+    if unit != "group":
+        units = units + rows.units.max() + 1
+    return replace(divided, rows=rows, test=replace(test.rows, units=units), unit=unit)
+
+
+def _separation(divided: _Divided, signal: Signal) -> Separation:
+    if divided.unit != "group":
+        return Separation(divided.unit)
+    assert divided.rows.units is not None and divided.test.units is not None
+    return Separation("group", signal.group, shared=bool(np.isin(divided.test.units, divided.rows.units).any()))
+
+
+def _stretches(runs: np.ndarray, wanted: int, signal: Signal) -> np.ndarray:
+    """Numbers about `wanted` stretches of neighbouring windows. A stretch also ends wherever `runs` changes."""
+    length = max(len(runs) / wanted, SHORTEST_STRETCH * max(signal.window / signal.hop, 1))
+    edges = np.r_[0, np.flatnonzero(np.diff(runs)) + 1, len(runs)]
+    begins = np.zeros(len(runs), dtype=bool)
+    for start, end in zip(edges[:-1], edges[1:]):
+        pieces = max(1, int((end - start) / length + 0.25))
+        begins[start + np.arange(pieces) * (end - start) // pieces] = True
+    return begins.cumsum() - 1
 
 
 def _by_recording(windows: Windows, needed: int) -> np.ndarray | None:
-    """Groups of whole recordings, unless some class has fewer than are `needed`."""
+    """Deals whole recordings into parts, unless some class has fewer than are `needed`."""
     assert windows.recordings is not None
     recording, label = np.unique([windows.recordings, windows.rows.y], axis=1)
-    members = [own for own in rows_by(label) if len(own)]
-    if (fewest := min(map(len, members))) < needed:
+    classes = [members for members in rows_by(label) if len(members)]
+    if (fewest := min(map(len, classes))) < needed:
         return None
     if len(set(recording)) < len(recording):
         return windows.recordings
     part = np.zeros(recording.max() + 1, dtype=np.int64)
-    for own in members:  # each recording is of one class, so every part is dealt some of each
-        part[recording[own]] = np.arange(len(own)) % min(fewest, max(PARTS, needed))
+    for members in classes:  # each recording is of one class, so every part is dealt some of each
+        part[recording[members]] = np.arange(len(members)) % min(fewest, max(PARTS, needed))
     return part[windows.recordings]
 
 
-def _by_time(windows: Windows, test: Split | float, length: int, folds: int | None) -> tuple[Split, Split, np.ndarray]:
-    """The latest windows are the test windows. The others are grouped: each class's first part, its second, and on."""
-    if not isinstance(test, Split):
-        check_test_share(test)
-        y = windows.rows.y
-        late = np.arange(len(y)) >= (1 - test) * len(y)
-        if not set(y[late]) == set(y[~late]) == set(y):  # as where one class was recorded after another
-            late = _progress(y) >= 1 - test
-        kept = _apart(windows, late, length)
-        require((late & kept).any(), "There are too few windows to hold any out. Lower data.window, or add readings.")
-        windows, test = windows[~late & kept], windows.rows[late & kept]
+def _by_time(windows: Windows, test: Split | float, signal: Signal, folds: int | None) -> _Divided:
+    """Holds out the latest windows. The others make parts: each class's first share, its second, and so on."""
     assert windows.starts is not None
-    readings = np.minimum(np.diff(windows.starts, append=np.inf), length)
-    whole_windows = np.bincount(windows.rows.y, readings) / length
+    y = windows.rows.y
+    places = np.arange(len(y))
+    tested = places[:0]
+    if not isinstance(test, Split):
+        places, tested = _early_and_late(y, windows.starts, test, signal.window)
+        breaks = np.cumsum(np.diff(tested, prepend=0) > 1)
+        test = _with_units(windows.rows[tested], len(y) + _stretches(breaks, TEST_STRETCHES, signal))
+    starts = windows.starts[places]
+    readings = np.minimum(np.diff(starts, append=np.inf), signal.window)
+    whole_windows = np.bincount(y[places], readings) / signal.window
     count = max(folds or 0, int(np.clip(np.median(whole_windows[whole_windows > 0]) // 8, 5, PARTS)))
-    parts = (_progress(windows.rows.y) * count).astype(np.int64)
-    kept = _apart(windows, parts, length)
-    return windows.rows[kept], test, parts[kept]
+    parts = (_progress(y[places]) * count).astype(np.int64)
+    kept = _apart(starts, parts, signal.window)
+    rows = _with_units(windows.rows[places[kept]], _stretches(parts[kept], TRAINING_STRETCHES, signal))
+    how = "by stretches of time"
+    if lost := len(y) - len(rows) - len(tested):
+        how += f", less {plural(lost, 'window')} that overlapped another stretch"
+    return _Divided(rows, test, parts[kept], "time", how)
+
+
+def _early_and_late(y: np.ndarray, starts: np.ndarray, share: float, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the places of the windows that are left for training, and of the latest `share`."""
+    check_test_share(share)
+    late = np.arange(len(y)) >= (1 - share) * len(y)
+    if not set(y[late]) == set(y[~late]) == set(y):  # as where one class was recorded after another
+        late = _progress(y) >= 1 - share
+    kept = _apart(starts, late, length)
+    require((late & kept).any(), "There are too few windows to hold any out. Lower data.window, or add readings.")
+    return np.flatnonzero(~late & kept), np.flatnonzero(late & kept)
 
 
 def _progress(y: np.ndarray) -> np.ndarray:
-    """For each window, the share of its class that comes before it."""
+    """Returns, for each window, the share of its class that comes before it."""
     shares = np.zeros(len(y))
-    for own in rows_by(y):
-        shares[own] = np.arange(len(own)) / max(len(own), 1)
+    for members in rows_by(y):
+        shares[members] = np.arange(len(members)) / max(len(members), 1)
     return shares
 
 
-def _apart(windows: Windows, parts: np.ndarray, length: int) -> np.ndarray:
+def _apart(starts: np.ndarray, parts: np.ndarray, length: int) -> np.ndarray:
     """A mask without the windows that overlap an earlier one of another part."""
-    assert windows.starts is not None
     kept, end, last = np.zeros(len(parts), dtype=bool), -np.inf, None
-    for i, (start, part) in enumerate(zip(windows.starts.tolist(), parts.tolist())):
+    for i, (start, part) in enumerate(zip(starts.tolist(), parts.tolist())):
         if part == last or start >= end:
             kept[i], end, last = True, start + length, part
     return kept

@@ -40,9 +40,11 @@ class Reading:
     is_value: Callable[[str], bool] | None = None  # for a trained model's input: whether a cell could be data
     whole: bool = False  # all rows will be held in memory, so the limit on cells applies to the whole file
     keep_index: bool = False  # an unnamed first column of distinct whole numbers is data, not row numbers
+    log: bool = False  # a device wrote the file, so its first and last lines may be cut
     prefix: str = "data."  # of these settings on the command line
     notes: list[str] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)
+    cut_lines: list[str] = field(default_factory=list)  # where a log's cut lines were left out
 
     def __post_init__(self) -> None:
         for key, choices in (("decimal", (".", ",")), ("dayfirst", (True, False)), ("kind", get_args(Kind))):

@@ -16,6 +16,7 @@ import numpy as np
 
 from ecc.data.readers.cells import HEAD_ROWS, MAX_COLUMNS, Cells, Reading, check_size
 from ecc.data.readers.compression import open_decompressed
+from ecc.data.readers.folders import File
 from ecc.data.readers.sheet import Line, tabulate
 from ecc.errors import EccError, require
 from ecc.io.files import yaml_mapping
@@ -26,7 +27,7 @@ MAX_LINE = 2**24  # characters
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
 
-def open_text(path: Path, reading: Reading) -> TextIO:
+def open_text(path: File, reading: Reading) -> TextIO:
     try:
         return io.TextIOWrapper(
             open_decompressed(path), encoding=reading.encoding or _encoding(path, reading), newline=None
@@ -41,7 +42,7 @@ def read_settings(path: Path) -> dict[Any, Any]:
         return yaml_mapping(file.read(), path)
 
 
-def _encoding(path: Path, reading: Reading) -> str:
+def _encoding(path: File, reading: Reading) -> str:
     # The library's scores are made for prose: they take `0.34|Köln` for Chinese in UTF-16, and `½` for cp1252's `Â½`.
     # So it is offered UTF-16 only where there are NUL bytes, and no score rules a match out.
     sample = _sample(path)
@@ -60,7 +61,7 @@ def _encoding(path: Path, reading: Reading) -> str:
     return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
 
 
-def _sample(path: Path) -> bytes:
+def _sample(path: File) -> bytes:
     """The file's start, and about a megabyte of the blocks that are not ASCII, however late those come."""
     with open_decompressed(path) as file:
         sample = file.read(2**16)
@@ -71,7 +72,7 @@ def _sample(path: Path) -> bytes:
     return sample
 
 
-def check_cells(path: Path) -> None:
+def check_cells(path: File) -> None:
     """Refuses a file that is over the limit by counting its lines, which is far quicker than parsing them."""
     with open_decompressed(path) as file:
         block, lines = file.read(2**20), 0
@@ -88,7 +89,7 @@ def _width(line: bytes) -> int:
     return separators + 1 if separators else max(len(line.split()), 1)
 
 
-def bounded_lines(path: Path, text: TextIO) -> Iterator[str]:
+def bounded_lines(path: File, text: TextIO) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), start=1):
         if len(line) > MAX_LINE:
             raise EccError(f"{path.name}, line {number}, has over {MAX_LINE:,} characters, the limit. Is it a table?")
@@ -105,7 +106,7 @@ def first_lines(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def read_delimited(path: Path, text: Iterator[str], head: list[str], reading: Reading) -> Iterator[Cells]:
+def read_delimited(source: str, text: Iterator[str], head: list[str], reading: Reading) -> Iterator[Cells]:
     """`head` is the lines already taken from `text`."""
     sep = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}.get(reading.sep or "", reading.sep)
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0]):  # Excel's own convention
@@ -114,11 +115,11 @@ def read_delimited(path: Path, text: Iterator[str], head: list[str], reading: Re
     require(len(sep) == 1, f"{reading.prefix}sep={sep} must be one character, tab or space.")
     reading.notes.append(f"Cells are separated by {SEPARATORS.get(sep, repr(sep))}.")
     try:
-        for cells in tabulate(path.name, _split(itertools.chain(head, text), sep), reading):
+        for cells in tabulate(source, _split(itertools.chain(head, text), sep), reading):
             cells.semicolons = sep == ";"
             yield cells
     except csv.Error as error:
-        raise EccError(f"{path} cannot be read as a table: {error}. Is a quote left open?") from None
+        raise EccError(f"{source} cannot be read as a table: {error}. Is a quote left open?") from None
 
 
 def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:

@@ -4,7 +4,8 @@ import io
 import itertools
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,28 +17,43 @@ import pyarrow as pa
 from ecc.data.readers.cells import CHUNK_CELLS, Cells, Reading, check_size
 from ecc.data.readers.compression import READ_ERRORS, open_decompressed
 from ecc.data.readers.delimited import bounded_lines, check_cells, first_lines, open_text, read_delimited
+from ecc.data.readers.folders import File
 from ecc.data.readers.libsvm import Sparse, index_range, is_libsvm, read_sparse
 from ecc.data.readers.memory import from_array, from_arrow
 from ecc.data.readers.workbook import read_workbook
 from ecc.errors import EccError, listing, require, suggestion
 
 
-def read_chunks(path: Path, reading: Reading) -> Iterator[Cells | Sparse]:
-    """The file's rows, a bounded number at a time."""
+def read_chunks(path: File, reading: Reading, source: str | None = None) -> Iterator[Cells | Sparse]:
+    """Yields the file's rows, a bounded number at a time. Messages call it `source`, or else by its name."""
     if not path.is_file():
         nearby = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
         what = "is a folder; use data=images for folders of pictures." if path.is_dir() else "does not exist."
         raise EccError(f"{path} {what}{'' if path.is_dir() else suggestion(path.name, nearby)}")
-    try:
+    source = source or path.name
+    with _read_errors(path, reading):
         with open_decompressed(path) as file:
             magic = file.read(8)
             file.seek(0)
             require(magic[:4] != b"\xd0\xcf\x11\xe0", f"{path} is an old or locked Excel file. Save it as xlsx or CSV.")
             if magic[:4] in (b"PK\x03\x04", b"PAR1"):
                 seekable = file if isinstance(file, io.BufferedReader) else io.BytesIO(file.read())
-                yield from _binary(path, seekable, reading)
+                chunks = _binary(Path(str(path)), seekable, reading)
+                yield from (replace(cells, source=source) for cells in chunks)
                 return
-        yield from _text(path, reading)
+        yield from _text(path, source, reading)
+
+
+def count_lines(path: File, reading: Reading, most: int) -> int:
+    """Counts the lines of a text file, up to `most`."""
+    with _read_errors(path, reading), open_text(path, reading) as text:
+        return sum(1 for _ in itertools.islice(bounded_lines(path, text), most))
+
+
+@contextmanager
+def _read_errors(path: File, reading: Reading) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError as error:
         raise EccError(f"{path} is not text in that encoding ({error}). Set {reading.prefix}encoding.") from None
     except (*READ_ERRORS, pa.ArrowException) as error:
@@ -46,7 +62,7 @@ def read_chunks(path: Path, reading: Reading) -> Iterator[Cells | Sparse]:
         raise EccError(f"{path} is cut off or damaged ({error}). Put a good copy in {path.parent}.") from None
 
 
-def _text(path: Path, reading: Reading) -> Iterator[Cells | Sparse]:
+def _text(path: File, source: str, reading: Reading) -> Iterator[Cells | Sparse]:
     if reading.whole:
         check_cells(path)
     with open_text(path, reading) as text:
@@ -56,19 +72,27 @@ def _text(path: Path, reading: Reading) -> Iterator[Cells | Sparse]:
         page = start.startswith(("<!doctype", "<html", "<?xml", "<head", "<body"))
         require(not page, f"{path} is a web page, not data. Put the file itself in {path.parent}.")
         if reading.sep is None and is_libsvm(head):
-            yield from read_sparse(path.name, itertools.chain(head, lines))
+            yield from read_sparse(source, itertools.chain(head, lines))
         else:
-            yield from read_delimited(path, lines, head, reading)
+            yield from read_delimited(source, lines, head, reading)
 
 
-def read_files(paths: list[Path], reading: Reading) -> list[Cells]:
-    """Whole files. LIBSVM files get one index base and one width between them."""
-    files, reading.whole = [], True
-    for path in paths:
-        chunks, rows = [], 0
-        for chunk in read_chunks(path, reading):
+def read_file(path: File, source: str, reading: Reading) -> Cells:
+    """Reads a whole file, which messages call `source`."""
+    return read_files([path], reading, [source])[0]
+
+
+def read_files(paths: Sequence[File], reading: Reading, sources: Sequence[str] = ()) -> list[Cells]:
+    """Reads whole files. LIBSVM files get one index base and one width between them."""
+    reading.whole = True
+    files = []
+    for path, source in zip(paths, sources or [path.name for path in paths]):
+        chunks = []
+        rows = 0
+        for chunk in read_chunks(path, reading, source):
             chunks.append(chunk)
-            check_size(path.name, rows := rows + len(chunk.lines), len(chunk.names) if isinstance(chunk, Cells) else 1)
+            rows += len(chunk.lines)
+            check_size(source, rows, len(chunk.names) if isinstance(chunk, Cells) else 1)
         require(rows, f"{path} has no rows.")
         files.append(chunks)
     if sparse := [chunk for chunks in files for chunk in chunks if isinstance(chunk, Sparse)]:
