@@ -4,7 +4,7 @@ import copy
 import re
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property, reduce
 from operator import getitem
@@ -21,6 +21,8 @@ from ecc.cli.overrides import VERBATIM, Request, quoted
 from ecc.errors import EccError, require
 from ecc.io.files import as_path
 from ecc.sweeps.configs import CONF, Config, require_option, set_values, unknown_key
+from ecc.sweeps.instantiating import instantiate
+from ecc.sweeps.spelling import config_of, digest_of, is_spelled
 
 GROUPS = {"train": ("experiment", "data", "features", "model", "kernel", "teacher"), "evaluate": ("economics",)}
 GROUPS |= {"search": ("data", "economics")}
@@ -105,8 +107,11 @@ class Composer:
 
     def compose(self, values: dict[str, Any], added: Collection[str] = ()) -> tuple[Config, set[str]]:
         """The config with `values` set, and the keys that it has no place for."""
-        chosen = self.choose({key: value for key, value in values.items() if key in self.groups})
+        choices = {key: value for key, value in values.items() if key in self.groups}
+        written_out = {key: value for key, value in choices.items() if is_spelled(key, value)}
+        chosen = self.choose({key: value for key, value in choices.items() if key not in written_out})
         config = copy.deepcopy({key: value for key, value in chosen.items() if key != "hydra"})
+        config |= {key: _escaped(config_of(key, text, self._users_model)) for key, text in written_out.items()}
         plain = {key: _escaped(v) if key in VERBATIM else v for key, v in values.items() if key not in self.groups}
         unused = set_values(config, plain, added) | ({"kernel"} & set(values) - set(config))
         if "${" in repr(config):
@@ -115,6 +120,22 @@ class Composer:
             except OmegaConfBaseException as error:
                 raise EccError(str(error).splitlines()[0]) from None
         return config, unused
+
+    def _users_model(self, digest: str) -> Config:
+        """Returns the config, among the user's own models, of the learner that has this digest."""
+        from ecc.learners import naming  # it imports torch
+        from ecc.learners.convert.learners import as_learner
+
+        for name in self.options("model"):
+            if self.folder and (self.folder / "model" / f"{name}.yaml").exists():
+                with suppress(EccError):
+                    config = self.single({"model": name})["model"]
+                    if digest_of(naming.identity(as_learner(instantiate(config, "model")))) == digest:
+                        return {"_target_": f"{as_learner.__module__}.as_learner", "_args_": [config]}
+        raise EccError(
+            f"No file in {(self.folder or as_path('conf')) / 'model'} gives the model {digest}. "
+            "Name the folder of its config with --config-dir. If its settings or code have changed, change them back."
+        )
 
     def single(self, values: dict[str, Any]) -> Config:
         if self.command in TARGETED and values.get("target"):
@@ -143,4 +164,6 @@ def _escaped(value: Any) -> Any:
     """So that a path or a name is not taken for an interpolation."""
     if isinstance(value, list):
         return [*map(_escaped, value)]
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
     return value.replace("${", r"\${") if isinstance(value, str) else value

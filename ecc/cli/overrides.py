@@ -1,9 +1,10 @@
 """The words on a command line. Hydra's grammar reads the values, except paths and names, which stay as typed."""
 
 import csv
+import json
 import os
-import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,8 @@ from hydra.errors import HydraException
 
 from ecc.errors import EccError, one_of, require
 from ecc.io.units import OF_SETTINGS
+from ecc.io.words import as_override as as_override
+from ecc.sweeps.spelling import is_spelled
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
 PATHS |= {"target", "target.compiler", "data.costs", "against"}
@@ -91,6 +94,11 @@ def _values(key: str, text: str, multirun: bool) -> list[Any]:
         return [None]
     if key in OF_SETTINGS and not text.startswith("${"):
         return [OF_SETTINGS[key].read(key, text[1:-1] if in_quotes else text)]
+    if is_spelled(key, text):
+        return [text]
+    if key == "positive" and text.startswith('"'):  # with JSON's escapes, such as \n
+        with suppress(ValueError):
+            return [json.loads(text)]
     if key in NAME_LISTS:
         if in_quotes:
             return [[text[1:-1]]]
@@ -112,17 +120,3 @@ def _values(key: str, text: str, multirun: bool) -> list[Any]:
 def quoted(path: object) -> str:
     """A path as a value in Hydra's grammar."""
     return QuotedString(str(path).replace("${", r"\${"), Quote.single).with_quotes()
-
-
-def as_override(key: str, value: Any) -> str:
-    """An override as a shell word that `Request.parse` reads back."""
-
-    def text(item: Any) -> str:
-        if isinstance(item, list | tuple):
-            words = [f'"{one}"' if key in NAME_LISTS and not str(one).isalnum() else text(one) for one in item]
-            return f"[{','.join(words)}]"
-        if isinstance(item, dict):
-            return f"{{{','.join(f'{name}:{text(one)}' for name, one in item.items())}}}"
-        return "null" if item is None else str(item).lower() if isinstance(item, bool) else str(item)
-
-    return shlex.quote(f"{key}={text(value)}")

@@ -7,8 +7,10 @@ from typing import Any
 from hydra.core.override_parser.types import Glob
 
 from ecc.cli.config import Composer
-from ecc.cli.overrides import Request, as_override
+from ecc.cli.overrides import Request
 from ecc.errors import require
+from ecc.io.files import as_path
+from ecc.io.words import as_override
 from ecc.sweeps.configs import unknown_key
 from ecc.sweeps.grids import EARLIER, Grid, GridPoint, expand, rounds_of
 
@@ -45,7 +47,9 @@ def _unglobbed(axes: Grid, composer: Composer) -> Grid:
 def _command(point: GridPoint, request: Request) -> str:
     """Gives this run again. One that builds on earlier rounds needs its whole experiment."""
     values: dict[str, Any] = point.values
-    words = ["ecc train", *([as_override("--config-dir", request.config_dir)] if request.config_dir else [])]
+    words = ["ecc train"]
+    if request.config_dir:
+        words.append(as_override("--config-dir", as_path(request.config_dir)))
     if point.config["model"].get("members") == EARLIER:
         words.append("-m")
         values = {"experiment": point.experiment} | {key: values[key] for key in values if key in request.axes}

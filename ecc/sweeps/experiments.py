@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ecc.data import Data
 from ecc.data.core import digest
@@ -11,6 +11,7 @@ from ecc.io.files import as_path, to_json, write_text
 from ecc.io.text import safe_name
 from ecc.learners import Learner, naming
 from ecc.learners.traits import traits_of
+from ecc.runs.fitting import REFIT
 from ecc.runs.record import FAILURE, Failure, Status
 from ecc.runs.store import PlannedRun
 from ecc.sweeps.building import learner_of
@@ -35,6 +36,7 @@ def _job(point: GridPoint, earlier: list[Job], load: Callable[[Config], Data], s
     config, data = point.config, None
     try:
         sweep.introduce(data := load(config["data"]))
+        data = _for_refit(data, config.get("refit", False))
         if point.only not in (None, "signals" if data.schema.signal else "images" if data.image_shape else "tables"):
             return None
         if config["model"].get("members") == EARLIER:
@@ -52,6 +54,13 @@ def _job(point: GridPoint, earlier: list[Job], load: Callable[[Config], Data], s
         planned.record_failure(Status.SKIPPED, reason)
         sweep.outcomes[planned.folder] = job.title, Outcome(Status.SKIPPED, reason)
     return job
+
+
+def _for_refit(data: Data, refit: bool) -> Data:
+    """With `refit`, returns the variant whose models train on the validation rows too."""
+    require(isinstance(refit, bool), f"refit={refit} must be true or false.")
+    require(len(data.val) or not refit, "refit=true adds the validation rows to the training rows, and there are none.")
+    return replace(data, variant=data.variant | {REFIT: True}) if refit else data
 
 
 def _members(earlier: list[Job], data: Data, seed: int) -> list[Learner]:

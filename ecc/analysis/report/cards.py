@@ -7,7 +7,7 @@ import numpy as np
 
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
-from ecc.analysis.report.commands import run_words
+from ecc.analysis.report.commands import run_words, train_command
 from ecc.analysis.report.terms import stage_name
 from ecc.runs.record import Run
 
@@ -21,7 +21,7 @@ def card(decision: Comparison, point: Point, run: Run, folder: Path, most_pairs:
         "seed": run.seed,
         "words": None if run.result["foreign"] else run_words(decision, run, folder),
         "foreign": run.result["foreign"],
-        "command": run.result["command"],
+        "command": train_command(run),
         "stages": [
             [stage_name(own["stage"]), own["flops"] and round(own["flops"], 2), own["bytes"]]
             for own in stages

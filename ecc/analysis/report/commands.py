@@ -9,6 +9,7 @@ from typing import Any
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.economics import Prices
 from ecc.analysis.question import Question
+from ecc.analysis.report.retraining import training_words
 from ecc.runs.record import Run
 from ecc.targets.target import Target
 
@@ -24,6 +25,12 @@ def _text(value: Any) -> str:
         names = (str(name).replace("'", "''") for name in value)
         return "{" + ",".join(f"'{name}':{_text(own)}" for name, own in zip(names, value.values())) + "}"
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def train_command(run: Run) -> str | None:
+    """Returns the command that trains this one model again from an empty store, or None where no command can."""
+    settings = training_words(run)
+    return settings and f"ecc train {settings}"
 
 
 def evaluate_command(decision: Comparison, folder: Path) -> str:
