@@ -1,12 +1,14 @@
-# ecc export run=RUN_FOLDER format=c out=firmware/
-# ecc export run=RUN_FOLDER format=arduino target=cortex-m0plus out=MyModel/
+# ecc export out=firmware
+# ecc export run=RUN_FOLDER format=arduino out=MyModel
 # ecc export run=RUN_FOLDER format=onnx
 
-run: null
+run: null      # a folder or a model's id; by default the choice of the latest verdict
+store: null    # where to look for that verdict or id; by default where the latest was given
 format: c      # c, arduino or onnx
 out: outputs/export
 prefix: ecc    # of the C names
-rule: null     # the rule.json that evaluate wrote
-layout: auto   # of trees: branches (quick) or tables (small); auto is as last evaluated for a target, or else branches
-target: null   # a chip, to be told what the model takes on it
 check: true    # run the export on the held-out rows, and compare with Python
+# As it was judged, unless given:
+rule: null     # a report's rule.json
+layout: auto   # of trees: branches (quick) or tables (small)
+target: null   # a chip, whose flags the build files carry

@@ -1,11 +1,12 @@
-# ecc predict run=RUN_FOLDER input=new.csv output=labels.csv
+# ecc predict input=new.csv output=labels.csv
 # ecc predict run=RUN_FOLDER input=new.xlsx output=labels.csv probabilities=true keep=id
 
-run: null
+run: null             # a folder or a model's id; by default the choice of the latest verdict
+store: null           # where to look for that verdict or id; by default where the latest was given
 input: null           # a file in any format that training reads, or a folder of images
 output: null          # a CSV file, or TSV if it ends in .tsv
 probabilities: false  # add a column p_CLASS for each class
-rule: null            # the rule.json that evaluate wrote
+rule: null            # a report's rule.json, in place of the rule that it was judged with
 keep: []              # input columns to copy to the output
 escape: true          # put ' before text that a spreadsheet would run as a formula
 device: cpu

@@ -6,10 +6,13 @@ Names are imported on first use, so that the command line starts without torch.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.2.0"
+
 if TYPE_CHECKING:
     from ecc import data, learners
     from ecc.analysis.decision import choose, front, report
     from ecc.analysis.economics import Prices, calibrate
+    from ecc.analysis.scoring import score
     from ecc.errors import EccError
     from ecc.exports.exporting import export
     from ecc.runs.classifier import load
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
     from ecc.sweeps.interface import sweep
 
 __all__ = ["Classifier", "EccError", "Prices", "calibrate", "choose", "data", "export", "front", "learners", "load"]
-__all__ += ["predict", "report", "run", "search", "stored_runs", "sweep"]
+__all__ += ["predict", "report", "run", "score", "search", "stored_runs", "sweep"]
 
 _HOMES = {
     **dict.fromkeys(["choose", "front", "report"], "analysis.decision"),
@@ -32,6 +35,7 @@ _HOMES = {
     "load": "runs.classifier",
     "predict": "runs.predicting",
     "run": "runs.training",
+    "score": "analysis.scoring",
     "search": "searches.interface",
     "stored_runs": "runs.record",
     "sweep": "sweeps.interface",

@@ -1,14 +1,16 @@
-"""What a point answers on held-out rows, and what those answers cost."""
+"""What a model answers on labelled rows, what those answers cost, and how sure that figure is."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ecc.analysis.points import Point
-from ecc.runs.record import MODEL, Part, Run
+from ecc.runs.record import MODEL, Part, Run, Scored
 from ecc.scores.calibration import Calibration, cross_folds
 from ecc.scores.integer_rule import ruled
+from ecc.scores.intervals import Interval, count_units, mean_interval, share_interval
 from ecc.scores.metrics import Metric
+from ecc.scores.performance import Performance
 from ecc.scores.rule import REJECT, Rule, with_offsets
 
 
@@ -20,65 +22,121 @@ class Answers:
     rule: Rule | None
     metric: Metric | None = None
     scores: tuple[np.ndarray, ...] = ()  # each seed's, which a metric may rank the rows by
+    units: np.ndarray | None = None  # each row's group, recording or stretch of time
 
     @classmethod
-    def of(cls, point: Point, part: Part, rule: Rule | None, metric: Metric | None = None) -> "Answers":
+    def of(cls, point: Point, part: Part, rule: Rule | None, metric: Metric | None) -> "Answers":
+        units = point.units[part]
         plain, given, scores = [], [], []
         for run in point.runs:
-            rows, unit = run.scored(part), run.result.get("score_unit")
+            rows = replace(run.scored(part), units=units)
             plain.append(rows.predicted)
-            scores += [rows.scores] * bool(metric)
-            if metric and (part == point.part or not metric.thresholded):
-                given.append(metric.cross_fitted(rows.scores, rows.y, unit))
-            elif metric:
-                given.append(with_offsets(rows.scores, threshold_rule(run, metric).offsets or (), unit))
-            elif rule is None:
-                given.append(plain[-1])
-            elif part == "test":
-                given.append(ruled(rule, run.calibration(rule), rows.scores, unit))
-            else:
-                given.append(_cross_fitted(rows.scores, rows.y, rule, unit))
-        return cls(rows.y, np.stack(plain), np.stack(given), rule, metric, tuple(scores))
+            given.append(_given(run, rows, part, rule, metric))
+            if metric:
+                scores.append(rows.scores)
+        return cls(rows.y, np.stack(plain), np.stack(given), rule, metric, tuple(scores), units)
 
     def losses(self, plain: bool = False) -> np.ndarray:
-        """Each row's loss, averaged over seeds: the metric's, its cost under a rule, or whether it is wrong."""
-        answers = self.plain if plain else self.given
+        """Gives each row's loss, averaged over seeds: the metric's, its cost under a rule, or whether it is wrong."""
+        seeds = self.plain if plain else self.given
         if self.metric:
-            return np.mean([self.metric.losses(self.y, *own) for own in zip(answers, self.scores)], axis=0)
+            return np.mean([self.metric.losses(self.y, *seed) for seed in zip(seeds, self.scores)], axis=0)
         if self.rule is None:
-            return (answers != self.y).mean(axis=0)
-        return np.mean([self.rule.losses(self.y, own) for own in answers], axis=0)
+            return (seeds != self.y).mean(axis=0)
+        return np.mean([self.rule.losses(self.y, answers) for answers in seeds], axis=0)
+
+    def wrong(self) -> np.ndarray:
+        """Gives for each row the share of seeds that answer with another class. A rejection is not wrong."""
+        return ((self.given != self.y) & (self.given != REJECT)).mean(axis=0)
+
+    def interval(self) -> Interval:
+        """Gives the 95% interval of the mean of `losses`."""
+        if self.metric and self.metric.name == "recall" and (wanted := self.y == self.metric.positive).any():
+            return self.share_among(wanted, self.given != self.y)
+        if self.rule is None and (self.metric is None or self.metric.name == "error"):
+            return share_interval(self.losses(), self.units)
+        counts = np.bincount(self.y)
+        if self.rule is None:
+            return mean_interval(self.losses(), self.units, 1, rarest=int(counts[counts > 0].min()))
+        dearest = max(np.max(self.rule.costs), self.rule.reject_cost or 0)
+        return mean_interval(self.losses(), self.units, float(dearest) or 1, rarest=len(self.y))
+
+    def share_among(self, rows: np.ndarray, flags: np.ndarray) -> Interval:
+        """Gives the 95% interval of the share of some rows that are flagged. `flags` is seeds × all rows."""
+        return share_interval(flags[:, rows].mean(axis=0), None if self.units is None else self.units[rows])
+
+    def _others(self) -> np.ndarray | None:
+        """Gives a mask of the rows on which a false alarm is possible, if the metric has any."""
+        if self.metric is None or self.metric.positive is None:
+            return None
+        return others if (others := self.y != self.metric.positive).any() else None
 
     def false_alarms(self) -> float | None:
-        shares = [self.metric.alarms(self.y, own) for own in self.given] if self.metric else [None]
-        return None if None in shares else float(np.mean(np.array(shares)))
+        """Gives the share of the other rows that are called positive."""
+        if self.metric is None or (others := self._others()) is None:
+            return None
+        return float((self.given[:, others] == self.metric.positive).mean())
+
+    def false_alarms_interval(self) -> Interval | None:
+        if self.metric is None or (others := self._others()) is None:
+            return None
+        return self.share_among(others, self.given == self.metric.positive)
 
     def rejected(self) -> float:
         return float(((self.given == REJECT).mean(axis=0) * (self.rule.weights(self.y) if self.rule else 1)).mean())
 
+    def performance(self, error_cost: float | None) -> Performance:
+        """Under a cost rule, costs are weighed in plain errors of this price."""
+        price = (error_cost or 1) if self.rule else 1
+        low, high = self.interval()
+        return Performance(
+            error=round(float(self.losses().mean()), 12) / price,
+            interval=(low / price, high / price),
+            wrong=float(self.wrong().mean()),
+            rows=len(self.y),
+            units=count_units(self.units),
+            false_alarms=self.false_alarms(),
+            false_alarms_interval=self.false_alarms_interval(),
+            rejected=None if self.rule is None or self.rule.reject_cost is None else self.rejected(),
+        )
+
     def confusion(self, seed: int, classes: int) -> np.ndarray:
-        """True class × answer for the seed at this place, with a last column for rejections."""
+        """Counts true class × answer for the seed at this place, with a last column for rejections."""
         counts = np.zeros((classes, classes + 1), dtype=int)
         np.add.at(counts, (self.y, self.given[seed]), 1)
         return counts
 
 
+def _given(run: Run, rows: Scored, part: Part, rule: Rule | None, metric: Metric | None) -> np.ndarray:
+    """Test rows are answered as the shipped model would. On the rows that choose, its rule is cross-fitted."""
+    score_unit = run.result.get("score_unit")
+    if metric and metric.thresholded:
+        if part == "test":
+            return with_offsets(rows.scores, threshold_rule(run, metric).offsets or (), score_unit)
+        return metric.cross_fitted(rows.scores, rows.y, score_unit, rows.units)
+    if rule is None:
+        return rows.predicted
+    if part == "test":
+        return ruled(rule, run.calibration(rule), rows.scores, score_unit)
+    return _cross_fitted(rows, rule, score_unit)
+
+
 def threshold_rule(run: Run, metric: Metric) -> Rule:
-    """Fitted on all the rows that choose. It is what is shipped, and what the test rows are answered with."""
+    """Fits the threshold on all the rows that choose. It is what is shipped, and what answers the test rows."""
     rows = run.scored("val" if run.n_val else "test")
     plain = Rule.of(run.result["data"]["classes"], None, None, None, None)
-    offsets = metric.offsets(rows.scores, rows.y)
+    offsets = metric.offsets(rows.scores, rows.y, rows.units)
     if rows.seen is not None and metric.false_alarms is not None:
         # The folds' models are not the shipped one, which may give many rows one score just above their threshold.
-        offsets += np.minimum(replace(metric, name="recall").offsets(rows.seen + offsets, rows.y), 0)
+        offsets += metric.raised_to_the_limit(rows.seen + offsets, rows.y, rows.units)
     return replace(plain, offsets=tuple(offsets.tolist()), run=run.result["files"].get(MODEL))
 
 
-def _cross_fitted(scores: np.ndarray, y: np.ndarray, rule: Rule, unit: float | None) -> np.ndarray:
-    """No row's answer comes from a calibration that saw it."""
-    answers = np.empty(len(y), dtype=np.int64)
-    for held in cross_folds(len(y)):
-        fitted = Calibration.fit(scores[~held], y[~held])
-        shifted = rule.shifted(fitted, np.bincount(y[~held], minlength=scores.shape[1]))
-        answers[held] = ruled(rule, shifted, scores[held], unit) if held.any() else []
+def _cross_fitted(rows: Scored, rule: Rule, score_unit: float | None) -> np.ndarray:
+    """Gives each row the answer of a calibration that did not see it."""
+    answers = np.empty(len(rows.y), dtype=np.int64)
+    for held in cross_folds(len(rows.y), rows.units):
+        fitted = Calibration.fit(rows.scores[~held], rows.y[~held])
+        shifted = rule.shifted(fitted, np.bincount(rows.y[~held], minlength=rows.scores.shape[1]))
+        answers[held] = ruled(rule, shifted, rows.scores[held], score_unit) if held.any() else []
     return answers

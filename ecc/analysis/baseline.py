@@ -1,13 +1,17 @@
 """What a model must beat: giving the same answer to every row."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ecc.analysis.answers import Answers
 from ecc.analysis.points import Point
-from ecc.analysis.statistics import Paired, paired
+from ecc.analysis.statistics import Paired, by_units, paired
+from ecc.scores.intervals import Spread, is_grouped
 from ecc.scores.rule import Rule
+
+LEAST_FREEDOM = 2  # with one degree, a t-test asks for a gap of thirteen standard errors
 
 
 @dataclass(frozen=True)
@@ -37,5 +41,20 @@ class Baseline:
         return replace(answers, plain=constant, given=constant, scores=ties).losses()
 
     def gap(self, answers: Answers) -> Paired:
-        """A model's loss minus that of the constant answer, row by row."""
-        return paired(answers.losses(), self.losses(answers))
+        """Tests a model's loss minus that of the constant answer.
+
+        That gap is mostly a matter of a row's class, and the split fixes the mix of classes. So units are compared
+        within their classes. Where that leaves next to nothing to compare, the test is of these units alone, by rows.
+        """
+        model, constant = answers.losses(), self.losses(answers)
+        if answers.units is None or not is_grouped(answers.units):
+            return paired(model, constant)
+        gaps = model - constant
+        class_means = np.bincount(answers.y, gaps) / np.maximum(np.bincount(answers.y), 1)
+        spread = Spread.between_units(gaps - class_means[answers.y], answers.units)
+        units = len(np.unique(answers.units))
+        one_class_each = np.unique([answers.units, answers.y], axis=1).shape[1] == units
+        freedom = units - (len(np.unique(answers.y)) if one_class_each else 1)
+        if freedom < LEAST_FREEDOM:
+            return paired(model, constant)
+        return by_units(gaps, Spread(spread.error * math.sqrt((units - 1) / freedom), min(spread.freedom, freedom)))

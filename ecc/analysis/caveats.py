@@ -1,29 +1,63 @@
 """What a reader should know before relying on a decision."""
 
 from collections.abc import Iterator
-from functools import partial
 
+from ecc.analysis import coverage
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
 from ecc.analysis.wording import ON_TEST_ROWS, figure, parts, recall
 from ecc.errors import listing
-from ecc.io.text import percent
+from ecc.io.text import percent, plural
 from ecc.runs.record import Run, rows_file
+from ecc.scores.intervals import rows_to_vouch
 
 FEW_TEST_ROWS = 10
 
 
 def warnings(decision: Comparison) -> list[str]:
-    return [*_about_the_comparison(decision), *_about_the_choice(decision), *decision.data["warnings"]]
+    return [*_about_the_comparison(decision), *_about_the_choice(decision), *about_the_data(decision)]
+
+
+def about_the_data(decision: Comparison) -> list[str]:
+    """Gives the warnings that hold whatever the limits and the choice."""
+    found = [_outdated(decision), _starved(decision), coverage.too_few(decision), _unvouched_alarms(decision)]
+    if decision.part == "test":
+        found.append(ON_TEST_ROWS)
+    return [*filter(None, found), *decision.data["warnings"]]
+
+
+def _outdated(decision: Comparison) -> str | None:
+    if not decision.outdated:
+        return None
+    return f"This verdict is outdated: {decision.data['name']} has changed since, and has newer runs."
+
+
+def _starved(decision: Comparison) -> str | None:
+    if not (decision.search and decision.search.starved):
+        return None
+    return (
+        f"The search was starved of time: it finished only {plural(decision.search.trials, 'trial')}, so far better "
+        "models may fit. Run it again with more time, or when the machine is less busy; it goes on from these runs."
+    )
+
+
+def _unvouched_alarms(decision: Comparison) -> str | None:
+    metric = decision.metric
+    if metric is None or metric.false_alarms is None:
+        return None
+    rows = decision.lowest_error.runs[0].scored(decision.part)
+    if metric.allowed_alarms(rows.scores, rows.y, decision.units[decision.part]) is not None:
+        return None
+    said = (
+        f"The {int((rows.y != metric.positive).sum()):,} rows that set the threshold are too few to vouch for "
+        f"limit.false_alarms={metric.false_alarms:g}, though it lies above them all."
+    )
+    if not metric.false_alarms:
+        return f"{said} No number of rows can."
+    return f"{said} That takes {rows_to_vouch(metric.false_alarms):,.0f} independent rows of the other classes."
 
 
 def _about_the_comparison(decision: Comparison) -> Iterator[str]:
-    if decision.outdated:
-        yield f"This verdict is outdated: {decision.data['name']} has changed since, and has newer runs."
-    if decision.part == "test":
-        yield ON_TEST_ROWS
-    if (signal := decision.data["schema"].get("signal")) and not signal["audio"]:
-        yield "Windows of one recording are alike. The intervals take them as independent, and so are too narrow."
     large = [point for point in decision.points if any(run.folder in decision.too_large for run in point.runs)]
     if large:
         yield f"Not built, as they plainly cannot fit: {listing((point.label for point in large), most=6)}."
@@ -44,17 +78,18 @@ def _about_the_comparison(decision: Comparison) -> Iterator[str]:
 
 
 def _about_the_choice(decision: Comparison) -> Iterator[str]:
-    if not (choice := decision.choice) or not decision.run:
+    if not (choice := decision.choice):
         return
-    lows, highs = zip(*map(partial(decision.interval, choice) if decision.metric else choice.interval, parts(decision)))
+    run = decision.run_of(choice)
+    lows, highs = zip(*(decision.interval(choice, part) for part in parts(decision)))
     if max(lows) > min(highs):
         val, test = (percent(decision.score(choice, part)) for part in parts(decision))
         yield (
             f"Validation and test {'figures' if decision.metric else 'errors'} disagree: {val} against {test}. "
             "The test rows may come from another source, or the choice was lucky. Go by the test error."
         )
-    yield from _broken_on_test_rows(decision, choice, decision.run)
-    if "warning" in (facts := decision.run.result["facts"]):
+    yield from _broken_on_test_rows(decision, choice, run)
+    if "warning" in (facts := run.result["facts"]):
         yield facts["warning"]
     classes = recall(decision)
     if never := [f'"{own["class"]}"' for own in classes if own["recall"] == 0]:
@@ -71,7 +106,7 @@ def _broken_on_test_rows(decision: Comparison, choice: Point, run: Run) -> Itera
     """A limit on a mean is met on the rows that choose. Harder rows can break it."""
     flops = max(choice.flops_test or 0, run.flops_test or 0)
     means = {"flops": flops, "total_cost": decision.total_cost(choice, "test"), "input_cost": choice.input_cost_test}
-    means["error"] = decision.error(choice, "test") if decision.metric else choice.error_test
+    means["error"] = decision.error(choice, "test") if decision.metric else decision.score(choice, "test")
     means["false_alarms"] = decision.answers(choice, "test").false_alarms()
     for name, limit in decision.question.limit.given().items():
         if (value := means.get(name)) is not None and value > limit:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +14,15 @@ import numpy as np
 from ecc.analysis.answers import Answers, threshold_rule
 from ecc.analysis.baseline import Baseline
 from ecc.analysis.economics import SECONDS_A_YEAR, Prices
-from ecc.analysis.points import Point, pareto
+from ecc.analysis.points import ON_CHIP, Point, Units, pareto
 from ecc.analysis.question import Question
-from ecc.analysis.statistics import Z95, Paired, paired, wilson, win_shares
+from ecc.analysis.statistics import Paired, paired, win_shares
 from ecc.cost.ops import FUNCTION_FLOPS
-from ecc.runs.record import Part, Run, last_used
+from ecc.runs.judged import Judgement, judged_copy
+from ecc.runs.record import MODEL, Part, Run, last_used
+from ecc.scores.intervals import Interval, share_interval, wilson
 from ecc.scores.metrics import Metric
+from ecc.scores.performance import Performance
 from ecc.scores.rule import Rule
 
 CONTENDERS = 40  # the best points, which are resampled
@@ -58,10 +61,12 @@ class Comparison:
     machine: str | None = None  # where the latencies were measured
     outdated: bool = False  # the data has changed since, and other runs were trained on it
     too_large: frozenset[Path] = frozenset()  # the runs that were not built, as they plainly cannot fit the target
-    refits: tuple[Run, ...] = ()
+    refitted: Point | None = None  # the choice, trained again on the validation rows too, and measured as it ships
+    built_by: str | None = None  # tells the compiler and the code that the figures on the target came from
     search: Searched | None = None  # if a search made the runs
     layouts: Mapping[Path, list[dict[str, Any]]] = field(default_factory=dict)  # a run's figures on the target, in each
     _losses: dict[tuple[Point, Part, bool], float] = field(default_factory=dict, repr=False)
+    _judged: dict[Run, Run] = field(default_factory=dict, repr=False)
     _alone: dict[Run, Point] = field(default_factory=dict, repr=False)
     _answers: dict[tuple[Point, Part], Answers] = field(default_factory=dict, repr=False)
 
@@ -98,17 +103,25 @@ class Comparison:
 
     @cached_property
     def rule(self) -> Rule | None:
-        return self.rule_of(self.run) if self.run else self.cost_rule
+        return self.rule_of(self.run_of(self.choice)) if self.choice else self.cost_rule
 
     @property
     def refit(self) -> Run | None:
-        """The choice, trained again on the validation rows too."""
-        return next((own for own in self.refits if self.run and own.result["refit_of"] == self.run.folder.name), None)
+        """Gives the refit as it was judged. One that breaks a limit is not offered."""
+        return self.judged(self.refitted.runs[0]) if self.refitted and not self.broken(self.refitted) else None
+
+    @property
+    def units(self) -> Units:
+        return self.points[0].units
 
     def answers(self, point: Point, part: Part) -> Answers:
         if (point, part) not in self._answers:
             self._answers[point, part] = Answers.of(point, part, self.cost_rule, self.metric)
         return self._answers[point, part]
+
+    def performance(self, point: Point) -> Performance:
+        """Gives its figures on the test rows, as it would be shipped."""
+        return self.answers(point, "test").performance(self.question.error_cost)
 
     def billed_flops(self, point: Point) -> float | None:
         """The work that is paid for: the model's, at the preset's price of a function call, and the rule's.
@@ -146,23 +159,24 @@ class Comparison:
         return point.means[f"error_{part}"]
 
     def score(self, point: Point, part: Part) -> float | None:
-        """The metric as it is usually given."""
+        """Gives the metric as it is usually given. Under a cost rule, that is its share of wrong answers."""
         if part == "val" and self.part == "test":
             return None
-        return self.metric.figure(self.error(point, part)) if self.metric else point.means[f"error_{part}"]
+        if self.metric:
+            return self.metric.figure(self.error(point, part))
+        return float(self.answers(point, part).wrong().mean()) if self.cost_rule else point.means[f"error_{part}"]
 
-    def interval(self, point: Point, part: Part) -> tuple[float, float]:
-        """The 95% interval of its score."""
-        if not self.metric:
-            return wilson(point.means[f"error_{part}"], point.runs[0].result[f"n_{part}"])
-        answers, loss = self.answers(point, part), self.error(point, part)
-        if self.metric.name == "recall":
-            ends = wilson(loss, max(int((answers.y == self.metric.positive).sum()), 1))
-        else:
-            half = Z95 * float(answers.losses().std()) / math.sqrt(len(answers.y))
-            ends = max(loss - half, 0), min(loss + half, 1)
-        low, high = sorted(map(self.metric.figure, ends))
-        return low, high
+    def interval(self, point: Point, part: Part) -> Interval:
+        """Gives the 95% interval of its score."""
+        if self.metric:
+            low, high = sorted(map(self.metric.figure, self.answers(point, part).interval()))
+            return low, high
+        if self.cost_rule or self.units[part] is not None:
+            return share_interval(self.answers(point, part).wrong(), self.units[part])
+        return wilson(point.means[f"error_{part}"], point.runs[0].result[f"n_{part}"])
+
+    def _paired(self, first: Point, second: Point, part: Part) -> Paired:
+        return paired(self.answers(first, part).losses(), self.answers(second, part).losses(), self.units[part])
 
     @property
     def _unit(self) -> float:
@@ -249,13 +263,14 @@ class Comparison:
     def best_value(self) -> Point | None:
         """The cheapest point within the limits that the rows that choose can't tell from the choice."""
         for point in sorted(self.ranking, key=lambda point: (self.cost(point), self.error(point))):
-            gap = paired(*(self.answers(own, self.part).losses() for own in (point, self.ranking[0])))
+            gap = self._paired(point, self.ranking[0], self.part)
             if gap.difference <= 0 or gap.p_value >= SIGNIFICANCE:
                 return point
         return None
 
     @property
     def run(self) -> Run | None:
+        """Gives the model to ship: the choice's run as it was judged."""
         return None if self.choice is None else self.run_of(self.choice)
 
     def run_of(self, point: Point) -> Run:
@@ -266,7 +281,27 @@ class Comparison:
 
     def judged(self, run: Run) -> Run:
         """The folder that holds this run as it was judged here, and that needs nothing beside it."""
-        return run
+        asked_more = self.cost_rule or self.metric or self.question.target or "judged" in run.result
+        if not asked_more or MODEL not in run.result.get("files", ()):
+            return run
+        if run not in self._judged:
+            self._judged[run] = judged_copy(run, self.judgement(run))
+        return self._judged[run]
+
+    def judgement(self, run: Run) -> Judgement:
+        """Gives what this question adds to a run, and how the two together do on the test rows."""
+        point = self.alone(run)
+        target = self.question.target
+        measured = target and point.cycles is not None
+        return Judgement(
+            self.performance(point),
+            self.rule_of(run),
+            self.metric,
+            self.question.error_cost if self.cost_rule else None,
+            asdict(target) if target else None,
+            point.layout(run),
+            {name: point.values[0][name] for name in ON_CHIP} | {"built_by": self.built_by} if measured else None,
+        )
 
     def seeds_in_order(self, point: Point) -> list[Run]:
         """The best first."""
@@ -277,10 +312,14 @@ class Comparison:
         return sorted(point.runs, key=lambda run: (error(run), run.loss_val or 0))
 
     def alone(self, run: Run) -> Point:
-        """One run as a point, for the figures of one seed."""
+        """Gives one run as a point, for the figures of one seed."""
+        if not self._alone:
+            for point in self.points:
+                for seed, values in zip(point.runs, point.values):
+                    several = len(point.runs) > 1
+                    self._alone[seed] = Point.of([seed], {seed.folder: values}, self.units) if several else point
         if run not in self._alone:
-            own = (point for point in self.points if point.runs == (run,))
-            self._alone[run] = next(own, None) or Point.of([run], {})
+            self._alone[run] = self.refitted if self.refitted and run in self.refitted.runs else Point.of([run], {})
         return self._alone[run]
 
     @cached_property
@@ -304,12 +343,6 @@ class Comparison:
         return min(self.points, key=lambda point: (self.error(point), point.flops or math.inf, point.loss_val or 0))
 
     @cached_property
-    def nearest(self) -> Point | None:
-        """When nothing fits, the point that comes closest."""
-        costed = [point for point in self.points if point not in self.uncosted]
-        return None if self.ranking else min(costed, key=lambda point: (self.excess(point), point.error), default=None)
-
-    @cached_property
     def wins(self) -> list[Win]:
         """The lower convex hull of the front. Under a rule, all its prices move with that of an error."""
         known = [(point, flops) for point in self.front if (flops := self.billed_flops(point)) is not None]
@@ -324,7 +357,7 @@ class Comparison:
         """The choice's loss minus the runner-up's, row by row."""
         if self.choice is None or self.runner_up is None:
             return None
-        return paired(*(self.answers(point, part).losses() for point in (self.choice, self.runner_up)))
+        return self._paired(self.choice, self.runner_up, part)
 
     @cached_property
     def win_shares(self) -> list[tuple[Point, float]]:
@@ -335,5 +368,5 @@ class Comparison:
         losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._unit
         fixed = np.array([self.fixed_cost(point) if self.question.priced else 0 for point in best])
         order = sorted(range(len(best)), key=lambda i: (self.cost(best[i]), best[i].loss_val or 0))
-        shares = dict(zip(order, win_shares(losses[order], fixed[order]).tolist()))
+        shares = dict(zip(order, win_shares(losses[order], fixed[order], self.units[self.part]).tolist()))
         return [(point, shares[i]) for i, point in enumerate(best)]

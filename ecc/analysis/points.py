@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal
 
-from ecc.analysis.statistics import wilson
+import numpy as np
+
 from ecc.errors import one_of, require
 from ecc.runs.record import INPUT_COSTS, Part, Run, last_used
+from ecc.scores.intervals import Interval, share_interval, wilson
 
 Axis = Literal[
     "flops", "flops_paper", "bytes", "latency_us", "flash", "ram", "instructions", "cycles", "cycles_worst",
@@ -40,6 +42,7 @@ _TRAINING = re.compile(
 )
 Latencies = Mapping[Any, float]  # by run folder
 Measured = Mapping[Any, Mapping[str, Any]]  # the figures of each run's C, by run folder
+Units = Mapping[Part, np.ndarray | None]  # each held-out row's group, recording or stretch of time, if it has one
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +52,15 @@ class Point:
     runs: tuple[Run, ...]
     values: tuple[dict[str, Any], ...]  # each run's figures
     means: dict[str, Any]
+    units: Units
     tag: str = ""  # sets it apart from another point of the same label, such as a step that was redefined
     telling: str = ""  # settings of its training that set it apart from another point of the same name
 
     @classmethod
-    def of(cls, runs: Sequence[Run], measured: Measured) -> "Point":
+    def of(cls, runs: Sequence[Run], measured: Measured, units: Units | None = None) -> "Point":
         values = [{key: run.result.get(key) for key in AVERAGED} | {**measured.get(run.folder, {})} for run in runs]
-        return cls(tuple(runs), tuple(values), {key: mean_of([own[key] for own in values]) for key in AVERAGED})
+        means = {key: mean_of([figures[key] for figures in values]) for key in AVERAGED}
+        return cls(tuple(runs), tuple(values), means, units or units_of(runs))
 
     def __getattr__(self, name: str) -> Any:
         if name in AVERAGED:
@@ -105,9 +110,14 @@ class Point:
         """The error on the rows that choose."""
         return self.means[f"error_{self.part}"]
 
-    def interval(self, part: Part) -> tuple[float | None, float | None]:
-        rows = self.runs[0].result[f"n_{part}"]
-        return wilson(self.means[f"error_{part}"], rows) if rows else (None, None)
+    def interval(self, part: Part) -> Interval | tuple[None, None]:
+        """Gives the 95% interval of its plain error, which is that of its top scores."""
+        if not (rows := self.runs[0].result[f"n_{part}"]):
+            return None, None
+        if (units := self.units[part]) is None:
+            return wilson(self.means[f"error_{part}"], rows)
+        seeds = [run.scored(part) for run in self.runs]
+        return share_interval(np.mean([seed.predicted != seed.y for seed in seeds], axis=0), units)
 
     def row(self) -> dict[str, Any]:
         """Its line of front.csv."""
@@ -117,6 +127,14 @@ class Point:
         row["n_seeds"] = len(self.runs)
         row["error_val_low"], row["error_val_high"] = self.interval("val")
         return row | {key: mean for key, mean in self.means.items() if key not in (*ON_CHIP, *INPUT_COSTS)}
+
+
+def units_of(runs: Iterable[Run]) -> Units:
+    """Reads the units of a split from any of its runs that recorded them."""
+    for run in runs:
+        if run.result["data"].get("separation", {}).get("unit", "row") not in ("row", "clip"):
+            return {"val": run.scored("val").units if run.n_val else None, "test": run.scored("test").units}
+    return {"val": None, "test": None}
 
 
 def mean_of(values: list[Any]) -> Any:
@@ -153,10 +171,12 @@ def points(runs: Iterable[Run], measured: Measured | None = None) -> list[Point]
     seeds: dict[str, dict[int, Run]] = {}
     for run in sorted(sets[0], key=lambda run: (run.seed, run.result["revision"])):
         seeds.setdefault(run.result["point"], {})[run.seed] = run
+    units = units_of(sets[0])
     found = []
     for own in seeds.values():
         newest = max(run.result["revision"] for run in own.values())
-        found.append(Point.of([run for run in own.values() if run.result["revision"] == newest], measured or {}))
+        current = [run for run in own.values() if run.result["revision"] == newest]
+        found.append(Point.of(current, measured or {}, units))
     labels = Counter(point.label for point in found)
     found = [replace(own, tag=f" #{own.runs[0].result['point'][:6]}" * (labels[own.label] > 1)) for own in found]
     alike: dict[str, list[Point]] = {}

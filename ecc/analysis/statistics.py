@@ -1,19 +1,13 @@
-"""How sure a comparison is. Rows are taken to be independent draws."""
+"""How sure a comparison of models on the same rows is. `units` is as in scores/intervals.py."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-Z95 = 1.959963984540054
+from ecc.scores.intervals import Z95, Spread, is_grouped, wilson  # noqa: F401
+
 RESAMPLES = 2000
-
-
-def wilson(error: float, rows: int) -> tuple[float, float]:
-    """The 95% Wilson interval."""
-    pull = Z95**2 / rows
-    centre, half = (error + pull / 2) / (1 + pull), math.sqrt(pull * error * (1 - error) + pull**2 / 4) / (1 + pull)
-    return (centre - half if error > 0 else 0.0), (centre + half if error < 1 else 1.0)
 
 
 @dataclass(frozen=True)
@@ -26,32 +20,69 @@ class Paired:
     p_value: float
 
 
-def paired(first: np.ndarray, second: np.ndarray) -> Paired:
-    """McNemar's exact test where the rows that differ all do so by the same amount; otherwise a paired t-test."""
+def paired(first: np.ndarray, second: np.ndarray, units: np.ndarray | None = None) -> Paired:
+    gaps = first - second
+    if units is None or not is_grouped(units):
+        return _by_rows(gaps)
+    return by_units(gaps, Spread.between_units(gaps - gaps.mean(), units))
+
+
+def by_units(gaps: np.ndarray, spread: Spread) -> Paired:
+    """Makes a t-test over the units. Units that happen to agree make it no surer than independent rows would."""
+    rows = _by_rows(gaps)
+    if not spread.error:
+        return rows
+    units = _t_test(float(gaps.mean()), spread)
+    p_value = max(rows.p_value, units.p_value)
+    return Paired(rows.difference, min(rows.low, units.low), max(rows.high, units.high), p_value)
+
+
+def _by_rows(gaps: np.ndarray) -> Paired:
+    """Makes McNemar's exact test where the rows that differ all do so by the same amount, and else a t-test."""
+    moved = gaps[gaps != 0]
+    if not len(moved) or np.allclose(np.abs(moved), abs(moved[0])):
+        return _mcnemar(gaps, moved)
+    return _t_test(float(gaps.mean()), Spread(float(gaps.std(ddof=1)) / math.sqrt(len(gaps)), len(gaps) - 1))
+
+
+def _mcnemar(gaps: np.ndarray, moved: np.ndarray) -> Paired:
     from scipy import special
 
-    gaps, n = first - second, len(first)
-    mean, moved = float(gaps.mean()), gaps[gaps != 0]
-    if not len(moved) or np.allclose(np.abs(moved), abs(moved[0])):
-        size, more, fewer = abs(float(moved[0])) if len(moved) else 1.0, int((moved > 0).sum()), int((moved < 0).sum())
-        # Bonett and Price's interval, which stays honest when few rows differ.
-        up, down = (more + 1) / (n + 2), (fewer + 1) / (n + 2)
-        half = Z95 * math.sqrt((up + down - (up - down) ** 2) / (n + 2))
-        p_value = min(1.0, 2 * float(special.bdtr(min(more, fewer), len(moved), 0.5))) if len(moved) else 1.0
-        return Paired(mean, size * (up - down - half), size * (up - down + half), p_value)
-    error = float(gaps.std(ddof=1)) / math.sqrt(n)
-    half = float(special.stdtrit(n - 1, 0.975)) * error
-    return Paired(mean, mean - half, mean + half, 2 * float(special.stdtr(n - 1, -abs(mean) / error)))
+    size = abs(float(moved[0])) if len(moved) else 1.0
+    more = int((moved > 0).sum())
+    fewer = int((moved < 0).sum())
+    # Bonett and Price's interval, which stays honest when few rows differ.
+    up = (more + 1) / (len(gaps) + 2)
+    down = (fewer + 1) / (len(gaps) + 2)
+    half = Z95 * math.sqrt((up + down - (up - down) ** 2) / (len(gaps) + 2))
+    p_value = min(1.0, 2 * float(special.bdtr(min(more, fewer), len(moved), 0.5))) if len(moved) else 1.0
+    return Paired(float(gaps.mean()), size * (up - down - half), size * (up - down + half), p_value)
 
 
-def win_shares(losses: np.ndarray, fixed: np.ndarray) -> np.ndarray:
-    """How often each model has the least mean loss plus `fixed` when the rows are drawn again. Ties go to the first.
+def _t_test(mean: float, spread: Spread) -> Paired:
+    from scipy import special
 
-    `losses` is models × rows.
+    half = spread.t95 * spread.error
+    return Paired(mean, mean - half, mean + half, 2 * float(special.stdtr(spread.freedom, -abs(mean) / spread.error)))
+
+
+def win_shares(losses: np.ndarray, fixed: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
+    """Gives how often each model has the least mean loss plus `fixed`, when the units or the rows are drawn again.
+
+    `losses` is models × rows. Ties go to the first model.
     """
-    patterns, counts = np.unique(losses, axis=1, return_counts=True)
-    random, wins = np.random.default_rng(0), np.zeros(len(losses))
+    if units is not None and is_grouped(units):
+        places = np.unique(units, return_inverse=True)[1]
+        sums = np.stack([np.bincount(places, row) for row in losses])
+        sizes = np.bincount(places)
+        counts = np.ones_like(sizes)
+    else:  # rows with the same losses are drawn as one
+        sums, counts = np.unique(losses, axis=1, return_counts=True)
+        sizes = np.ones_like(counts)
+    random = np.random.default_rng(0)
+    wins = np.zeros(len(losses))
     for _ in range(RESAMPLES // 100):
-        means = random.multinomial(counts.sum(), counts / counts.sum(), size=100) @ patterns.T / counts.sum()
+        drawn = random.multinomial(counts.sum(), counts / counts.sum(), size=100)
+        means = drawn @ sums.T / (drawn @ sizes)[:, None]
         wins += np.bincount((means.round(12) + fixed).argmin(axis=1), minlength=len(losses))
     return wins / RESAMPLES

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ecc.analysis import coverage, relaxing
 from ecc.analysis.comparison import SIGNIFICANCE, Comparison, Win
 from ecc.analysis.points import AXES, Point
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
 from ecc.runs.record import Part, Run
+from ecc.scores.intervals import is_grouped
 from ecc.scores.metrics import SCORES
 from ecc.scores.rule import REJECT
 
@@ -25,32 +27,34 @@ def parts(decision: Comparison) -> dict[Part, str]:
     return {decision.part: rows(decision), "test": "test"}
 
 
-def with_interval(point: Point, part: Part) -> str:
-    low, high = point.interval(part)
-    if low is None or high is None:
-        return "–"
-    return f"{percent(point.means[f'error_{part}'])} ({100 * low:.1f}–{100 * high:.1f})"
-
-
 def holds_for(decision: Comparison) -> str:
-    """Says whom the test figure holds for."""
-    return "The test figure holds for new rows from the same source."
+    return coverage.holds_for(decision)
 
 
 def metric_name(decision: Comparison) -> str:
-    if not (metric := decision.metric):
-        return "error"
-    name = {"balanced_error": "balanced error", "f1": "F1", "auc": "AUC"}.get(metric.name, metric.name)
-    if metric.name not in SCORES:
-        return name
-    return f"mean {name}" if metric.positive is None else f'{name} of "{decision.data["classes"][metric.positive]}"'
+    return decision.metric.title(decision.data["classes"]) if decision.metric else "error"
 
 
 def score_with_interval(decision: Comparison, point: Point, part: Part) -> str:
-    if not decision.metric:
-        return with_interval(point, part)
     low, high = decision.interval(point, part)
     return f"{percent(decision.score(point, part))} ({100 * low:.1f}–{100 * high:.1f})"
+
+
+def seed_note(decision: Comparison) -> str | None:
+    """Says how the run to ship does itself, where the choice's figures are means over seeds."""
+    if decision.choice is None or len(decision.choice.runs) == 1:
+        return None
+    run = decision.run_of(decision.choice)
+    return (
+        f"Those are means of {len(decision.choice.runs)} seeds. The model to ship is seed {run.seed}, "
+        f"with {_as_shipped(decision, run)}."
+    )
+
+
+def _as_shipped(decision: Comparison, run: Run) -> str:
+    judgement = decision.judgement(run)
+    title = judgement.title(decision.data["classes"])
+    return f"a test {title} of {judgement.in_words(judgement.promised)}, for {_costs(decision, decision.alone(run))}"
 
 
 def figure(decision: Comparison, name: str, value: float | None) -> str:
@@ -72,7 +76,7 @@ def limits(decision: Comparison) -> str:
 def reason(decision: Comparison) -> str:
     choice, asked = decision.choice, decision.question
     if choice is None:
-        near = decision.nearest
+        near = relaxing.nearest(decision)
         if near is None:
             return f"No model can be chosen: none has a count of {AXES[asked.cost]}."
         own, given = decision.figures(near), asked.limit.given()
@@ -87,7 +91,7 @@ def reason(decision: Comparison) -> str:
         f"the {len(decision.front)} on the front" if decision.undercutting else plural(len(decision.ranking), "model")
     )
     field += f" within {limits(decision)}" if limits(decision) else ""
-    low, high = map(percent, decision.interval(choice, "test") if decision.metric else choice.interval("test"))
+    low, high = map(percent, decision.interval(choice, "test"))
     alarms = decision.answers(choice, "test").false_alarms()
     sentences = [
         *([] if useful(decision) else [f"{headline(decision)}, once chance is allowed for."]),
@@ -97,6 +101,8 @@ def reason(decision: Comparison) -> str:
         *([] if alarms is None else [f"with {figure(decision, 'false_alarms', alarms)},"]),
         f"for {_costs(decision, choice)}.",
         *([] if choice.input_cost is None else [_input_costs(decision, choice)]),
+        *filter(None, [seed_note(decision)]),
+        holds_for(decision),
     ]
     return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
 
@@ -180,7 +186,8 @@ def _merit(decision: Comparison, choice: Point) -> str:
 
 def notes(decision: Comparison) -> list[str]:
     """What follows the reason."""
-    return [*_alternatives(decision), *_cost_notes(decision), *_certainty(decision), *_search_notes(decision)]
+    found = [*relaxing.advice(decision), *_alternatives(decision), *_cost_notes(decision)]
+    return [*found, *_certainty(decision), *_search_notes(decision)]
 
 
 def _alternatives(decision: Comparison) -> Iterator[str]:
@@ -203,8 +210,6 @@ def _alternatives(decision: Comparison) -> Iterator[str]:
         source = f"{best.label} at {count(best.flops)} FLOPs"
         lowest = f"The lowest {measure(decision)} of all is {percent(decision.error(best))}"
         yield f"{f'The best of all is {standing(decision, best)}' if decision.metric else lowest}, from {source}."
-    if decision.metric and decision.rule:
-        yield "Its threshold is in rule.json. Give that to predict and export, or they answer with the top score."
 
 
 def _search_notes(decision: Comparison) -> Iterator[str]:
@@ -214,24 +219,25 @@ def _search_notes(decision: Comparison) -> Iterator[str]:
         end = "was stopped after" if search.interrupted else "took"
         stopped = f", and stopped {search.stopped_early:,} more early" * bool(search.stopped_early)
         yield f"The search {end} {search.seconds:.0f} s. It finished {plural(search.trials, 'trial')}{stopped}."
-    if (refit := decision.refit) and decision.run:
-        yield _refit(decision, refit, decision.run)
-    elif search and decision.run and decision.part == "val" and not decision.data["folds"]:
+    if decision.refitted and decision.choice:
+        yield _refit(decision, decision.refitted, decision.choice)
+    elif search and decision.choice and decision.part == "val" and not decision.data["folds"]:
         yield "With refit=true, the search also trains its choice on the validation rows."
 
 
-def _refit(decision: Comparison, refit: Run, run: Run) -> str:
-    point = decision.alone(refit)
-    broken = [name for name, most in decision.question.limit.given().items() if (point.means.get(name) or 0) > most]
-    broken = [f"limit.{name}" for name in broken]
-    inputs = "" if refit.input_cost_test is None else f", at {figure(decision, 'input_cost', refit.input_cost_test)}"
+def _refit(decision: Comparison, refit: Point, choice: Point) -> str:
+    [run] = refit.runs
+    refitted = f"Refitted on all {run.n_train:,} training and validation rows, the choice"
+    if not decision.refit:
+        found = decision.figures(refit)
+        names = decision.broken(refit)
+        figures = listing(figure(decision, name, found[name]) for name in names)
+        broken = listing(f"limit.{name}" for name in names)
+        return f"{refitted} has {figures}, which breaks {broken}. It is not offered."
+    inputs = "" if run.input_cost_test is None else f", at {figure(decision, 'input_cost', run.input_cost_test)}"
     return (
-        f"Refitted on all {refit.n_train:,} training and validation rows, the choice has a test "
-        f"{metric_name(decision)} of {percent(decision.score(point, 'test'))}, "
-        f"for {count(refit.flops)} FLOPs and {size(refit.bytes)}{inputs}"
-        f"{f', which breaks {listing(broken)}' * bool(broken)}. Only these figures describe the refit; all others "
-        f"here describe the model of {run.n_train:,} rows. It is stored in {refit.folder}"
-        f"{', and its threshold in rule-refit.json' * bool(decision.metric and decision.rule)}."
+        f"{refitted} has {_as_shipped(decision, run)}{inputs}. Only these figures describe the refit; all others "
+        f"here describe the model of {choice.runs[0].n_train:,} rows. It is stored in {decision.refit.folder}"
     )
 
 
@@ -287,8 +293,15 @@ def _certainty(decision: Comparison) -> list[str]:
         f"On test rows the choice's {'cost' if money else metric_name(decision)} differs from it by "
         f"{shown[0]}{'' if money else ' points'} (95% interval {shown[1]} to {shown[2]}, "
         f"p = {gap.p_value:.2g}): {verdict}.",
-        f"When the {rows(decision)} rows are resampled, the choice wins {decision.win_shares[0][1]:.0%} of the time.",
+        f"When the {rows(decision)} {_draws(decision)} are resampled, "
+        f"the choice wins {decision.win_shares[0][1]:.0%} of the time.",
     ]
+
+
+def _draws(decision: Comparison) -> str:
+    if not is_grouped(decision.units[decision.part]):
+        return "rows"
+    return coverage.NOUNS.get(coverage.separation(decision)["unit"], ("group", "groups"))[1]
 
 
 def price_range(decision: Comparison, win: Win, errors: float) -> str:
@@ -300,14 +313,16 @@ def price_range(decision: Comparison, win: Win, errors: float) -> str:
 
 def recall(decision: Comparison) -> list[dict[str, Any]]:
     """For each class, on the test rows of the run to deploy."""
-    if decision.choice is None or decision.run is None:
+    if decision.choice is None:
         return []
+    answers = decision.answers(decision.alone(decision.run_of(decision.choice)), "test")
     classes = decision.data["classes"]
-    counts = decision.answers(decision.choice, "test").confusion(decision.choice.runs.index(decision.run), len(classes))
-    return [
-        {"class": name, "rows": sum(row), "recall": row[k] / sum(row) if any(row) else None, "answers": row}
-        for k, (name, row) in enumerate(zip(classes, counts.tolist()))
-    ]
+    found = []
+    for k, (name, row) in enumerate(zip(classes, answers.confusion(0, len(classes)).tolist())):
+        low, high = answers.share_among(answers.y == k, answers.given == k) if any(row) else (None, None)
+        share = row[k] / sum(row) if any(row) else None
+        found.append({"class": name, "rows": sum(row), "recall": share, "low": low, "high": high, "answers": row})
+    return found
 
 
 def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:

@@ -5,12 +5,15 @@ from dataclasses import fields
 import ecc
 from ecc.analysis.economics import preset_path
 from ecc.analysis.points import by_split, outdated
+from ecc.analysis.searches import noted_search
 from ecc.cli.overrides import as_override
 from ecc.cli.summary import say, show_decision, show_failures
 from ecc.errors import NoPrices, UnknownClass, require, warn
 from ecc.io.files import as_path
 from ecc.runs.record import last_used, read_store
 from ecc.sweeps.configs import Config
+
+NO = 3  # the exit status where nothing fits the limits, or a model scores worse than it should
 
 
 def question_of(config: Config) -> Config:
@@ -27,7 +30,8 @@ def evaluate(config: Config) -> int:
 
     question, store = question_of(config) | {"latency": config["latency"]}, as_path(config["store"])
     runs, failures = read_store(store)
-    splits, answered = sorted(by_split(runs), key=last_used), 0
+    splits = sorted(by_split(runs), key=last_used)
+    status = 1  # that of the latest verdict, which is printed last
     for own in splits:
         try:
             decision = ecc.choose(own, **question)
@@ -37,24 +41,28 @@ def evaluate(config: Config) -> int:
             warn(f"{own[0].result['data']['name']} is left out: {error}")
             continue
         decision.outdated = outdated(own, splits)
+        decision.search = noted_search(decision)
         page = write_report(decision, as_path(config["out"]), failures)
         show_decision(decision, current=not decision.outdated and any(outdated(other, [own]) for other in splits))
         say(f"Report: {page}", "")
-        answered += 1
+        status = 0 if decision.choice else NO
     show_failures(failures)
     require(runs, f"There are no finished runs in {store}. Train some first, or set store.")
-    return 0 if answered else 1
+    return status
 
 
 def predict(config: Config) -> int:
-    for key in ("run", "input", "output"):
-        require(config[key], f"{key} is missing. Write: ecc predict run=FOLDER input=new.csv output=labels.csv")
     say(*ecc.predict(**config).notes)
     return 0
 
 
+def score(config: Config) -> int:
+    scored = ecc.score(**config)
+    say(*scored.notes)
+    return 0 if scored.passed else NO
+
+
 def export(config: Config) -> int:
-    require(config["run"], "Name the run to export, with run=FOLDER. `ecc evaluate` prints the winner's.")
     say(*ecc.export(**config).notes)
     return 0
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+import ecc
 from ecc.cli.garbage import import_torch, seldom_collected
 from ecc.errors import EccError, EccWarning, explain, suggestion
 from ecc.io.text import printable
@@ -17,6 +18,7 @@ COMMANDS = {
     "train": "Train one model, a sweep or an experiment",
     "evaluate": "Draw the front of the stored runs, and choose a model",
     "predict": "Label a file with a stored model",
+    "score": "Check a model on new labelled data, against its promise or another model",
     "export": "Write a stored model as C or ONNX",
     "calibrate": "Measure this machine's speed, and write a price preset",
 }
@@ -30,6 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if command in ("-h", "--help", "help"):
         lines = [f"  {name:<10} {purpose}" for name, purpose in COMMANDS.items()]
         print("usage: ecc COMMAND [key=value ...]\n", *lines, "\nEach command has its own --help.", sep="\n")
+        return 0
+    if command in ("-V", "--version"):
+        print(f"ecc {ecc.__version__}")
         return 0
     try:
         if command not in COMMANDS:
@@ -73,7 +78,7 @@ def _run(command: str, words: list[str]) -> int:
             own = [{"hydra": composer.choose({})["hydra"]}] * (request.show != "job")
             print("\n".join(map(OmegaConf.to_yaml, own + configs * (request.show != "hydra"))))
             return 0
-        if command in ("search", "predict", "export"):
+        if command in ("search", "predict", "score", "export"):
             import_torch()
         if command == "search":
             return importlib.import_module("ecc.cli.search").search(configs[0], composer, words, started)

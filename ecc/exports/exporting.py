@@ -1,11 +1,12 @@
 """`ecc.export`."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from ecc.exports import checking, on_chip
 from ecc.exports.c import packaging
 from ecc.exports.c.source import sources
 from ecc.exports.c.writer import Layout
+from ecc.exports.caching import code_digest
 from ecc.io.files import as_path, write_bytes
 from ecc.io.text import plural, size
 from ecc.runs.classifier import Model, load
+from ecc.runs.finding import find_run, naming
 from ecc.scores.rule import Rule
 from ecc.targets import compiler
 from ecc.targets.firmware import compiler_version
@@ -46,7 +49,7 @@ class Export:
 
 
 def export(
-    run: Any,
+    run: Any = None,
     format: Format = "c",
     out: str | Path = "outputs/export",
     *,
@@ -55,47 +58,67 @@ def export(
     check: bool = True,
     layout: Layout = "auto",
     target: Any = None,
+    store: str | Path | None = None,
 ) -> Export:
     """Writes a run as C, an Arduino library or ONNX. With `check`, it is first run and compared with Python.
 
-    With a `target`, the notes say what it takes on that chip.
+    It has the rule, the layout and the target that it was judged with, unless others are given.
     """
     one_of("format", format, get_args(Format))
     one_of("layout", layout, get_args(Layout))
+    found = find_run(run, store)
     rule = rule if rule is None or isinstance(rule, Rule) else Rule.read(as_path(rule))
-    model, folder, prefix = load(run, rule=rule), as_path(out), prefix.removesuffix("_")
+    model = load(found, rule=rule)
+    folder = as_path(out)
+    prefix = prefix.removesuffix("_")
     if format == "onnx":
         require(target is None, "A target runs C. Use format=c or format=arduino with it.")
         files, notes = _onnx(model, check)
     else:
         _refuse_another_prefix(folder / "model.h", prefix)
-        layout, notes = _on_chip(model, rule, layout, Target.of(target)) if target else _as_evaluated(model, layout)
+        chip = Target.of(settings) if (settings := target or model.judgement.target) else None
+        layout, notes = _laid_out(model, rule or model.judgement.rule, layout, chip)
         write = packaging.c_folder if format == "c" else packaging.arduino_library
         texts = write(model, prefix, layout, checking.rows_to_check(model)[0])
         files = {name: text.encode() for name, text in texts.items() if not _is_the_users(folder / name)}
         notes += _check_c(model, prefix, sources(model, prefix, layout)) if check else ()
     for name, content in files.items():
         write_bytes(folder / name, content)
-    return Export(folder, tuple(folder / name for name in files), (f"Wrote {listing(files)} to {folder}", *notes))
+    written = f"Wrote {listing(files)} to {folder}", f"This is model {model.id}. {model.promise}"
+    return Export(folder, tuple(folder / name for name in files), (*naming(run, found), *written, *notes))
 
 
-def _as_evaluated(model: Model, layout: Layout) -> tuple[Layout, list[str]]:
-    if layout != "auto" or not (noted := on_chip.noted_layout(model.run)):
+def _laid_out(model: Model, rule: Rule | None, layout: Layout, target: Target | None) -> tuple[Layout, list[str]]:
+    """Settles the layout of the trees, and says what the model then takes on the target."""
+    if layout == "auto":
+        layout = cast(Layout, model.judgement.layout or "auto")
+    if target is None:
         return layout, []
-    return noted["layout"], [f"Its trees have layout={noted['layout']}, as when last evaluated for {noted['target']}."]
-
-
-def _on_chip(model: Model, rule: Rule | None, layout: Layout, target: Target) -> tuple[Layout, list[str]]:
-    if layout == "auto" and (noted := on_chip.noted_layout(model.run)).get("target") == target.name:
-        layout = noted["layout"]
-    bench = on_chip.Bench(target, rule, compiler_version(target))
-    measured = bench.known(model.run) or bench.measure(model.run)
-    figures = on_chip.best_layout([own for own in measured if own["layout"] == layout] or measured, target.room)
+    figures = _as_judged(model, layout, target) or _measured(model, rule, layout, target)
     for name, room in target.room.items():
         if figures[name] > room:
             warn(f"It does not fit {target.name}: it needs {figures[name]:,} bytes, and target.{name} is {room:,}.")
     entry = "predict" if model.quantiser is None else "predict_int"
     return figures["layout"] or layout, [f"On {target.name}, {entry} takes {on_chip.in_words(figures)}."]
+
+
+def _as_judged(model: Model, layout: Layout, target: Target) -> on_chip.Figures | None:
+    """Gives the figures of the verdict, unless this export or its compiler differs from what was measured."""
+    judgement = model.judgement
+    if not (judgement.target and judgement.on_chip and model.as_judged):
+        return None
+    if target != Target.of(judgement.target) or judgement.layout not in (None, layout):
+        return None
+    if shutil.which(target.compiler) and judgement.on_chip["built_by"] != code_digest(compiler_version(target)):
+        warn("ecc or the compiler has changed since this model was judged, so it was measured again.")
+        return None
+    return judgement.on_chip | {"layout": judgement.layout}
+
+
+def _measured(model: Model, rule: Rule | None, layout: Layout, target: Target) -> on_chip.Figures:
+    bench = on_chip.Bench(target, rule, compiler_version(target))
+    layouts = bench.known(model.run) or bench.measure(model.run)
+    return on_chip.best_layout([figures for figures in layouts if figures["layout"] == layout] or layouts, target.room)
 
 
 def _is_the_users(path: Path) -> bool:

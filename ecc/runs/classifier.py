@@ -1,6 +1,7 @@
 """A stored run, ready to classify."""
 
 import json
+import sys
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,14 +13,17 @@ import torch
 
 from ecc.data.core import Schema, Signal
 from ecc.data.inputs import InputReader
+from ecc.data.ranges import FarValues
 from ecc.data.readers.cells import Reading
 from ecc.data.signal_inputs import SignalReader
 from ecc.data.sound_inputs import SoundReader
 from ecc.errors import EccWarning, listing, require
 from ecc.io.files import as_path
-from ecc.io.text import percent
+from ecc.io.text import printable
 from ecc.runs import record
 from ecc.runs.counting import measure
+from ecc.runs.finding import find_run, naming
+from ecc.runs.judged import Judgement
 from ecc.runs.record import Run
 from ecc.scores.calibration import Calibration
 from ecc.scores.integer_rule import IntegerRule, ruled, whole_scores
@@ -40,6 +44,8 @@ class Model:
     calibration: Calibration
     rule: Rule | None
     device: torch.device
+    judgement: Judgement
+    as_judged: bool  # it has the judgement's rule, and no other
 
     def __repr__(self) -> str:
         return f"Model({self.run.label!r})"
@@ -52,7 +58,10 @@ class Model:
     @property
     def promise(self) -> str:
         """How it did on the test rows, as a sentence for an export's header."""
-        return f"Test error {percent(self.run.error_test)}."
+        if not self.as_judged:
+            return "It was given another rule than it was judged with, so its test figures are not known."
+        title = self.judgement.title(self.run.result["data"]["classes"])
+        return f"Test {title} {self.judgement.in_words(self.judgement.promised)}."
 
     @cached_property
     def schema(self) -> Schema:
@@ -98,9 +107,15 @@ class Model:
 
     def reader(self, reading: Reading, pixels: tuple[float, ...] | None = None) -> InputReader | SignalReader:
         if self.signal:
-            reader = SoundReader if self.signal.audio else SignalReader
-            return reader(replace(self.schema, signal=self.signal), reading)
+            kind = SoundReader if self.signal.audio else SignalReader
+            reader = kind(replace(self.schema, signal=self.signal), reading)
+            reader.classes = tuple(self.run.result["data"]["classes"])
+            return reader
         return InputReader(self.schema, self.run.result["data"]["classes"], reading, pixels)
+
+    def far_values(self) -> FarValues:
+        """Gives a counter of the values that lie far outside those that it was trained on."""
+        return FarValues(self.schema, self.run.result["data"].get("ranges", []))
 
     def predict(self, rows: Any) -> np.ndarray:
         """The labels of a data frame, an array or a file, of the type that they had. A rejected row gets None."""
@@ -119,10 +134,14 @@ class Model:
             if isinstance(rows, str | Path)
             else [reader.from_memory(rows)]
         )
-        scores = np.concatenate([self.scores(x) for x in chunks])
-        for message in reader.reading.warnings.values():
+        far = self.far_values()
+        scores = []
+        for x in chunks:
+            far.add(x)
+            scores.append(self.scores(x))
+        for message in filter(None, [*reader.reading.warnings.values(), far.warning()]):
             warnings.warn(message, EccWarning, stacklevel=2)
-        return scores
+        return np.concatenate(scores)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """For rows that are already the stages' input, as the exported C takes them."""
@@ -179,27 +198,45 @@ def _encoders(stage: Stage) -> list[Encode]:
     return [encode for part in first for encode in _encoders(part)]
 
 
-def load(run: Any, *, rule: Any = None, device: str | torch.device = "cpu") -> Model:
-    """A `Run`, or its folder. `rule` is a decision's rule, or the rule.json that `evaluate` wrote."""
-    opened = record.open_run(run)
+def load(
+    run: Any = None, *, rule: Any = None, device: str | torch.device = "cpu", store: str | Path | None = None
+) -> Model:
+    """Opens a `Run`, its folder, a decision or a model's id; by default the choice of the latest verdict.
+
+    The model answers as it was judged. `rule` gives it another rule: a decision's, or a report's rule.json.
+    """
+    opened = find_run(run, store)
+    for line in naming(run, opened):
+        print(printable(line), file=sys.stderr)
     require(not opened.result["foreign"], f"{opened.label} cannot predict or be exported: {opened.result['foreign']}")
-    data, place = opened.result["data"], pick_device(device)
-    if rule is not None:
-        rule = rule if isinstance(rule, Rule) else Rule.read(as_path(rule))
-        same = list(rule.classes) == data["classes"]
-        require(
-            same, f"The rule is for the classes {listing(rule.classes)}, but this run's are {listing(data['classes'])}."
-        )
-        own = rule.run in (None, opened.result["files"][record.MODEL])
-        require(own, f"The rule's threshold was fitted to another model than {opened.label}. Use the report's choice.")
+    data = opened.result["data"]
+    judgement = Judgement.of(opened)
+    rule = judgement.rule if rule is None else fitting_rule(opened, rule)
     present = np.flatnonzero(data["class_rows"])
-    classes, fitted = tuple(data["classes"][k] for k in present), opened.calibration(rule)
-    calibration = replace(fitted, offsets=tuple(fitted.offsets[k] for k in present))
+    calibration = opened.calibration(rule)
+    place = pick_device(device)
     return Model(
         opened,
         saving.read(opened.folder / record.MODEL, saving.defined_stages()).to(place),
-        classes,
-        calibration,
+        tuple(data["classes"][k] for k in present),
+        replace(calibration, offsets=tuple(calibration.offsets[k] for k in present)),
         rule and rule.among(present),
         place,
+        judgement,
+        as_judged=rule == judgement.rule,
     )
+
+
+def fitting_rule(run: Run, rule: Any) -> Rule:
+    """Reads a rule if it is a file, and refuses one that was made for other classes or another model."""
+    rule = rule if isinstance(rule, Rule) else Rule.read(as_path(rule))
+    classes = run.result["data"]["classes"]
+    require(
+        list(rule.classes) == classes,
+        f"The rule is for the classes {listing(rule.classes)}, but this run's are {listing(classes)}.",
+    )
+    require(
+        rule.run in (None, run.result["files"][record.MODEL]),
+        f"The rule's threshold was fitted to another model than {run.label}. Use the report's choice.",
+    )
+    return rule

@@ -13,10 +13,11 @@ from ecc.data.columns import find_column
 from ecc.data.named import pixel_range
 from ecc.data.readers.cells import Cells, Reading
 from ecc.data.values import distinct
-from ecc.errors import require, warn
+from ecc.errors import EccError, require, warn
 from ecc.io.files import as_path, atomic_write
 from ecc.io.text import plural, spreadsheet_safe
 from ecc.runs.classifier import Model, load
+from ecc.runs.finding import find_run, naming
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,11 @@ class Predictions:
 
 
 def predict(
-    run: Any,
-    input: str | Path,
-    output: str | Path,
+    run: Any = None,
+    input: str | Path | None = None,
+    output: str | Path | None = None,
     *,
+    store: str | Path | None = None,
     probabilities: bool = False,
     rule: Any = None,
     keep: Sequence[str | int] = (),
@@ -48,10 +50,17 @@ def predict(
 
     Also takes `sep`, `decimal`, `dayfirst`, `encoding`, `header` and `sheet`.
     """
-    source, target = as_path(input), as_path(output)
+    if not input or not output:
+        missing = "output" if input else "input"
+        raise EccError(f"{missing} is missing. Write: ecc predict input=new.csv output=labels.csv")
+    source = as_path(input)
+    target = as_path(output)
     _check_target(target, source)
-    model, reading = load(run, rule=rule, device=device), Reading(**file_format, prefix="")
-    reader, rows = model.reader(reading, pixel_range(range) if range else None), 0
+    model = load(find_run(run, store), rule=rule, device=device)
+    reading = Reading(**file_format, prefix="")
+    reader = model.reader(reading, pixel_range(range) if range else None)
+    far = model.far_values()
+    rows = 0
     with atomic_write(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if target.suffix.lower() == ".tsv" else ",", lineterminator="\n")
         for x, cells in reader.from_file(source):
@@ -60,11 +69,12 @@ def predict(
                 writer.writerow(map(spreadsheet_safe, columns) if escape else columns)
             writer.writerows(zip(*columns.values()))
             rows += len(x)
+            far.add(x)
         require(rows, f"{source} has no rows.")
-    for message in reading.warnings.values():
+    for message in filter(None, [*reading.warnings.values(), far.warning()]):
         warn(message)
     done = f"Labelled {plural(rows, 'window' if model.schema.signal else 'row')} with {model.run.label}, into {target}"
-    return Predictions(target, rows, (*dict.fromkeys(reading.notes), done))
+    return Predictions(target, rows, (*naming(run, model.run), *dict.fromkeys(reading.notes), done))
 
 
 def _check_target(target: Path, source: Path) -> None:

@@ -25,6 +25,7 @@ from ecc.scores.rule import Rule
 FORMAT = 1
 RESULT, MODEL, SCORES = "result.json", "model.safetensors", "scores.safetensors"
 FAILURE = ".setback.json"
+JUDGED = ".judged"  # in a data set's folder: its runs as verdicts judged them
 METRICS = (
     "model", "label", "seed", "n_train", "n_val", "n_test", "error_train", "error_val", "error_test", "loss_val",
     "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "macs_fvcore", "bytes", "parameters",
@@ -62,6 +63,7 @@ class Scored:
     flops: np.ndarray | None  # for each row, where the cost varies
     read: np.ndarray | None = None  # with data.costs, the columns that each validation row read
     seen: np.ndarray | None = None  # with folds, the scores of the model that was trained on all these rows
+    units: np.ndarray | None = None  # each row's group, recording or stretch of time, where rows are not independent
 
     @property
     def predicted(self) -> np.ndarray:
@@ -102,7 +104,7 @@ class Run:
         """The answers on the "val" or the "test" rows."""
         arrays = load_file(self.folder / SCORES)
         index, y, scores = (arrays[f"{part}.{name}"] for name in ("index", "label", "scores"))
-        return Scored(index, y, scores, *(arrays.get(f"{part}.{name}") for name in ("flops", "read", "seen")))
+        return Scored(index, y, scores, *(arrays.get(f"{part}.{name}") for name in ("flops", "read", "seen", "unit")))
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ def open_run(path: Any) -> Run:
     """Reads a run's record, and checks that its files are whole."""
     folder = as_path(path)
     folder = folder.parent if folder.name in (RESULT, MODEL) else folder
-    require(folder.is_dir(), f"There is no run at {folder}. Name a folder from the `run` column of runs.csv.")
+    require(folder.is_dir(), f"There is no run at {folder}. Name the folder that a verdict prints.")
     try:
         result = read_json(folder / RESULT)
         newer = result["format"] > FORMAT
@@ -146,8 +148,19 @@ def rows_name(test_name: str, part: Part) -> str:
     return test_name if part == "test" else test_name.replace(".rows-", ".val-")
 
 
+def beside(run: Run) -> Path:
+    """Gives the folder where the files that a data set's runs share would lie."""
+    parent = run.folder.parent
+    return parent.parent if parent.name == JUDGED else parent
+
+
+def store_folder(run: Run) -> Path | None:
+    """Gives its data set's folder in a store, or None for a run that was copied elsewhere alone."""
+    return beside(run) if "rows" in run.result["data"] and rows_file(run, "test").exists() else None
+
+
 def rows_file(run: Run, part: Part) -> Path:
-    return run.folder.with_name(rows_name(run.result["data"]["rows"], part))
+    return beside(run) / rows_name(run.result["data"]["rows"], part)
 
 
 def kept_rows(run: Run, part: Part) -> np.ndarray | None:

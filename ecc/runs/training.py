@@ -1,6 +1,7 @@
 """One run from start to finish: fit, score, count, store."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from ecc.data.core import Data, Split
+from ecc.data.core import Data, Schema, Split
 from ecc.data.prices import ColumnPrices
+from ecc.data.ranges import training_ranges
 from ecc.errors import NotApplicable, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
@@ -79,6 +81,7 @@ def train(
         seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
         checked, original = validated(planned, trainer, fitted, held), _original(planned, trainer)
         val = checked and checked.measured
+        seen_val = val.scores if val and original else seen.scores if data.folds is not None else None
         if val and original:  # this model has seen those rows
             val = replace(val, scores=original.scored("val").scores)
         counted = costs(model, classes, trainer.train.x[:1], val or test, test, facts)
@@ -91,10 +94,11 @@ def train(
     if checked:
         arrays |= _arrays("val", held, scores, checked.flops, classes)
         arrays |= {} if checked.read is None else {"val.read": checked.read}
-        arrays |= {"val.seen": seen.scores} if data.folds is not None and len(seen.scores) == len(held) else {}
+        arrays |= {"val.seen": seen_val} if seen_val is not None and len(seen_val) == len(held) else {}
         if checked.flops is not None and counted["flops"] is not None and data.folds is not None:
             counted["flops"] = float(checked.flops.mean()) + classes
     files, foreign = {record.SCORES: save(arrays)}, foreign_part(model)
+    schema = _with_blanks(data.schema, facts.get("takes_blanks", ()))
     if foreign is None:
         files[record.MODEL] = saving.to_bytes(model)
     result = {
@@ -126,7 +130,7 @@ def train(
         "cross_fitted": fitted.context.cross_fitted is not None or bool(fitted.borrowed_cross_fits),
         "calibration": asdict(Calibration.fit(scores, y))
         | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},
-        "data": _description(data, trainer) | {"rows": planned.keep_rows()},
+        "data": _description(data, schema, trainer) | {"rows": planned.keep_rows()},
         "facts": {key: value for key, value in facts.items() if value is not None and "flops_paper" not in key},
     }
     return planned.write(result, files, force)
@@ -180,12 +184,20 @@ def _arrays(
     part: Part, split: Split, scores: np.ndarray, flops: np.ndarray | None, classes: int
 ) -> dict[str, np.ndarray]:
     arrays = {"index": split.index, "label": split.y, "scores": scores}
+    if split.units is not None:
+        arrays["unit"] = split.units.astype(np.int64)
     if flops is not None and len(flops) == len(split) and not np.isnan(flops).any():
         arrays["flops"] = flops + classes
     return {f"{part}.{name}": np.ascontiguousarray(array) for name, array in arrays.items()}
 
 
-def _description(data: Data, trainer: Trainer) -> dict[str, Any]:
+def _with_blanks(schema: Schema, taken: Collection[int]) -> Schema:
+    """A model that was trained elsewhere may know what to do with blanks in columns that have none here."""
+    columns = (replace(column, blanks=True) if i in taken else column for i, column in enumerate(schema.columns))
+    return replace(schema, columns=tuple(columns))
+
+
+def _description(data: Data, schema: Schema, trainer: Trainer) -> dict[str, Any]:
     return {
         "name": data.name,
         "split": data.split,
@@ -194,6 +206,8 @@ def _description(data: Data, trainer: Trainer) -> dict[str, Any]:
         "class_rows": np.bincount(trainer.split.y, minlength=len(data.classes)).tolist(),
         "features": data.train.x.shape[1],
         "folds": None if data.folds is None else int(data.folds.max()) + 1,
-        "schema": data.schema.to_dict(),
+        "schema": schema.to_dict(),
+        "ranges": training_ranges(schema, trainer.split.x),
+        "separation": asdict(data.separation),
         "warnings": data.warnings,
     }

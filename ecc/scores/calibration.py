@@ -71,7 +71,13 @@ class Calibration:
         return softmax(self.gain * _centred(scores) + np.array(self.offsets))
 
 
-def cross_folds(rows: int) -> list[np.ndarray]:
-    """Masks that deal validation rows into folds, for what is fitted on them and then competes on them."""
+def cross_folds(rows: int, units: np.ndarray | None = None) -> list[np.ndarray]:
+    """Gives masks that deal validation rows into folds, for what is fitted on them and then competes on them.
+
+    Rows of one unit stay together, if there are units enough for every fold.
+    """
+    places = np.arange(rows)
+    if units is not None and len(np.unique(units)) >= FOLDS:
+        places = np.unique(units, return_inverse=True)[1]
     folds = min(FOLDS, rows)
-    return [np.arange(rows) % folds == fold for fold in range(folds)]
+    return [places % folds == fold for fold in range(folds)]

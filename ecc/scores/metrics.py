@@ -8,6 +8,7 @@ import numpy as np
 
 from ecc.errors import UnknownClass, listing, one_of
 from ecc.scores.calibration import ABSENT, Calibration, cross_folds
+from ecc.scores.intervals import effective_rows, safe_share
 from ecc.scores.rule import class_place, with_offsets
 
 Name = Literal["error", "balanced_error", "f1", "auc", "recall"]
@@ -37,6 +38,12 @@ class Metric:
             raise UnknownClass(f"Name the class to find with positive=: {listing(classes, 'or')}.")
         return None if name == "error" and false_alarms is None else cls(name, place, false_alarms)
 
+    def title(self, classes: Sequence[str]) -> str:
+        name = {"balanced_error": "balanced error", "f1": "F1", "auc": "AUC"}.get(self.name, self.name)
+        if self.name not in SCORES:
+            return name
+        return f"mean {name}" if self.positive is None else f'{name} of "{classes[self.positive]}"'
+
     def figure(self, loss: float) -> float:
         """A mean loss as the metric is usually given."""
         return round(1 - loss, 12) if self.name in SCORES else loss
@@ -54,17 +61,12 @@ class Metric:
         own = _f1_losses if self.name == "f1" else _recall_losses
         return np.mean([own(y == k, answers == k) for k in positives], axis=0)
 
-    def alarms(self, y: np.ndarray, answers: np.ndarray) -> float | None:
-        """The share of the other rows that are called positive."""
-        others = y != self.positive
-        return float((answers[others] == self.positive).mean()) if self.positive is not None and others.any() else None
-
     @property
     def thresholded(self) -> bool:
         by_itself = self.name == "balanced_error" or (self.name == "f1" and self.positive is not None)
         return by_itself or self.false_alarms is not None
 
-    def offsets(self, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def offsets(self, scores: np.ndarray, y: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
         """What to add to each class's score, so that the top score is the best answer under this metric."""
         offsets = np.zeros(scores.shape[1])
         if self.name == "balanced_error" and scores.shape[1] > 2:
@@ -74,18 +76,50 @@ class Metric:
             if self.false_alarms is None:
                 return offsets
         if self.thresholded and self.positive is not None:
-            offsets[self.positive] -= self._threshold(scores + offsets, y, self.positive)
+            offsets[self.positive] -= self._threshold(scores + offsets, y, self.positive, units)
         return offsets
 
-    def cross_fitted(self, scores: np.ndarray, y: np.ndarray, unit: float | None = None) -> np.ndarray:
-        """No row's answer comes from a threshold that saw it."""
+    def cross_fitted(
+        self, scores: np.ndarray, y: np.ndarray, score_unit: float | None = None, units: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Gives each row the answer of a threshold that did not see it."""
         answers = scores.argmax(axis=1)
-        for held in cross_folds(len(y)) if self.thresholded and len(y) > 1 else ():
-            answers[held] = with_offsets(scores[held], self.offsets(scores[~held], y[~held]), unit)
+        for held in cross_folds(len(y), units) if self.thresholded and len(y) > 1 else ():
+            offsets = self.offsets(scores[~held], y[~held], None if units is None else units[~held])
+            answers[held] = with_offsets(scores[held], offsets, score_unit)
         return answers
 
-    def _threshold(self, scores: np.ndarray, y: np.ndarray, positive: int) -> float:
-        """Half way between two leads that occur. The positive class answers where it leads by more."""
+    def allowed_alarms(self, scores: np.ndarray, y: np.ndarray, units: np.ndarray | None) -> float | None:
+        """Gives the share of these other rows that may be called positive, if the rows to come are to keep the limit.
+
+        It is None where these rows are too few to vouch for the limit.
+        """
+        others = y != self.positive
+        if self.false_alarms is None or self.positive is None or not others.any():
+            return 1.0
+        leads = lead(scores[others], self.positive)
+        # How much the false alarms bunch in a few units is seen where they just reach the limit.
+        alarms = (leads > np.quantile(leads, 1 - self.false_alarms)).astype(float)
+        rows = effective_rows(alarms, None if units is None else units[others], most=len(leads))
+        return safe_share(self.false_alarms, rows)
+
+    def raised_to_the_limit(self, scores: np.ndarray, y: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+        """Gives the offsets that raise a threshold just so far that these rows keep the limit on false alarms."""
+        offsets = np.zeros(scores.shape[1])
+        others = y != self.positive
+        if self.positive is None or not others.any():
+            return offsets
+        leads = lead(scores, self.positive)
+        allowed = int((self.allowed_alarms(scores, y, units) or 0) * others.sum() + SUMMED_FROM)
+        if (leads[others] >= 0).sum() > allowed:
+            first_too_many = np.sort(leads[others])[-allowed - 1]
+            higher = leads[leads > first_too_many]
+            above = higher.min() if len(higher) else first_too_many + (np.ptp(leads) or 1)
+            offsets[self.positive] = -(first_too_many + above) / 2
+        return offsets
+
+    def _threshold(self, scores: np.ndarray, y: np.ndarray, positive: int, units: np.ndarray | None) -> float:
+        """Lies half way between two leads that occur. The positive class answers where it leads by more."""
         leads, place = np.unique(lead(scores, positive), return_inverse=True)
         if leads[0] < ABSENT / 2 or not (wanted := y == positive).any() or wanted.all():
             return 0.0
@@ -98,15 +132,18 @@ class Metric:
         if self.name == "f1":
             loss = -2 * found / (found + false + wanted.sum())
         elif self.name in ("recall", "auc"):
-            loss = -(found + false)  # the lowest that the limit allows finds the most, in later rows too
+            loss = -found
         else:
             otherwise = np.where(np.arange(scores.shape[1]) == positive, -np.inf, scores).argmax(axis=1)
             weights = 1 / np.bincount(y)[y] if self.name == "balanced_error" else 1
             loss = above(weights * ((otherwise == y).astype(float) - wanted))
-        loss = np.where(false <= (1 if self.false_alarms is None else self.false_alarms) * false[0], loss, np.inf)
+        allowed = (self.allowed_alarms(scores, y, units) or 0) * false[0]
+        loss = np.where(false <= allowed + SUMMED_FROM, loss, np.inf)
         best = np.flatnonzero(loss <= loss.min() + SUMMED_FROM)
         spare = np.ptp(leads) or 1.0
-        ends, cut = np.concatenate([[leads[0] - spare], leads, [leads[-1] + spare]]), best[len(best) // 2]
+        ends = np.concatenate([[leads[0] - spare], leads, [leads[-1] + spare]])
+        widest = best[np.diff(ends)[best].argmax()]  # of thresholds that find as many, the safest on either side
+        cut = widest if self.name in ("recall", "auc") else best[len(best) // 2]
         return float(ends[cut] + ends[cut + 1]) / 2
 
 

@@ -87,6 +87,17 @@ class Rule:
         return {"format": 1} | {key: value for key, value in fields if self.offsets or key not in ("offsets", "run")}
 
     @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Rule":
+        classes = tuple(saved["classes"])
+        priors = saved["priors"] and tuple(saved["priors"])
+        costs = np.array(saved["costs"], dtype=float).reshape(len(classes), len(classes))
+        rule = cls(classes, tuple(map(tuple, costs.tolist())), priors, saved["reject_cost"])
+        if saved.get("offsets") is None:
+            return rule
+        offsets = np.array(saved["offsets"], dtype=float).reshape(len(classes))
+        return replace(rule, offsets=tuple(offsets.tolist()), run=saved.get("run"))
+
+    @classmethod
     def read(cls, path: Path) -> "Rule":
         """From rule.json, decision.json, or the report folder that holds them."""
         path = path / "decision.json" if path.is_dir() else path
@@ -96,13 +107,7 @@ class Rule:
             require(
                 saved, f"{path} has no rule. Only a metric, or economics.costs, .priors or .reject_cost, gives one."
             )
-            classes, priors = tuple(saved["classes"]), saved["priors"] and tuple(saved["priors"])
-            costs = np.array(saved["costs"], dtype=float).reshape(len(classes), len(classes))
-            rule = cls(classes, tuple(map(tuple, costs.tolist())), priors, saved["reject_cost"])
-            if saved.get("offsets") is None:
-                return rule
-            offsets = np.array(saved["offsets"], dtype=float).reshape(len(classes))
-            return replace(rule, offsets=tuple(offsets.tolist()), run=saved.get("run"))
+            return cls.from_dict(saved)
         except EccError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError):

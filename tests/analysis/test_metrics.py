@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics
 from support import needs_compiler, read_csv, report
 
@@ -36,11 +37,13 @@ def test_the_mean_loss_is_scikit_learns_figure(seed, classes):
 
 
 @given(seed=st.integers(0, 999), limit=st.sampled_from([0, 0.05, 0.3]))
-def test_the_threshold_is_the_best_of_all_that_keep_the_limit(seed, limit):
+def test_the_threshold_is_the_best_of_all_that_vouch_for_the_limit(seed, limit):
     scores, y = noisy_scores(seed, 2)
     scores = np.stack([0 * y, scores[:, 1]], axis=1).astype(np.float32)
     options = [scores[:, 1] > cut for cut in [-99, *np.unique(scores[:, 1])]]
-    options = [own for own in options if own[y == 0].mean() <= limit]
+    others = int((y == 0).sum())
+    most = max([0, *(k for k in range(others) if stats.binom.cdf(k, others, limit) <= 0.05)])
+    options = [called for called in options if called[y == 0].sum() <= most]
     for name, score in {
         "f1": metrics.f1_score,
         "recall": metrics.recall_score,

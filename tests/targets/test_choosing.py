@@ -47,11 +47,11 @@ def test_trees_are_laid_out_for_the_budget_and_exported_as_they_were_judged(stor
     quick, small = (ecc.choose([forest], target=CHIP, cost=cost).choice for cost in ("cycles", "flash"))
     assert small.flash < quick.flash / 2 and quick.cycles < small.cycles / 1.5
     for limit, point, layout in [(quick.flash - 1, small, "tables"), (quick.flash, quick, "branches")]:
-        choice = ecc.choose([forest], target=CHIP, limit={"flash": limit}).choice
-        assert (choice.flash, choice.layout(forest)) == (point.flash, layout)
-        written = ecc.export(forest, out=tmp_path, check=False)
+        decision = ecc.choose([forest], target=CHIP, limit={"flash": limit})
+        assert (decision.choice.flash, decision.choice.layout(forest)) == (point.flash, layout)
+        written = ecc.export(out=tmp_path, check=False)
         assert written.files[0].read_text() == sources(ecc.load(forest), layout=layout)["model.c"]
-        assert f"layout={layout}" in written.notes[1]
+        assert f"with trees as {layout}" in written.notes[-1]
 
 
 @needs_arm

@@ -8,15 +8,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ecc.analysis import caveats, wording
+from ecc.analysis import caveats, coverage, relaxing, wording
 from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.papers import economics, kernels
 from ecc.analysis.plotting import figure_style
 from ecc.analysis.points import ON_CHIP, Point
-from ecc.analysis.report import commands, figures
+from ecc.analysis.report import figures
 from ecc.analysis.report.latency import Timing
 from ecc.analysis.report.page import render
-from ecc.analysis.statistics import wilson
 from ecc.io.files import to_json, write_bytes
 from ecc.io.text import safe_name, spreadsheet_safe
 from ecc.runs.record import INPUT_COSTS, METRICS, Failure, Part, Run
@@ -55,17 +54,17 @@ def write_report(decision: Comparison, out: Path, failures: Sequence[Failure] = 
     files = {f"{picture.name}.{kind}": getattr(picture, kind) for picture in every for kind in ("png", "pdf")}
     for name, content in (files | {name: text.encode() for name, text in texts.items()}).items():
         write_bytes(folder / name, content)
-    thresholds = {f"{commands.RULES}/{path.name}" for path in (folder / commands.RULES).glob("*-seed*.json")}
-    for name in (OPTIONAL | thresholds) - {*files, *texts}:
+    for name in OPTIONAL - {*files, *texts}:
         (folder / name).unlink(missing_ok=True)  # it answered an earlier question
     return folder / "report.html"
 
 
 def _rules(decision: Comparison) -> dict[str, Rule]:
-    """By file: those that the page's commands name, and the refit's threshold."""
-    runs = {commands.rule_file(decision, run): run for point in decision.points for run in point.runs}
-    runs |= {"rule-refit.json": decision.refit} if decision.refit and decision.metric else {}
-    return {name: rule for name, run in runs.items() if name and (rule := decision.rule_of(run))}
+    """Gives the rules of the choice and of its refit, by file. The judged folders hold them too."""
+    rules = {"rule.json": decision.rule}
+    if decision.refitted and decision.refit and decision.metric:
+        rules["rule-refit.json"] = decision.rule_of(decision.refitted.runs[0])
+    return {name: rule for name, rule in rules.items() if rule}
 
 
 def _row(decision: Comparison, point: Point) -> dict[str, Any]:
@@ -104,8 +103,7 @@ def _run_rows(decision: Comparison, point: Point) -> list[dict[str, Any]]:
     for run, values in zip(point.runs, point.values):
         row = {"run": str(run.folder), **{key: run.result[key] for key in METRICS}}
         for part in ("val", "test"):
-            error, n = row[f"error_{part}"], row[f"n_{part}"]
-            row[f"error_{part}_low"], row[f"error_{part}_high"] = wilson(error, n) if n else (None, None)
+            row[f"error_{part}_low"], row[f"error_{part}_high"] = decision.alone(run).interval(part)
         row |= {key: run.result["facts"].get(key) for key in ("support_vectors_summed", "online_mistakes", "shrinkage")}
         row |= {"n_val": run.n_val or None, "latency_us": values["latency_us"]}
         row["latency_machine"] = values["latency_us"] and decision.machine
@@ -121,11 +119,23 @@ def _positive(decision: Comparison) -> str | None:
     return None if place is None else decision.data["classes"][place]
 
 
-def _refit(decision: Comparison, run: Run) -> dict[str, Any]:
-    """Only the figures that were measured on the refit itself."""
-    own = {key: getattr(run, key) for key in ("n_train", "error_test", "flops", "flops_test", "flops_worst", "bytes")}
-    own |= {"metric_test": decision.score(decision.alone(run), "test"), "input_cost_test": run.input_cost_test}
-    return {"run": str(run.folder), **own}
+def _shipped(decision: Comparison, run: Run) -> dict[str, Any]:
+    """Gives the folder that holds a run as it was judged, and what that very model does on the test rows."""
+    judged = decision.judged(run)
+    return {"run": str(judged.folder), "id": judged.id, "promised": asdict(decision.performance(decision.alone(run)))}
+
+
+def _refit(decision: Comparison, refit: Point) -> dict[str, Any]:
+    """Gives only the figures that were measured on the refit itself."""
+    [run] = refit.runs
+    names = "n_train", "error_test", "flops", "flops_test", "flops_worst", "bytes", "latency_us", "input_cost_test"
+    return {
+        **_shipped(decision, run),
+        **{name: refit.means[name] for name in names},
+        **_on_chip(decision, refit.means, refit.layout(run)),
+        "metric_test": decision.score(refit, "test"),
+        "false_alarms_test": decision.answers(refit, "test").false_alarms(),
+    }
 
 
 def _win(win: Win) -> dict[str, Any]:
@@ -152,8 +162,11 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
     def row(point: Point | None) -> dict[str, Any] | None:
         return None if point is None else _row(decision, point)
 
+    def judged_folder(point: Point) -> Path:
+        return decision.judged(decision.run_of(point)).folder
+
     def with_run(point: Point | None) -> dict[str, Any] | None:
-        return None if point is None else _row(decision, point) | {"run": str(decision.run_of(point).folder)}
+        return None if point is None else _row(decision, point) | {"run": str(judged_folder(point))}
 
     def mistakes(point: Point, part: Part) -> dict[str, float]:
         costs = {"cost_aware": decision.loss(point, part), "plain": decision.loss(point, part, plain=True)}
@@ -161,18 +174,20 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
 
     return {
         "choice": with_run(choice),
+        "shipped": choice and _shipped(decision, decision.run_of(choice)),
         "best_value": with_run(decision.best_value),
         "baseline": {"class": baseline.name, "error_val": baseline.error_val, "error_test": baseline.error_test},
         "beats_baseline": wording.useful(decision),
         "trained": decision.date.isoformat(timespec="seconds"),
         "outdated": decision.outdated,
         "reason": wording.reason(decision),
+        "holds_for": coverage.summary(decision),
         "chosen_on": "validation" if decision.part == "val" else "test",
         "warnings": caveats.warnings(decision),
         "notes": wording.notes(decision),
         "command": decision.run and decision.run.result["command"],
         "lowest_error": row(decision.lowest_error),
-        "nearest": row(decision.nearest),
+        "nearest": row(relaxing.nearest(decision)),
         "runner_up": row(decision.runner_up),
         "against_runner_up": {part: asdict(gap) for part in parts if (gap := decision.comparison(part))} or None,
         "win_share": decision.win_shares[0][1] if choice else None,
@@ -185,7 +200,7 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "metric": asked.metric,
         "positive": _positive(decision),
         "search": decision.search and asdict(decision.search),
-        "refit": decision.refit and _refit(decision, decision.refit),
+        "refit": _refit(decision, decision.refitted) if decision.refitted and decision.refit else None,
         "limit": asdict(asked.limit),
         "economics": asdict(asked.prices)
         | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},

@@ -1,0 +1,104 @@
+"""A run as a verdict judged it: with its threshold or cost rule, its target and the layout of its trees."""
+
+import hashlib
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ecc.errors import EccError
+from ecc.io.files import cache_folder, temporary_name, to_json, write_text
+from ecc.io.text import percent
+from ecc.runs import record
+from ecc.runs.record import Run
+from ecc.scores.intervals import count_units, share_interval
+from ecc.scores.metrics import Metric
+from ecc.scores.performance import Performance
+from ecc.scores.rule import Rule
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What a question added to a run, and how the two together did on the test rows."""
+
+    promised: Performance
+    rule: Rule | None = None
+    metric: Metric | None = None
+    error_cost: float | None = None  # a cost rule's costs are weighed in plain errors of this price
+    target: dict[str, Any] | None = None  # the settings of a `Target`
+    layout: str | None = None
+    on_chip: dict[str, Any] | None = None  # what it takes on the target, and under "built_by" what that depends on
+
+    @classmethod
+    def of(cls, run: Run) -> "Judgement":
+        """Reads a judged folder's. Any other run answers with its top score, and promises its test error."""
+        if not (saved := run.result.get("judged")):
+            rows = run.scored("test")
+            interval = share_interval(rows.predicted != rows.y, rows.units)
+            return cls(Performance(run.error_test, interval, run.error_test, run.n_test, count_units(rows.units)))
+        figures: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in saved["promised"].items()
+        }
+        rule = saved["rule"] and Rule.from_dict(saved["rule"])
+        metric = saved["metric"] and Metric(**saved["metric"])
+        return cls(**saved | {"promised": Performance(**figures), "rule": rule, "metric": metric})
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"rule": self.rule and self.rule.to_dict()}
+
+    @property
+    def cost_rule(self) -> Rule | None:
+        return None if self.metric else self.rule
+
+    def title(self, classes: list[str]) -> str:
+        """Names what it is judged by."""
+        if self.metric:
+            return self.metric.title(classes)
+        return "cost-weighted error" if self.rule else "error"
+
+    def figure(self, error: float) -> float:
+        """Gives an error as the metric is usually given: a loss of 0.25 is a recall of 0.75."""
+        return self.metric.figure(error) if self.metric else error
+
+    def in_words(self, found: Performance) -> str:
+        low, high = sorted(map(self.figure, found.interval))
+        words = f"{percent(self.figure(found.error))} (95% interval {percent(low)} to {percent(high)})"
+        if found.false_alarms is not None:
+            words += f", with {percent(found.false_alarms)} false alarms"
+        if found.rejected is not None:
+            words += f", with {percent(found.rejected)} rejected"
+        return words
+
+
+def judged_copy(run: Run, judgement: Judgement) -> Run:
+    """Gives a folder that holds the run and the judgement. It is named for both, so no other question changes it."""
+    result = run.result | {"judged": judgement.to_dict()}
+    text = to_json(result)
+    name = f"{run.folder.name[:200]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+    home = record.beside(run)
+    folder = (home if os.access(home, os.W_OK) else cache_folder()) / record.JUDGED / name
+    with suppress(EccError):
+        return record.open_run(folder)
+    scratch = temporary_name(folder)
+    try:
+        write_text(scratch / record.RESULT, text)
+        for file in result["files"]:
+            _share(run.folder / file, scratch / file)
+        with suppress(EccError):  # another process has written it meanwhile
+            return record.open_run(folder)
+        shutil.rmtree(folder, ignore_errors=True)  # it is damaged, if it is there
+        with suppress(OSError):  # if it fails for any cause but that other process, opening the folder says so
+            scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return record.open_run(folder)
+
+
+def _share(source: Path, target: Path) -> None:
+    """A hard link takes no room, and outlives its source. Stored files are replaced whole, never edited."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
