@@ -1,8 +1,10 @@
 """New rows, from a file or from memory, as the input of a model that is already trained."""
 
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -11,17 +13,23 @@ import pyarrow as pa
 from ecc.data.columns import ColumnReader, aligned, stacked
 from ecc.data.core import Column, Schema
 from ecc.data.dates import DATE
+from ecc.data.grouping import LaterTimes, stretches
+from ecc.data.labelled import Labelled
+from ecc.data.labelled_tables import LabelReader, group_names, trained_name, with_label_apart, without
 from ecc.data.named import map_pixels
 from ecc.data.numbers import NumberReader
 from ecc.data.readers.cells import BLANKS, Cells, Reading
+from ecc.data.readers.examples import LABEL_PATTERN, groups_for_scoring, opened_for_scoring
 from ecc.data.readers.files import read_chunks
-from ecc.data.readers.images import SUFFIXES, image_files, read_image
+from ecc.data.readers.folders import File, opened_folder
+from ecc.data.readers.images import IMAGES, SUFFIXES, read_image
 from ecc.data.readers.libsvm import Sparse
 from ecc.data.readers.memory import from_array, from_frame
 from ecc.data.readers.sheet import NUMBER
 from ecc.data.values import TRUTH, as_number, distinct
-from ecc.errors import EccError, require
+from ecc.errors import listing, require
 
+PICTURES = 256  # in a chunk
 _LABELS = ("label", "class", "target", "digit", "y")
 
 
@@ -47,26 +55,148 @@ class InputReader:
 
     def from_file(self, path: Path) -> Iterator[tuple[np.ndarray, Cells]]:
         """Each chunk as a matrix, and as the cells that it came from."""
-        if path.is_dir() or path.suffix.lower() in SUFFIXES:
+        if _holds_pictures(path):
             yield from self._pictures(path)
             return
-        for chunk in read_chunks(path, self.reading):
-            cells = self._dense(chunk) if isinstance(chunk, Sparse) else chunk
+        for cells in self._chunks(path, self.reading):
             yield self._matrix(cells), cells
 
+    def labelled(
+        self, path: Path, label: str | None = None, group: str | None = None, time: str | None = None
+    ) -> Iterator[Labelled]:
+        """Chunks of a table, or of a folder of images by class, read as the test rows were in training.
+
+        `label`, `group` and `time` are columns. For images, `label` and `group` are patterns on the files' names.
+        """
+        if _holds_pictures(path):
+            yield from self._labelled_pictures(path, label, group)
+            return
+        if label is not None and not NUMBER.fullmatch(str(label)):
+            self.reading.expected += (str(label),)
+        stretch = None if time is None or group is not None else self._stretches(path, label, time)
+        labels = LabelReader(self.classes, self.reading)
+        done = 0
+        for cells in self._chunks(path, self.reading):
+            rows = self._labelled_rows(cells, labels, label, group)
+            if stretch is not None:
+                rows = replace(rows, unit="time", units=stretch[done : done + len(rows.x)].astype(str))
+            done += len(rows.x)
+            if len(rows.x):
+                yield rows
+        labels.report(path.name)
+
+    def labelled_in_memory(
+        self, rows: Any, labels: Any = None, label: str | None = None, group: str | None = None
+    ) -> Labelled:
+        """A data frame with a column of labels, or a data frame or an array with `labels` beside it."""
+        reader = LabelReader(self.classes, self.reading)
+        if hasattr(rows, "columns"):
+            cells = from_frame(rows, labels)
+            found = self._labelled_rows(cells, reader, label, group)
+        else:
+            require(labels is not None, "An array has no column of labels. Give the labels beside it.")
+            x = self.from_memory(rows)
+            cells = from_array("the rows", x[:, :1], labels, blanks=True)
+            names = reader.read(cells, None)
+            self._groups(cells, group)
+            found = Labelled(x[names != ""], names[names != ""])
+        reader.report(cells.source)
+        return found
+
+    def _chunks(self, path: Path, reading: Reading) -> Iterator[Cells]:
+        for chunk in read_chunks(path, reading):
+            yield self._dense(chunk) if isinstance(chunk, Sparse) else chunk
+
+    def _labelled_rows(self, cells: Cells, labels: LabelReader, label: str | None, group: str | None) -> Labelled:
+        cells, column = self._with_labels(cells, label)
+        groups = self._groups(cells, group)
+        if self.schema.image_shape:
+            pixels = without(cells, trained_name(group, self.schema)) if group is not None else cells
+            x = self._image_rows(pixels)
+            column = self._label if cells.label is None else None
+            require(column or cells.label is not None, f"{cells.source} has only pixels, and no column of labels.")
+        else:
+            x = self._filled(self.columns.matrix(cells))
+        names = labels.read(cells, column)
+        kept = names != ""
+        return (
+            Labelled(x[kept], names[kept]) if groups is None else Labelled(x[kept], names[kept], "group", groups[kept])
+        )
+
+    def _with_labels(self, cells: Cells, label: str | None) -> tuple[Cells, str | None]:
+        """The cells under training's names, and their column of labels. That is None if the labels are apart."""
+        if label is not None and str(label) != self.schema.label:
+            cells = with_label_apart(cells, label, self.schema)
+        if self.schema.image_shape:
+            return cells, None
+        cells = aligned(cells, self.schema, self.classes)
+        if cells.label is not None:
+            return cells, None
+        wanted = f'the label column "{self.schema.label}"' if self.schema.label else "labels"
+        require(
+            self.schema.label in cells.names,
+            f"{cells.source} lacks {wanted}. Its columns are {listing(cells.names)}. Name one with label=COLUMN.",
+        )
+        return cells, self.schema.label
+
+    def _groups(self, cells: Cells, group: str | None) -> np.ndarray | None:
+        if group is None:
+            return None
+        if (name := trained_name(group, self.schema)) in cells.names:
+            return group_names(cells, name)
+        self.reading.warn(
+            f'{cells.source} lacks "{name}", so its rows count as independent. Intervals may be too narrow.'
+        )
+        return None
+
+    def _stretches(self, path: Path, label: str | None, time: str) -> np.ndarray:
+        """The stretch of time of each labelled row. It takes a first pass over the file."""
+        name = trained_name(time, self.schema)
+        scratch = replace(self.reading, notes=[], warnings={})
+        labels = LabelReader(self.classes, scratch)
+        clock = LaterTimes(name, self.reading)
+        kept = []
+        for chunk in self._chunks(path, scratch):
+            cells, column = self._with_labels(chunk, label)
+            clock.add(cells)
+            kept.append(labels.read(cells, column) != "")
+        return stretches(clock.times()[np.concatenate(kept)]) if kept else np.zeros(0)
+
     def _pictures(self, path: Path) -> Iterator[tuple[np.ndarray, Cells]]:
-        shape, files = self.schema.image_shape, image_files(path) if path.is_dir() else [path]
-        if shape is None:
-            raise EccError(f"{path} is a folder or a picture, but this model was trained on a table.")
-        require(files, f"{path} holds no images.")
-        if (target := self.schema.pixel_range or self.pixels) is None:
-            raise EccError("This model was trained on arrays. Give the range of their pixels, such as range=[0,255].")
+        single = path.is_file() and path.suffix.lower() in SUFFIXES
+        with nullcontext({PurePosixPath(path.name): path}) if single else opened_folder(path) as files:
+            self._require_image_model(path)
+            names = [name for name in files if name.suffix.lower() in SUFFIXES]
+            require(names, f"{path} holds no images.")
+            for start in range(0, len(names), PICTURES):
+                some = names[start : start + PICTURES]
+                shown = Cells(path.name, ["file"], [pa.array(map(str, some))], np.arange(len(some)), shown=("file",))
+                yield self._pixels([files[name] for name in some]), shown
+
+    def _labelled_pictures(self, path: Path, label: str | None, group: str | None) -> Iterator[Labelled]:
+        self._require_image_model(path)
+        trained = self.schema.reading.get(LABEL_PATTERN)
+        with opened_for_scoring(path, IMAGES, self.classes, label, trained, self.reading) as examples:
+            groups = groups_for_scoring(examples, group, self.reading)
+            for start in range(0, len(examples), PICTURES):
+                some = slice(start, start + PICTURES)
+                x = self._pixels([example.file for example in examples[some]])
+                labels = np.array([example.label for example in examples[some]])
+                yield Labelled(x, labels) if groups is None else Labelled(x, labels, "group", groups[some])
+
+    def _require_image_model(self, path: Path) -> None:
+        require(self.schema.image_shape, f"{path} is a folder or a picture, but this model was trained on a table.")
+        require(
+            self.schema.pixel_range or self.pixels,
+            "This model was trained on arrays. Give the range of their pixels, such as range=[0,255].",
+        )
+
+    def _pixels(self, files: Sequence[File]) -> np.ndarray:
+        shape = self.schema.image_shape
+        target = self.schema.pixel_range or self.pixels
+        assert shape and target
         deep = (self.pixels or self.schema.file_range) if self.schema.deep_pixels else None
-        for start in range(0, len(files), 256):
-            some = files[start : start + 256]
-            names = pa.array([str(file.relative_to(path)) if path.is_dir() else file.name for file in some])
-            x = map_pixels(np.stack([read_image(file, shape, deep, self.reading) for file in some]), (0, 255), target)
-            yield x, Cells(path.name, ["file"], [names], np.arange(len(some)), shown=("file",))
+        return map_pixels(np.stack([read_image(file, shape, deep, self.reading) for file in files]), (0, 255), target)
 
     def _dense(self, rows: Sparse) -> Cells:
         width = int(np.prod(self.schema.image_shape or len(self.schema.header))) - (self.schema.label is not None)
@@ -130,7 +260,7 @@ class InputReader:
             named = [name for name in cells.names if name.lower() in _LABELS]
             ends = sorted([cells.names[0], cells.names[-1]], key=lambda name: not _could_be_labels(cells[name]))
             self._label = (named or ends)[0]
-            self.reading.notes.append(f'Took column "{self._label}" for the label, and ignored it.')
+            self.reading.notes.append(f'Took column "{self._label}" for the label, and not for a pixel.')
         names = [name for name in cells.names if name != self._label]
         numbers = self.numbers.read(cells, names, strict=True)
         x = stacked([numbers[name].values for name in names])
@@ -154,6 +284,13 @@ class InputReader:
                 "range=[low,high] says otherwise."
             )
         return map_pixels(x, self.pixels, own)
+
+
+def _holds_pictures(path: Path) -> bool:
+    if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):  # a table may be zipped too
+        with opened_folder(path) as files:
+            return any(name.suffix.lower() in SUFFIXES for name in files)
+    return path.is_dir() or path.suffix.lower() in SUFFIXES
 
 
 def _value_test(schema: Schema, classes: Sequence[str]) -> Callable[[str], bool]:

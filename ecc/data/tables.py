@@ -24,6 +24,7 @@ from ecc.data.checks import (
 from ecc.data.columns import ColumnReader, Name, Names, aligned, find_column, find_columns, stacked, unseen
 from ecc.data.core import Column, Data, Schema, Split, digest
 from ecc.data.dates import DateReader, holds_dates
+from ecc.data.grouping import LaterTimes, TimeReader, grouped, in_stretches
 from ecc.data.labels import read_labels
 from ecc.data.numbers import NumberReader, Numbers
 from ecc.data.price_table import priced
@@ -33,7 +34,7 @@ from ecc.data.readers.files import read_files
 from ecc.data.readers.memory import from_array, from_frame, from_series
 from ecc.data.ready_windows import ready_windows
 from ecc.data.splits import Splitting, assemble, split_off_test
-from ecc.data.values import as_number, distinct, is_text
+from ecc.data.values import as_number, distinct, is_text, match
 from ecc.errors import EccError, listing, require, warn
 from ecc.io.files import as_path
 from ecc.io.text import plural
@@ -177,16 +178,16 @@ def _build(
 ) -> Data:
     cells, settings = files[0], Splitting(**splitting)
     rows, classes, schema = _training_rows(cells, roles, reading)
-    whole, groups = rows, None if roles.groups is None else roles.groups[rows.index]
+    groups = None if roles.groups is None else roles.groups[rows.index]
+    whole = rows = replace(rows, units=groups)
     times = _times(cells, roles.time, rows, reading) if roles.time and groups is None else None
     if not cells.image_shape and (message := log_warning(schema.columns, rows)):
         reading.warn(message)
     if roles.costs:
         schema = replace(schema, columns=priced(schema.columns, roles.costs, schema.header))
     if files[1:]:
-        held, classes = _test_rows(
-            aligned(files[1], schema), cells, roles, _with_medians(schema.columns, rows), classes, reading
-        )
+        tested = aligned(files[1], schema)
+        held, classes = _test_rows(tested, cells, roles, _with_medians(schema.columns, rows), classes, reading)
     else:
         rows, held, groups = split_off_test(rows, test, settings.seed, groups, times)
     categories = [column.epoch or column.categories for column in schema.columns]
@@ -197,6 +198,11 @@ def _build(
     data = assemble(
         name, rows, held, classes, schema, content, settings, groups=groups, times=times, variant=variant, source={}
     )
+    if groups is not None:
+        data = grouped(data, roles.group)
+    elif roles.time and times is not None:
+        test_times = _test_times(tested, roles.time, reading) if files[1:] else times
+        data = in_stretches(data, roles.time, times, test_times[held.index])
     if cells.image_shape:
         schema = Schema(image_shape=cells.image_shape, typed_labels=schema.typed_labels)
     else:
@@ -209,15 +215,17 @@ def _build(
 
 def _times(cells: Cells, name: str, rows: Split, reading: Reading) -> np.ndarray:
     """Each row's time as a number, in full precision."""
-    if numbers := NumberReader(reading).read(cells, [name], strict=False):
-        times = numbers[name].values
-    else:
-        column, times = _dates_or_categories(cells, name, False, reading)
-        require(column.epoch, f'data.time names "{name}", which holds neither numbers nor dates such as 2024-03-25.')
+    times = TimeReader(name, reading).read(cells)
     if (blank := np.isnan(times[rows.index])).any():
         line = cells.lines[rows.index[blank.argmax()]]
         raise EccError(f'{cells.source} has no time in "{name}" on line {line}. Fill it in, or remove the row.')
     return times
+
+
+def _test_times(cells: Cells, name: str, reading: Reading) -> np.ndarray:
+    later = LaterTimes(name, reading)
+    later.add(cells)
+    return later.times()
 
 
 def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split, tuple[str, ...], Schema]:
@@ -245,9 +253,21 @@ def _test_rows(
     require(roles.label in (None, *cells.names), f'{cells.source} lacks the label column "{roles.label}".')
     classes, y = read_labels(cells, roles.label, reading, known)
     require((y >= 0).any(), f"{cells.source} has no labelled row.")
-    if roles.group in cells.names and set(distinct(cells[roles.group])[0]) & set(distinct(training[roles.group])[0]):
-        reading.warn(f'Some values of "{roles.group}" are in both the training file and the test file.')
-    return Split(ColumnReader(columns, reading).matrix(cells), y, np.arange(len(y)))[y >= 0], classes
+    groups = None if roles.group is None else _test_groups(cells, training, roles.group, reading)
+    return Split(ColumnReader(columns, reading).matrix(cells), y, np.arange(len(y)), groups)[y >= 0], classes
+
+
+def _test_groups(cells: Cells, training: Cells, name: str, reading: Reading) -> np.ndarray | None:
+    """Numbers the groups of a test file. One that is in the training file has the number that it has there."""
+    if name not in cells.names:
+        reading.warn(f'{cells.source} lacks "{name}", so its rows count as independent. Intervals may be too narrow.')
+        return None
+    known = distinct(training[name])[0]
+    values, places = distinct(cells[name])
+    numbers = match(values, known, any_case=False)
+    if (numbers >= 0).any():
+        reading.warn(f'Some values of "{name}" are in both the training file and the test file.')
+    return np.where(numbers >= 0, numbers, len(known) + np.arange(len(values)))[places]
 
 
 def _read_columns(cells: Cells, names: list[str], coded: set[str], reading: Reading) -> tuple[list[Column], np.ndarray]:

@@ -1,6 +1,8 @@
 """Images in a folder for each class."""
 
 import math
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,22 +15,28 @@ from PIL import Image, ImageOps
 from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import SAMPLEFORMAT, TiffImageFile
 
-from ecc.data.checks import MAX_CLASSES, split_warnings
+from ecc.data.checks import split_warnings
 from ecc.data.core import Data, Schema, Split, digest
+from ecc.data.grouping import grouped, numbered_groups
 from ecc.data.named import map_pixels, pixel_range
-from ecc.data.readers.cells import Reading, check_size, clean
+from ecc.data.readers.cells import Reading, check_size
+from ecc.data.readers.examples import LABEL_PATTERN, Example, Medium, classes_of, groups_of, opened_examples
+from ecc.data.readers.folders import File
 from ecc.data.splits import Splitting, assemble, split_off_test
 from ecc.errors import EccError, listing, require
 from ecc.io.files import as_path
 from ecc.io.text import plural
 
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
+SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm"}
+IMAGES = Medium("image", SUFFIXES, "PNG or JPEG")
 LARGEST_SIDE = 32  # unless a size is given
 
 
 def images(
     path: str | Path | None,
     *,
+    label: str | None = None,
+    group: str | None = None,
     test_path: str | Path | None = None,
     test: float = 0.2,
     size: int | Sequence[int] | None = None,
@@ -36,58 +44,66 @@ def images(
     range: Sequence[float] = (0, 1),
     **splitting: Any,
 ) -> Data:
-    """Also takes `val`, `seed`, `per_class` and `folds`."""
+    """A folder or a zip that holds a folder for each class. Also takes `val`, `seed`, `per_class` and `folds`."""
     require(path, "data=images needs a folder that holds a folder for each class. Add data.path=FOLDER.")
     roots = [as_path(one) for one in (path, test_path) if one]
-    settings, target = Splitting(**splitting), pixel_range(range)
-    listed = [_classes(root) for root in roots]
-    classes = tuple(dict.fromkeys(name for folders in listed for name in folders))
-    require(len(listed[0]) > 1, f"{roots[0]} has images in only one class folder. A classifier needs two.")
-    require(len(classes) <= MAX_CLASSES, f"{roots[0]} has over {MAX_CLASSES:,} classes, the limit.")
-    training, reading = [file for files in listed[0].values() for file in files], Reading()
-    shape, deep = (3, *_size(training, size)), _deep_range(training)
-
-    pixels, labels = [], []
-    for root, folders in zip(roots, listed):
-        files = [file for own in folders.values() for file in own]
-        check_size(str(root), len(files), int(np.prod(shape)))
-        pixels.append(np.stack([read_image(file, shape, deep, reading) for file in files]))
-        labels.append(np.array([classes.index(name) for name, own in folders.items() for _ in own]))
+    settings = Splitting(**splitting)
+    target = pixel_range(range)
+    reading = Reading()
+    with opened_examples(roots, IMAGES, label, reading) as (training, tested):
+        parts = [part for part in (training, tested) if part]
+        classes = classes_of(roots[0], training, tested, IMAGES)
+        files = [example.file for example in training]
+        shape = (3, *_size(files, size))
+        deep = _deep_range(files)
+        pixels = [_stack(root, part, shape, deep, reading) for root, part in zip((roots[0], roots[-1]), parts)]
     if not (colour if colour is not None else (pixels[0] != pixels[0][:, :1]).any()):
-        pixels, shape = [_grey(stack) for stack in pixels], (1, *shape[1:])
-    rows, *given = (Split(map_pixels(x, (0, 255), target), y, np.arange(len(y))) for x, y in zip(pixels, labels))
-    rows, held, _ = (rows, given[0], None) if given else split_off_test(rows, test, settings.seed, None)
+        pixels = [_grey(stack) for stack in pixels]
+        shape = (1, *shape[1:])
+    labels = [np.array([classes.index(example.label) for example in part]) for part in parts]
+    units = (None, None) if group is None else numbered_groups(*(groups_of(one, group) for one in (training, tested)))
+    rows, *given = (
+        Split(map_pixels(x, (0, 255), target), y, np.arange(len(y)), groups)
+        for x, y, groups in zip(pixels, labels, units)
+    )
+    rows, held = (rows, given[0]) if given else split_off_test(rows, test, settings.seed, rows.units)[:2]
 
     named = {"path": str(roots[0]), "test_path": test_path and str(roots[1]), "size": size, "colour": colour}
-    named["test"] = None if test == 0.2 else test  # type: ignore[assignment]
+    named |= {"test": None if test == 0.2 else test, "label": label, "group": group}  # type: ignore[dict-item]
+    schema = Schema(image_shape=shape, pixel_range=target, file_range=deep or (0, 255), deep_pixels=deep is not None)
     data = assemble(
-        roots[0].name,
+        roots[0].stem if roots[0].is_file() else roots[0].name,
         rows,
         held,
         classes,
-        Schema(image_shape=shape, pixel_range=target, file_range=deep or (0, 255), deep_pixels=deep is not None),
+        replace(schema, reading={LABEL_PATTERN: label} if label else {}),
         digest(*pixels, *labels, classes, *deep or ()),
         settings,
+        groups=rows.units,
         variant={"range": None if target == (0, 1) else list(target)},
         source={"data": "images", **{f"data.{key}": value for key, value in named.items() if value is not None}},
     )
+    data = data if group is None else grouped(data)
+    if data.separation.shared:
+        reading.warn("Some values of data.group have both training and test images, so the test error is on those.")
+    counts = Counter(example.label for example in training)
     notes = (
         f"Read {plural(sum(map(len, labels)), 'image')} as {'colour' if shape[0] == 3 else 'grey'}, "
         f"{shape[1]}×{shape[2]}{f', with values from {deep[0]:g} to {deep[1]:g}' if deep else ''}.",
-        f"Classes: {listing((f'{name} ({len(files):,})' for name, files in listed[0].items()), most=20)}",
+        *reading.notes,
+        f"Classes: {listing((f'{name} ({count:,})' for name, count in counts.items()), most=20)}",
     )
     return replace(data, notes=notes, warnings=(*reading.warnings.values(), *split_warnings(data)))
 
 
-def image_files(folder: Path) -> list[Path]:
-    """At any depth, in order of name, without hidden files."""
-    found = (file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES and file.is_file())
-    return sorted(
-        file for file in found if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-    )
+def _stack(
+    root: Path, examples: list[Example], shape: Sequence[int], deep: Sequence[float] | None, reading: Reading
+) -> np.ndarray:
+    check_size(str(root), len(examples), int(np.prod(shape)))
+    return np.stack([read_image(example.file, shape, deep, reading) for example in examples])
 
 
-def read_image(file: Path, shape: Sequence[int], deep: Sequence[float] | None, reading: Reading) -> np.ndarray:
+def read_image(file: File, shape: Sequence[int], deep: Sequence[float] | None, reading: Reading) -> np.ndarray:
     """Planes × height × width, from 0 to 255. What is transparent shows white.
 
     `deep` is the range of values in images of over 8 bits. Given one, pixels are floats, so that no level is lost.
@@ -106,7 +122,7 @@ def read_image(file: Path, shape: Sequence[int], deep: Sequence[float] | None, r
     return planes if shape[0] == 3 else _grey(planes[None])[0]
 
 
-def _eight_bits(file: Path, stored: Image.Image, reading: Reading) -> Image.Image:
+def _eight_bits(file: File, stored: Image.Image, reading: Reading) -> Image.Image:
     image = ImageOps.exif_transpose(stored)
     if _is_deep(image):
         top = 255 if image.mode == "F" else 65_535
@@ -132,7 +148,7 @@ def _is_deep_colour(image: ImageFile) -> bool:
     return colour and any(";16" in str(tile[3]) for tile in image.tile)
 
 
-def _deep_values(file: Path, image: Image.Image) -> np.ndarray:
+def _deep_values(file: File, image: Image.Image) -> np.ndarray:
     # Pillow reads every 32-bit integer as signed.
     unsigned = isinstance(image, TiffImageFile) and image.tag_v2.get(SAMPLEFORMAT, (1,))[0] == 1
     values = np.asarray(ImageOps.exif_transpose(image))
@@ -140,7 +156,7 @@ def _deep_values(file: Path, image: Image.Image) -> np.ndarray:
     return (values.view(np.uint32) if unsigned and values.dtype == np.int32 else values).astype(np.float64)
 
 
-def _deep_range(files: list[Path]) -> tuple[float, float] | None:
+def _deep_range(files: list[File]) -> tuple[float, float] | None:
     """One range for all the images of over 8 bits, so that a dark one stays darker than a bright one.
 
     It is that of the fewest bits that hold their values, unless those are negative or lie in a narrow band.
@@ -166,29 +182,19 @@ def _grey(stack: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[ImageFile]:
+def _opened(file: File) -> Iterator[ImageFile]:
     try:
-        with Image.open(file) as image:
+        with file.open("rb") as stream, Image.open(stream) as image:
             yield image
     except EccError:
         raise
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.UnidentifiedImageError:
+        raise EccError(f"{file} cannot be read as an image (its format is unknown). Replace or remove it.") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError, zipfile.BadZipFile, zlib.error) as error:
         raise EccError(f"{file} cannot be read as an image ({error}). Replace or remove it.") from None
 
 
-def _classes(root: Path) -> dict[str, list[Path]]:
-    require(root.is_dir(), f"{root} is not a folder.")
-    folders = sorted(
-        folder for folder in root.iterdir() if folder.is_dir() and not folder.name.startswith((".", "__MACOSX"))
-    )
-    classes = {clean(folder.name): files for folder in folders if (files := image_files(folder))}
-    require(classes, f"{root} has no folders of images. Put each class's images in a folder named after it.")
-    if {"train", "test"} <= set(classes):
-        raise EccError(f"{root} is already split. Set data.path={root / 'train'} and data.test_path={root / 'test'}.")
-    return classes
-
-
-def _size(files: list[Path], size: int | Sequence[int] | None) -> tuple[int, ...]:
+def _size(files: list[File], size: int | Sequence[int] | None) -> tuple[int, ...]:
     if size is not None:
         sides = tuple(size) if isinstance(size, Sequence) else (size, size)
         sound = len(sides) == 2 and all(isinstance(side, int) and side > 0 for side in sides)
