@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal
 
@@ -40,6 +41,9 @@ _TRAINING = re.compile(
     r"subsample|tree_features|category_sets|thrift|dropout|frame|stride|over_time)=\S+|"
     r" (scale|sigma)=auto| random_splits"
 )
+_TREES = re.compile(r"(?:Forest|Trees) of (\d+), ([\d,]+) nodes")
+_LEAVES = re.compile(r" leaves=(\d+)")
+FULL_GROWN = 0.9  # of the leaves that they may have, on average, for many trees to be named by that limit
 Latencies = Mapping[Any, float]  # by run folder
 Measured = Mapping[Any, Mapping[str, Any]]  # the figures of each run's C, by run folder
 Units = Mapping[Part, np.ndarray | None]  # each held-out row's group, recording or stretch of time, if it has one
@@ -58,7 +62,9 @@ class Point:
 
     @classmethod
     def of(cls, runs: Sequence[Run], measured: Measured, units: Units | None = None) -> "Point":
-        values = [{key: run.result.get(key) for key in AVERAGED} | {**measured.get(run.folder, {})} for run in runs]
+        values = [
+            {key: _tidy(run.result.get(key)) for key in AVERAGED} | {**measured.get(run.folder, {})} for run in runs
+        ]
         means = {key: mean_of([figures[key] for figures in values]) for key in AVERAGED}
         return cls(tuple(runs), tuple(values), means, units or units_of(runs))
 
@@ -81,12 +87,38 @@ class Point:
     @property
     def name(self) -> str:
         """Its label without the settings that only steer training, as far as it is then unique."""
-        return _TRAINING.sub("", self.runs[0].label) + self.telling + self.tag
+        return self._plain_label + self.telling + self.tag
 
     @property
     def short_label(self) -> str:
-        text = _TRAINING.sub("", self.runs[0].label)
+        text = self._plain_label
         return (text if len(text) <= 60 else text[:59] + "…") + self.telling + self.tag
+
+    @cached_property
+    def _plain_label(self) -> str:
+        label = _TRAINING.sub("", self.runs[0].label)
+        return _LEAVES.sub(self._real_leaves, label, count=1) if self._real_leaves else label
+
+    @cached_property
+    def _real_leaves(self) -> str | None:
+        """Says how many leaves its trees have, where that is fewer than the `leaves` that they were allowed."""
+        allowed = _LEAVES.search(self.runs[0].label)
+        stages = (_TREES.fullmatch(stage["stage"]) for run in self.runs for stage in run.result["stages"])
+        counts = [(int(found[1]), int(found[2].replace(",", ""))) for found in stages if found]
+        if not allowed or len(counts) != len(self.runs):
+            return None
+        leaves = [nodes / trees + 1 for trees, nodes in counts]
+        one_size_of_tree = len(set(counts)) == 1 and counts[0][0] == 1
+        if one_size_of_tree and leaves[0] < int(allowed[1]):
+            return " of 1 leaf" if leaves[0] == 1 else f" of {leaves[0]:,.0f} leaves"
+        return f" leaves≈{fmean(leaves):.0f}" if fmean(leaves) < FULL_GROWN * int(allowed[1]) else None
+
+    @property
+    def training_words(self) -> list[str]:
+        """The settings in its label that its name leaves out."""
+        label = self.runs[0].label
+        allowed = [f" max_leaves={most}" for most in _LEAVES.findall(label)[:1]] if self._real_leaves else []
+        return allowed + [found[0] for found in _TRAINING.finditer(label)]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -135,6 +167,11 @@ def units_of(runs: Iterable[Run]) -> Units:
         if run.result["data"].get("separation", {}).get("unit", "row") not in ("row", "clip"):
             return {"val": run.scored("val").units if run.n_val else None, "test": run.scored("test").units}
     return {"val": None, "test": None}
+
+
+def _tidy(value: Any) -> Any:
+    """Rounds a run's figure as a mean is rounded, so that a limit that admits the one admits the other."""
+    return round(value, 12) if isinstance(value, float) else value
 
 
 def mean_of(values: list[Any]) -> Any:
@@ -187,7 +224,7 @@ def points(runs: Iterable[Run], measured: Measured | None = None) -> list[Point]
 
 def _told_apart(alike: list[Point]) -> list[Point]:
     """Each gets as few of its training's settings as make its name unique."""
-    settings = [[found[0] for found in _TRAINING.finditer(point.runs[0].label)] for point in alike]
+    settings = [point.training_words for point in alike]
     common = set.intersection(*map(set, settings))
     differing = [[word for word in own if word not in common] for own in settings]
     starts = Counter(tuple(own[:length]) for own in differing for length in range(len(own) + 1))

@@ -13,6 +13,8 @@ from sklearn.metrics import confusion_matrix
 from support import AWKWARD, needs_arm, needs_compiler, write_table
 
 import ecc
+from ecc.analysis import relaxing
+from ecc.analysis.report import answer
 from ecc.analysis.report.folder import write_report
 from ecc.learners import LDC, QDC, Boosted, Cascade, ExtraTrees, Fisher, Integer, Tree
 from ecc.runs.record import Failure
@@ -128,18 +130,26 @@ def test_for_any_limits_and_price_the_page_chooses_as_evaluate_does(kind, browse
             assert set(named_choices(page)) == {name} - {None}, question
             front = page.locator("#models :is(.front, .chosen) th").all_inner_texts()
             assert set(front) == {point.name for point in decision.front}
-            assert page.locator(".evaluated:visible").count() == 0 or name == evaluated.choice.name
+            assert page.locator(".evaluated:visible").count() == 0 or page.locator("#moved").is_hidden()
+            assert page.locator("#advice li").all_inner_texts() == relaxing.advice(decision)
+            assert page.text_content("#why") == answer.why(decision)
             if name is None:
                 assert page.inner_text("h1") == "No model fits"
+                assert page.inner_text("#choice h3") == relaxing.nearest(decision).name
                 continue
-            export = copied(page, "#choice")[0]
-            layout = decision.choice.layout(decision.run)
-            assert export[1] == f"run={decision.run.folder}" and (f"layout={layout}" in export) == bool(layout)
+            run = decision.run_of(decision.choice)
+            layout = decision.choice.layout(run)
+            moved_layout = [f"layout={layout}"] if layout != evaluated.alone(run).layout(run) else []
+            assert copied(page, "#choice")[0] == [
+                "export",
+                f"run={evaluated.judged(run).folder}",
+                "format=c",
+                *moved_layout,
+            ]
             if turn % 8 == 0:
                 cli(*copied(page)[0])
-                assert json.loads(path.with_name("decision.json").read_text())["choice"]["run"] == str(
-                    decision.run.folder
-                )
+                written = json.loads(path.with_name("decision.json").read_text())
+                assert written["choice"]["run"] == str(decision.judged(run).folder)
     assert len(seen) > 2
 
 
@@ -172,12 +182,13 @@ def test_every_point_can_be_picked_by_touch_and_by_keyboard(width, browser, runs
                 if page.inner_text("#picked h3") == name:
                     break
             assert page.inner_text("#picked h3") == name
-        for keys in (["ArrowRight"], ["Tab", "Enter"]):
-            marks.first.press("Enter")
-            for name in by_cost:
-                assert page.inner_text("#picked h3") == name
-                for key in keys:
-                    page.keyboard.press(key)
+        marks.first.press("Enter")
+        for name in by_cost:
+            assert page.inner_text("#picked h3") == name
+            page.keyboard.press("ArrowRight")
+        page.keyboard.press("Tab")
+        assert page.evaluate("document.activeElement.id") == "cheaper"
+        assert page.locator("#chart [tabindex='0']").count() == 1
 
 
 @pytest.mark.parametrize("width", WIDTHS)
@@ -233,7 +244,7 @@ def test_each_command_runs_as_it_is_copied(question, browser, awkward, cli, fold
             button.click()
             page.get_by_role("button", name="Copied").wait_for()
             texts.append(page.evaluate("navigator.clipboard.readText()"))
-    assert [text.split()[1] for text in texts] == ["evaluate", *["export", "predict"] * 2]
+    assert [text.split()[1] for text in texts] == ["evaluate", *["export", "predict", "score", "train"] * 2]
     for text in texts:
         cli(*shlex.split(text)[1:])
     assert json.loads(path.with_name("decision.json").read_text()) == asked

@@ -26,7 +26,7 @@ def test_the_files_have_their_columns_and_no_zero_for_a_missing_value(cli):
     )
     assert all(report(f"{name}.{kind}").stat().st_size for name in ("front", "iso_cost") for kind in ("png", "pdf"))
 
-    assert "The nearest is tree" in cli("evaluate", "limit.flops=1")
+    assert "The nearest is tree" in cli("evaluate", "limit.flops=1", status=3)
     assert (report("decision.json")["choice"], report("front.csv")) == (None, [])
 
 

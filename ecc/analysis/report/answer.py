@@ -1,9 +1,13 @@
 """The sentences with which the page opens."""
 
+from collections.abc import Callable
+from functools import partial
+
 from ecc.analysis import wording
 from ecc.analysis.comparison import SIGNIFICANCE, Comparison
 from ecc.analysis.points import AXES, Point
 from ecc.io.text import count, percent
+from ecc.scores.metrics import SCORES
 
 
 def price_is_fixed(decision: Comparison) -> bool:
@@ -15,12 +19,49 @@ def quality(decision: Comparison, point: Point) -> str:
     """How it does on the test rows."""
     if decision.cost_rule:
         return f"On test rows, {_under_rule(decision, decision.error(point, 'test'))}."
-    low, high = map(percent, decision.interval(point, "test") if decision.metric else point.interval("test"))
+    low, high = map(percent, decision.interval(point, "test"))
     alarms = decision.answers(point, "test").false_alarms() if decision.metric else None
     return (
         f"Its test {wording.metric_name(decision)} is {percent(decision.score(point, 'test'))}, and probably between "
         f"{low} and {high}.{'' if alarms is None else f' It gives {percent(alarms)} false alarms.'}"
     )
+
+
+def why(decision: Comparison) -> str:
+    """Says why the choice won. scripts/parts.js says the same of a moved question."""
+    choice = decision.choice
+    if choice is None:
+        return ""
+    limited = decision.question.limit.given().keys() - {"false_alarms"}
+    within = " within the limits" if limited else ""
+    if len(decision.ranking) == 1:
+        return f"It is the only model{within}."
+    rivals = f"{len(decision.front):,} on the front" if decision.undercutting else f"{len(decision.ranking):,} models"
+    if decision.question.priced:
+        total = total_cost_format(decision)(decision.total_cost(choice))
+        won = f"the lowest total cost on {wording.rows(decision)} rows, {total}"
+    else:
+        won = f"{merit(decision)}, {merit_figure(decision, choice)}"
+        if decision.error(decision.ranking[1]) == decision.error(choice):
+            won += ", and no model that ties with it is cheaper"
+    return f"It wins because, of the {rivals}{within}, it has {won}."
+
+
+def total_cost_format(decision: Comparison) -> Callable[[float | None], str]:
+    """Returns what writes any total cost on the page, each for the same number of samples."""
+    least = min(filter(None, map(decision.total_cost, decision.points)), default=None)
+    return partial(decision.question.prices.each, noun="sample", among=[least], up=True)
+
+
+def merit(decision: Comparison) -> str:
+    """Names what wins where an error has no price."""
+    if decision.metric and decision.metric.name in SCORES:
+        return f"the highest {wording.rows(decision)} {wording.metric_name(decision)}"
+    return f"the lowest {wording.measure(decision)}"
+
+
+def merit_figure(decision: Comparison, point: Point) -> str:
+    return percent(decision.score(point, decision.part) if decision.metric else decision.error(point))
 
 
 def baseline(decision: Comparison) -> str:

@@ -1,6 +1,5 @@
 """What the page shows of one run: where its cost goes, its members, and its mistakes."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,29 +7,31 @@ import numpy as np
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
 from ecc.analysis.report.commands import run_words, train_command
-from ecc.analysis.report.terms import stage_name
+from ecc.analysis.report.stage_table import stage_table
 from ecc.runs.record import Run
 
 MATRIX_CLASSES = 60  # with more, only the worst pairs are listed
 FEWEST_PAIRS = 10
 
 
-def card(decision: Comparison, point: Point, run: Run, folder: Path, most_pairs: int) -> dict[str, Any]:
-    facts, stages = run.result["facts"], run.result["stages"]
+def card(decision: Comparison, point: Point, run: Run, most_pairs: int) -> dict[str, Any]:
+    facts = run.result["facts"]
     return {
         "seed": run.seed,
-        "words": None if run.result["foreign"] else run_words(decision, run, folder),
+        "words": None if run.result["foreign"] else run_words(decision, run),
+        "judgedLayout": point.layout(run),
         "foreign": run.result["foreign"],
         "command": train_command(run),
-        "stages": [
-            [stage_name(own["stage"]), own["flops"] and round(own["flops"], 2), own["bytes"]]
-            for own in stages
-            if (own["flops"], own["bytes"]) != (0, 0)
-        ],
-        "members": facts.get("members", []),
+        "stages": stage_table(run, point.values[point.runs.index(run)]),
+        "members": [_member_name(decision, label) for label in facts.get("members", [])],
         "settled": facts.get("settled"),
         **_mistakes(decision, point, run, most_pairs),
     }
+
+
+def _member_name(decision: Comparison, label: str) -> str:
+    """A member that is on the page itself goes by the same name."""
+    return next((point.name for point in decision.points if point.label == label), label)
 
 
 def _mistakes(decision: Comparison, point: Point, run: Run, most_pairs: int) -> dict[str, Any]:

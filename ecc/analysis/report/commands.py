@@ -10,21 +10,9 @@ from ecc.analysis.comparison import Comparison
 from ecc.analysis.economics import Prices
 from ecc.analysis.question import Question
 from ecc.analysis.report.retraining import training_words
+from ecc.io.words import quoted_name, words
 from ecc.runs.record import Run
 from ecc.targets.target import Target
-
-RULES = "rules"  # the folder of the thresholds of runs other than the choice
-
-
-def words(settings: Mapping[str, Any]) -> str:
-    return shlex.join(f"{key}={_text(value)}" for key, value in settings.items() if value is not None)
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, Mapping):
-        names = (str(name).replace("'", "''") for name in value)
-        return "{" + ",".join(f"'{name}':{_text(own)}" for name, own in zip(names, value.values())) + "}"
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def train_command(run: Run) -> str | None:
@@ -34,47 +22,69 @@ def train_command(run: Run) -> str | None:
 
 
 def evaluate_command(decision: Comparison, folder: Path) -> str:
-    """With all of the question that a reader cannot move."""
-    asked, store = decision.question, decision.points[0].runs[0].folder.parent
+    """Returns the command that writes the page anew, with all of the question that a reader cannot move."""
+    asked = decision.question
+    store = decision.points[0].runs[0].folder.parent
     settings: dict[str, Any] = {"store": store.absolute(), "out": folder.parent.absolute(), **_target(asked.target)}
-    settings |= {"metric": None if asked.metric == "error" else asked.metric, "positive": asked.positive}
+    if decision.machine and not asked.target:
+        settings["latency"] = True
+    if asked.metric != "error":
+        settings["metric"] = asked.metric
     settings["limit.false_alarms"] = asked.limit.false_alarms
     usual = asdict(Prices(speed=asked.prices.speed) if asked.target else Prices())
     economics = {key: value for key, value in asdict(asked.prices).items() if value != usual[key]}
-    economics |= {key: getattr(asked, key) for key in ("costs", "priors", "reject_cost", "volume")}
-    return f"ecc evaluate {words(settings | {f'economics.{key}': value for key, value in economics.items()})}"
+    economics |= {"reject_cost": asked.reject_cost, "volume": asked.volume}
+    economics |= {key: _by_class(prices) for key in ("costs", "priors") if (prices := getattr(asked, key)) is not None}
+    settings |= {f"economics.{key}": _plain(value) for key, value in economics.items()}
+    return " ".join(["ecc evaluate", words(settings), *_positive(asked)])
 
 
 def movable_words(asked: Question) -> str:
-    limits = {f"limit.{name}": most for name, most in asked.limit.given().items() if name != "false_alarms"}
-    return words({"cost": asked.cost, **limits, "economics.error_cost": asked.error_cost})
+    limits = {f"limit.{name}": _plain(most) for name, most in asked.limit.given().items() if name != "false_alarms"}
+    return words({"cost": asked.cost, **limits, "economics.error_cost": _plain(asked.error_cost)})
+
+
+def _plain(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _by_class(prices: Any) -> str:
+    """Writes a mapping from classes on one line, whatever their names hold."""
+    if not isinstance(prices, Mapping):
+        return str(_plain(prices))
+    return "{" + ",".join(f"{quoted_name(name)}:{_by_class(price)}" for name, price in prices.items()) + "}"
+
+
+def _positive(asked: Question) -> list[str]:
+    if asked.positive is None:
+        return []
+    name = str(asked.positive)
+    return [words({"positive": name}) if name.isprintable() else shlex.quote(f"positive={quoted_name(name)}")]
 
 
 def _target(target: Target | None) -> dict[str, Any]:
-    """By its core and what differs from that, since a user's file may be anywhere. Its room is among the limits."""
+    """Names it by its core and what differs from that, as a user's file may be anywhere. Its room is in the limits."""
     if target is None:
         return {}
     usual = Target.of({"core": target.core})
-    own = {key: getattr(target, key) for key in ("compiler", "clock") if getattr(target, key) != getattr(usual, key)}
-    own |= {} if target.flags == usual.flags else {"flags": shlex.join(target.flags)}
-    return {"target": target.core} | {f"target.{key}": value for key, value in own.items()}
+    names = "name", "compiler", "clock"
+    changed = {name: _plain(getattr(target, name)) for name in names if getattr(target, name) != getattr(usual, name)}
+    if target.flags != usual.flags:
+        changed["flags"] = shlex.join(target.flags)
+    return {"target": target.core} | {f"target.{name}": value for name, value in changed.items()}
 
 
-def rule_file(decision: Comparison, run: Run) -> str | None:
-    """Within the report's folder. A metric's threshold fits one run, and a cost-aware rule any."""
-    if decision.metric and decision.metric.thresholded:
-        return "rule.json" if run is decision.run else f"{RULES}/{run.folder.name}.json"
-    return "rule.json" if decision.cost_rule else None
+def run_words(decision: Comparison, run: Run) -> str:
+    """Returns all that `export`, `predict` and `score` need to take a run as it was judged."""
+    return words({"run": decision.judged(run).folder.absolute()})
 
 
-def run_words(decision: Comparison, run: Run, folder: Path) -> str:
-    """What `predict` and `export` need to ship a run as it was judged."""
-    rule = rule_file(decision, run)
-    return words({"run": run.folder.absolute(), "rule": rule and folder.absolute() / rule})
-
-
-def predict_words(decision: Comparison, folder: Path) -> str | None:
-    """They label the user's own file, if the data came from one."""
+def input_words(decision: Comparison, folder: Path) -> dict[str, str] | None:
+    """Returns the other words of `predict` and of `score`, which read the user's own file if the data came from one."""
     source = decision.data["source"]
-    path = source.get("data.test_path") or source.get("data.path")
-    return words({"input": path, "output": folder.absolute() / "labels.csv"}) if path else None
+    if not (path := source.get("data.test_path") or source.get("data.path")):
+        return None
+    return {
+        "predict": words({"input": path, "output": folder.absolute() / "labels.csv"}),
+        "score": words({"input": path}),
+    }

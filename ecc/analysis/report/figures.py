@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from ecc.analysis import wording
+from ecc.analysis import relaxing, wording
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.plotting import Picture, by_family, compact, error_axes, log_x, markers, steps
 from ecc.analysis.points import AXES, Point, pareto
@@ -42,6 +42,8 @@ def front_figure(decision: Comparison) -> Picture | None:
     _mark_question(axes, decision)
     if decision.choice in places:
         axes.scatter(*places[decision.choice], label="choice", **RING)
+    elif (nearest := relaxing.nearest(decision)) in places:
+        axes.scatter(*places[nearest], label="nearest", linestyles="--", **RING)
     _number(axes, key, _spaced(axes, front, decision.choice))
     figure.legend(loc="outside lower center", ncols=9, markerscale=0.9)
     return Picture.of("front", "Every model, and the front of those within the limits.", figure)
@@ -98,7 +100,8 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     if asked.limit.total_cost is not None:
         lines[asked.limit.total_cost] = "navy"
     for total, colour in sorted(lines.items(), reverse=True):
-        style, name = "-" if colour == "crimson" else "--", prices.each(total, "sample")
+        style = "-" if colour == "crimson" else "--"
+        name = prices.each(total, "sample", among=lines)
         axes.plot(along, 100 * prices.iso_cost(total, along, price), style, color=colour, lw=1, label=name)
     places = {point: (flops, 100 * decision.error(point)) for point, flops in billed.items()}
     steps(axes, pareto(places.values(), lambda place: place[0], lambda place: place[1]))

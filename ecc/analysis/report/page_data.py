@@ -6,81 +6,118 @@ from typing import Any
 
 import numpy as np
 
-from ecc.analysis import wording
+from ecc.analysis import relaxing, wording
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.plotting import markers
 from ecc.analysis.points import AXES, Point
 from ecc.analysis.report import answer, commands, terms
 from ecc.analysis.report.cards import card
+from ecc.analysis.report.stage_table import stage_table
+from ecc.io import units
+from ecc.runs.record import Run
 
 ALL_PAIRS = 50_000  # of classes, in all runs' confusion matrices together, so that the page stays small
 
 
 def page_data(decision: Comparison, folder: Path) -> dict[str, Any]:
-    asked, named = decision.question, terms.terms(decision)
+    asked = decision.question
+    named = terms.terms(decision)
     figures = [name for name in named if name in terms.FIGURES]
-    by_our_count = Comparison(decision.points, replace(asked, cost=asked.work))
-    pairs, front = ALL_PAIRS // sum(len(point.runs) for point in decision.points), set(decision.front)
-
-    def point_data(point: Point) -> dict[str, Any]:
-        own_pairs = (
-            ALL_PAIRS
-            if point is decision.choice
-            else max(pairs, ALL_PAIRS // 5 // len(front) * (point in front) if front else 0)
-        )
-        runs = [
-            card(decision, point, run, folder, own_pairs)
-            | {"figures": _figures(point.values[point.runs.index(run)], figures, decision)}
-            | {"layouts": layouts if (layouts := decision.layouts.get(run.folder, []))[1:] else None}
-            for run in decision.seeds_in_order(point)
-        ]
-        return _point(decision, point) | {
-            "figures": _figures(point.means, figures, decision),
-            "billed": by_our_count.billed_flops(point),
-            "runs": runs,
-        }
-
+    limitable = [name for name in asdict(asked.limit) if name in named]
     limits = {name: most for name, most in asked.limit.given().items() if name != "false_alarms"}
+    by_our_count = Comparison(decision.points, replace(asked, cost=asked.work))
+    pairs = _pairs_allowed(decision)
+    points = [
+        _point(decision, point, figures, pairs[point]) | {"billed": by_our_count.billed_flops(point)}
+        for point in decision.points
+    ]
+    baseline = float(decision.baseline.losses(decision.answers(decision.points[0], decision.part)).mean())
+    classes = decision.data["classes"]
+    families = markers(point.model for point in decision.points)
     return {
         "question": {"cost": asked.cost, "limits": limits, "price": asked.error_cost},
+        "room": asked.target.room if asked.target else {},
         "pricing": _pricing(decision),
         "terms": {name: asdict(term) for name, term in named.items()},
         "main": terms.main_figures(decision),
         "axes": [name for name in figures if name in AXES],
-        "limitable": [name for name in asdict(asked.limit) if name in named],
+        "limitable": limitable,
+        "units": _units(limitable),
         "columns": _columns(decision, figures),
+        "rows": wording.rows(decision),
         "measure": wording.measure(decision),
+        "merit": answer.merit(decision),
         "byMetric": bool(decision.metric),
         "headline": wording.headline(decision),
-        "baseline": float(decision.baseline.losses(decision.answers(decision.points[0], decision.part)).mean())
-        / ((asked.error_cost or 1) if decision.cost_rule else 1),
-        "classes": decision.data["classes"],
-        "classRows": np.bincount(
-            decision.answers(decision.points[0], "test").y, minlength=len(decision.data["classes"])
-        ).tolist(),
-        "colours": {name: own["color"] for name, own in markers(point.model for point in decision.points).items()},
+        "noneUseful": relaxing.NONE_USEFUL,
+        "baseline": baseline / (asked.error_cost or 1) if decision.cost_rule else baseline,
+        "classes": classes,
+        "classRows": np.bincount(decision.answers(decision.points[0], "test").y, minlength=len(classes)).tolist(),
+        "colours": {name: style["color"] for name, style in families.items()},
         "evaluate": commands.evaluate_command(decision, folder),
-        "predict": commands.predict_words(decision, folder),
+        "inputs": commands.input_words(decision, folder),
         "search": decision.search and asdict(decision.search),
-        "points": [*map(point_data, decision.points)],
+        "points": points,
     }
 
 
-def _point(decision: Comparison, point: Point) -> dict[str, Any]:
-    parts = wording.parts(decision)
+def _pairs_allowed(decision: Comparison) -> dict[Point, int]:
+    """Shares out the pairs of classes: all that it needs to the choice, and more to the front than to the rest."""
+    usual = ALL_PAIRS // sum(len(point.runs) for point in decision.points)
+    allowed = dict.fromkeys(decision.points, usual)
+    for point in decision.front:
+        allowed[point] = ALL_PAIRS if point is decision.choice else max(usual, ALL_PAIRS // 5 // len(decision.front))
+    return allowed
+
+
+def _point(decision: Comparison, point: Point, figures: list[str], most_pairs: int) -> dict[str, Any]:
+    scores = {
+        part: [decision.score(point, part), wording.score_with_interval(decision, point, part)]
+        for part in wording.parts(decision)
+    }
+    runs = [
+        card(decision, point, run, most_pairs)
+        | {"figures": _figures(point.values[point.runs.index(run)], figures, decision)}
+        | {"layouts": _layouts(decision, run)}
+        for run in decision.seeds_in_order(point)
+    ]
     return {
         "name": point.name,
         "label": point.label,
         "family": point.model,
         "about": terms.about(point.model, point.label),
         "quality": answer.quality(decision, point),
+        "merit": answer.merit_figure(decision, point),
         "useful": decision.beats_baseline(point),
         "error": decision.error(point),
         "loss": decision.loss(point, decision.part) if answer.price_is_fixed(decision) else None,
         "logLoss": point.loss_val or 0,
-        "scores": {
-            part: [decision.score(point, part), wording.score_with_interval(decision, point, part)] for part in parts
-        },
+        "scores": scores,
+        "figures": _figures(point.means, figures, decision),
+        "runs": runs,
+    }
+
+
+def _layouts(decision: Comparison, run: Run) -> list[dict[str, Any]] | None:
+    """Returns a run's figures and stages in each layout of its trees, if it has a choice of them."""
+    layouts = [
+        {
+            "layout": measured["layout"],
+            "figures": {name: measured[name] for name in relaxing.BY_LAYOUT},
+            "stages": stage_table(run, measured),
+        }
+        for measured in decision.layouts.get(run.folder, [])
+    ]
+    return layouts if len(layouts) > 1 else None
+
+
+def _units(limitable: list[str]) -> dict[str, Any]:
+    return {
+        "amount": units.AMOUNT,
+        "shownPercent": units.SHOWN_PERCENT,
+        "halfADigit": units.HALF_A_DIGIT,
+        "batches": units.BATCHES,
+        "ofLimits": {name: asdict(units.OF_LIMITS[name]) for name in limitable},
     }
 
 

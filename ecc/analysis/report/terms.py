@@ -6,6 +6,7 @@ from typing import Literal
 
 from ecc.analysis import wording
 from ecc.analysis.comparison import Comparison
+from ecc.io.text import plural
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,11 @@ _STAGES = {
     r"Spectrogram|\d+ statistics": "front end",
     r"Affine|SparseAffine": "weighted sums",
     r"Conv": "filters",
-    r"Scale": "scaling",
+    r"Scale|Rescale": "scaling",
     r"Encode": "blanks and categories",
+    r"Quantise": "inputs to integers",
+    r"Dequantise": "scores from integers",
+    r"Sum$": "all its members",
     r"Decide": "picking the top score",
 }
 
@@ -75,6 +79,13 @@ def about(family: str, label: str) -> str:
 
 
 def stage_name(described: str) -> str:
+    """Names a stage for a newcomer, from how a run's record describes it."""
+    if found := re.fullmatch(r"(Forest|Trees) of (\d+), ([\d,]+) nodes", described):
+        trees = int(found[2])
+        splits = plural(int(found[3].replace(",", "")), "split")
+        if trees == 1:
+            return f"One tree with {splits}"
+        return f"{trees:,} trees {'that vote' if found[1] == 'Forest' else 'that add up'}, with {splits} in all"
     role = next((role for pattern, role in _STAGES.items() if re.match(pattern, described)), None)
     return f"{described} ({role})" if role else described
 
@@ -93,5 +104,5 @@ def terms(decision: Comparison) -> dict[str, Term]:
 
 def main_figures(decision: Comparison) -> list[str]:
     """Those that are shown though they have no limit."""
-    names = ["flash", "ram", "instructions"] if decision.question.target else ["flops", "bytes"]
+    names = ["flash", "ram", "instructions", "cycles"] if decision.question.target else ["flops", "bytes"]
     return names + [name for name in ("latency_us", "input_cost") if name in terms(decision)]

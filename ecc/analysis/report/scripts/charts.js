@@ -1,6 +1,7 @@
 // The figures, drawn by Observable Plot at the width that they are shown at.
 
-const FEW_POINTS = 60; // up to which Tab stops at every point; beyond, only the arrow keys do
+const FEW_POINTS = 60; // beyond which they are drawn smaller
+const RING = 12; // the radius of the ring around the choice, in pixels
 const REACH = 28; // pixels from a tap, within which a point is picked
 const SYMBOLS = ["circle", "square", "diamond", "triangle", "star", "wye", "cross"];
 const GREY = "#6b7680";
@@ -26,17 +27,29 @@ function scale(values, ticks) {
   if (!kind.type) return {domain, ticks: d3.ticks(...domain, ticks), grid: true};
   const places = steps => d3.cross(d3.range(-6, 13), steps, (power, step) => Number(`${step}e${power}`));
   const options = [[1, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]].map(steps => places(steps).filter(n => n >= least / 1.25 && n <= domain[1]));
-  const inside = options.find(own => own.length <= ticks) ?? options.at(-1);
+  const inside = options.find(option => option.length <= ticks) ?? options.at(-1);
   const every = Math.ceil(inside.length / ticks);
   return {...kind, domain, grid: true, ticks: [...(low > 0 ? [] : [0]), ...inside.filter((_, i) => i % every === 0)]};
 }
 
 const errorAxis = ({ticks}) => Plot.axisY(ticks, {label: `${data.measure} (%)`, labelArrow: false, text: d3.format("~r")});
-const costAxis = ({ticks}, label) => Plot.axisX(ticks, {label, labelArrow: false, labelAnchor: "center", text: n => (n < 1 ? `${n}` : compact(n))});
+function costAxis({ticks}, {title, format}) {
+  const text = format === "size" ? n => size(n).replace(".0 ", " ") : n => (n < 1 ? `${n}` : compact(n));
+  return Plot.axisX(ticks, {label: title, labelArrow: false, labelAnchor: "center", text});
+}
+
+// A size's ticks are powers of two, as its units are, unless too few of those are in view.
+function costScale(values, ticks, {format}) {
+  const usual = scale(values, ticks);
+  const powers = d3.range(40).map(power => 2 ** power).filter(n => n >= usual.domain[0] && n <= usual.domain[1]);
+  if (format !== "size" || powers.length < 2) return usual;
+  const every = Math.ceil(powers.length / ticks);
+  return {...usual, ticks: powers.filter((_, i) => i % every === 0)};
+}
 
 // The families that are drawn in colour.
 function legend(fitting) {
-  const domain = Object.keys(data.colours).filter(family => fitting.some(own => own.point.family === family));
+  const domain = Object.keys(data.colours).filter(family => fitting.some(model => model.point.family === family));
   const symbol = {domain, range: domain.map(symbolOf)};
   const color = {domain, range: domain.map(family => data.colours[family])};
   const made = domain.length && Plot.legend({symbol, color, fill: "color", style: {fontSize: "12px", minHeight: 0, margin: 0}});
@@ -45,30 +58,32 @@ function legend(fitting) {
 }
 
 function inWords(model, decision) {
-  const cost = `${data.terms[decision.question.cost].title}: ${shown(decision.question.cost, model.cost)}`;
+  const cost = `${data.terms[decision.question.cost].title}: ${shown(decision.question.cost, model.cost, decision)}`;
   return `${model.point.name}. ${cost}; ${data.measure}: ${percent(model.point.error)}. ${standing(model, decision)}.`;
 }
 
-const plotted = decision => inOrder(decision.models.filter(own => own.cost != null), own => [own.cost, own.point.error]);
+const plotted = decision => inOrder(decision.models.filter(model => model.cost != null), model => [model.cost, model.point.error]);
 
 function frontChart(decision, pick) {
   const {question, choice, front} = decision;
+  const ringed = choice ?? decision.nearest;
+  const ringColour = choice ? "#226b3b" : "#8a5a10";
   const models = plotted(decision);
   if (!models.length) return null;
-  const size = frame(byId("chart"), 440);
-  const place = {x: own => own.cost, y: own => 100 * own.point.error};
-  const x = scale(models.map(place.x), Math.floor(size.width / 60));
+  const box = frame(byId("chart"), 440);
+  const place = {x: model => model.cost, y: model => 100 * model.point.error};
+  const x = costScale(models.map(place.x), Math.floor(box.width / 60), data.terms[question.cost]);
   const y = scale(models.map(place.y), 9);
   const limit = question.limits[question.cost];
   const inView = 100 * data.baseline < y.domain[1] && 100 * data.baseline > y.domain[0];
   const dots = (shown, options) => Plot.dot(shown, {...place, sort: null, className: "points", ...options});
-  const [over, fitting] = [false, true].map(fits => models.filter(own => own.fits === fits));
+  const [over, fitting] = [false, true].map(fits => models.filter(model => model.fits === fits));
   const chart = Plot.plot({
-    ...size,
+    ...box,
     x,
     y,
     marks: [
-      costAxis(x, data.terms[question.cost].title),
+      costAxis(x, data.terms[question.cost]),
       errorAxis(y),
       limit < x.domain[1] &&
         Plot.rect([0], {x1: () => Math.max(limit, x.domain[0]), x2: () => x.domain[1], fill: GREY, fillOpacity: 0.1}),
@@ -76,16 +91,16 @@ function frontChart(decision, pick) {
       inView && Plot.text(["baseline"], {y: () => 100 * data.baseline, frameAnchor: "right", dy: -8}),
       choice && Plot.line([...front, {...front.at(-1), cost: Math.min(limit ?? Infinity, x.domain[1])}], {...place, curve: "step-after"}),
       dots(over, {symbol: "times", stroke: GREY, r: 4}),
-      dots(fitting, {symbol: own => symbolOf(own.point.family), fill: own => data.colours[own.point.family], r: models.length > FEW_POINTS ? 3.5 : 5}),
-      choice && Plot.dot([choice], {...place, r: 12, stroke: "#226b3b", strokeWidth: 2.5, className: "ring"}),
-      choice && Plot.text([choice], {...place, text: () => "choice", dy: 22, fontWeight: 600, fill: "#226b3b", stroke: "white"}),
+      dots(fitting, {symbol: model => symbolOf(model.point.family), fill: model => data.colours[model.point.family], r: models.length > FEW_POINTS ? 3.5 : 5}),
+      ringed && Plot.dot([ringed], {...place, r: RING, stroke: ringColour, strokeWidth: 2.5, className: "ring"}),
+      ringed && Plot.text([ringed], {...place, text: () => (choice ? "choice" : "nearest"), dy: 22, fontWeight: 600, fill: ringColour, stroke: "white"}),
     ].filter(Boolean),
   });
   makePickable(chart, [...over, ...fitting], decision, pick);
   return [legend(fitting), chart];
 }
 
-// Each point becomes a named button, in order of cost.
+// Each point becomes a named button, in order of cost. Tab stops at one of them, and the arrow keys reach the others.
 function makePickable(svg, drawn, decision, pick) {
   const marks = new Map([...svg.querySelectorAll(".points > *")].map((mark, i) => [drawn[i], mark]));
   const layer = d3.select(svg).attr("role", "group").attr("aria-label", "Error against cost. Arrow keys move between models.");
@@ -93,18 +108,19 @@ function makePickable(svg, drawn, decision, pick) {
   const buttons = layer.append("g").attr("transform", svg.querySelector(".points")?.getAttribute("transform")).node();
   const tooltip = d3.create("svg:title").node();
   const models = plotted(decision);
+  const ringed = decision.choice ?? decision.nearest;
   for (const model of models) {
     const mark = marks.get(model);
-    const stop = models.length <= FEW_POINTS || model === (decision.choice ?? models[0]);
-    const own = {role: "button", "aria-label": inWords(model, decision), tabindex: stop ? 0 : -1, "data-model": model.index};
-    for (const name in own) mark.setAttribute(name, own[name]);
+    const tabindex = model === (ringed ?? models[0]) ? 0 : -1;
+    const attributes = {role: "button", "aria-label": inWords(model, decision), tabindex, "data-model": model.index};
+    for (const name in attributes) mark.setAttribute(name, attributes[name]);
     if (!model.fits) d3.select(mark).attr("stroke", GREY).attr("stroke-width", 1.5);
     buttons.append(mark);
   }
   buttons.onpointerover = ({target}) => target.appendChild(tooltip).replaceChildren(target.ariaLabel);
   buttons.onkeydown = event => onKey(event, pick);
   const [x, y] = [svg.scale("x"), svg.scale("y")];
-  const places = models.map(model => ({index: model.index, x: x.apply(model.cost), y: y.apply(100 * model.point.error)}));
+  const places = models.map(model => ({index: model.index, ringed: model === ringed, x: x.apply(model.cost), y: y.apply(100 * model.point.error)}));
   svg.onclick = tapping(svg, places, pick);
 }
 
@@ -115,11 +131,13 @@ function onKey(event, pick) {
   const next = {ArrowLeft: before, ArrowUp: before, ArrowRight: after, ArrowDown: after, Enter: mark, " ": mark, ...ends}[event.key];
   if (next === undefined) return;
   event.preventDefault();
-  (next ?? mark).focus();
-  pick(Number((next ?? mark).dataset.model));
+  const reached = next ?? mark;
+  for (const other of mark.parentNode.children) other.tabIndex = other === reached ? 0 : -1;
+  reached.focus();
+  pick(Number(reached.dataset.model));
 }
 
-// A tap picks the nearest point. Each further tap in the same place picks the next nearest.
+// A tap picks the nearest point or, on or in the ring, the ringed one. Each further tap in the same place picks the next nearest.
 function tapping(svg, places, pick) {
   let first = [Infinity, Infinity];
   let taps = 0;
@@ -127,16 +145,17 @@ function tapping(svg, places, pick) {
     const at = d3.pointer(event, svg);
     [first, taps] = Math.hypot(at[0] - first[0], at[1] - first[1]) < 2 ? [first, taps + 1] : [at, 0];
     const distance = place => Math.hypot(place.x - first[0], place.y - first[1]);
-    const near = d3.sort(places.filter(place => distance(place) <= REACH), distance);
+    const inRing = place => place.ringed && distance(place) <= RING + 3;
+    const near = inOrder(places.filter(place => distance(place) <= REACH), place => [!inRing(place), distance(place)]);
     if (near.length) pick(near[taps % near.length].index);
   };
 }
 
-function progressChart({history, seconds}) {
+function progressChart({history, seconds}, holder) {
   const place = {x: ([time]) => time, y: ([, error]) => 100 * error};
   const y = scale(history.map(place.y), 6);
   const chart = Plot.plot({
-    ...frame(byId("progress"), 240),
+    ...frame(holder, 240),
     x: {domain: [0, seconds], label: "seconds", labelArrow: false, labelAnchor: "center"},
     y,
     marks: [errorAxis(y), Plot.line([...history, [seconds, history.at(-1)[1]]], {...place, curve: "step-after"}), Plot.dot(history, {...place, fill: "#226b3b"})],

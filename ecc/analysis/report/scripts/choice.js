@@ -12,13 +12,14 @@ const isPriced = question => data.pricing.fixed || question.price != null;
 const ratio = (value, limit) => (value == null ? Infinity : value / (limit || 1e-12));
 const brokenBy = (figures, limits) => Object.keys(limits).filter(name => figures[name] == null || figures[name] > limits[name]);
 
+const withLayout = (run, laid) => (laid ? {...run, ...laid, figures: {...run.figures, ...laid.figures}} : run);
+
 // A run with trees competes in the layout that suits the question.
 function laidOut(run, question) {
-  if (!run.layouts) return {...run, layout: null};
   const limits = Object.entries(question.limits).filter(([name]) => ON_CHIP.includes(name));
-  const excess = own => Math.max(1, ...limits.map(([name, limit]) => ratio(own[name], limit)));
-  const [best] = inOrder(run.layouts, own => [excess(own), own[question.cost] ?? 0, own.cycles]);
-  return {...run, figures: {...run.figures, ...best}, layout: best.layout};
+  const excess = figures => Math.max(1, ...limits.map(([name, limit]) => ratio(figures[name], limit)));
+  const [best] = inOrder(run.layouts ?? [], ({figures}) => [excess(figures), figures[question.cost] ?? 0, figures.cycles]);
+  return withLayout(run, best);
 }
 
 function totalCost(point, figures, question) {
@@ -27,42 +28,50 @@ function totalCost(point, figures, question) {
   return (point.loss ?? point.error * question.price) + (work * data.pricing.perFlop + (figures.input_cost ?? 0));
 }
 
+// All that a limit can be set on: of a point whose runs are laid out so, and of any one of those runs.
+function figuresOf(point, runs, question) {
+  const means = {...point.figures};
+  if (runs.some(run => run.layouts) && means.cycles != null) {
+    for (const name of ON_CHIP) means[name] = Number(d3.mean(runs, run => run.figures[name]).toFixed(12));
+  }
+  const shared = {total_cost: totalCost(point, means, question), ...(data.byMetric && {error: point.error})};
+  return {figures: {...means, ...shared}, ofRun: run => ({...run.figures, ...shared})};
+}
+
 // A point under a question: its figures, the limits that it breaks, and its run to deploy.
 function judged(point, index, question) {
   const runs = point.runs.map(run => laidOut(run, question));
-  const means = {...point.figures};
-  if (runs.some(run => run.layouts) && means.cycles != null) {
-    for (const name of ON_CHIP) means[name] = d3.mean(runs, run => run.figures[name]);
-  }
-  const shared = {total_cost: totalCost(point, means, question), ...(data.byMetric && {error: point.error})};
-  const figures = {...means, ...shared};
-  const fitting = runs.filter(run => !brokenBy({...run.figures, ...shared}, question.limits).length);
+  const {figures, ofRun} = figuresOf(point, runs, question);
+  const fitting = runs.filter(run => !brokenBy(ofRun(run), question.limits).length);
   let broken = brokenBy(figures, question.limits);
-  if (!broken.length && !fitting.length) broken = brokenBy({...runs[0].figures, ...shared}, question.limits);
+  if (!broken.length && !fitting.length) broken = brokenBy(ofRun(runs[0]), question.limits);
   const cost = figures[question.cost];
-  const costed = cost != null && !(isPriced(question) && shared.total_cost == null);
+  const costed = cost != null && !(isPriced(question) && figures.total_cost == null);
   const run = broken.length ? runs[0] : fitting[(fitting.length - 1) >> 1];
-  return {point, index, figures, broken, cost, costed, run, fits: costed && !broken.length};
+  return {point, index, figures, broken, cost, costed, runs, run, fits: costed && !broken.length};
 }
 
 function decide(question) {
   const models = data.points.map((point, index) => judged(point, index, question));
-  const merit = own => [own.figures.total_cost ?? 0, own.point.error, own.cost, own.point.logLoss, own.figures.bytes ?? 0];
-  const ranking = inOrder(models.filter(own => own.fits), merit);
+  const merit = ({point, figures, cost}) => [figures.total_cost ?? 0, point.error, cost, point.logLoss, figures.bytes ?? 0];
+  const ranking = inOrder(models.filter(model => model.fits), merit);
   const front = [];
-  for (const own of inOrder(ranking, own => [own.cost, own.point.error])) {
-    if (!front.length || own.point.error < front.at(-1).point.error) front.push(own);
+  for (const model of inOrder(ranking, ({cost, point}) => [cost, point.error])) {
+    if (!front.length || model.point.error < front.at(-1).point.error) front.push(model);
   }
   const [choice] = inOrder(front, merit);
-  const excess = own => Math.max(0, ...own.broken.map(name => ratio(own.figures[name], question.limits[name])));
-  const [nearest] = choice ? [] : inOrder(models.filter(own => own.costed), own => [excess(own), own.point.figures.error]);
-  return {question, models, ranking, front, choice, nearest};
+  const leastTotal = d3.min(models, model => model.figures.total_cost || undefined);
+  const decision = {question, models, ranking, front, choice, leastTotal, advice: []};
+  if (ranking.some(model => model.point.useful)) return decision;
+  const found = relaxations(models, question);
+  return {...decision, advice: advice(models, found, question), nearest: choice ? undefined : markNearest(models, found, question)};
 }
 
 function standing(model, decision) {
   if (model === decision.choice) return "The choice";
   if (decision.front.includes(model)) return "On the front";
-  if (model.broken.length) return `Over: ${model.broken.map(name => data.terms[name].title).join(", ")}`;
+  const over = `Over: ${model.broken.map(name => data.terms[name].title).join(", ")}`;
+  if (model.broken.length) return model === decision.nearest ? `The nearest. ${over}` : over;
   return model.costed ? "Within the limits" : "Lacks a cost";
 }
 

@@ -2,28 +2,37 @@
 
 const SLIDER_STEPS = 200;
 
-// A number with a slider that is logarithmic from `low` to `high`. The slider's right end is no number at all.
-function amount(id, title, [low, high], value, changed, attributes = {}) {
+// A field with a slider that is logarithmic from `low` to `high`. The slider's right end is no amount at all.
+// A bare number in the field has the unit `assumed`.
+function amount({id, title, range: [low, high], value, units, assumed = "", most = Infinity}, changed) {
   const along = d3.scaleLog([low, high], [0, SLIDER_STEPS - 1]).clamp(true);
-  const number = element("input", {id, type: "number", min: 0, step: "any", placeholder: "none", value, ...attributes});
+  const bare = (number, digits) => Number((number / units.factors[assumed]).toPrecision(digits));
+  const text = value == null ? "" : assumed ? bare(value, 14) : value;
+  const field = element("input", {id, type: "text", placeholder: "none", autocomplete: "off", value: text, "aria-describedby": `${id}-fault`});
   const slider = element("input", {type: "range", min: 0, max: SLIDER_STEPS, "aria-label": `${title}, as a slider`});
-  const given = () => (number.value === "" ? null : number.valueAsNumber);
-  const describe = () => slider.setAttribute("aria-valuetext", number.value || "none");
-  const follow = () => (slider.value = given() == null ? SLIDER_STEPS : along(given() || low));
-  number.oninput = () => {
-    if (!number.validity.valid) return;
-    follow();
+  const fault = element("small", {id: `${id}-fault`});
+  const follow = given => (slider.value = given == null ? SLIDER_STEPS : along(given || low));
+  const describe = () => slider.setAttribute("aria-valuetext", field.value || "none");
+
+  // Until the text can be read, the question stays as it was.
+  function read() {
+    const given = field.value.trim() === "" ? null : readAmount(field.value, units, assumed);
+    const sound = given == null || (Number.isFinite(given) && given <= most);
+    fault.textContent = sound ? "" : `Not used. Write ${assumed ? "a percentage, such as 5" : units.examples}.`;
+    field.setCustomValidity(fault.textContent);
     describe();
-    changed(given());
-  };
+    if (sound) changed(given);
+    return sound ? given : value;
+  }
+
+  field.oninput = () => follow((value = read()));
   slider.oninput = () => {
-    number.value = slider.valueAsNumber === SLIDER_STEPS ? "" : Number(along.invert(slider.valueAsNumber).toPrecision(3));
-    describe();
-    changed(given());
+    field.value = slider.valueAsNumber === SLIDER_STEPS ? "" : bare(along.invert(slider.valueAsNumber), 3);
+    value = read();
   };
-  follow();
+  follow(value);
   describe();
-  return element("div", {class: "control"}, element("label", {for: id}, title), number, slider);
+  return element("div", {class: "control"}, element("label", {for: id}, title), field, slider, fault);
 }
 
 function span(values) {
@@ -33,19 +42,17 @@ function span(values) {
 
 function limitControl(name, question, changed) {
   const {title, format} = data.terms[name];
-  const factor = format === "percent" ? 100 : 1;
-  const scaled = (value, by) => (value == null || by === 1 ? value : Number((value * by).toPrecision(14)));
   const priced = {...question, price: question.price ?? 1};
-  const values = data.points.map((point, i) => factor * judged(point, i, priced).figures[name]);
+  const [low, high] = span(data.points.map((point, i) => judged(point, i, priced).figures[name]));
   const unit = {size: " in bytes", percent: " in %", money: ` in ${data.pricing.currency} a sample`}[format] ?? "";
+  const field = {id: `limit-${name}`, title: `Limit: ${title}${unit}`, range: [low, high], value: question.limits[name]};
+  const asShare = format === "percent" && {range: [low, Math.min(high, 1)], assumed: "%", most: 1};
   const set = value => {
     if (value == null) delete question.limits[name];
-    else question.limits[name] = scaled(value, 1 / factor);
+    else question.limits[name] = value;
     changed();
   };
-  const [low, high] = span(values);
-  const [range, attributes] = factor === 1 ? [[low, high], {}] : [[low, Math.min(high, 100)], {max: 100}];
-  return amount(`limit-${name}`, `Limit: ${title}${unit}`, range, scaled(question.limits[name], factor), set, attributes);
+  return amount({...field, units: data.units.ofLimits[name], ...asShare}, set);
 }
 
 // From where computing is nearly all of the cost to where it is nothing.
@@ -55,7 +62,9 @@ function priceControl(question, changed) {
     question.price = price;
     changed();
   };
-  return amount("price", `Price of an error in ${data.pricing.currency}`, [low / 10, Math.max(1e4 * high, 1)], question.price, set);
+  const range = [low / 10, Math.max(1e4 * high, 1)];
+  const title = `Price of an error in ${data.pricing.currency}`;
+  return amount({id: "price", title, range, value: question.price, units: data.units.ofLimits.total_cost}, set);
 }
 
 function axisControl(question, changed) {

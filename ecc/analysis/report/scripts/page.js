@@ -24,19 +24,20 @@ function update() {
 function drawAnswer(subject) {
   const {choice} = decision;
   const moved = evaluateCommand(decision.question) !== evaluateCommand(evaluated.question);
-  const other = moved && !(choice && choice.index === evaluated.choice?.index);
+  const another = moved && !(choice && choice.index === evaluated.choice?.index);
   const useful = Boolean(choice?.point.useful);
   const headline = !choice ? "No model fits" : useful ? `Ship ${choice.point.name}` : "The choice does not clearly beat the baseline";
   const nothing = subject ? `The nearest is ${subject.point.name}.` : "None has the cost that was asked about.";
-  document.querySelector("h1").textContent = other ? headline : data.headline;
+  document.querySelector("h1").textContent = another ? headline : data.headline;
   byId("recommendation").classList.toggle("none", !useful);
   byId("about").textContent = !choice ? nothing : `${useful ? "" : `The choice is ${choice.point.name}. `}${choice.point.about}`;
+  byId("why").textContent = why(decision);
+  fill(byId("advice"), decision.advice.map(line => element("li", {}, line)));
   byId("quality").textContent = subject?.point.quality ?? "";
-  byId("verdict").textContent = choice ? `The choice: ${choice.point.name}` : `No model fits. ${nothing} ${subject ? standing(subject, decision) : ""}`;
-  fill(byId("tiles"), subject && tiles(subject, decision.question));
+  byId("verdict").textContent = choice ? `The choice: ${choice.point.name}` : `No model fits. ${decision.advice.join(" ") || nothing}`;
+  fill(byId("tiles"), subject && tiles(subject, decision));
   byId("moved").hidden = byId("reset").disabled = !moved;
-  byId("moved-choice").hidden = !other;
-  for (const part of document.querySelectorAll(".evaluated")) part.hidden = other;
+  for (const part of document.querySelectorAll(".evaluated")) part.hidden = moved;
 }
 
 function drawChart() {
@@ -47,7 +48,9 @@ function drawChart() {
 function pick(index, goThere = false) {
   view.picked = index;
   drawPicked();
-  if (goThere) byId("picked").focus();
+  if (!goThere) return;
+  byId("picked").focus({preventScroll: true});
+  byId("picked").scrollIntoView({block: "start"});
 }
 
 function drawPicked() {
@@ -61,7 +64,7 @@ function drawPicked() {
 
 function step(by) {
   const models = plotted(decision);
-  const from = models.findIndex(own => own.index === (view.picked ?? decision.choice?.index));
+  const from = models.findIndex(model => model.index === (view.picked ?? (decision.choice ?? decision.nearest)?.index));
   if (models.length) pick(models.at((from + by) % models.length).index);
 }
 
@@ -72,7 +75,8 @@ function showAll() {
 
 function fitCharts() {
   drawChart();
-  if (byId("progress")) fill(byId("progress"), progressChart(data.search));
+  // It is measured by the page, since it may be put away now and come back.
+  if (byId("progress")) fill(byId("progress"), progressChart(data.search, document.querySelector("main")));
 }
 
 for (const part of document.querySelectorAll(".scripted")) part.hidden = false;

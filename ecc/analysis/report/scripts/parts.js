@@ -11,12 +11,28 @@ function command(title, text) {
   return element("div", {class: "command"}, element("p", {}, title), button, element("pre", {}, code));
 }
 
-function tiles(model, question) {
-  const wanted = name => data.main.includes(name) || name in question.limits || (name === "total_cost" && isPriced(question));
-  return Object.keys(data.terms).filter(wanted).map(name => tile(name, model.figures[name], question.limits[name]));
+function why(decision) {
+  const {question, choice, ranking, front} = decision;
+  if (!choice) return "";
+  const within = Object.keys(question.limits).length ? " within the limits" : "";
+  if (ranking.length === 1) return `It is the only model${within}.`;
+  const rivals = ranking[0] === choice ? `${count(ranking.length)} models` : `${count(front.length)} on the front`;
+  const tied = ranking[1].point.error === choice.point.error ? ", and no model that ties with it is cheaper" : "";
+  const won = isPriced(question)
+    ? `the lowest total cost on ${data.rows} rows, ${shown("total_cost", choice.figures.total_cost, decision)}`
+    : `${data.merit}, ${choice.point.merit}${tied}`;
+  return `It wins because, of the ${rivals}${within}, it has ${won}.`;
 }
 
-function tile(name, value, most) {
+function tiles(model, decision) {
+  const {question} = decision;
+  const asked = name => name in question.limits || name === question.cost || (name === "total_cost" && isPriced(question));
+  const names = Object.keys(data.terms).filter(name => data.main.includes(name) || asked(name));
+  return names.map(name => tile(name, model.figures[name], decision));
+}
+
+function tile(name, value, decision) {
+  const most = decision.question.limits[name];
   const over = most != null && (value == null || value > most);
   const use = over ? "Over" : `${Math.floor((100 * value) / (most || 1))}% of`;
   const excess = over && value && most ? `, by ${count(100 * (value / most - 1))}%` : "";
@@ -24,10 +40,10 @@ function tile(name, value, most) {
     "li",
     {class: over ? "over" : null},
     element("span", {}, data.terms[name].title),
-    element("strong", {}, shown(name, value)),
+    element("strong", {}, shown(name, value, decision)),
     most != null && [
       element("span", {class: "bar"}, element("span", {style: `width:${over || !most ? 100 : (100 * value) / most}%`})),
-      element("span", {}, `${use} the limit of ${shown(name, most)}${excess}`),
+      element("span", {}, `${use} the limit of ${shown(name, most, decision)}${excess}`),
     ],
     element("small", {}, data.terms[name].meaning),
   );
@@ -41,13 +57,12 @@ function table(attributes, titles, rows) {
   return element("table", attributes, head, element("tbody", {}, rows));
 }
 
-function stages(run) {
-  const total = d3.sum(run.stages, ([, flops]) => flops) || 1;
-  const rows = run.stages.map(([name, flops, bytes]) => {
-    const share = cell(orDash(n => wholePercent(n / total))(flops), {class: "share", style: `--share:${(100 * flops) / total}%`});
-    return tableRow(name, cell(count(flops)), share, cell(size(bytes)));
-  });
-  return [element("h4", {}, "Where its cost goes"), table({class: "stages"}, ["Stage", "FLOPs", "Share", "Size"], rows)];
+function stages({titles, rows, total}) {
+  const share = percentage => cell(percentage == null ? "–" : `${percentage}%`, {class: "share", style: `--share:${percentage ?? 0}%`});
+  const body = rows.map(([name, work, percentage, bytes]) => tableRow(name, cell(work), share(percentage), cell(bytes)));
+  const made = table({class: "stages"}, ["Stage", titles[0], "Share", titles[1]], body);
+  made.append(element("tfoot", {}, tableRow("Total", cell(total[0]), cell(""), cell(total[1]))));
+  return [element("h4", {}, "Where its cost goes"), made];
 }
 
 function members({members, settled}) {
@@ -91,22 +106,28 @@ function confusion(run) {
   ];
 }
 
-function commands({words, layout, foreign, command: training}) {
+// The judged folder has the layout of the evaluated question, which a moved limit may change.
+function commands({words, layout, judgedLayout, foreign, command: training}) {
+  const otherLayout = layout && layout !== judgedLayout ? ` layout=${layout}` : "";
+  const untold = "No command trains it again, as its rows or its model came from a Python program.";
   return [
     element("h4", {}, "Its commands"),
-    words ? command("Write it as C", `ecc export ${words} format=c${layout ? ` layout=${layout}` : ""}`) : element("p", {}, foreign),
-    words && data.predict && command("Label a file", `ecc predict ${words} ${data.predict}`),
-    training ? command("What trained it", training) : element("p", {}, "It was trained from Python."),
+    words ? command("Write it as C", `ecc export ${words} format=c${otherLayout}`) : element("p", {}, foreign),
+    words && data.inputs && [
+      command("Label a file", `ecc predict ${words} ${data.inputs.predict}`),
+      command("Check it on labelled data: give new rows as the input", `ecc score ${words} ${data.inputs.score}`),
+    ],
+    training ? command("What trained it", training) : element("p", {}, untold),
   ];
 }
 
 function card(role, {point, run}) {
+  const layout = run.layout ? ` Its trees are laid out as ${run.layout}.` : "";
   return [
-    element("p", {class: "role"}, role),
-    element("h3", {}, point.name),
+    element("div", {class: "named"}, element("p", {class: "role"}, role), element("h3", {}, point.name)),
     element("p", {}, `${point.about} ${point.quality}`),
-    element("p", {class: "quiet"}, `In full: ${point.label}, seed ${run.seed}.`),
-    stages(run),
+    element("p", {class: "quiet"}, `Its settings, in which a size is the most allowed: ${point.label}, seed ${run.seed}.${layout}`),
+    stages(run.stages),
     members(run),
     mistakes(run),
     commands(run),

@@ -5,13 +5,14 @@ const FIRST_ROWS = 25;
 // Each has a title, a value to sort by, and a text.
 function columns(decision) {
   const places = new Map(decision.ranking.map((model, place) => [model, model === decision.choice ? -1 : place]));
-  const figure = (name, title) => ({title, value: own => own.figures[name], text: own => shown(name, own.figures[name])});
-  const score = (part, title) => ({title, value: own => own.point.scores[part][0], text: own => own.point.scores[part][1]});
-  const weighted = title => ({title, value: own => own.point.error, text: own => percent(own.point.error)});
+  places.set(decision.nearest, -1);
+  const figure = (name, title) => ({title, value: model => model.figures[name], text: model => shown(name, model.figures[name], decision)});
+  const score = (part, title) => ({title, value: model => model.point.scores[part][0], text: model => model.point.scores[part][1]});
+  const weighted = title => ({title, value: model => model.point.error, text: model => percent(model.point.error)});
   const column = ([name, title]) => (name in data.terms ? figure(name, title) : name === "weighted" ? weighted(title) : score(name, title));
   return [
-    {title: "Model", value: own => own.index},
-    {title: "Standing", value: own => places.get(own) ?? places.size + own.index, text: own => standing(own, decision)},
+    {title: "Model", value: model => model.index},
+    {title: "Standing", value: model => places.get(model) ?? places.size + model.index, text: model => standing(model, decision)},
     ...Object.entries(data.columns).map(column),
     ...(isPriced(decision.question) ? [figure("total_cost", "Total cost")] : []),
   ];
@@ -21,8 +22,8 @@ function columns(decision) {
 function drawTable(decision, view, pick) {
   const all = columns(decision);
   const by = all.find(({title}) => title === view.title) ?? all[1];
-  const sorted = inOrder(decision.models, own => [by.value(own) == null, view.sign * by.value(own)]);
-  const visible = sorted.filter((own, i) => view.all || i < FIRST_ROWS || decision.front.includes(own));
+  const sorted = inOrder(decision.models, model => [by.value(model) == null, view.sign * by.value(model)]);
+  const visible = sorted.filter((model, i) => view.all || i < FIRST_ROWS || decision.front.includes(model));
 
   const heading = (column, place) => {
     const sort = () => {
@@ -35,8 +36,9 @@ function drawTable(decision, view, pick) {
   };
   const row = model => {
     const name = element("button", {type: "button", onclick: () => pick(model.index, true)}, model.point.name);
-    const made = tableRow(name, all.slice(1).map((own, i) => cell(own.text(model), {"data-title": i ? own.title : null})));
+    const made = tableRow(name, all.slice(1).map((column, i) => cell(column.text(model), {"data-title": i ? column.title : null})));
     made.className = model === decision.choice ? "chosen" : decision.front.includes(model) ? "front" : model.fits ? "" : "outside";
+    made.classList.toggle("nearest", model === decision.nearest);
     made.classList.toggle("picked", model.index === view.picked);
     made.dataset.model = model.index;
     return made;
