@@ -10,6 +10,7 @@ from ecc.data.core import Column, Schema
 from ecc.data.dates import DateReader
 from ecc.data.numbers import NumberReader
 from ecc.data.readers.cells import BLANKS, Cells, Reading
+from ecc.data.stated_units import with_trained_names
 from ecc.data.values import distinct, is_text, match
 from ecc.errors import EccError, listing, suggestion
 
@@ -46,10 +47,12 @@ def aligned(cells: Cells, schema: Schema, classes: Sequence[str] = ()) -> Cells:
     expected = list(schema.header)
     places = match(cells.names, expected, any_case=True)
     names = [name if i < 0 or expected[i] in cells.names else expected[i] for name, i in zip(cells.names, places)]
+    names = with_trained_names(cells, names, schema)
     if missing := sorted(set(wanted) - set(names), key=wanted.index):
         quoted = listing(f'"{name}"' for name in missing)
         raise EccError(f"{cells.source} lacks {quoted}, which the model needs. Its columns are {listing(cells.names)}.")
-    return replace(cells, names=names)
+    units = {name: cells.units[old] for name, old in zip(names, cells.names) if old in cells.units}
+    return replace(cells, names=names, units=units)
 
 
 def _by_place(cells: Cells, schema: Schema, classes: Sequence[str]) -> Cells:

@@ -42,7 +42,7 @@ def holds_dates(values: Sequence[str]) -> bool:
 
 def unambiguous_date(text: str) -> datetime | None:
     moment = _parse(text, True)
-    return moment if moment and (_order([text]) is not None or moment == _parse(text, False)) else None
+    return moment if moment and (day_comes_first([text]) is not None or moment == _parse(text, False)) else None
 
 
 class DateReader:
@@ -69,7 +69,7 @@ class DateReader:
             if dayfirst is not None and _proven_order(text) not in (None, dayfirst):
                 raise refusal(i, f"has its day and month in another order than the column's. Mend it. Or: {remedy}")
         # Counting from the first day, not from 1970, leaves float32 the digits for the time of day.
-        epoch = column.epoch or min(filter(None, moments)).date().isoformat()
+        epoch = column.epoch or min(filter(None, moments), default=datetime(2000, 1, 1)).date().isoformat()
         start = datetime.fromisoformat(epoch)
         days = np.array([(moment - start) / timedelta(days=1) if moment else np.nan for moment in moments])
         return Dates(days[places], epoch, dayfirst)
@@ -77,7 +77,7 @@ class DateReader:
     def _dayfirst(self, column: Column, values: Sequence[str]) -> bool | None:
         if not any(map(_parts, values)):
             return None
-        for order in (self.reading.dayfirst, self.orders.get(column.name), _order(values), column.dayfirst):
+        for order in (self.reading.dayfirst, self.orders.get(column.name), day_comes_first(values), column.dayfirst):
             if order is not None:
                 return self.orders.setdefault(column.name, order)
         return None
@@ -107,7 +107,7 @@ def _proven_order(text: str) -> bool | None:
     return first > 12 if max(first, second) > 12 else None
 
 
-def _order(values: Sequence[str]) -> bool | None:
-    """Whether the day comes first, if a number over 12 shows it. Dates with dots put the day first by convention."""
+def day_comes_first(values: Sequence[str]) -> bool | None:
+    """Tells whether the day comes first, if a number over 12 shows it. Dates with dots put it first by convention."""
     proven = next((order for order in map(_proven_order, values) if order is not None), None)
     return True if proven is None and any(parts[1] == "." for parts in filter(None, map(_parts, values))) else proven

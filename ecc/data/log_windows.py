@@ -11,7 +11,7 @@ from ecc.data.core import Schema, Signal, Split
 from ecc.data.labels import read_labels
 from ecc.data.log_files import Logs, path_of
 from ecc.data.logs import Cutter, Recording, recordings
-from ecc.data.readers.cells import MAX_CELLS, Cells, Reading, cell_text
+from ecc.data.readers.cells import MAX_CELLS, MONITOR_TIME, Cells, Reading, cell_text
 from ecc.data.readers.folders import groups_by_name
 from ecc.data.values import distinct
 from ecc.data.windows import Windows
@@ -65,7 +65,11 @@ def _by_name(files: list[Cells], pattern: str | None, key: str) -> list[str] | N
 def as_trained(cells: Cells, schema: Schema) -> Cells:
     """Returns a log under the names of the first training file. It must have every channel."""
     assert schema.signal
-    return aligned(cells, replace(schema, columns=schema.signal.channels))
+    header = schema.header
+    if cells.stamps is not None:  # they are in no column, so they must not shift those that match by place
+        header = tuple(name for name in header if name != MONITOR_TIME)
+    cells = aligned(cells, replace(schema, columns=schema.signal.channels, header=header))
+    return cells.with_stamps(schema.signal.time) if schema.signal.time else cells
 
 
 def labelled_recordings(

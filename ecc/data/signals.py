@@ -12,8 +12,8 @@ from ecc.data.columns import Name, Names, find_column, find_columns
 from ecc.data.core import Data, Schema, Signal
 from ecc.data.log_files import Logs, is_pattern, read_logs
 from ecc.data.log_windows import cut_windows, group_names, labelled_recordings, parts
-from ecc.data.logs import Recording
-from ecc.data.readers.cells import Reading
+from ecc.data.logs import Recording, ambiguity, rows_by_key
+from ecc.data.readers.cells import MONITOR_TIME, Reading
 from ecc.data.readers.compression import SUFFIXES
 from ecc.data.ready_windows import ready_windows, saved_groups
 from ecc.data.values import as_number, is_text
@@ -114,13 +114,15 @@ def _schema(
     reading: Reading,
 ) -> Schema:
     """Settles what each column of the first training log is for."""
-    cells = logs.by_part()[0][0]
+    cells = logs.by_part()[0][0].with_stamps(MONITOR_TIME)
     if label is None and cells.label is None and not logs.several:
         raise EccError(
             f"Name the column of labels with data.label, or give a folder for each class. "
             f"{cells.source} has {listing(cells.names)}."
         )
     settled: dict[str, Any] = {"named": cells.named}
+    if cells.units:
+        settled["units"] = cells.units
     named = {"label": label if cells.label is None else None, "time": time, "recording": recording, "group": group}
     for key in ("label", "group"):
         if logs.several and is_pattern(named[key], cells):
@@ -129,7 +131,8 @@ def _schema(
     roles = {key: None if name is None else find_column(cells, name, f"data.{key}") for key, name in named.items()}
     ignored = {*roles.values(), *find_columns(cells, drop, "data.drop")}
     others = [name for name in cells.own_names() if name not in ignored]
-    channels, clock = find_channels(cells, others, roles["time"], reading)
+    longest = max((rows for _, rows in rows_by_key(cells, (roles["group"], roles["recording"]))), key=len)
+    channels, clock = find_channels(cells, others, roles["time"], longest, reading)
     layout = replace(layout, channels=channels, time=clock, recording=roles["recording"], group=roles["group"])
     labels = cells.label if roles["label"] is None else cells[roles["label"]]
     typed = labels is not None and not is_text(labels)
@@ -164,12 +167,23 @@ def _log_data(
 def _with_rate(schema: Schema, found: list[Recording]) -> Signal:
     """Returns the signal at the sampling rate that most readings have."""
     assert schema.signal
-    timed = [recording for recording in found if recording.timing.interval]
+    signal = schema.signal
+    timed = [(_interval(recording, signal), recording) for recording in found if recording.clock.interval]
     if not timed:
-        return schema.signal
-    timed.sort(key=lambda recording: recording.timing.interval or 0)
-    counts = np.cumsum([len(recording.rows) for recording in timed])
-    usual = timed[int(np.searchsorted(counts, counts[-1] / 2))]
-    interval = float(f"{usual.timing.interval:.3g}")
-    rate = schema.signal.rate or (float(f"{1 / (usual.timing.interval or 1):.3g}") if usual.in_seconds else None)
-    return replace(schema.signal, interval=interval, in_seconds=usual.in_seconds, rate=rate)
+        return signal
+    timed.sort(key=lambda pair: pair[0])
+    counts = np.cumsum([len(recording.rows) for _, recording in timed])
+    interval, usual = timed[int(np.searchsorted(counts, counts[-1] / 2))]
+    rate = signal.rate or (float(f"{1 / interval:.3g}") if usual.clock.in_seconds else None)
+    return replace(signal, interval=float(f"{interval:.3g}"), in_seconds=usual.clock.in_seconds, rate=rate)
+
+
+def _interval(recording: Recording, signal: Signal) -> float:
+    """Where the stamps leave their unit open, data.rate decides."""
+    clock = recording.clock
+    assert clock.interval and signal.time
+    if not clock.ambiguous:
+        return clock.interval
+    if signal.rate is None:
+        raise EccError(f"{ambiguity(recording, signal.time)}. Set data.rate to the readings a second.")
+    return 1 / signal.rate

@@ -4,7 +4,7 @@ import datetime
 import math
 import unicodedata
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -19,6 +19,7 @@ CHUNK_CELLS = 2**19
 HEAD_ROWS = 200
 # Blank only in a column of numbers or dates. Among categories and labels they are text like any other.
 BLANKS = ("", *r"na n/a #n/a <na> n.a. nan nat null none missing ? - -- – — . \n".split())
+MONITOR_TIME = "monitor time"  # the column of the stamps that a serial monitor put before each line
 UNSAVED = "=(a formula with no saved value)"
 _PADDING = " \t\r\n\u00a0\ufeff\u200b\x1a"
 
@@ -74,12 +75,29 @@ class Cells:
     index: tuple[str, ...] = ()  # columns that hold a saved data frame's index
     formulas: bool = False  # some cells may be UNSAVED
     shown: tuple[str, ...] = ()  # columns that `predict` writes beside its labels, unasked
+    units: dict[str, str] = field(default_factory=dict)  # of the columns that have one in a row of units
+    stamps: Any = None  # the times that a serial monitor put before the lines
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, name: str) -> Any:
         return self.columns[self.names.index(name)]
+
+    def only(self, names: list[str]) -> "Cells":
+        """Returns those columns alone."""
+        return replace(self, names=names, columns=[self[name] for name in names], label=None, stamps=None, index=())
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        """Returns those rows of the columns."""
+        columns = [column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines[rows], label=None, stamps=None)
+
+    def with_stamps(self, name: str) -> "Cells":
+        """Returns the table with a monitor's stamps, if it has any, as a first column of that name."""
+        if self.stamps is None or name in self.names:
+            return self
+        return replace(self, names=[name, *self.names], columns=[self.stamps, *self.columns], stamps=None)
 
     def own_names(self) -> list[str]:
         """Without a data frame's index, which is no more a column of the saved file than it was of the frame."""

@@ -14,6 +14,15 @@ from typing import Any, TextIO
 import charset_normalizer
 import numpy as np
 
+from ecc.data.readers.captures import (
+    MonitorStamps,
+    ends_in_semicolons,
+    has_stamps,
+    starts_cut,
+    usual_width,
+    without_cut_end,
+    without_semicolon,
+)
 from ecc.data.readers.cells import HEAD_ROWS, MAX_COLUMNS, Cells, Reading, check_size
 from ecc.data.readers.compression import open_decompressed
 from ecc.data.readers.folders import File
@@ -110,16 +119,43 @@ def read_delimited(source: str, text: Iterator[str], head: list[str], reading: R
     """`head` is the lines already taken from `text`."""
     sep = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}.get(reading.sep or "", reading.sep)
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0]):  # Excel's own convention
-        sep, head = sep or declared[1], ["\n", *head[1:]]
+        sep = sep or declared[1]
+        head = ["\n", *head[1:]]
+    monitor = MonitorStamps() if reading.log and has_stamps(head) else None
+    if monitor:
+        head = [*map(monitor.strip, head)]
+        text = map(monitor.strip, text)
+    if sep != ";" and ends_in_semicolons(head):
+        head = [*map(without_semicolon, head)]
+        text = map(without_semicolon, text)
     sep = sep or _separator(head)
     require(len(sep) == 1, f"{reading.prefix}sep={sep} must be one character, tab or space.")
     reading.notes.append(f"Cells are separated by {SEPARATORS.get(sep, repr(sep))}.")
     try:
-        for cells in tabulate(source, _split(itertools.chain(head, text), sep), reading):
+        lines = _whole_lines(source, head, text, sep, monitor, reading) if reading.log else itertools.chain(head, text)
+        for cells in tabulate(source, _split(lines, sep), reading):
             cells.semicolons = sep == ";"
+            cells.stamps = monitor.take(cells.lines) if monitor else None
             yield cells
     except csv.Error as error:
         raise EccError(f"{source} cannot be read as a table: {error}. Is a quote left open?") from None
+
+
+def _whole_lines(
+    source: str, head: list[str], text: Iterator[str], sep: str, monitor: MonitorStamps | None, reading: Reading
+) -> Iterator[str]:
+    """Leaves out a first and a last line that are cut, as where a capture began or ended within a reading."""
+
+    def split(line: str) -> list[str]:
+        return next((cells for _, cells in _split([line], sep)), [])
+
+    def cut(number: int) -> None:
+        reading.cut_lines.append(f"line {number} of {source}")
+
+    if starts_cut(head, split, unstamped=monitor is not None and not monitor.waiting[0]):
+        cut(1)
+        head = ["\n", *head[1:]]
+    return without_cut_end(itertools.chain(head, text), split, usual_width(head, split), cut)
 
 
 def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:

@@ -107,7 +107,8 @@ def _joined(chunks: list[Cells]) -> Cells:
     columns = [pa.chunked_array(parts) for parts in zip(*(chunk.columns for chunk in chunks))]
     label = None if chunks[0].label is None else pa.chunked_array([chunk.label for chunk in chunks])
     lines = np.concatenate([chunk.lines for chunk in chunks])
-    return replace(chunks[-1], columns=columns, label=label, lines=lines)
+    stamps = None if chunks[0].stamps is None else pa.chunked_array([chunk.stamps for chunk in chunks])
+    return replace(chunks[-1], columns=columns, label=label, lines=lines, stamps=stamps)
 
 
 def _binary(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ecc.data.readers.cells import (
+    BLANKS,
     CHUNK_CELLS,
     HEAD_ROWS,
     MAX_COLUMNS,
@@ -23,6 +24,9 @@ from ecc.errors import EccError, require
 from ecc.io.text import plural
 
 NUMBER = re.compile(r"[-+−]?[$€£]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£]?")
+_DASHES = ("-", "--", "–", "—")
+_NO_UNIT = "-–— ()[]"
+_STAMP = re.compile(r"\d+[-:/.]\d+[-:/.]\d.*")
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 
@@ -42,8 +46,11 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
     require(head, f"{source} is empty.")
     header, body = _split_head(source, head, reading)
     layout = _layout(source, header, body, reading, ragged)
-    if header and len(body) > 1 and _units(body[0][1], body[1][1]) and not _is_data(body[0][1], reading):
-        reading.notes.append(f"Skipped line {body.pop(0)[0]}, which gives units.")
+    units = {}
+    if header and len(body) > 1 and _is_units_row(body[0][1], [cells for _, cells in body[1:]], reading):
+        number, row = body.pop(0)
+        reading.notes.append(f"Skipped line {number}, which gives units.")
+        units = {name: unit for name, cell in zip(layout.names, row) if name and (unit := cell.strip(_NO_UNIT))}
 
     width, kept = len(layout.names), [i for i, name in enumerate(layout.names) if name]
     stream, named = _fitted(source, itertools.chain(body, rows), layout, reading), header is not None
@@ -53,7 +60,8 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
         empty.clear()
         flat = trimmed(pa.array(list(itertools.chain.from_iterable(cells for _, cells in chunk)), pa.string()))
         columns = [flat.take(np.arange(i, len(flat), width)) for i in kept]
-        yield Cells(source, [layout.names[i] for i in kept], columns, np.array([line[0] for line in chunk]), named)
+        numbers = np.array([number for number, _ in chunk])
+        yield Cells(source, [layout.names[i] for i in kept], columns, numbers, named, units=units)
 
 
 def _filled_rows(source: str, lines: Iterable[Line], empty: list[int]) -> Iterator[Line]:
@@ -136,11 +144,25 @@ def _filled_width(cells: Sequence[str]) -> int:
     return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
 
 
-def _units(first: list[str], second: list[str]) -> bool:
-    """Whether the row under the header has words or dashes over two or more numbers, and nothing else."""
-    over = [bool(NUMBER.fullmatch(below)) for cell, below in zip(first, second) if cell]
-    blanks = any(NUMBER.fullmatch(cell) or cell.upper() in ("NA", "N/A", "NAN", "NULL", "?") for cell in first)
-    return len(over) > 1 and all(over) and not blanks
+def _is_units_row(row: list[str], later: list[list[str]], reading: Reading) -> bool:
+    """Tells whether the row under the header has words or dashes over numbers, and no value of any column."""
+    if any(NUMBER.fullmatch(cell) or cell.upper() in ("NA", "N/A", "NAN", "NULL", "?") for cell in row):
+        return False
+    if _is_data(row, reading) and not any(cell in _DASHES for cell in row):
+        return False
+    over_numbers = []
+    for cell, cells_below in zip(row, itertools.zip_longest(*later, fillvalue="")):
+        column = [other for other in cells_below if other.lower() not in BLANKS]
+        first = column[0] if column else ""
+        over_times = bool(_STAMP.fullmatch(first)) and cell[:1].isalpha()
+        if cell and NUMBER.fullmatch(first):
+            over_numbers.append((cell, column))
+        elif cell and not (over_times or cell in _DASHES or cell[0] in "(["):
+            return False
+    if len(over_numbers) == 1:  # it takes more to tell a unit from a blank or a category
+        [(cell, column)] = over_numbers
+        return cell.lower() not in BLANKS and not _is_data([cell], reading) and all(map(NUMBER.fullmatch, column))
+    return bool(over_numbers)
 
 
 def _row_names(body: list[Line]) -> bool:
@@ -184,16 +206,15 @@ def _counts_columns(row: list[str]) -> bool:
 
 
 def _has_names(row: list[str], later: list[list[str]]) -> bool:
-    """Whether the row has a word above a column of numbers, or only words that no later row repeats."""
-    pairs = [(cell, column) for cell, column in zip(row, itertools.zip_longest(*later, fillvalue="")) if cell]
-    over_numbers = any(
-        cell[0].isalpha()
-        and cell.upper() not in ("NA", "NAN")
-        and any(column)
-        and all(NUMBER.fullmatch(other) for other in column if other)
-        for cell, column in pairs
-    )
-    return over_numbers or not (any(map(NUMBER.fullmatch, row)) or any(cell in column for cell, column in pairs))
+    """Tells whether the row has a word above a column of numbers, or only words that no later row repeats."""
+    others = [cells for cells in later if cells != row]  # a device prints its header again at each start
+    for cell, column in zip(row, itertools.zip_longest(*others, fillvalue="")):
+        is_word = cell[:1].isalpha() and cell.upper() not in ("NA", "NAN")
+        if is_word and any(column) and all(NUMBER.fullmatch(other) for other in column if other):
+            return True
+    columns = itertools.zip_longest(*later, fillvalue="")
+    repeated = any(cell and cell in column for cell, column in zip(row, columns))
+    return not (repeated or any(map(NUMBER.fullmatch, row)))
 
 
 def _names(source: str, header: list[str], body: list[Line], keep_index: bool) -> list[str]:
