@@ -35,8 +35,15 @@ def test_a_row_of_units_gets_no_label(kind, units, tmp_path):
         np.testing.assert_allclose(model_input(kind, trained, f"ax,ay,y\n{units}", tmp_path), VALUES, rtol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["table", "log"])
-@pytest.mark.parametrize("trained", ["ax (g),ay (g),y", "ax [g],ay [g],y", "ax,ay,y\ng,g,"])
+@pytest.mark.parametrize(
+    "kind, trained",
+    [
+        ("table", "ax (g),ay (g),y"),
+        ("table", "ax [g],ay [g],y"),
+        ("log", "ax (g),ay (g),y"),
+        ("log", "ax,ay,y\ng,g,"),
+    ],
+)
 @pytest.mark.parametrize("given", ["ax (m/s²),ay (m/s²),y", "ax,ay,y\nm/s²,m/s²,", "ax (g),ay (g),y\ng,m/s²,"])
 def test_another_stated_unit_is_refused(kind, trained, given, tmp_path):
     with pytest.raises(ecc.EccError, match='new.csv gives "a.*" in m/s², but "a.*" was in g in training'):

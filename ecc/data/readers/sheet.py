@@ -148,21 +148,22 @@ def _is_units_row(row: list[str], later: list[list[str]], reading: Reading) -> b
     """Tells whether the row under the header has words or dashes over numbers, and no value of any column."""
     if any(NUMBER.fullmatch(cell) or cell.upper() in ("NA", "N/A", "NAN", "NULL", "?") for cell in row):
         return False
-    if _is_data(row, reading) and not any(cell in _DASHES for cell in row):
-        return False
     over_numbers = []
-    for cell, cells_below in zip(row, itertools.zip_longest(*later, fillvalue="")):
-        column = [other for other in cells_below if other.lower() not in BLANKS]
+    for cell, below in zip(row, itertools.zip_longest(*later, fillvalue="")):
+        column = [other for other in below if other.lower() not in BLANKS]
         first = column[0] if column else ""
         over_times = bool(_STAMP.fullmatch(first)) and cell[:1].isalpha()
-        if cell and NUMBER.fullmatch(first):
+        if NUMBER.fullmatch(first):
             over_numbers.append((cell, column))
         elif cell and not (over_times or cell in _DASHES or cell[0] in "(["):
             return False
-    if len(over_numbers) == 1:  # it takes more to tell a unit from a blank or a category
-        [(cell, column)] = over_numbers
-        return cell.lower() not in BLANKS and not _is_data([cell], reading) and all(map(NUMBER.fullmatch, column))
-    return bool(over_numbers)
+    units = [(cell, column) for cell, column in over_numbers if cell]
+    if _is_data(row, reading):  # a dash is also a blank, so only a row with one for most columns gives units
+        return len(units) > max(1, len(over_numbers) / 2) and any(cell in _DASHES for cell in row)
+    if len(units) == 1:  # it takes more to tell a unit from a blank or a category
+        [(cell, column)] = units
+        return cell.lower() not in BLANKS and all(map(NUMBER.fullmatch, column))
+    return bool(units)
 
 
 def _row_names(body: list[Line]) -> bool:
