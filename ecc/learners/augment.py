@@ -1,6 +1,7 @@
 """More training rows for any learner: altered copies, labelled by their source or by a teacher."""
 
 import math
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,15 +13,17 @@ from ecc.data.core import Schema
 from ecc.errors import require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
-from ecc.learners.pipeline import fit_raw, require_plain
+from ecc.learners.pipeline import Pipeline, fit_raw, require_plain
 from ecc.learners.preprocessing import preprocessing
 from ecc.learners.signals.altering import altered
+from ecc.learners.signals.front_ends import LogMel, Spectrum, WindowStatistics
 from ecc.learners.space import ROWS_A_COPY
 from ecc.learners.traits import Traits, traits_of
-from ecc.stages import Stage
+from ecc.stages import Chain, Stage
 
 MOST_VALUES = 2**27  # of all copies together: 512 MB
 LABELLED_AT_ONCE = 2**15
+ALTERED_AT_ONCE, VALUES_AT_ONCE = 2048, 2**21  # altering a block takes about ten times its memory
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Augmented(naming.Named):
 
     @property
     def traits(self) -> Traits:
-        return Traits(revision=1 + traits_of(self.teacher).cross_fits, raw=True)
+        return Traits(revision=3 + traits_of(self.teacher).cross_fits, raw=True)
 
     def __post_init__(self) -> None:
         require(self.copies >= 0, f"augment={self.copies} must be a number of copies, 0 or more.")
@@ -49,16 +52,32 @@ class Augmented(naming.Named):
     def fit(self, train: Rows, context: Context) -> Stage:
         extra = min(self.copies * min(len(train), ROWS_A_COPY), MOST_VALUES // train.features)
         mixed = self.teacher is not None and not (train.image_shape or train.signal_shape)
-        key = "copies", extra, mixed, context.seed
-        rows = context.shared(
-            train, key, lambda: replace(_extended(train, extra, mixed, context), key=(train.key, key))
-        )
-        if self.teacher is not None:
-            teacher, taught = context.run(self.teacher), naming.cache_key(self.teacher)
-            logits = context.shared(rows, taught, lambda: _logits(teacher, rows.x, context))
-            labels = torch.cat([train.y, logits[len(train) :].argmax(dim=1)])
-            rows = replace(rows, y=labels, soft=logits, key=(rows.key, taught))
-        return fit_raw(self.learner, rows, context)
+        copies = _Copies(train, extra, mixed, context)
+        front, learner = _split_off_front_end(self.learner)
+        if front is None:
+            return fit_raw(learner, self._taught(copies.rows(), copies, context), context)
+        # Windows are far larger than their features, so the copies pass through the front end as they are made.
+        stage, step = front.fit(train, context), (naming.cache_key(front), context.seed)
+        rows = self._taught(copies.rows_through(stage, step), copies, context)
+        if len(context.val):
+            context.val = context.val.through(stage, step)
+        model = Chain([stage, learner.fit(rows, context)])
+        context.facts.pop("flops_paper", None)  # the papers have no formula for a front end
+        return model
+
+    def _taught(self, rows: Rows, copies: "_Copies", context: Context) -> Rows:
+        """The rows with the teacher's logits, and its labels for the copies."""
+        if self.teacher is None:
+            return rows
+        teacher, taught = context.run(self.teacher), naming.cache_key(self.teacher)
+
+        def label() -> Tensor:
+            raw = copies.all_blocks() if context.schema.signal else rows.x.split(LABELLED_AT_ONCE)
+            return _logits(teacher, raw, len(rows), context)
+
+        logits = context.shared(copies.train, (copies.key, taught), label)
+        labels = torch.cat([copies.train.y, logits[len(copies.train) :].argmax(dim=1)])
+        return replace(rows, y=labels, soft=logits, key=(rows.key, taught))
 
     def label(self) -> str:
         copies = f" augment={self.copies}" if self.copies else ""
@@ -70,31 +89,80 @@ class Augmented(naming.Named):
         return {**naming.settings(self.learner), "augment": self.copies, **teacher}
 
 
-def _logits(teacher: Member, x: Tensor, context: Context) -> Tensor:
+def _split_off_front_end(learner: Learner) -> tuple[Learner | None, Learner]:
+    """A signal's front end, if the learner begins with one, and the rest of the learner."""
+    if not isinstance(learner, Pipeline) or len(learner.steps) < 2:
+        return None, learner
+    first, *later = learner.steps
+    if isinstance(first, WindowStatistics):
+        statistics, *selection = first.parts()
+        return statistics, Pipeline(*selection, *later)
+    return (first, Pipeline(*later)) if isinstance(first, Spectrum | LogMel) else (None, learner)
+
+
+def _logits(teacher: Member, blocks: Iterable[Tensor], rows: int, context: Context) -> Tensor:
     """Labelling many copies can take longer than training on them, so it shows progress of its own."""
-    stage, parts = teacher.stage(), []
-    for start in range(0, len(x), LABELLED_AT_ONCE):
-        context.progress(start / len(x))
-        parts.append(stage.map(x[start : start + LABELLED_AT_ONCE]) * teacher.gain)
+    stage, parts = teacher.stage(), list[Tensor]()
+    for block in blocks:
+        context.progress(sum(map(len, parts)) / rows)
+        parts.append(stage.map(block) * teacher.gain)
     return torch.cat(parts)
 
 
-def _extended(train: Rows, extra: int, mixed: bool, context: Context) -> Rows:
-    generator, device = context.generator(3), train.x.device
-    passes = [torch.randperm(len(train), generator=generator) for _ in range(extra // len(train) + 1)]
-    sources = torch.cat(passes)[:extra].to(device)
-    x = F.pad(train.x, (0, 0, 0, extra))
-    signal = context.schema.signal
-    near = None if train.image_shape or signal or not extra else _neighbours(train, context.schema, mixed, generator)
-    for rows, place in zip(sources.split(2048), x[len(train) :].split(2048)) if extra else ():
-        if signal:
-            place.copy_(altered(train.x[rows].view(-1, *signal.shape), signal, generator).flatten(1))
-        elif near is None:
-            place.copy_(warp(train.x[rows].view(-1, *train.images("augment")), generator).flatten(1))
-        else:
-            pick = torch.randint(near.shape[1], (len(rows),), generator=generator).to(device)
-            place.copy_(_blend(train.x[rows], train.x[near[rows, pick]], context.schema, generator))
-    return replace(train, x=x, y=torch.cat([train.y, train.y[sources]]), originals=len(train))
+@dataclass(frozen=True)
+class _Copies:
+    """So many altered copies of the training rows. They are the same each time that they are made."""
+
+    train: Rows
+    count: int
+    mixed: bool  # a table's rows are blended with those of other classes too
+    context: Context
+
+    @property
+    def key(self) -> Hashable:
+        return "copies", self.count, self.mixed, self.context.seed
+
+    def rows(self) -> Rows:
+        """The training rows, and then the copies."""
+        size = (len(self.train) + self.count) * self.train.x[0].nbytes
+        return self.context.shared(self.train, self.key, lambda: self._after(self.train, Chain([])), size)
+
+    def rows_through(self, stage: Stage, step: Hashable) -> Rows:
+        """What `stage` makes of `rows`. `step` names it."""
+        originals = self.context.shared(self.train, step, lambda: self.train.through(stage, step))
+        return self.context.shared(originals, self.key, lambda: self._after(originals, stage))
+
+    def all_blocks(self) -> Iterator[Tensor]:
+        """The values of `rows`, a few rows at a time."""
+        yield self.train.x
+        yield from (block for _, block in self._blocks())
+
+    def _after(self, originals: Rows, stage: Stage) -> Rows:
+        """The `originals`, which have passed through `stage`, and then the copies through it too."""
+        x, labels, start = F.pad(originals.x, (0, 0, 0, self.count)), [originals.y], len(originals)
+        for sources, block in self._blocks():
+            self.context.progress((start - len(originals)) / self.count)
+            stage.map(block, out=x[start : start + len(block)])
+            labels.append(originals.y[sources])
+            start += len(block)
+        return replace(originals, x=x, y=torch.cat(labels), originals=len(originals), key=(originals.key, self.key))
+
+    def _blocks(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """The numbers of some training rows, and a copy of each."""
+        if not self.count:
+            return
+        train, schema, generator = self.train, self.context.schema, self.context.generator(3)
+        passes = [torch.randperm(len(train), generator=generator) for _ in range(self.count // len(train) + 1)]
+        sources = torch.cat(passes)[: self.count].to(train.x.device)
+        near = None if train.image_shape or schema.signal else _neighbours(train, schema, self.mixed, generator)
+        for rows in sources.split(max(1, min(ALTERED_AT_ONCE, VALUES_AT_ONCE // train.features))):
+            if signal := schema.signal:
+                yield rows, altered(train.x[rows].view(-1, *signal.shape), signal, generator).flatten(1)
+            elif near is None:
+                yield rows, warp(train.x[rows].view(-1, *train.images("augment")), generator).flatten(1)
+            else:
+                pick = torch.randint(near.shape[1], (len(rows),), generator=generator).to(rows.device)
+                yield rows, _blend(train.x[rows], train.x[near[rows, pick]], schema, generator)
 
 
 def warp(images: Tensor, generator: torch.Generator) -> Tensor:

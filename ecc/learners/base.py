@@ -109,11 +109,23 @@ class Context:
         warn(message)
         self.note(warning=" ".join(filter(None, [self.facts.get("warning"), message])))
 
-    def shared(self, rows: Rows, what: Hashable, make: Callable[[], T]) -> T:
-        """`make()`, kept for the sweep's later fits that ask for the same thing from the same rows."""
-        value, saved = self.shared_work.get((rows.key, what), make)
+    def shared(self, rows: Rows, what: Hashable, make: Callable[[], T], size: int = 0) -> T:
+        """`make()`, kept for the sweep's later fits that ask for the same thing from the same rows.
+
+        Give the `size` in bytes of a large value, so that older ones make way before it is made.
+        """
+        value, saved = self.shared_work.get((rows.key, what), make, size)
         self.borrowed_seconds += saved
         return value
+
+    def concluded(self) -> "Context":
+        """What a finished fit found, without the rows and the shared work, which it would keep alive."""
+        no_rows = Rows(torch.empty(0, 0), torch.empty(0, dtype=torch.int64), self.val.classes)
+        return replace(self, val=no_rows, run=_no_member, progress=lambda done: None, shared_work=SharedWork())
+
+
+def _no_member(learner: Learner) -> Member:
+    raise RuntimeError("A fit that has ended cannot train another learner.")
 
 
 def generator_for(seed: int, stream: int) -> torch.Generator:

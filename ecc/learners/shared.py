@@ -3,54 +3,84 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from torch import nn
+from ecc.learners.held_bytes import held_bytes
 
-MOST_BYTES, MOST_ITEMS = 2**30, 256
+MOST_BYTES = 2**30  # for all of a machine's workers together
+MOST_ITEMS = 256
 Progress = Callable[[float], None]  # is told the share done
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Kept:
     value: Any
     seconds: float  # that it took to make
     size: int
+    used: bool = True  # by the job under way
 
 
 class SharedWork:
-    """A sweep has one for all its jobs, and a lone run its own. What was used least recently makes way."""
+    """A sweep has one for all its jobs, and a lone run its own. What was used least recently makes way.
 
-    def __init__(self) -> None:
+    Each of so many `workers` has its own, and they split `MOST_BYTES` evenly. Of the values that are larger than that
+    share, such as many images with their copies, one stays for as long as every job uses it, and so needs it anyway.
+    """
+
+    def __init__(self, workers: int = 1) -> None:
+        self.workers = workers
+        self.most_bytes = MOST_BYTES // workers
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
         # See networks/together.py.
-        self.rehearsing, self.ready = False, dict[Hashable, tuple[Any, float]]()
+        self.rehearsing = False
+        self.ready: dict[Hashable, tuple[Any, float]] = {}
 
-    def get(self, key: Hashable, make: Callable[[], Any]) -> tuple[Any, float]:
-        """The value, and the seconds that were saved by not making it again."""
-        if key in self._kept:
+    def get(self, key: Hashable, make: Callable[[], Any], size: int = 0) -> tuple[Any, float]:
+        """The value, and the seconds that were saved by not making it again.
+
+        If its `size` in bytes is known beforehand, room is made first.
+        """
+        self._weigh_the_latest()
+        if kept := self._kept.get(key):
             self._kept.move_to_end(key)
-            return self._kept[key].value, self._kept[key].seconds
+            kept.used = True
+            return kept.value, kept.seconds
+        self._make_room(size)
         start = time.perf_counter()
         value = make()
-        self._kept[key] = _Kept(value, time.perf_counter() - start, _size(value))
-        while sum(kept.size for kept in self._kept.values()) > MOST_BYTES or len(self._kept) > MOST_ITEMS:
-            self._kept.popitem(last=False)
+        kept = _Kept(value, time.perf_counter() - start, held_bytes(value))
+        self._make_room(kept.size)
+        self._kept[key] = kept
         return value, 0.0
+
+    def end_job(self) -> None:
+        """Lets go of a value beyond the bound, unless this job used it."""
+        self._weigh_the_latest()
+        for key, kept in list(self._kept.items()):
+            if kept.size > self.most_bytes and not kept.used:
+                del self._kept[key]
+            kept.used = False
 
     def clear(self) -> None:
         self._kept.clear()
         self.ready.clear()
 
+    def _weigh_the_latest(self) -> None:
+        """A value may have grown since it was handed out, as a booster does."""
+        if self._kept:
+            key, kept = self._kept.popitem()
+            kept.size = max(kept.size, held_bytes(kept.value))
+            self._make_room(kept.size)
+            self._kept[key] = kept
 
-def _size(value: Any) -> int:
-    if hasattr(value, "nbytes"):
-        return value.nbytes
-    if isinstance(value, nn.Module):
-        return _size(list(value.state_dict().values()))
-    if is_dataclass(value) and not isinstance(value, type):
-        return _size([getattr(value, field.name) for field in fields(value)])
-    if isinstance(value, tuple | list):
-        return sum(map(_size, value))
-    return 0
+    def _make_room(self, size: int) -> None:
+        """For one more value of so many bytes."""
+        if size > self.most_bytes:
+            for key in [key for key, kept in self._kept.items() if kept.size > self.most_bytes]:
+                del self._kept[key]
+            return
+        total = size + sum(kept.size for kept in self._kept.values() if kept.size <= self.most_bytes)
+        while total > self.most_bytes or len(self._kept) >= MOST_ITEMS:
+            oldest = next(key for key, kept in self._kept.items() if kept.size <= self.most_bytes)
+            total -= self._kept.pop(oldest).size

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -36,13 +37,12 @@ class Fitted:
     seconds: float
     borrowed_cross_fits: list[Member]  # the runs that it built on, and that were fitted on validation rows
 
-    @property
-    def nbytes(self) -> int:
-        return 2 * self.model.n_bytes() + self.context.val.x.nbytes
-
 
 class Trainer:
-    """Training rows on a device. Learners see only the classes that those rows have."""
+    """Training rows on a device. Learners see only the classes that those rows have.
+
+    A fold's rows are a copy, so they are made only if they are needed, and no fit keeps them.
+    """
 
     def __init__(
         self,
@@ -53,16 +53,36 @@ class Trainer:
         doing: Doing = lambda text: None,
         without_fold: int | None = None,
     ) -> None:
-        self.data, self.seed, self.device, self.shared, self.doing = data, seed, device, shared, doing
-        per_class = data.variant.get("per_class")
-        train = data.train if without_fold is None else data.train[np.asarray(data.folds) != without_fold]
-        self.split = draw_per_class(rejoined(data) if data.variant.get(REFIT) else train, per_class, seed)
-        self.present = np.unique(self.split.y)
+        self.data = data
+        self.seed = seed
+        self.device = device
+        self.shared = shared
+        self.doing = doing
+        self._in_training = None if without_fold is None else np.asarray(data.folds) != without_fold
+        labels = data.train.y if self._in_training is None else data.train.y[self._in_training]
+        self.present = np.unique(np.concatenate([data.train.y, data.val.y]) if data.variant.get(REFIT) else labels)
         self.places = np.full(len(data.classes), -1)
         self.places[self.present] = np.arange(len(self.present))
-        key = digest(data.split, naming.identity(data.variant), per_class and seed, without_fold, str(device))
-        self.train = self._rows(self.split, key)
-        self.val = self._rows(data.val[self.places[data.val.y] >= 0], (key, "val"))
+        drawn_by = data.variant.get("per_class") and seed
+        self.key = digest(data.split, naming.identity(data.variant), drawn_by, without_fold, str(device))
+
+    @cached_property
+    def split(self) -> Split:
+        data = self.data
+        if data.variant.get(REFIT):
+            rows = rejoined(data)
+        else:
+            rows = data.train if self._in_training is None else data.train[self._in_training]
+        return draw_per_class(rows, data.variant.get("per_class"), self.seed)
+
+    @cached_property
+    def train(self) -> Rows:
+        return self._rows(self.split, self.key)
+
+    @cached_property
+    def val(self) -> Rows:
+        known = self.places[self.data.val.y] >= 0
+        return self._rows(self.data.val if known.all() else self.data.val[known], (self.key, "val"))
 
     def _rows(self, split: Split, key: object) -> Rows:
         x, y = self.put(split.x), self.put(self.places[split.y])
@@ -79,16 +99,16 @@ class Trainer:
         val_labels: np.ndarray | None = None,
     ) -> Fitted:
         """`run` gives other learners' runs. Without it, they are fitted here and kept nowhere."""
-
         members: list[Member] = []
+        members_seconds: list[float] = []
 
-        def member(other: Learner) -> Member:
+        def run_member(other: Learner) -> Member:
             start = time.perf_counter()
             try:
                 members.append((run or self._member)(other))
                 return members[-1]
             finally:
-                context.borrowed_seconds -= time.perf_counter() - start
+                members_seconds.append(time.perf_counter() - start)
 
         def progress(share: float) -> None:
             self.doing(f"{min(share, 1):.0%}")
@@ -96,14 +116,14 @@ class Trainer:
         progress(0)
         labels = self.train.y.cpu() if val_labels is None else torch.from_numpy(self.places[val_labels])
         classes = tuple(self.data.classes[k] for k in self.present)
-        context = Context(self.seed, self.val, labels, self.data.schema, member, progress, self.shared, classes)
+        context = Context(self.seed, self.val, labels, self.data.schema, run_member, progress, self.shared, classes)
         start = time.perf_counter()
         with torch.no_grad():
             model = fold(fit_raw(learner, self.train, context)).to(self.device).eval()
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
-        seconds = time.perf_counter() - start + context.borrowed_seconds
-        return Fitted(model, context, seconds, [own for own in members if own.cross_fitted])
+        seconds = time.perf_counter() - start + context.borrowed_seconds - sum(members_seconds)
+        return Fitted(model, context.concluded(), seconds, [member for member in members if member.cross_fitted])
 
     def _member(self, learner: Learner) -> Member:
         """Inside a fold nothing else is held out, so a member is calibrated on its own training rows."""
@@ -116,9 +136,10 @@ class Trainer:
             scores, facts = torch.from_numpy(seen.scores), fitted.context.facts
             read, label = self.read(fitted, self.split), naming.label(learner)
             costs = fitted.model.n_bytes(), fitted.model.ops().flops, None if read is None else torch.from_numpy(read)
-            return Member(label, lambda: fitted.model, scores, flops.double(), gain, facts, False, *costs)
+            model = fitted.model
+            return Member(label, lambda: model, scores, flops.double(), gain, facts, False, *costs)
 
-        return self.shared.get((self.train.key, "member", naming.cache_key(learner), self.seed), fit)[0]
+        return self.shared.get((self.key, "member", naming.cache_key(learner), self.seed), fit)[0]
 
     def score(self, fitted: Fitted, split: Split, tallied: bool = True) -> Measured:
         found = measure(fitted.model, self.put(split.x), fitted.context.facts.get("cost_rows") if tallied else 0)
@@ -131,7 +152,7 @@ class Trainer:
 
     def fit_once(self, learner: Learner) -> Fitted:
         """As `fit`, but kept for whoever asks again."""
-        key = self.train.key, "fitted", naming.cache_key(learner), self.seed
+        key = self.key, "fitted", naming.cache_key(learner), self.seed
         return self.shared.get(key, lambda: self.fit(learner))[0]
 
     def widen(self, scores: np.ndarray) -> np.ndarray:

@@ -76,13 +76,13 @@ class Stage(nn.Module):
         return type(self).__name__
 
     @torch.no_grad()
-    def map(self, x: Tensor) -> Tensor:
-        """`forward` over any number of rows, in bounded scratch memory."""
+    def map(self, x: Tensor, out: Tensor | None = None) -> Tensor:
+        """`forward` over any number of rows, in bounded scratch memory. The outputs go into `out`, if it is given."""
         blocks = x.split(block_rows(max(self.width, x.shape[1]), x.device))
         first = self(blocks[0]).flatten(1)
-        if len(blocks) == 1:
+        if len(blocks) == 1 and out is None:
             return first
-        out = first.new_empty(len(x), first.shape[1])
+        out = first.new_empty(len(x), first.shape[1]) if out is None else out
         for i, (block, place) in enumerate(zip(blocks, out.split(len(first)))):
             place.copy_(self(block).flatten(1) if i else first)
         return out

@@ -1,8 +1,10 @@
 """The few things that differ between devices: the fastest product, free memory and precision."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from ecc.errors import EccError, require, warn
 _CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}  # versions 2 and 1
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _CPU_BLOCK = 2**21  # values; about what the last-level cache holds
+_allowance = ContextVar("allowance", default=sys.maxsize)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -51,7 +54,17 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    return min([psutil.virtual_memory().available, *cgroup_room(Path("/"))])
+    return min([psutil.virtual_memory().available, *cgroup_room(Path("/")), _allowance.get()])
+
+
+@contextmanager
+def allowing(size: int) -> Iterator[None]:
+    """Within the block, at most `size` bytes of the host's memory count as free, so learners plan for no more."""
+    token = _allowance.set(size)
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
 
 
 def cgroup_room(root: Path) -> Iterator[int]:

@@ -28,7 +28,9 @@ class Lookahead:
             # If this fails, each job trains alone and reports for itself.
             with suppress(Exception), memory_limit(), full_precision():
                 train_ahead(self._fits(doing), self.shared, lambda done: doing(f"with others: {done:.0%}"))
-        return job.attempt(self.shared, doing)
+        outcome = job.attempt(self.shared, doing)
+        self.shared.end_job()
+        return outcome
 
     def _fits(self, doing: Doing) -> Iterator[Callable[[], object]]:
         """Of the next jobs, which then wait no longer."""

@@ -1,6 +1,7 @@
 """Keeping a job within the memory there is, and reusing what it frees. On systems other than Linux these do nothing."""
 
 import ctypes
+import gc
 import platform
 import sys
 import time
@@ -15,6 +16,7 @@ from ecc.stages.hardware import free_bytes
 GLIBC = platform.libc_ver()[0] == "glibc"
 UNTOUCHED = 2**31  # bytes; allocators and thread pools reserve about this much that they never use
 LONG_JOB = 5  # seconds; after a shorter one, faulting freed memory in again would cost too much
+MUCH_GROWN = 2**27  # bytes; a job that leaves the process this much larger counts as a long one
 
 
 def reuse_freed_memory() -> None:
@@ -28,20 +30,28 @@ def reuse_freed_memory() -> None:
         libc.mallopt(trim_threshold, 2**28)
 
 
+def release_freed_memory() -> None:
+    """Hands the system what this process no longer uses, since other workers may need it."""
+    gc.collect()
+    if GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def memory_limit() -> Iterator[None]:
     """Makes a job that outgrows memory fail, before the system kills the whole sweep. It ends with the job."""
     if sys.platform != "linux":
         yield
         return
-    process, start = psutil.Process(), time.monotonic()
+    process = psutil.Process()
+    start, before = time.monotonic(), process.memory_info()
     soft, hard = process.rlimit(psutil.RLIMIT_DATA)
     if soft == psutil.RLIM_INFINITY and not torch.cuda.is_available():  # CUDA reserves far more than it uses
-        limit = process.memory_info().data + UNTOUCHED + free_bytes(torch.device("cpu"))
+        limit = before.data + UNTOUCHED + free_bytes(torch.device("cpu"))
         process.rlimit(psutil.RLIMIT_DATA, (limit, hard))
     try:
         yield
     finally:
         process.rlimit(psutil.RLIMIT_DATA, (soft, hard))
-        if GLIBC and time.monotonic() - start > LONG_JOB:
-            ctypes.CDLL(None).malloc_trim(0)  # other workers may need it
+        if time.monotonic() - start > LONG_JOB or process.memory_info().rss - before.rss > MUCH_GROWN:
+            release_freed_memory()

@@ -138,7 +138,10 @@ def _rows(networks: Sequence[Untrained]) -> tuple[Tensor, Tensor, Tensor]:
     """Each distinct set of scaled rows, their wanted probabilities, and where each network's begin."""
     keys = [(net.train.key, net.settings.smoothing) for net in networks]
     distinct = dict(zip(keys, networks))
-    x = torch.cat([net.scale.map(net.train.x) for net in distinct.values()])
+    rows = networks[0].train.x
+    x = rows.new_empty(len(distinct) * len(rows), rows.shape[1])
+    for net, place in zip(distinct.values(), x.split(len(rows))):
+        net.scale.map(net.train.x, out=place)
     targets = torch.cat([net.settings.targets(net.train) for net in distinct.values()])
     starts = [[list(distinct).index(key) * len(networks[0].train)] for key in keys]
     return x, targets, torch.tensor(starts, device=x.device)

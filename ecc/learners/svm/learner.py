@@ -35,6 +35,7 @@ class SVC:
     """One soft-margin machine a class, against the rest.
 
     With `virtual`, it trains again on the support vectors and their copies moved one pixel each way.
+    The workers of one machine split `cache_mb` between them.
     """
 
     traits = Traits(revision=4, space=_space)
@@ -83,7 +84,7 @@ class SVC:
         machines = torch.arange(1 if classes == 2 else classes, device=y.device)
         targets = (y == machines[:, None]).double() * 2 - 1
         bounded, divisor = space.bounded(x)
-        limits = self.tolerance, self.max_rounds, self.cache_mb * 2**20
+        limits = self.tolerance, self.max_rounds, self.cache_mb * 2**20 // context.shared_work.workers
         found = solve(bounded, x, targets, self.C * divisor, *limits, context.progress)
         coefficients, bias = found.coefficients / divisor, found.bias
         if classes == 2:

@@ -87,7 +87,7 @@ def solve(
         idle = idle + 1 if unmoved.all() else 0
 
         if cache.x.dtype != torch.float64 and (_rounding(beta, cache) > tolerance or stalled.any()):
-            del cache
+            del cache, choice  # or two caches would be held at once
             cache = KernelCache(space, x.double(), cache_bytes)
             gradient = targets - cache.product(beta)
         else:

@@ -1,0 +1,57 @@
+"""How much memory a value keeps alive."""
+
+import gc
+import sys
+from collections.abc import Hashable
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+LONG_LIST = 256  # of a longer list, such as a booster's trees, only about this many items are weighed
+
+
+def held_bytes(value: object) -> int:
+    """Counts everything that `value` refers to, however indirectly, and each thing once.
+
+    A view counts as the whole array behind it. An object states memory that Python cannot see as its `nbytes`.
+    """
+    seen: set[Hashable] = set()
+    waiting: list[tuple[Any, float]] = [(value, 1.0)]  # each with the number of its like that it stands for
+    total = 0.0
+    while waiting:
+        item, weight = waiting.pop()
+        identity = (item.device, item.untyped_storage().data_ptr()) if isinstance(item, Tensor) else id(item)
+        if identity in seen or isinstance(item, type | ModuleType):
+            continue
+        seen.add(identity)
+        total += weight * _own_bytes(item)
+        parts = _parts(item)
+        if isinstance(item, list) and len(parts) > LONG_LIST:
+            parts = parts[:: len(parts) // LONG_LIST]
+            weight *= len(item) / len(parts)
+        waiting += [(part, weight) for part in parts]
+    return round(total)
+
+
+def _own_bytes(item: Any) -> int:
+    if isinstance(item, Tensor):
+        return item.untyped_storage().nbytes()
+    if isinstance(item, np.ndarray):
+        return sys.getsizeof(item)  # with its values, unless they belong to its base
+    return sys.getsizeof(item) + (item.nbytes if _states_its_size(item) else 0)
+
+
+def _states_its_size(item: object) -> bool:
+    return hasattr(item, "__dict__") and isinstance(getattr(item, "nbytes", None), int)
+
+
+def _parts(item: Any) -> list[Any]:
+    if isinstance(item, Tensor):
+        return []
+    if isinstance(item, np.ndarray):
+        return [item.base]
+    if isinstance(item, FunctionType):  # its module's globals live on without it
+        return [item.__closure__, item.__defaults__]
+    return gc.get_referents(item)
