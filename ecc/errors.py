@@ -1,12 +1,17 @@
 """Mistakes that a user can mend. The command line prints these without a traceback."""
 
 import difflib
+import errno
 import math
+import os
+import tempfile
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from ecc.io.text import printable
+
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 class EccError(ValueError):
@@ -23,6 +28,31 @@ class UnknownClass(EccError):
 
 class NoPrices(EccError):
     """A question is about the prices of columns, and the data has none."""
+
+
+class DiskFull(OSError):
+    """A file could not be written for lack of room: on the disk, in a quota, or under a limit on a file's size."""
+
+    def __str__(self) -> str:
+        return (
+            f"Cannot write {self.filename}: {self.strerror}. The finished runs are safe. "
+            "Make room there, and run the same command again."
+        )
+
+    @classmethod
+    def behind(cls, error: BaseException, place: object = None) -> "DiskFull | None":
+        """The full disk that caused `error`, if one did. A compiler or a launcher tells of it only in words.
+
+        `place` is named if the error names no file. By default it is the temporary folder, where C is compiled.
+        """
+        if isinstance(error, cls):
+            return error
+        words = {os.strerror(code): code for code in NO_ROOM} | {"File size limit exceeded": errno.EFBIG}
+        code = error.errno if isinstance(error, OSError) else next((words[w] for w in words if w in str(error)), None)
+        if code not in NO_ROOM:
+            return None
+        place = getattr(error, "filename", None) or place or f"to {tempfile.tempdir or 'the temporary folder'}"
+        return cls(code, os.strerror(code), str(place))
 
 
 class EccWarning(UserWarning):
@@ -71,7 +101,9 @@ def suggestion(typed: str, known: Iterable[str], prefix: str = "") -> str:
 
 def explain(error: BaseException) -> str:
     """Any failure as one message."""
-    if isinstance(error, OSError) and error.strerror:
+    if isinstance(error, OSError) and (full := DiskFull.behind(error)):
+        text = str(full)
+    elif isinstance(error, OSError) and error.strerror:
         text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
     elif isinstance(error, MemoryError) or any(
         hint in str(error) for hint in ("out of memory", "allocate memory", "bad_alloc")

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from platformdirs import user_cache_path
 
-from ecc.errors import EccError, require
+from ecc.errors import NO_ROOM, DiskFull, EccError, require
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
@@ -28,15 +28,29 @@ def temporary_name(path: Path) -> Path:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Names `path` if the block runs out of room. The system's own error names no file, or only a scratch file."""
+    try:
+        yield
+    except DiskFull:
+        raise
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise DiskFull(error.errno, error.strerror, str(path)) from None
+        raise
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a scratch file that takes the place of `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = temporary_name(path)
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -13,7 +13,7 @@ from safetensors.numpy import save
 
 from ecc.data.core import Data, Split, digest
 from ecc.errors import EccError, require
-from ecc.io.files import temporary_name, to_json, write_bytes, write_text
+from ecc.io.files import temporary_name, to_json, write_bytes, write_text, writing
 from ecc.io.text import safe_name
 from ecc.learners import Learner, naming, preprocessing
 from ecc.runs import record
@@ -62,29 +62,33 @@ class PlannedRun:
         result = {**result, "files": {name: record.checksum(content) for name, content in files.items()}}
         scratch = temporary_name(self.folder)
         try:
-            scratch.mkdir(parents=True)
-            for name, content in {**files, record.RESULT: to_json(result).encode()}.items():
-                with (scratch / name).open("wb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
-            if self.folder.exists() and (replace or self.finished() is None):
-                shutil.rmtree(record.backup_of(self.folder), ignore_errors=True)
-                with suppress(FileNotFoundError):
-                    self.folder.rename(record.backup_of(self.folder))
-            try:
-                scratch.rename(self.folder)
-            except OSError:
-                if (other := self.finished()) is None:
-                    raise
-                return other
-            shutil.rmtree(record.backup_of(self.folder), ignore_errors=True)
+            with writing(self.folder):
+                _write_durably(scratch, {**files, record.RESULT: to_json(result).encode()})
+                if other := self._move_into_place(scratch, replace):
+                    return other
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
         self.clear_failure()
         return Run(self.folder, result)
 
+    def _move_into_place(self, scratch: Path, replace: bool) -> Run | None:
+        """Gives the run of another process, if that came first."""
+        backup = record.backup_of(self.folder)
+        if self.folder.exists() and (replace or self.finished() is None):
+            shutil.rmtree(backup, ignore_errors=True)
+            with suppress(FileNotFoundError):
+                self.folder.rename(backup)
+        try:
+            scratch.rename(self.folder)
+        except OSError:
+            if (other := self.finished()) is None:
+                raise
+            return other
+        shutil.rmtree(backup, ignore_errors=True)
+        return None
+
     def note_use(self) -> None:
+        """Dates the split. Writing beside the runs also makes an NFS client forget which of them it found missing."""
         record.note_use(self.folder, self.data.split)
 
     def keep_rows(self) -> str:
@@ -107,6 +111,15 @@ class PlannedRun:
     @property
     def _failure(self) -> Path:
         return self.folder.with_name(self.folder.name + record.FAILURE)
+
+
+def _write_durably(folder: Path, files: dict[str, bytes]) -> None:
+    folder.mkdir(parents=True)
+    for name, content in files.items():
+        with (folder / name).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def remove_stale_files(store: Path) -> None:

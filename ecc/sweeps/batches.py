@@ -15,6 +15,7 @@ import joblib
 import torch
 from threadpoolctl import threadpool_limits
 
+from ecc.io.files import write_bytes, writing
 from ecc.learners.shared import SharedWork
 from ecc.runs.record import Status
 from ecc.sweeps.jobs import Job, Outcome
@@ -33,8 +34,13 @@ def write_jobs(folder: Path, jobs: dict[int, Job]) -> None:
         learner = joblib.wrap_non_picklable_objects(job.planned.learner, keep_wrapper=False)
         return replace(job, planned=replace(job.planned, learner=learner))
 
-    folder.mkdir(parents=True, exist_ok=True)
-    joblib.dump({number: portable(job) for number, job in jobs.items()}, folder / JOBS)
+    with writing(folder / JOBS):
+        folder.mkdir(parents=True, exist_ok=True)
+        joblib.dump({number: portable(job) for number, job in jobs.items()}, folder / JOBS)
+
+
+def journal_of(folder: Path, batch: int) -> Path:
+    return folder / f"{batch}.journal"
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Batches:
     numbers: list[list[int]]  # of each batch's jobs
     threads: int | None  # by default, all that the worker has
     parent: int | None  # a worker ends when this process does
+    neighbours: int = 1  # the workers on this machine, this one included
     import_paths: list[str] = field(default_factory=lambda: [*map(os.path.abspath, sys.path)])
 
     def __call__(self, index: int) -> None:
@@ -55,8 +62,9 @@ class Batches:
         torch.set_num_threads(threads)
         reuse_freed_memory()
         jobs = joblib.load(self.folder / JOBS, mmap_mode="c")
-        queue = Lookahead([jobs[number] for number in self.numbers[index]], SharedWork())
-        with threadpool_limits(threads), (self.folder / f"{index}.journal").open("a", buffering=1) as journal:
+        queue = Lookahead([jobs[number] for number in self.numbers[index]], SharedWork(self.neighbours))
+        path = journal_of(self.folder, index)
+        with threadpool_limits(threads), writing(path), path.open("a", buffering=1) as journal:
 
             def note(number: int, detail: str, status: Status | None = None) -> None:
                 print(json.dumps([number, detail, status]), file=journal)
@@ -74,11 +82,17 @@ class Journals:
         self.ended: set[int] = set()
         self._read: dict[Path, int] = {}  # bytes of each journal
 
+    def create(self, batches: int) -> None:
+        """Before any worker starts, since NFS may hide a file that another machine made for up to a minute."""
+        for batch in range(batches):
+            write_bytes(journal_of(self.folder, batch), b"")
+            self._read[journal_of(self.folder, batch)] = 0
+
     def news(self) -> Iterator[tuple[int, Outcome | str]]:
         """A job's number, with its outcome or with what it is doing."""
-        for path in self.folder.glob("*.journal"):
+        for path in self._read:
             with path.open("rb") as file:
-                file.seek(self._read.setdefault(path, 0))
+                file.seek(self._read[path])
                 lines = file.read().split(b"\n")[:-1]
             for line in lines:
                 self._read[path] += len(line) + 1

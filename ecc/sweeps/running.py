@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ecc.data import Data
+from ecc.io.files import writing
 from ecc.io.progress import Progress
 from ecc.io.text import plural
 from ecc.learners.shared import SharedWork
@@ -39,17 +40,19 @@ class Sweep:
         for job in jobs:
             if distinct.setdefault(job.planned.folder, job) is job and job.done():
                 self.outcomes.setdefault(job.planned.folder, (job.title, Outcome(Status.REUSED)))
-        for job in {job.planned.data.split: job for job in jobs}.values():
-            job.planned.note_use()
+        _note_use(jobs)
         if pending := [job for folder, job in distinct.items() if folder not in self.outcomes]:
             if not self.quiet:
                 self.progress.say(f"{heading}{plural(len(pending), 'job')} to train.")
             self._train(pending)
+            if self.workers:
+                _note_use(jobs)  # or NFS would hide the runs that were missing a moment ago
         return [job for folder, job in distinct.items() if self.outcomes[folder][1].status in FINISHED]
 
     def _train(self, jobs: list[Job]) -> None:
         for store in {job.planned.store for job in jobs}:
-            store.mkdir(parents=True, exist_ok=True)
+            with writing(store):
+                store.mkdir(parents=True, exist_ok=True)
             remove_stale_files(store)
         with self.progress.counting(len(jobs)):
             if self.workers:
@@ -80,3 +83,8 @@ class Sweep:
         for status in (Status.SKIPPED, Status.FAILED):
             for line in self.listed(status):
                 self.progress.say(f"  {status}: {line}")
+
+
+def _note_use(jobs: list[Job]) -> None:
+    for job in {job.planned.data.split: job for job in jobs}.values():
+        job.planned.note_use()

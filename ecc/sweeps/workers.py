@@ -13,7 +13,7 @@ from typing import Protocol
 import joblib
 import torch
 
-from ecc.errors import explain
+from ecc.errors import DiskFull, explain
 from ecc.io.progress import Progress, every
 from ecc.io.text import plural
 from ecc.runs.record import Status
@@ -100,30 +100,38 @@ class Workers:
         """Waits for the workers. Gives what went wrong in starting or running them, if anything did."""
         jobs, numbers, workers = self.deal(jobs)
         threads = None if self.remote else max(1, joblib.cpu_count() // workers)
-        batches = Batches(journals.folder, numbers, threads, os.getpid() if self.name == "joblib" else None)
+        parent = os.getpid() if self.name == "joblib" else None
+        batches = Batches(journals.folder, numbers, threads, parent, 1 if self.remote else workers)
         progress.say(f"Handing {plural(len(jobs), 'job')} to {self.name} in {plural(len(numbers), 'batch')}.")
 
         def listen() -> None:
             for news in journals.news():
                 report(*news)
 
-        try:
-            write_jobs(journals.folder, jobs)
-            with every(0.5, listen):
-                # Given one worker, joblib would train in this process, and a job that died would end the sweep.
-                self.start(batches, max(workers, 2))
-        except KeyboardInterrupt:
+        def abandon() -> None:
             listen()
             for number in journals.begun - journals.ended:
                 report(number, Outcome(Status.STOPPED))
             shutil.rmtree(journals.folder, ignore_errors=True)
+
+        cause = ""
+        try:
+            write_jobs(journals.folder, jobs)
+            journals.create(len(numbers))
+            with every(0.5, listen):
+                # Given one worker, joblib would train in this process, and a job that died would end the sweep.
+                self.start(batches, max(workers, 2))
+        except KeyboardInterrupt:
+            abandon()
             raise
         except Exception as error:
-            return f"{_cause(error).rstrip('.')}. "
-        finally:
-            listen()
-            (journals.folder / JOBS).unlink(missing_ok=True)
-        return ""
+            if full := DiskFull.behind(error, journals.folder):  # any other worker would meet it too
+                abandon()
+                raise full from None
+            cause = f"{_cause(error).rstrip('.')}. "
+        listen()
+        (journals.folder / JOBS).unlink(missing_ok=True)
+        return cause
 
 
 def _cause(error: Exception) -> str:
