@@ -9,6 +9,7 @@ from ecc.cli.commands import question_of
 from ecc.cli.config import Composer
 from ecc.cli.launcher import launcher_for
 from ecc.cli.summary import say, show_decision, show_failures
+from ecc.data import Data
 from ecc.errors import EccError, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
@@ -21,7 +22,7 @@ from ecc.sweeps.data_sets import DataSets
 from ecc.sweeps.instantiating import instantiate
 from ecc.sweeps.memory import reuse_freed_memory
 
-STOPPED = 130
+NOTHING_FITS, STOPPED = 3, 130
 
 
 def search(config: Config, composer: Composer, words: list[str], started: float) -> int:
@@ -34,9 +35,9 @@ def search(config: Config, composer: Composer, words: list[str], started: float)
     else:
         plan = replace(plan, launcher=launcher)
     question, families = Question.of(**question_of(config)), chosen(config["models"], _families(composer))
-    data, pace = DataSets()(config["data"]), replace(plan.pace(), start=started)
-    reuse_freed_memory()
-    decision, failures = carry_out(plan, pace, data, question, families, Progress(sys.stdout))
+    pace = replace(plan.pace(), start=started)
+    # No name holds the data here, so that the search can free its rows.
+    decision, failures = carry_out(plan, pace, _data(config), question, families, Progress(sys.stdout))
 
     from ecc.analysis.report.folder import write_report  # matplotlib is slow to import
 
@@ -45,7 +46,15 @@ def search(config: Config, composer: Composer, words: list[str], started: float)
     show_decision(decision, current=False)
     show_failures([own for own in failures if own.kind == Status.FAILED])
     say(f"Report: {page}")
-    return STOPPED if decision.search and decision.search.interrupted else 0
+    if decision.search and decision.search.interrupted:
+        return STOPPED
+    return NOTHING_FITS if decision.choice is None else 0
+
+
+def _data(config: Config) -> Data:
+    data = DataSets()(config["data"])
+    reuse_freed_memory()  # only now, since a reader's large blocks are best given back at once
+    return data
 
 
 def _families(composer: Composer) -> Families:

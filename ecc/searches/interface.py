@@ -17,7 +17,7 @@ from ecc.analysis.decision import Decision, decide
 from ecc.analysis.question import Question
 from ecc.data import Data
 from ecc.data.prices import ColumnPrices
-from ecc.data.splits import rejoined, with_folds
+from ecc.data.splits import with_folds
 from ecc.errors import EccError, check_amount, one_of, require, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
@@ -29,9 +29,10 @@ from ecc.searches.families import Families, chosen, our_families
 from ecc.searches.pace import Pace
 from ecc.searches.pools import Here, Pool, supervised
 from ecc.searches.searching import Search
-from ecc.searches.workshop import Outcome, Result, Setting, Workshop
+from ecc.searches.workshop import Result, Setting, Workshop
 from ecc.stages.hardware import pick_device
 from ecc.sweeps.data_sets import introduce
+from ecc.sweeps.memory import release_freed_memory
 from ecc.sweeps.workers import Workers
 from ecc.targets import compiler
 
@@ -129,28 +130,48 @@ def carry_out(
     )
     if shop.rater.timed:
         compiler.compiler()
-    search, possible, interrupted = Search(shop, families, plan.arithmetic, pace, progress), True, False
+    del data  # the workers' file takes the place of these rows
+    search = Search(shop, families, plan.arithmetic, pace, progress)
     require(search.arms, "None of these models applies to this data.")
     remove_stale_files(plan.store)
+    possible, interrupted = True, False
     try:
-        with _pool(plan, pace, shop) as pool, progress.counting(100):
-            search.resume([run for run in _stored(shop) if not run.result.get("refit_of")])
-            if possible := search.is_possible():
-                progress.say(
-                    f"Searching {_extent(pace)} with {plural(plan.workers, 'worker')}. Ctrl-C gives the best so far."
-                )
-                importlib.import_module("ecc.analysis.report.folder")  # while the workers start
-                search.go(pool)
-                if pace.refits:
-                    _refit(search, pool, plan)
+        with progress.counting(100):
+            possible = _explore(search, plan)
+            if possible:
+                search.fall_back()
     except KeyboardInterrupt:
         if not search.board.rated:
             raise
         interrupted = True
-    decision, stopped = _decision(search, plan), search.outcomes[Outcome.HOPELESS] + search.outcomes[Outcome.SLOW]
+    finally:
+        shop.shared.clear()
+    decision = _decision(search, plan)
+    if pace.refits and decision.choice and not interrupted:
+        warn("The choice was not refitted. Search again, with more time.")
     seconds, history = round(pace.elapsed, 1), tuple(search.history)
-    decision.search = Searched(pace.finished, stopped, seconds, interrupted, not possible, history)
+    decision.search = Searched(
+        pace.finished, search.stopped_early, seconds, interrupted, not possible, history, search.starved
+    )
     return decision, search.setbacks()
+
+
+def _explore(search: Search, plan: Plan) -> bool:
+    """The part of a search that has workers. Gives whether any model can be within the limits."""
+    with _pool(plan, search.pace, search.shop) as pool:
+        search.shop.move_to(pool.setting)
+        search.resume([run for run in _stored(search.shop) if not run.result.get("refit_of")])
+        possible = search.is_possible()
+        release_freed_memory()
+        if not possible:
+            return False
+        workers = plural(plan.workers, "worker")
+        search.progress.say(f"Searching {_extent(search.pace)} with {workers}. Ctrl-C gives the best so far.")
+        importlib.import_module("ecc.analysis.report.folder")  # while the workers start
+        search.go(pool)
+        if search.pace.refits and search.has_candidate:
+            _refit(search, pool, plan)
+    return True
 
 
 def _validated(data: Data, folds: bool | str, question: Question) -> Data:
@@ -168,7 +189,8 @@ def _too_few(data: Data, question: Question) -> bool:
     if "data.val" in data.source or "per_class" in data.variant:
         return not len(data.val)
     if data.groups is not None:
-        held = data.groups[np.isin(rejoined(data).index, data.val.index)]
+        in_source_order = np.sort(np.concatenate([data.train.index, data.val.index]))
+        held = data.groups[np.isin(in_source_order, data.val.index)]
         if len(np.unique(held)) < FEW_GROUPS:
             return True
     by_class = question.metric != "error" or question.limit.false_alarms is not None or question.ruled
@@ -196,21 +218,27 @@ def _stored(shop: Workshop) -> list[Run]:
 
 
 def _decision(search: Search, plan: Plan) -> Decision:
-    """Among the runs of this split. One whose C would have to be built first is left out, as there is no time."""
+    """Among the runs of this split. One whose C would have to be built first is left out, as there is no time.
+
+    A refit is always handed on, since `decide` measures it.
+    """
     shop, asked, rated = search.shop, search.shop.setting.question, search.board.rated
-    runs = [run for run in _stored(shop) if _is_wanted(run, plan)]
+    shop.planned(search.arms[0].family).note_use()  # first, so that NFS lists the workers' latest runs
+    wanted = [run for run in _stored(shop) if _is_wanted(run, plan)]
+    refits = [run for run in wanted if run.result.get("refit_of")]
+    runs = [run for run in wanted if not run.result.get("refit_of")]
     latencies = None
     if asked.target or shop.rater.timed:
         figures = {
-            run: rated[run.folder].figures if run.folder in rated else shop.rater.measured(run, None) for run in runs
+            run: rated[run.folder].figures if run.folder in rated else shop.rater.measured(run, None) for run in wanted
         }
-        runs = [run for run in runs if figures[run].get("latency_us") is not None]
-        latencies = {run.folder: figures[run]["latency_us"] for run in runs} if shop.rater.timed else None
+        times = {run.folder: figures[run]["latency_us"] for run in wanted if figures[run].get("latency_us") is not None}
+        runs = [run for run in runs if run.folder in times]
+        latencies = times if shop.rater.timed else None
     if not runs:
-        causes = "".join(f" {own.label}: {own.reason}" for own in search.setbacks()[:3])
-        raise EccError(f"No trial finished.{causes or ' Give the search more time.'}")
-    shop.planned(next(arm.family for arm in search.arms)).note_use()
-    decision = decide(runs, asked, latencies)
+        causes = "".join(f" {setback.label}: {setback.reason}" for setback in search.setbacks()[:3])
+        raise EccError(f"No trial finished.{causes}")
+    decision = decide(runs + refits, asked, latencies)
     return replace(decision, machine=compiler.machine()) if latencies else decision
 
 
@@ -220,15 +248,20 @@ def _is_wanted(run: Run, plan: Plan) -> bool:
 
 
 def _refit(search: Search, pool: Pool, plan: Plan) -> None:
-    search.pace.reserved, results = 0, list[Result]()
-    run = _decision(search, plan).run
-    learner = run and run.folder in search.board.rated and search.board.learner(search.board.rated[run.folder])
+    """Has a worker train the choice on the validation rows too, and build its C if the question needs that."""
+    search.pace.reserved = 0
     search.pace.refits = False
+    decision = _decision(search, plan)
+    if decision.choice is None:
+        return
+    rated = search.board.rated.get(decision.run_of(decision.choice).folder)
+    learner = rated and search.board.learner(rated)
+    results: list[Result] = []
     while learner and not pool.idle and search.pace.left > 0:
         pool.collect()
     if learner and pool.idle:
         pool.give(Refitting(learner), search.pace.patience(A_YEAR), results.append)
         while not results and search.pace.left > 0:
             pool.collect()
-    if run and not (results and results[0].rated):
+    if not (results and results[0].rated):
         warn(f"The choice was not refitted. {results[0].detail if results else 'Search again, with more time.'}")

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ecc.data.core import digest
+from ecc.io.files import writing
 from ecc.io.text import safe_name
 from ecc.learners import naming
 from ecc.searches.arms import Record
@@ -30,6 +31,7 @@ class Journal:
                     yield record
 
     def add(self, record: Record) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a") as file:
-            file.write(f"\n{json.dumps(asdict(record), default=repr)}")
+        with writing(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("a") as file:
+                file.write(f"\n{json.dumps(asdict(record), default=repr)}")

@@ -1,8 +1,8 @@
 """How good a run or a set of scores is, on the rows that choose. Test rows are never looked at here."""
 
 import io
+import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
 from ecc.analysis.question import Question
 from ecc.data import Data
-from ecc.errors import EccError
+from ecc.errors import DiskFull, EccError
 from ecc.exports import on_chip
 from ecc.exports.latency import time_runs
 from ecc.io.progress import Progress
@@ -33,6 +33,7 @@ class Rated:
     error: float  # or the loss of the metric
     loss: float  # what the choice is made by: that and, with a price, the costs
     objective: float  # a smoother figure, which steers the search
+    build_seconds: float = 0.0  # that it took to build and measure its C
 
 
 def margins(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -83,10 +84,13 @@ class Rater:
 
     def rate(self, run: Run, build_within: Limits | None = None) -> Rated:
         """With `build_within`, its C is measured too if the question needs that and it may meet those limits."""
-        point = Point.of([run], {})
-        figures, rows = point.means | self.measured(run, build_within), run.scored("val")
+        point, rows = Point.of([run], {}), run.scored("val")
+        start = time.monotonic()
+        figures = point.means | self.measured(run, build_within)
+        build_seconds = time.monotonic() - start
         error = Comparison([point], self.question).error(point)
-        return Rated(run, figures, error, error + self._price(figures), self.objective(rows.scores, rows.y, figures))
+        objective = self.objective(rows.scores, rows.y, figures)
+        return Rated(run, figures, error, error + self._price(figures), objective, build_seconds)
 
     def measured(self, run: Run, build_within: Limits | None) -> dict[str, Any]:
         """The figures of its C, where they are stored or may be had."""
@@ -97,7 +101,10 @@ class Rater:
             times = time_runs([run], Progress(io.StringIO()), again=False, stored_only=not build)[0]
             return {"latency_us": times.get(run.folder)}
         bench = on_chip.Bench(target, Comparison([Point.of([run], {})], self.question).rule_of(run), self.compiler)
-        with suppress(EccError):
+        try:
             if layouts := bench.known(run) or (bench.measure(run) if build else None):
                 return on_chip.best_layout(layouts, build_within or self.question.limit.given(), self.question.cost)
+        except EccError as error:
+            if full := DiskFull.behind(error):
+                raise full from None
         return {}

@@ -10,20 +10,21 @@ from ecc.data.prices import ColumnPrices
 from ecc.io.progress import Progress
 from ecc.learners import Integer, Learner, Tree
 from ecc.learners.preprocessing import preprocessing
-from ecc.learners.space import Problem, Range, Values
+from ecc.learners.space import Problem, Values
 from ecc.runs.record import Failure, Run, Status
+from ecc.searches import fallback
 from ecc.searches.arms import LEAST_SECONDS, Arm, Record, next_arm
-from ecc.searches.budgets import MEANS, Budget, budgets, excess, room_within
+from ecc.searches.budgets import MEANS, Budget, Limits, budgets, excess, room_within
 from ecc.searches.combinations import Averaging, Cascading
 from ecc.searches.families import COMBINERS, Families
-from ecc.searches.front_ends import COUNT, STATISTICS, usual_features
+from ecc.searches.front_ends import usual_features
 from ecc.searches.journal import Journal
 from ecc.searches.leaderboard import Leaderboard
 from ecc.searches.pace import Pace
 from ecc.searches.pools import Done, Pool
-from ecc.searches.recipes import COMPONENTS, TAUGHT, settings_of, space_of
+from ecc.searches.recipes import TAUGHT, settings_of, space_of
 from ecc.searches.trials import LONGER, Trial
-from ecc.searches.workshop import Outcome, Result, Task, Workshop
+from ecc.searches.workshop import OUT_OF_TIME, Outcome, Result, Task, Workshop
 
 COMBINING_AT = 0.5, 0.86  # shares of the search
 PROMOTING = 0.2, 0.76
@@ -37,14 +38,16 @@ class Search:
         self.budgets = budgets(shop.setting.question, shop.setting.data, "cascade" in families)
         self.limits, self.journal = self.budgets[0].limits, Journal(shop.setting)
         self.board, self.outcomes = Leaderboard(shop, families, self.limits), Counter[Outcome]()
-        self.arms = [arm for budget in self.budgets for arm in self._arms(budget)]
+        self.arms = [arm for budget in self.budgets for arm in self._arms(budget, families)]
         self.failures: dict[str, Failure] = {}
         self.history: list[tuple[float, float]] = []  # when the best changed, and its error
         self._queue: list[tuple[str, Task]] = []  # these go before any further trial
         self._combining_at = list(COMBINING_AT[pace.trials is not None :])
         self._under_way = 0
+        self.has_candidate = False  # a trial, or an earlier search, found a model within the limits
+        self.starved = False
 
-    def _arms(self, budget: Budget) -> list[Arm]:
+    def _arms(self, budget: Budget, families: Families) -> list[Arm]:
         setting, rows = self.shop.setting, self.shop.trainer.train
         schema, room = setting.data.schema, room_within(budget.limits, setting.question)
         features = preprocessing(rows, schema).map(rows.x[:1]).shape[1] if schema.columns else rows.features
@@ -56,7 +59,7 @@ class Search:
         problem = replace(problem, categories=any(column.categories for column in schema.columns))
         if schema.signal:
             problem = replace(problem, signal=schema.signal, features=usual_features(schema.signal))
-        for name, family in self.families.items():
+        for name, family in families.items():
             space = None if name in COMBINERS else space_of(family, problem)
             if space and (budget is self.budgets[0] or (space.promise >= 0.5 and space.settings)):
                 candidate = budget.name != "teacher"
@@ -75,7 +78,9 @@ class Search:
         """From the runs that the store has, and the trials of earlier searches with the same question."""
         for run in runs:
             self.board.add(self.shop.rater.rate(run))
-        arms, self.pace.runs = {arm.key: arm for arm in self.arms}, len(runs)
+        self.pace.runs = self.pace.judged = len(runs)
+        self.has_candidate = self.board.best is not None
+        arms = {arm.key: arm for arm in self.arms}
         for record in self.journal.records():
             if record.outcome != Outcome.SLOW and record.arm in arms and arms[record.arm].knows(record.values):
                 arms[record.arm].records.append(record)
@@ -102,6 +107,40 @@ class Search:
         return excess(figures, {name: most for name, most in self.limits.items() if figures[name] is not None}) <= 1
 
     def go(self, pool: Pool) -> None:
+        self._hand_out_tasks(pool)
+        pool.collect()
+        self.starved = self.pace.starved
+
+    @property
+    def stopped_early(self) -> int:
+        """The tasks that were hopeless or too slow, or were still under way at the end."""
+        return self.outcomes[Outcome.HOPELESS] + self.outcomes[Outcome.SLOW] + self._under_way
+
+    def fall_back(self) -> None:
+        """If time is why no trial found a model within the limits, trains quick ones here, however long they take."""
+        if self.has_candidate or not (self.starved or self.outcomes[Outcome.SLOW] or self.pace.left <= 0):
+            return
+        self.progress.say("No trial found a model within the limits in time, so a quick one is trained.")
+        families = fallback.quick_families(self.families, table=bool(self.shop.setting.data.schema.columns))
+        arms = self._arms(self.budgets[0], families)
+        for arm in arms:
+            if self._train_here(arm, fallback.quick_values(arm), self.limits):
+                self.starved = True
+                return
+        for arm in arms:  # one of these fits, or is the nearest
+            self._train_here(arm, fallback.smallest_values(arm, fallback.quick_values(arm)), {})
+        self.starved = self.starved or self.board.best is not None
+
+    def _train_here(self, arm: Arm, values: Values, limits: Limits) -> bool:
+        """Whether it gave a run within the `limits`."""
+        self.progress.update(arm.name)
+        trial = Trial(arm.family, values, replace(arm.problem, seconds=fallback.SECONDS), limits, limits)
+        result = self.shop.do(trial, None)
+        self.progress.drop(arm.name)
+        self._note(arm.name, result)
+        return result.outcome == Outcome.FINISHED
+
+    def _hand_out_tasks(self, pool: Pool) -> None:
         trials, last_resort = self.pace.trials or math.inf, True
         while self.pace.left > 0:
             self.progress.reach(100 * self.pace.share_done)
@@ -128,6 +167,7 @@ class Search:
         def done(result: Result) -> None:
             self._under_way -= 1
             self.progress.drop(title)
+            self._count(result)
             self._note(title, result)
             if then:
                 then(result)
@@ -135,6 +175,16 @@ class Search:
         self._under_way += 1
         self.progress.update(title)
         pool.give(task, self.pace.patience(patience), done)
+
+    def _count(self, result: Result) -> None:
+        if result.detail == OUT_OF_TIME:
+            self.pace.timed_out += 1
+        elif result.outcome != Outcome.SLOW:
+            self.pace.in_time += 1
+        if result.rated or result.outcome == Outcome.HOPELESS:
+            self.pace.judged += 1
+        if result.rated and excess(result.rated.figures, self.limits) <= 1:
+            self.has_candidate = True
 
     def _give_trial(self, pool: Pool, arm: Arm) -> None:
         promoted = arm.promotion() if PROMOTING[0] <= self.pace.share_done <= PROMOTING[1] else None
@@ -185,9 +235,8 @@ class Search:
         if result.rated and self.board.add(result.rated):
             self.history.append((round(self.pace.elapsed, 1), result.rated.error))
             self.progress.say(f"[{self.pace.elapsed:.0f} s] Best so far: {self.board.in_words(result.rated)}")
-            self.pace.expect_refit(
-                result.rated.run.fit_seconds, len(result.rated.run.result["facts"].get("members", ()))
-            )
+            members = result.rated.run.result["facts"].get("members", ())
+            self.pace.expect_refit(result.rated.run.fit_seconds, len(members), result.rated.build_seconds)
 
     def _queue_combinations(self) -> None:
         self._combining_at.pop(0)
@@ -204,15 +253,10 @@ class Search:
 
     def _smallest(self) -> list[tuple[str, Task]]:
         """When nothing fits, the smallest of each family that has a size, so that the nearest can be named."""
-        own = [arm for arm in self.arms if arm.budget is self.budgets[0]]
+        arms = [arm for arm in self.arms if arm.budget is self.budgets[0]]
         tasks: list[tuple[str, Task]] = []
-        for arm in [arm for arm in own if arm.space.size or not arm.space.estimate][:4] or own[:1]:
-            knobs = {
-                name: arm.settings.get(name or "") for name in (arm.space.size, COMPONENTS, STATISTICS, COUNT, "leaves")
-            }
-            values = arm.first_values | {
-                str(name): own.smallest for name, own in knobs.items() if isinstance(own, Range)
-            }
+        for arm in [arm for arm in arms if arm.space.size or not arm.space.estimate][:4] or arms[:1]:
+            values = fallback.smallest_values(arm, arm.first_values)
             tasks.append((arm.name, replace(self._trial(arm, values, self.pace.now), limits={}, built_within={})))
         return tasks
 

@@ -14,7 +14,7 @@ import torch
 
 from ecc.analysis.question import Question
 from ecc.data import Data, Split
-from ecc.errors import NotApplicable, explain
+from ecc.errors import DiskFull, NotApplicable, explain
 from ecc.learners import Learner
 from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Fitted, Trainer
@@ -22,10 +22,13 @@ from ecc.runs.record import Run
 from ecc.runs.store import PlannedRun
 from ecc.runs.training import stored_member, train
 from ecc.searches.rating import Rated, Rater
-from ecc.stages.hardware import full_precision
+from ecc.stages.hardware import allowing, full_precision
 from ecc.sweeps.memory import memory_limit
 
 SKETCH_ROWS = 320
+OUT_OF_TIME = "It ran out of time."
+# A trial plans for this much memory, or for a multiple of its training rows if that is more.
+TRIAL_BYTES, TIMES_THE_ROWS = 3 * 2**29, 2
 
 
 class Outcome(StrEnum):
@@ -97,9 +100,15 @@ class Workshop:
         """The rows that choose."""
         return self.setting.data.val if self.setting.data.folds is None else self.setting.data.train
 
+    def move_to(self, setting: Setting) -> None:
+        """Goes on with an equal setting whose rows lie elsewhere, and lets go of the old rows."""
+        self.setting = setting
+        for name in ("trainer", "sketcher"):
+            vars(self).pop(name, None)
+
     def check_time(self, doing: str = "") -> None:
         if self.deadline is not None and time.monotonic() > self.deadline:
-            raise Ended(Outcome.SLOW, "It ran out of time.")
+            raise Ended(Outcome.SLOW, OUT_OF_TIME)
 
     def planned(self, learner: Learner) -> PlannedRun:
         return PlannedRun.of(self.setting.store, learner, self.setting.data, self.setting.seed)
@@ -114,15 +123,21 @@ class Workshop:
         )
 
     def do(self, task: Task, seconds: float | None) -> Result:
-        """Whatever goes wrong is a result. A model's warnings are kept with its run."""
+        """Whatever goes wrong is a result, but for a full disk, which would fail every later task too.
+
+        A model's warnings are kept with its run.
+        """
         start = time.monotonic()
         self.deadline = None if seconds is None else start + seconds
+        allowance = max(TRIAL_BYTES, TIMES_THE_ROWS * self.setting.data.train.x.nbytes)
         try:
-            with memory_limit(), full_precision(), warnings.catch_warnings(action="ignore"):
+            with memory_limit(), allowing(allowance), full_precision(), warnings.catch_warnings(action="ignore"):
                 result = task(self)
         except Ended as ended:
             result = ended.result
         except (Exception, SystemExit) as error:
+            if full := DiskFull.behind(error):
+                raise full from None
             if os.environ.get("HYDRA_FULL_ERROR"):
                 traceback.print_exc()
             result = Result(
@@ -130,4 +145,5 @@ class Workshop:
             )
             if "memory" in result.detail:
                 self.shared.clear()
+        self.shared.end_job()
         return replace(result, seconds=time.monotonic() - start)

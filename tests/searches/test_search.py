@@ -102,7 +102,7 @@ def test_a_cascade_keeps_within_bytes_too(data, tmp_path):
 
 
 def test_an_impossible_budget_is_answered_at_once_with_the_nearest(data, cli, tmp_path):
-    printed = cli("search", "trials=500", "limit.flops=3")
+    printed = cli("search", "trials=500", "limit.flops=3", status=3)
     assert "No model is within the limits (3 FLOPs). The nearest is tree leaves=2, with 12 FLOPs" in printed
     assert report("decision.json")["search"]["trials"] == 1
     decision = ecc.search(data, trials=50, store=tmp_path / "own", models=["ldc"], limit={"flops": 3})
