@@ -2,13 +2,13 @@
 
 import gc
 import sys
-from collections.abc import Hashable
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from torch import Tensor
+import torch
 
+TENSOR_HEADER = 128  # bytes, about
 LONG_LIST = 256  # of a longer list, such as a booster's trees, only about this many items are weighed
 
 
@@ -17,15 +17,14 @@ def held_bytes(value: object) -> int:
 
     A view counts as the whole array behind it. An object states memory that Python cannot see as its `nbytes`.
     """
-    seen: set[Hashable] = set()
+    seen: dict[int, Any] = {}  # keeps each alive, so that no other takes its id
     waiting: list[tuple[Any, float]] = [(value, 1.0)]  # each with the number of its like that it stands for
     total = 0.0
     while waiting:
         item, weight = waiting.pop()
-        identity = (item.device, item.untyped_storage().data_ptr()) if isinstance(item, Tensor) else id(item)
-        if identity in seen or isinstance(item, type | ModuleType):
+        if id(item) in seen or isinstance(item, type | ModuleType):
             continue
-        seen.add(identity)
+        seen[id(item)] = item
         total += weight * _own_bytes(item)
         parts = _parts(item)
         if isinstance(item, list) and len(parts) > LONG_LIST:
@@ -36,8 +35,10 @@ def held_bytes(value: object) -> int:
 
 
 def _own_bytes(item: Any) -> int:
-    if isinstance(item, Tensor):
-        return item.untyped_storage().nbytes()
+    if isinstance(item, torch.UntypedStorage):
+        return item.nbytes()
+    if isinstance(item, torch.Tensor):
+        return TENSOR_HEADER
     if isinstance(item, np.ndarray):
         return sys.getsizeof(item)  # with its values, unless they belong to its base
     return sys.getsizeof(item) + (item.nbytes if _states_its_size(item) else 0)
@@ -48,8 +49,8 @@ def _states_its_size(item: object) -> bool:
 
 
 def _parts(item: Any) -> list[Any]:
-    if isinstance(item, Tensor):
-        return []
+    if isinstance(item, torch.Tensor):
+        return [item.untyped_storage()] if item.layout == torch.strided else []
     if isinstance(item, np.ndarray):
         return [item.base]
     if isinstance(item, FunctionType):  # its module's globals live on without it

@@ -4,7 +4,7 @@ import importlib
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -153,6 +153,7 @@ def carry_out(
     decision.search = Searched(
         pace.finished, search.stopped_early, seconds, interrupted, not possible, history, search.starved
     )
+    decision.remember()
     return decision, search.setbacks()
 
 
@@ -239,7 +240,9 @@ def _decision(search: Search, plan: Plan) -> Decision:
         causes = "".join(f" {setback.label}: {setback.reason}" for setback in search.setbacks()[:3])
         raise EccError(f"No trial finished.{causes}")
     decision = decide(runs + refits, asked, latencies)
-    return replace(decision, machine=compiler.machine()) if latencies else decision
+    if latencies:
+        decision.machine = compiler.machine()
+    return decision
 
 
 def _is_wanted(run: Run, plan: Plan) -> bool:

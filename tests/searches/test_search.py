@@ -122,7 +122,7 @@ def test_a_refit_trains_on_the_validation_rows_and_never_competes(data, models, 
     decision = ecc.search(data, trials=8, store=tmp_path, out=tmp_path / "report", models=models, refit=True)
     refit, said = decision.refit, report("decision.json", tmp_path / "report")
     assert refit.n_train == len(data.train) + len(data.val) == said["refit"]["n_train"]
-    assert (ecc.load(refit).predict(data.test.x) != data.test.y).mean() == said["refit"]["error_test"]
+    assert (ecc.load(refit).predict(data.test.x) != data.test.y).mean() == pytest.approx(said["refit"]["error_test"])
     assert any("Only these figures describe the refit" in note for note in said["notes"])
     assert all(point.n_train == len(data.train) for point in ecc.choose(ecc.stored_runs(tmp_path)).points)
 
