@@ -17,6 +17,7 @@ from ecc.io.files import read_json, to_json, write_text
 from ecc.io.progress import Progress
 from ecc.io.text import count, plural, size
 from ecc.runs import record
+from ecc.runs.judged import Judgement
 from ecc.runs.record import Run
 from ecc.scores.rule import Rule
 from ecc.targets.costs import Stream, measure
@@ -105,70 +106,63 @@ class Bench:
     rule: Rule | None
     compiler: str  # its version
 
-    def _file(self, run: Run) -> Path:
+    def _file(self, run: Run) -> Path | None:
+        """Where its figures are kept. A run that was copied out of its store has no such place."""
+        if (store := record.store_folder(run)) is None:
+            return None
+        rule = self.rule or Judgement.of(run).rule
         validation = record.rows_file(run, "val").exists()
-        asked = self.compiler, self.target.core, self.target.flags, self.rule, model_key(run), validation
-        return run.folder.parent / FOLDER / f"{code_digest(repr(asked))}.json"
+        asked = self.compiler, self.target.core, self.target.flags, rule, model_key(run), validation
+        return store / FOLDER / f"{code_digest(repr(asked))}.json"
 
-    def _with_time(self, figures: list[Figures]) -> list[Figures]:
-        return [own | {"latency_us": 1e6 * own["cycles"] / self.target.clock} for own in figures]
+    def _with_time(self, layouts: list[Figures]) -> list[Figures]:
+        return [figures | {"latency_us": 1e6 * figures["cycles"] / self.target.clock} for figures in layouts]
 
     def known(self, run: Run) -> list[Figures] | None:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            return self._with_time(read_json(self._file(run)))
+        if file := self._file(run):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                return self._with_time(read_json(file))
         return None
 
     def measure(self, run: Run, doing: Callable[[str], None] = lambda _: None) -> list[Figures]:
         with _TORCH:
             doing("writing C")
-            layouts, rows, expected, stream = _prepared(run, self.rule)
+            codes, rows, expected, stream = _prepared(run, self.rule)
         entry = "ecc_predict" if expected is None else "ecc_predict_int"
-        budget, figures = BRANCHING_BUDGET if run.flops_fvcore is None and not stream else BUDGET, []
-        for layout, code in layouts.items():
+        budget = BRANCHING_BUDGET if run.flops_fvcore is None and not stream else BUDGET
+        layouts = []
+        for layout, code in codes.items():
             doing("compiling")
             cost, labels = measure(
                 code.files, self.target, entry, rows, budget, lambda done: doing(f"row {done:,}"), stream, code.parts
             )
             require(expected is None or (labels == expected[: cost.rows]).all(), "its labels differ from Python's.")
-            figures.append(asdict(cost) | {"layout": layout})
-        with suppress(OSError):
-            write_text(self._file(run), to_json(figures))
-        return self._with_time(figures)
+            layouts.append(asdict(cost) | {"layout": layout})
+        if file := self._file(run):
+            with suppress(OSError):
+                write_text(file, to_json(layouts))
+        return self._with_time(layouts)
 
 
 def _prepared(run: Run, rule: Rule | None) -> tuple[Layouts, np.ndarray, np.ndarray | None, Stream | None]:
     """Its C, its input rows in random order, the labels that an integer model must give, and a signal's stream."""
     from ecc.exports.c.source import code_of
-    from ecc.exports.checking import as_stream
+    from ecc.exports.checking import as_stream, rows_to_check
     from ecc.runs.classifier import load
 
-    model, rows = load(run, rule=rule), record.kept_rows(run, "val")
-    rows = record.required_rows(run) if rows is None else rows
+    model = load(run, rule=rule)
+    if (rows := record.kept_rows(run, "val")) is None:
+        rows = rows_to_check(model)[0]
     rows = rows[np.random.RandomState(0).permutation(len(rows))]
     branches = code_of(model, layout="branches")
     tables = code_of(model, layout="tables")
     layouts: Layouts = {None: tables} if branches.files == tables.files else {"branches": branches, "tables": tables}
-    expected, stream = None, None
+    expected = None
     if model.quantiser is not None:
-        rows, expected = model.integer_input(rows), model.answers(model.scores(rows))
+        expected = model.answers(model.scores(rows))
+        rows = model.integer_input(rows)
+    stream = None
     if signal := model.signal:
         readings, windows = as_stream(signal, np.resize(rows, (2 + signal.hop // signal.window, rows.shape[1])))
         stream = Stream(readings[: signal.window + signal.hop], windows[1])
     return layouts, rows, expected, stream
-
-
-def note_layout(run: Run, target: Target, layout: str) -> None:
-    """So that the run is exported as it was judged."""
-    with suppress(OSError):
-        write_text(_layout_file(run), to_json({"target": target.name, "layout": layout}))
-
-
-def noted_layout(run: Run) -> dict[str, Any]:
-    """The `target` for which the run was last evaluated, and the `layout` that its trees got there; or nothing."""
-    with suppress(OSError, ValueError):
-        return read_json(_layout_file(run))
-    return {}
-
-
-def _layout_file(run: Run) -> Path:
-    return run.folder.parent / FOLDER / f"{run.folder.name}.json"
