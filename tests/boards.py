@@ -1,7 +1,10 @@
 """Whole firmwares, with start-up code, for boards that other emulators run."""
 
+import re
 import subprocess
 from pathlib import Path
+
+import numpy as np
 
 MICROBIT_SCRIPT = """
 MEMORY { flash : ORIGIN = 0, LENGTH = 256K  ram : ORIGIN = 0x20000000, LENGTH = 16K }
@@ -36,6 +39,45 @@ int main(void) {
     sleep_cpu();
 }
 """
+# Its inputs come after the model's tables, and may lie beyond the first 64 kB.
+AVR_ANSWERS = """
+#include <avr/interrupt.h>
+#include <avr/pgmspace.h>
+#include <avr/sleep.h>
+#include <stdlib.h>
+#include "model.h"
+__asm__(".section .text.inputs, \\"ax\\"\\ninputs: .incbin \\"inputs\\"\\n.balign 2\\n.text");
+extern const char inputs[];
+static void put(char letter) { while (!(UCSR0A & 1 << UDRE0)) {} UDR0 = letter; }
+static void print(long number) {
+    char digits[12];
+    put('<');
+    for (const char *digit = ltoa(number, digits, 10); *digit; digit++) put(*digit);
+    put('>'), put('\\n');
+}
+int main(void) {
+    static INPUT input[WIDTH];
+    uint32_t place = pgm_get_far_address(inputs);
+    UCSR0B = 1 << TXEN0;
+    for (long row = 0; row < ROWS; row++) {
+        int32_t scores[ECC_N_CLASSES];
+        for (unsigned i = 0; i < sizeof input; i++) ((char *)input)[i] = pgm_read_byte_far(place++);
+        STEP
+        (void)scores;
+    }
+    cli();
+    sleep_enable();
+    sleep_cpu();
+}
+"""
+_EACH_SCORE = "for (int k = 0; k < ECC_N_CLASSES; k++) print(scores[k]);"
+AVR_STEPS = {
+    "predict": "print(ecc_predict(input));",
+    "predict_int": "print(ecc_predict_int(input));",
+    "scores_int": f"ecc_scores_int(input, scores); {_EACH_SCORE}",
+    "push_int": "int answer = ecc_push_int(input); if (answer != ECC_WAITING) print(answer);",
+    "push_scores_int": f"if (ecc_push_scores_int(input, scores)) {_EACH_SCORE}",
+}
 SMALL = ["-Os", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
 
 
@@ -63,3 +105,17 @@ def on_avr(folder):
     _, data, bss, *_ = output_of("avr-size", "board", folder=folder).splitlines()[1].split()
     printed = output_of("simavr", "-m", "atmega328p", "-f", "16000000", "board", folder=folder)
     return int(printed.split("]")[-2][-1]), int(data) + int(bss)
+
+
+def avr_answers(folder, files, rows, *functions, chip="atmega2560"):
+    """What these functions give for each row in turn, in one flat list, on an AVR in simavr."""
+    main = AVR_ANSWERS.replace("STEP", " ".join(AVR_STEPS[name] for name in functions))
+    for name, text in (files | {"main.c": main}).items():
+        Path(folder, name).write_text(text)
+    np.ascontiguousarray(rows).tofile(Path(folder, "inputs"))
+    kind = "float" if rows.dtype == np.float32 else "ecc_input_t"
+    options = [f"-mmcu={chip}", f"-DINPUT={kind}", f"-DROWS={len(rows)}", f"-DWIDTH={rows.shape[1]}", *SMALL]
+    warnings = ["-Wall", "-Wextra", "-Werror"]
+    output_of("avr-gcc", *options, *warnings, "model.c", "main.c", "-lm", "-o", "board", folder=folder)
+    printed = output_of("simavr", "-m", chip, "-f", "16000000", "board", folder=folder)
+    return [*map(int, re.findall(r"<(-?\d+)>", printed))]

@@ -6,11 +6,12 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from boards import avr_answers
 from contract import FLOAT_ROUTINE, MODELS, VARIANTS, mixed_table, named, strictly
 from one_sample import tally_one
 from pretend_device import pretend_device
 from sklearn.naive_bayes import BernoulliNB
-from support import TARGETS, configured, needs_arm, needs_gpu
+from support import TARGETS, configured, needs, needs_arm, needs_gpu
 
 import ecc
 from ecc.errors import NotApplicable
@@ -88,6 +89,19 @@ def test_on_the_chip_its_scores_are_pythons_exactly_and_it_links_no_float_routin
         assert chip.output(np.int32, len(scores)).tolist() == scores.tolist()
     stated = int(re.search(r"ECC_RAM_BYTES (\d+)", files["model.h"])[1])
     assert firmware.static_ram + chip.painted_stack() <= stated
+
+
+@needs("avr-gcc", "simavr")
+def test_with_16_bit_ints_on_an_avr_its_labels_and_scores_are_pythons_in_both_layouts(trained, tmp_path):
+    _, model, x = trained
+    x = np.concatenate([x[:3], checking.made_up_rows(model, x)[[0, 1, 3]], -9 * x[:1], 9 * x[:1]])
+    rows = model.integer_input(x)
+    scores = model.integer_scores(x)
+    expected = np.column_stack([scores.argmax(axis=1), scores]).ravel().tolist()
+    branches = sources(model, layout="branches")
+    tables = sources(model, layout="tables")
+    for files in [tables] if branches == tables else [tables, branches]:
+        assert avr_answers(tmp_path, files, rows, "predict_int", "scores_int") == expected
 
 
 @needs_arm

@@ -18,6 +18,9 @@ import numpy as np
 from ecc.errors import EccError, require
 
 HARNESS = Path(__file__).with_name("harness.c")
+# Every build whose size is measured has these. The last is GCC's default, which a project's -std=c11 would turn off.
+CODE_FLAGS = "-ffunction-sections", "-fdata-sections", "-ffp-contract=fast"
+FOR_SIZE = "-Os", "-fno-asynchronous-unwind-tables"  # where there is no target
 
 
 def find_compiler() -> list[str] | None:
@@ -100,7 +103,7 @@ class Program:
         """Code and constants when compiled for size, without libm. None where there is no `size` tool."""
         if not shutil.which("size"):
             return None
-        small = ["-std=c99", "-Os", "-fno-asynchronous-unwind-tables", "-c"]
+        small = ["-std=c99", *FOR_SIZE, *CODE_FLAGS, "-c"]
         call([*compiler(), *small, self.folder / "model.c", "-o", self.folder / "small.o"])
         text, data, *_ = call(["size", self.folder / "small.o"]).splitlines()[1].split()
         return int(text) + int(data)

@@ -12,7 +12,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from ecc.errors import require
-from ecc.targets.compiler import call
+from ecc.targets.compiler import CODE_FLAGS, call
 from ecc.targets.cores import CORES, Instruction
 from ecc.targets.target import Target
 
@@ -61,7 +61,7 @@ def _library_options(target: Target, needs_math: bool) -> list[str]:
 def build(files: dict[str, str], target: Target, entries: Sequence[str]) -> Firmware:
     """`files` are C sources and headers. Whatever the `entries` do not reach is left out."""
     compiler_version(target)
-    options = [*target.flags, "-ffunction-sections", "-fdata-sections", "-T", str(LINKER_SCRIPT)]
+    options = [*CODE_FLAGS, *target.flags, "-T", str(LINKER_SCRIPT)]
     options += ["-fstack-usage", "-g1"]  # notes on the code, which do not change it
     options += [f"-Wl,--gc-sections,-e,{entries[0]}", *(f"-Wl,-u,{name}" for name in entries)]
     options += _library_options(target, any("<math.h>" in text for text in files.values()))

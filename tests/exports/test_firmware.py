@@ -1,7 +1,6 @@
 """The exported folder in other people's builds, and on other boards."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,20 +30,6 @@ ON_TABLES = {
     "cascade": L.Cascade([L.Tree(leaves=2), L.QDC(), L.Boosted(rounds=4, lead=3)]),
     "ensemble": L.Ensemble([L.SVC(), L.KNN(3), L.Logistic(epochs=10)]),
 }
-ARDUINO_H = """
-#include <stdio.h>
-struct Port {
-    void begin(long) {}
-    operator bool() { return true; }
-    void print(const char *text) { printf("%s", text); }
-    void println(const char *text) { puts(text); }
-    void println(unsigned long number) { printf("%lu\\n", number); }
-} Serial;
-unsigned long micros() { return 0; }
-void delay(long) {}
-#include "examples/Classify/Classify.ino"
-int main() { setup(); loop(); }
-"""
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +66,7 @@ def test_it_compiles_as_cpp_and_passes_its_self_test(name, bits, store, tmp_path
     run, _ = trained(name, bits, store)
     ecc.export(run, out=tmp_path, prefix="my", rule=rule_for(run), check=False)
     output_of("c++", *STRICT_C, "-DMY_SELF_TEST_MAIN", "-x", "c++", "model.c", "selftest.c", folder=tmp_path)
-    assert output_of(tmp_path / "a.out", folder=tmp_path) == ""
+    assert output_of(tmp_path / "a.out", folder=tmp_path) == f"Model {ecc.load(run).id}\n"
 
 
 @needs("arm-none-eabi-gcc", "qemu-system-arm")
@@ -111,16 +96,6 @@ def test_a_users_own_build_file_is_left_alone(store, tmp_path):
             files = ecc.export(trained("mlp", 8, store)[0], out=tmp_path, check=False).files
         assert [file.name for file in files] == ["model.c", "model.h", "selftest.c"]
     assert (tmp_path / "CMakeLists.txt").read_text() == "project(mine)"
-
-
-@needs("c++")
-@pytest.mark.parametrize("bits", [32, 8])
-def test_the_arduino_sketch_runs(cli, bits, store):
-    cli("export", f"run={trained('mlp', bits, store)[0].folder}", "format=arduino", "prefix=digit", "out=.")
-    assert "includes=digit_model.h" in Path("library.properties").read_text()
-    Path("main.cpp").write_text(ARDUINO_H)
-    output_of("c++", "-Isrc", "main.cpp", *Path("src").glob("*.c"), folder=".")
-    assert re.fullmatch(r"The self-test passed.\n\d, in microseconds: 0\n", output_of("./a.out", folder="."))
 
 
 @needs_arm

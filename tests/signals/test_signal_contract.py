@@ -6,11 +6,12 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from boards import avr_answers
 from contract import FLOAT_ROUTINE, named, strictly
 from one_sample import tally_one
 from pretend_device import pretend_device
 from recordings import machine_log, write_whistles
-from support import STRICT_C, TARGETS, configured, needs_compiler, needs_gpu
+from support import STRICT_C, TARGETS, configured, needs, needs_compiler, needs_gpu
 
 import ecc
 from ecc.exports import checking
@@ -116,6 +117,19 @@ def test_on_the_chip_a_stream_gives_the_scores_of_its_windows_within_the_stated_
     pushed = [chip.output(kind, classes).tolist() for one in readings if chip.call(entries[1], one).result]
     assert pushed == expected
     assert firmware.static_ram + chip.painted_stack() <= int(re.search(r"ECC_RAM_BYTES (\d+)", files["model.h"])[1])
+
+
+@needs("avr-gcc", "simavr")
+@pytest.mark.parametrize("trained", [case | {"arithmetic": "int"} for case in CASES], ids=named, indirect=True)
+def test_with_16_bit_ints_on_an_avr_a_stream_gives_pythons_scores_in_both_layouts(trained, tmp_path):
+    model, x = trained
+    x = np.stack([x[0], -30 * x[-1]])
+    readings = checking.as_stream(model.signal, model.integer_input(x))[0]
+    expected = model.integer_scores(checking.as_stream(model.signal, x)[1].copy()).ravel().tolist()
+    branches = sources(model, layout="branches")
+    tables = sources(model, layout="tables")
+    for files in [tables] if branches == tables else [tables, branches]:
+        assert avr_answers(tmp_path, files, readings, "push_scores_int") == expected
 
 
 @pytest.mark.parametrize("values", [CASES[i] | {"arithmetic": "int"} for i in (1, 3, 6, 8)], ids=named)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from ecc.exports.c.text import comment, indent, literal, snippet
+from ecc.exports.c import building
+from ecc.exports.c.text import comment, indent, literal, snippet, string
 from ecc.exports.c.writer import Kind
 from ecc.exports.inputs import describe_input, describe_integer_input
-from ecc.io.text import count, percent, size
+from ecc.io.text import count, size
 from ecc.runs.classifier import Model
 from ecc.stages.elementwise import BLANK
+from ecc.targets.target import Target
 
 LARGEST_ON_STACK = 2**16
 
@@ -23,15 +25,18 @@ class Memory:
     readings: int = 0  # of each channel, that a stream holds
 
 
-def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool) -> str:
+def header(model: Model, prefix: str, memory: Memory, target: Target | None, libm: bool, guarded: bool) -> str:
     run, macro, integer = model.run, prefix.upper(), model.quantiser is not None
     pushing = f"{prefix}_push takes {memory.stream:,} bytes more, and holds {memory.readings:,} readings at a time."
     lines = [
         f"{run.label}, seed {run.seed}, trained on {run.result['data']['name']}.",
-        f"Test error {percent(run.error_test)}, {count(run.flops)} {'operations' if integer else 'FLOPs'} a sample, "
-        f"{size(run.bytes)} of weights.",
+        model.promise,
+        f"{count(run.flops)} {'operations' if integer else 'FLOPs'} a sample, {size(run.bytes)} of weights.",
+        "",
+        "Building",
         f"C99 or C++, with no heap. {'Link with -lm' if libm else 'It needs no library'}"
         ", and do not use -ffast-math, which hides NAN.",
+        *building.in_words(target),
         "",
         "Memory",
         *_memory(memory, macro, f"{prefix}_predict{'_int' * integer}"),
@@ -55,7 +60,8 @@ def header(model: Model, prefix: str, memory: Memory, libm: bool, guarded: bool)
         answer = "The class of least expected cost" + (
             "." if model.rule.reject_cost is None else f", or {macro}_REJECT where declining costs less."
         )
-    constants = {"N_FEATURES": run.result["data"]["features"], "N_CLASSES": len(model.classes), "REJECT": "(-1)"}
+    constants: dict[str, object] = {"MODEL_ID": string(model.id)}
+    constants |= {"N_FEATURES": run.result["data"]["features"], "N_CLASSES": len(model.classes), "REJECT": "(-1)"}
     constants |= {"ARENA_BYTES": memory.arena, "RAM_BYTES": memory.arena + memory.stack + memory.static + memory.stream}
     if signal := model.signal:
         constants |= {"N_CHANNELS": len(signal.channels), "WINDOW": signal.window, "HOP": signal.hop, "WAITING": "(-2)"}

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ecc.exports.c import avr
 from ecc.exports.c.products import Inputs, Store, by_plane
 from ecc.exports.c.text import block, indent, loop, snippet, times
 from ecc.exports.c.writer import Kind, Routine, Row, Writer
@@ -97,15 +98,18 @@ def integer_sums(c: Writer, weight: Tensor, bits: int, x: Inputs, store: Store, 
     shared = zero and outputs > 1  # one sum of the inputs then serves all outputs
     unshared = 0 if shared else zero
     whole = inputs - inputs % UNROLLED if inputs >= 2 * UNROLLED else 0
-    head = [
-        f"const uint8_t *w = {c.table('weight', codes)}" + f" + g * {outputs * codes.shape[1]}" * (x.groups > 1) + ";"
-    ]
+    row_bytes = codes.shape[1]
+    table = c.table("weight", codes, run=row_bytes)
+    group = f" + g * {outputs * row_bytes}" if x.groups > 1 else ""
+    head = [f"const uint8_t *w = {table}{group};"]
     if shared:
         head += ["uint32_t start = 0;", loop("i", inputs, f"start -= (uint32_t){x['i']};"), f"start *= {zero};"]
     body = [f"const {x.kind} *x = {x.pointer};", f"uint32_t sum = {'start' if shared else 0};"]
+    if table in c.pieced:
+        body += [avr.IF_AVR, f"w = &{table}_at({times(x.in_group('j', outputs), row_bytes)});", "#endif"]
     if whole:
         body.append(f"sum = {_dot(c, x, bits, unshared)}(sum, w, x, x + {whole * x.stride});")
-    body += [*_terms(range(whole, inputs), bits, x.stride, unshared), f"w += {codes.shape[1]};"]
+    body += [*_terms(range(whole, inputs), bits, x.stride, unshared), f"w += {row_bytes};"]
     return [*head, loop("j", outputs, *body, store("(int32_t)sum", x.in_group("j", outputs)))]
 
 

@@ -3,38 +3,71 @@
 import numpy as np
 import torch
 
-from ecc.exports.c.source import fetching_source, sources
+from ecc.exports.c import avr, building
+from ecc.exports.c.source import TEST_ROWS, fetching_source, sources
 from ecc.exports.c.text import indent, loop, snippet
 from ecc.exports.c.writer import Layout, Writer
 from ecc.runs.classifier import Model
+from ecc.targets.target import Target
 
-TEST_ROWS = 5
-
-
-def c_folder(model: Model, prefix: str, layout: Layout, x: np.ndarray) -> dict[str, str]:
-    """`x` are rows, from which the self-test takes its own."""
-    files = sources(model, prefix, layout)
-    files |= {"fetch.c": fetching_source(model, prefix, layout)} if model.priced else {}
-    library = f"{prefix}_model"
-    libm = f"\n  target_link_libraries({library} PRIVATE m)" * ("<math.h>" in files["model.c"])
-    cmake = snippet("library.cmake", library=library, libm=libm, fetch=" fetch.c" * model.priced) + "\n"
-    return files | {"selftest.c": self_test(model, prefix, "model", x), "CMakeLists.txt": cmake}
+LONGEST_LIBRARY_NAME = 63  # that Arduino allows
 
 
-def arduino_library(model: Model, prefix: str, layout: Layout, x: np.ndarray) -> dict[str, str]:
+def c_folder(model: Model, prefix: str, layout: Layout, x: np.ndarray, target: Target | None = None) -> dict[str, str]:
+    """`x` are rows, from which the self-test takes its own. The build has the flags of the `target`."""
+    files = sources(model, prefix, layout, target=target)
+    if model.priced:
+        files["fetch.c"] = fetching_source(model, prefix, layout)
+    files["selftest.c"] = self_test(model, prefix, "model", x)
+    compiled = [name for name in files if name.endswith(".c")]
+    files["CMakeLists.txt"] = building.cmake_lists(f"{prefix}_model", compiled, "<math.h>" in files["model.c"], target)
+    return files
+
+
+def arduino_library(
+    model: Model, prefix: str, layout: Layout, x: np.ndarray, target: Target | None = None
+) -> dict[str, str]:
+    """As `c_folder`, in the form that Arduino's tools take."""
     name = f"{prefix}_model"
-    files = sources(model, prefix, layout, name)
-    files |= {f"{prefix}_fetch.c": fetching_source(model, prefix, layout, name)} if model.priced else {}
+    files = sources(model, prefix, layout, name, target)
+    if model.priced:
+        files[f"{prefix}_fetch.c"] = fetching_source(model, prefix, layout, name)
+    files[f"{prefix}_selftest.c"] = self_test(model, prefix, name, x)
+    properties = snippet("library.properties", library=_library_name(name), name=name, id=model.id)
     return {f"src/{file}": text for file, text in files.items()} | {
-        f"src/{prefix}_selftest.c": self_test(model, prefix, name, x),
-        "library.properties": snippet("library.properties", name=name) + "\n",
-        "examples/Classify/Classify.ino": snippet("Classify.ino", name=name, **_names(model, prefix)) + "\n",
+        "library.properties": properties + "\n",
+        "examples/Classify/Classify.ino": _sketch(model, prefix, name) + "\n",
     }
 
 
+def _library_name(name: str) -> str:
+    """Only Arduino's own libraries may have names that start with that word."""
+    allowed = f"ecc_{name}" if name.lower().startswith("arduino") else name
+    return allowed[:LONGEST_LIBRARY_NAME]
+
+
+def _sketch(model: Model, prefix: str, name: str) -> str:
+    if model.signal is None:
+        return snippet("Classify.ino", name=name, **_names(model, prefix))
+    if rate := model.signal.rate:
+        period = round(2**16 * 1e6 / rate)
+        pace = f"The model was trained at {rate:,g} Hz."
+    else:
+        period = 0
+        pace = "Set it as it was in the training data."
+    return snippet("Stream.ino", name=name, period=period, pace=pace, **_names(model, prefix))
+
+
 def _names(model: Model, prefix: str) -> dict[str, str]:
-    kind, predict = ("float", "predict") if model.quantiser is None else (f"{prefix}_input_t", "predict_int")
-    return {"prefix": prefix, "macro": prefix.upper(), "kind": kind, "predict": f"{prefix}_{predict}"}
+    """An integer model is called through the functions that were measured, which need no floats."""
+    suffix = "" if model.quantiser is None else "_int"
+    return {
+        "prefix": prefix,
+        "macro": prefix.upper(),
+        "kind": "float" if model.quantiser is None else f"{prefix}_input_t",
+        "predict": f"{prefix}_predict{suffix}",
+        "push": f"{prefix}_push{suffix}",
+    }
 
 
 def self_test(model: Model, prefix: str, name: str, x: np.ndarray) -> str:
@@ -50,7 +83,8 @@ def self_test(model: Model, prefix: str, name: str, x: np.ndarray) -> str:
             [indent([f"int32_t scores[{classes}];", f"{prefix}_scores_int(input, scores);", compared])]
         )
     holes = {"name": name, "prelude": snippet("prelude.c"), "tables": "\n\n".join(c.tables), "scores": scores}
-    return snippet("selftest.c", count=len(x), **holes, **names, **_names(model, prefix)) + "\n"
+    text = snippet("selftest.c", count=len(x), **holes, **names, **_names(model, prefix))
+    return avr.reading_pieces(text, c.pieced) + "\n"
 
 
 def _test_rows(model: Model, x: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ecc.errors import one_of, require
-from ecc.exports.c import stages
+from ecc.exports.c import avr, stages
 from ecc.exports.c.decisions import decision
 from ecc.exports.c.header import Memory, header
 from ecc.exports.c.integer_elementwise import quantised
@@ -19,13 +19,18 @@ from ecc.runs.classifier import Model
 from ecc.stages import Chain, Stage
 from ecc.stages.integer import Quantise
 from ecc.targets.parts import Extra, Part, Parts
+from ecc.targets.target import Target
 
 MOST_NUMBERS = 30_000_000  # a compiler needs minutes and gigabytes for more
+TEST_ROWS = 5  # in the self-test
 LIBRARY_STACK = 96  # allowed for a call of expf, or of the compiler's own arithmetic
 
 
-def sources(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model") -> dict[str, str]:
-    return code_of(model, prefix, layout, name).files
+def sources(
+    model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model", target: Target | None = None
+) -> dict[str, str]:
+    """The `target` changes only the header's comment, which names its flags."""
+    return code_of(model, prefix, layout, name, target).files
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,9 @@ class Code:
     parts: Parts
 
 
-def code_of(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model") -> Code:
+def code_of(
+    model: Model, prefix: str = "ecc", layout: Layout = "auto", name: str = "model", target: Target | None = None
+) -> Code:
     prefix = prefix.removesuffix("_")
     require(
         re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix),
@@ -56,7 +63,7 @@ def code_of(model: Model, prefix: str = "ecc", layout: Layout = "auto", name: st
     text = _file(
         model, c, name, [f"const char *const {prefix}_class_names[{c.macro}_N_CLASSES] = {{\n{names}\n}};"], public
     )
-    about = header(model, prefix, memory, libm="<math.h>" in text, guarded="NO_BLANK_GUARD" in text)
+    about = header(model, prefix, memory, target, libm="<math.h>" in text, guarded="NO_BLANK_GUARD" in text)
     return Code({f"{name}.c": text, f"{name}.h": about}, _parts(model, c))
 
 
@@ -79,7 +86,7 @@ def fetching_source(model: Model, prefix: str = "ecc", layout: Layout = "auto", 
 
 
 def _file(model: Model, c: Writer, name: str, first: list[str], public: list[str]) -> str:
-    code = "\n\n".join([*c.functions, *public])
+    code = avr.reading_pieces("\n\n".join([*c.functions, *public]), c.pieced)
     needs = {
         "float.h": "FLT_MAX" in code,
         "math.h": re.search(r"\b(expf|logf|log10f|sqrtf|fabsf)\(", code),
@@ -87,7 +94,15 @@ def _file(model: Model, c: Writer, name: str, first: list[str], public: list[str
     }
     title = f'/* {comment(model.run.label)}, written by ecc. See {name}.h. */\n#include "{name}.h"'
     includes = "\n".join(f"#include <{library}>" for library, needed in needs.items() if needed)
-    return "\n\n".join([title, includes, snippet("prelude.c"), *first, *c.tables, code]) + "\n"
+    too_large = avr.refusal(c.table_bytes + _self_test_bytes(model))
+    return "\n\n".join([title, *too_large, includes, snippet("prelude.c"), *first, *c.tables, code]) + "\n"
+
+
+def _self_test_bytes(model: Model) -> int:
+    """The most that the self-test's rows, scores and labels take."""
+    quantiser = model.quantiser
+    kind = Kind.holding(quantiser.low, quantiser.high) if quantiser else Kind.FLOAT
+    return TEST_ROWS * (model.run.result["data"]["features"] * kind.bytes + 4 * len(model.classes) + 2)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def _test_from_tables(c: Writer, nodes: Nodes, kind: Kind, order: Tensor) -> str
         "(void)test;" * (not tests),
         f"return {last};",
     )
-    passes = c.function("passes", "A node's test.", f"int {{}}({kind} value, {kind} limit, int test)", *body)
+    passes = c.function("passes", "A node's test.", f"int {{}}({kind} value, {kind.wide} limit, int test)", *body)
     return f"{passes}({value}, {limit}, {c.each('test', nodes.test[order], 'at')})"
 
 

@@ -11,6 +11,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from ecc.exports.c import avr
 from ecc.exports.c.text import indent, words
 from ecc.stages.base import SHAREABLE, Stage, narrowest
 from ecc.targets.parts import Extra
@@ -94,11 +95,13 @@ class Writer:
         self.layout = layout  # of trees
         self.fetching = False  # whether the routine being written gets a row whose columns are fetched on demand
         self.tables: list[str] = []
+        self.table_bytes = 0
+        self.pieced: list[str] = []  # the names of the tables that an AVR holds in pieces
         self.functions: list[str] = []
         self.static_bytes = 0
         self._stacks: dict[str, int] = {}  # by function
         self._names: dict[str, int] = {}
-        self._shared: dict[tuple[str, str], str] = {}  # names of tables, by their type and contents
+        self._shared: dict[tuple[str, tuple[str, ...]], str] = {}  # names of tables, by their type and contents
         self.users: defaultdict[str, set[Stage | Extra]] = defaultdict(set)  # of each function and table
         self._user: Stage | Extra = Extra.GLUE
 
@@ -121,16 +124,27 @@ class Writer:
         """Notes that the stage being written uses this function or table."""
         self.users[name].add(self._user)
 
-    def table(self, stem: str, values: Tensor) -> str:
-        """A flat constant array of the narrowest type, to be read through ROM(). Equal weights are written once."""
-        flat, name = values.detach().cpu().flatten(), self.name(stem)
-        kind, literals = _TYPES[narrowest(flat)], words(flat.numpy())
-        step = 8 if kind == "float" else 20
-        lines = ",\n    ".join(", ".join(literals[i : i + step]) for i in range(0, len(literals), step)) or "0"
-        if stem in SHAREABLE and (first := self._shared.setdefault((kind, lines), name)) != name:
+    def table(self, stem: str, values: Tensor, run: int = 1) -> str:
+        """A flat constant array of the narrowest type, to be read through ROM(). Equal weights are written once.
+
+        A pointer into it is good for a `run` of values only, since an AVR may hold it in pieces.
+        """
+        flat = values.detach().cpu().flatten()
+        name = self.name(stem)
+        dtype = narrowest(flat)
+        kind = _TYPES[dtype]
+        literals = words(flat.numpy()) or ["0"]
+        length = avr.piece_length(len(literals), dtype.itemsize, run)
+        pieces = tuple(_in_lines(literals[i : i + length], kind) for i in range(0, len(literals), length))
+        if stem in SHAREABLE and (first := self._shared.setdefault((kind, pieces), name)) != name:
             self.note(first)
             return first
-        self.tables.append(f"static const {kind} {name}[{max(len(flat), 1)}] IN_ROM = {{\n    {lines}\n}};")
+        self.table_bytes += len(literals) * dtype.itemsize
+        if len(pieces) == 1:
+            self.tables.append(f"static const {kind} {name}[{len(literals)}] IN_ROM = {{\n    {pieces[0]}\n}};")
+        else:
+            self.tables.append(avr.in_pieces(kind, name, pieces, length))
+            self.pieced.append(name)
         return name
 
     def take_tables(self, first: int) -> list[str]:
@@ -177,6 +191,11 @@ class Writer:
         arrays = sum(int(bits or 32) // 8 * int(size) for _, bits, size in _LOCAL_ARRAY.findall(body))
         calls = (self._stacks.get(name, 0) for name in re.findall(r"(\w+_\d+)\(", body))
         return arrays + FRAME_BYTES + max(calls, default=0)
+
+
+def _in_lines(literals: list[str], kind: str) -> str:
+    step = 8 if kind == "float" else 20
+    return ",\n    ".join(", ".join(literals[i : i + step]) for i in range(0, len(literals), step))
 
 
 def apart(kind: Kind) -> str:

@@ -7,6 +7,7 @@ void setup()
 {
     Serial.begin(9600);
     while (!Serial) {}
+    Serial.println("Model " ${macro}_MODEL_ID);
     Serial.println(${prefix}_self_test() == 0 ? "The self-test passed." : "The self-test FAILED.");
 }
 

@@ -20,7 +20,7 @@
 #if defined(__AVR__)
 #include <avr/pgmspace.h>
 #define IN_ROM PROGMEM
-#define ROM(x) (__extension__({ \
+#define STORED(x) (__extension__({ \
     union { uint32_t bits; __typeof__(x) value; } read = { \
         sizeof(x) == 1 ? pgm_read_byte(&(x)) : sizeof(x) == 2 ? pgm_read_word(&(x)) : pgm_read_dword(&(x)) \
     }; \
@@ -28,5 +28,9 @@
 }))
 #else
 #define IN_ROM
-#define ROM(x) (x)
+#define STORED(x) (x)
 #endif
+
+/* A table's whole numbers are read as signed 32-bit ones. Where int has 16 bits, a uint16_t would otherwise make the
+ * sum or the comparison that it is in unsigned. Taking away zero, unlike adding it, costs a float nothing. */
+#define ROM(x) (STORED(x) - (int32_t)0)

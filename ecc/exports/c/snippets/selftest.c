@@ -21,8 +21,17 @@ int ${prefix}_self_test(void)
 }
 
 #ifdef ${macro}_SELF_TEST_MAIN
+/* A board may have nowhere to print. Where it has, define ${macro}_SELF_TEST_PRINTS. */
+#if defined(${macro}_SELF_TEST_PRINTS) || defined(__unix__) || defined(__APPLE__) || defined(_WIN32)
+#include <stdio.h>
+#define PRINT(text) puts(text)
+#else
+#define PRINT(text)
+#endif
+
 int main(void)
 {
+    PRINT("Model " ${macro}_MODEL_ID);
     return ${prefix}_self_test();
 }
 #endif

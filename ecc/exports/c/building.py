@@ -1,0 +1,60 @@
+"""What makes the user's build the one that was measured: CMakeLists.txt, and the flags for the header to name."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from ecc.exports.c.text import comment, snippet
+from ecc.targets.compiler import CODE_FLAGS, FOR_SIZE
+from ecc.targets.target import Target
+
+
+def _flags_for_any_chip(target: Target | None) -> list[str]:
+    """Gives those of the measured flags that suit any machine. Of several -O, a compiler takes the last."""
+    if target is None:
+        return [*FOR_SIZE, *CODE_FLAGS]
+    levels = [flag for flag in target.flags if flag.startswith("-O")]
+    return [levels[-1] if levels else "-O0", *CODE_FLAGS]
+
+
+def in_words(target: Target | None) -> list[str]:
+    """Gives the header's lines on the flags."""
+    if target is None:
+        flags = shlex.join(_flags_for_any_chip(None))
+        return ["For the least flash, compile with", f"  {flags}", "and link with -Wl,--gc-sections."]
+    return [
+        f"Its flash, RAM and cycles on {target.name} were measured with",
+        f"  {shlex.join([target.compiler, *CODE_FLAGS, *target.flags])}",
+        "and linked with -Wl,--gc-sections and a small C library: newlib-nano or picolibc.",
+    ]
+
+
+def cmake_lists(library: str, sources: Sequence[str], libm: bool, target: Target | None) -> str:
+    text = snippet(
+        "library.cmake",
+        library=library,
+        sources=" ".join(sources),
+        flags=_quoted(_flags_for_any_chip(target)),
+        libm=f"\n  target_link_libraries({library} PRIVATE m)" if libm else "",
+        chip=_for_the_chip(library, target) if target else "",
+    )
+    return text + "\n"
+
+
+def _for_the_chip(library: str, target: Target) -> str:
+    core = [flag for flag in target.flags if _names_the_core(flag)]
+    others = [flag for flag in target.flags if not _names_the_core(flag)]
+    text = snippet(
+        "chip.cmake", library=library, target=comment(target.name), core=_quoted(core), others=_quoted(others)
+    )
+    return "\n" + "".join(f"\n  {line}" for line in text.splitlines())
+
+
+def _names_the_core(flag: str) -> bool:
+    """Whether it decides the instructions or the calling convention, which a whole firmware must share."""
+    return flag.startswith(("-mcpu=", "-march=", "-mthumb", "-mabi=", "-mfloat-abi=", "-mfpu=", "--specs=", "-specs="))
+
+
+def _quoted(flags: Sequence[str]) -> str:
+    """A command line, to stand between CMake's double quotes."""
+    return re.sub(r'([\\"$;])', r"\\\1", shlex.join(flags))
