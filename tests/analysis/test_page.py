@@ -1,6 +1,8 @@
 """The report's page, in Chromium."""
 
+import itertools
 import json
+import math
 import re
 import shlex
 from pathlib import Path
@@ -10,12 +12,13 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from browsing import CHROMIUM, chromium, opened
 from sklearn.metrics import confusion_matrix
-from support import AWKWARD, needs_arm, needs_compiler, write_table
+from support import AWKWARD, needs_arm, needs_compiler, report, write_table
 
 import ecc
-from ecc.analysis import relaxing
+from ecc.analysis import caveats, relaxing
 from ecc.analysis.report import answer
 from ecc.analysis.report.folder import write_report
+from ecc.io.units import OF_LIMITS
 from ecc.learners import LDC, QDC, Boosted, Cascade, ExtraTrees, Fisher, Integer, Tree
 from ecc.runs.record import Failure
 
@@ -306,3 +309,136 @@ def test_after_a_search_it_shows_the_best_error_against_time(browser, digits, tm
     assert list(times) == sorted(times) and errors[-1] == min(errors) == decision.choice.error_val
     with opened(browser, next(tmp_path.glob("out/*/report.html"))) as page:
         assert page.locator("#progress circle").count() == len(times) and "more time" in page.inner_text("#search p")
+
+
+def number(text):
+    return float(text.removesuffix(" B").replace(",", ""))
+
+
+def tile(page, title):
+    return page.locator("#tiles li", has=page.get_by_text(title, exact=True)).locator("strong").inner_text()
+
+
+@needs_arm
+def test_after_a_search_for_a_chip_the_copied_commands_train_and_export_that_model_and_its_stages_add_up(
+    browser, cli, tmp_path
+):
+    table = write_table(tmp_path / "parts.csv", rows=300)
+    data = "data=table", f"data.path={table}", "data.label=defect"
+    cli("search", *data, "models=[tree,logistic]", "trials=3", "target=cortex-m0plus", "limit.flash=4kB")
+    stored = {run.folder.name: run for run in ecc.stored_runs()}
+    choice = report("decision.json")["choice"]
+    with opened(browser, report("report.html")) as page:
+        export, _, score, train = copied(page, "#choice")
+        [evaluate] = copied(page)
+        rows = [row.locator("td").all_inner_texts() for row in page.locator("#choice .stages tbody tr").all()]
+        assert page.locator("#choice .stages thead th").all_inner_texts() == ["Stage", "Cycles", "Share", "Flash"]
+        assert sum(number(row[0]) for row in rows) == pytest.approx(number(tile(page, "Cycles")), abs=1e-9)
+        assert number(tile(page, "Cycles")) == pytest.approx(choice["cycles"], abs=1)
+        assert sum(number(row[2]) for row in rows) == choice["flash"]
+        flash = tile(page, "Flash")
+        advice = page.inner_text("#search")
+
+    assert f"{flash} of flash" in cli(*export)
+    cli(*score)
+    cli(*train, "store=empty")
+    [again] = ecc.stored_runs("empty")
+    assert again.result["files"] == stored[again.folder.name].result["files"]
+    assert (again.folder / "model.safetensors").read_bytes() == Path(choice["run"], "model.safetensors").read_bytes()
+
+    cli(*evaluate)
+    assert report("decision.json")["choice"] == choice
+    with opened(browser, report("report.html")) as page:
+        assert page.inner_text("#search") == advice
+
+
+def test_a_moved_limit_puts_advice_away_and_leaves_the_warnings_about_the_data(browser, tmp_path):
+    data = ecc.data.table(write_table(tmp_path / "few.csv", rows=60), "defect")
+    with pytest.warns(ecc.EccWarning):
+        decision = ecc.search(data, trials=2, models=["tree", "ldc"], folds=False, store=tmp_path)
+    assert data.warnings and len(decision.warnings) > len(data.warnings)
+    with opened(browser, write_report(decision, tmp_path / "out")) as page:
+        before = page.inner_text("h1")
+        page.fill("#limit-flops", "1M")
+        assert page.inner_text("h1") == before
+        assert page.locator("#warnings li:visible").all_inner_texts() == caveats.about_the_data(decision)
+        assert set(data.warnings) <= set(caveats.about_the_data(decision))
+        assert page.locator("#holds-for").is_visible()
+        assert page.locator("#search").is_hidden() and "How sure\n" not in page.inner_text("#recommendation")
+
+
+def test_the_top_box_says_why_and_every_figure_in_it_can_be_typed_back(browser, runs, tmp_path):
+    limit = {"flops": 100, "error": 0.9}
+    decision = ecc.choose(runs, limit=limit, error_cost=0.01)
+    with opened(browser, write_report(decision, tmp_path)) as page:
+        headline = page.inner_text("h1")
+        assert f"of the {len(decision.ranking)} models within the limits" in page.inner_text("#why")
+        assert f"lowest total cost on validation rows, {tile(page, 'Total cost')}" in page.inner_text("#why")
+        assert f"seed {decision.run_of(decision.choice).seed}" in page.inner_text("#seed")
+        totals = page.locator("[data-title='Total cost']").all_inner_texts()
+        assert len({total.partition(" ")[2] for total in totals}) == 1
+        page.click("#more summary")
+        titles = {"flops": "FLOPs", "bytes": "Size", "error": "Validation error", "total_cost": "Total cost"}
+        for name, title in titles.items():
+            page.fill(f"#limit-{name}", tile(page, title))
+            assert page.inner_text("h1") == headline and page.locator("input:invalid").count() == 0
+
+
+def test_the_page_reads_units_as_python_does(browser, runs, tmp_path):
+    texts = ["20kB", "20 kB", "1.5MB", "200k", "3M", "1,200", "1,2", "5%", "3.33%", "50us", "-1", "€2 per thousand"]
+    with opened(browser, ecc.report(runs[:2], tmp_path, error_cost=1)) as page:
+        for name, text in itertools.product(["flops", "bytes", "error", "total_cost"], texts):
+            found = page.evaluate("([text, name]) => readAmount(text, data.units.ofLimits[name])", [text, name])
+            try:
+                assert found == OF_LIMITS[name].read(name, text)
+            except ecc.EccError:
+                assert math.isnan(found)
+        page.fill("#limit-bytes", "20kB")
+        assert "limit.bytes=20480" in copied(page)[0]
+        page.fill("#limit-bytes", "20%")
+        assert "Not used" in page.inner_text("#controls") and "limit.bytes" not in page.inner_text("#same-question")
+
+
+def test_where_one_limit_is_enough_to_relax_only_that_one_is_red_and_the_nearest_is_marked(browser, runs, tmp_path):
+    small = min(ecc.choose(runs).points, key=lambda point: point.bytes)
+    with opened(browser, ecc.report(runs, tmp_path, limit={"flops": 10, "bytes": small.bytes})) as page:
+        assert page.locator("#tiles .over > span:first-child").all_inner_texts() == ["FLOPs"]
+        assert page.inner_text("#models .nearest th") == small.name
+        assert page.locator("#chart .ring circle").count() == 1 and "nearest" in page.text_content("#chart")
+        page.fill("#limit-flops", re.search(r"limit.flops to (\S+) is enough", page.inner_text("#advice"))[1])
+        assert page.inner_text("h1") == f"Ship {small.name}" and page.locator("#advice").is_hidden()
+
+
+# Gives the words of headings that lie on more than one line.
+BROKEN_WORDS = """() => [...document.querySelectorAll("h1, h2, h3, h4, thead th, summary")].flatMap(heading => {
+  const texts = document.createTreeWalker(heading, NodeFilter.SHOW_TEXT);
+  const broken = [];
+  while (texts.nextNode()) {
+    for (const word of texts.currentNode.data.matchAll(/[A-Za-z]+/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (range.getClientRects().length > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+})"""
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_click_shows_the_models_name_a_tap_on_the_ring_picks_the_choice_and_no_heading_breaks(
+    width, browser, runs, tmp_path
+):
+    with opened(browser, ecc.report(runs, tmp_path, limit={"flops": 1500}), width, has_touch=True) as page:
+        page.get_by_role("button", name="qdc", exact=True).click()
+        assert page.inner_text("#picked h3") == "qdc" and 0 <= page.locator("#picked h3").bounding_box()["y"] < 100
+
+        ring = page.locator("#chart .ring circle")
+        ring.scroll_into_view_if_needed()
+        box = ring.bounding_box()
+        for across, down in ((0.5, 0.05), (0.05, 0.5), (0.5, 0.95), (0.95, 0.5)):
+            page.touchscreen.tap(box["x"] + across * box["width"], box["y"] + down * box["height"])
+            assert page.inner_text("#picked h3") == page.inner_text("#choice h3")
+
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        assert page.evaluate(BROKEN_WORDS) == []

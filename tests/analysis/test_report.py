@@ -1,8 +1,21 @@
+import shlex
+from decimal import Decimal
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import report, write_table
 
 import ecc
-from ecc.learners import LDC, Tree
+from ecc.analysis.question import Question, by_class
+from ecc.analysis.report.commands import evaluate_command
+from ecc.analysis.report.stage_table import stage_table
+from ecc.analysis.report.terms import stage_name
+from ecc.cli.overrides import Request
+from ecc.learners import LDC, Boosted, Tree
+from ecc.runs.classifier import load
 
 
 @pytest.mark.draws
@@ -79,3 +92,38 @@ def test_a_notebook_shows_a_front_and_a_decision_as_a_table_and_a_figure(digits,
         assert (shown.count("<tr><td>"), shown.count("<img"), shown.count("<i>")) == (rows, 1, 0)
         assert "&lt;i&gt;tree" in shown
     assert "within 100 FLOPs" in decision._repr_html_()
+
+
+def test_trees_are_named_by_what_they_have(tmp_path):
+    data = ecc.data.digits(per_class=5)
+    runs = ecc.sweep([Tree(leaves=171), Tree(leaves=172), Tree(leaves=4), Boosted(rounds=2)], data, store=tmp_path)
+    roomy = load(runs[0]).stages.stages[-1]
+    leaves = len(roomy.nodes.feature) + 1
+    names = [point.name for point in ecc.choose(runs[:3]).points]
+    assert names == [f"tree of {leaves} leaves max_leaves={most}" for most in (171, 172)] + ["tree leaves=4"]
+    assert ecc.choose(runs[:1]).choice.short_label == f"tree of {leaves} leaves"
+    assert stage_name(roomy.describe()) == f"One tree with {leaves - 1} splits"
+    assert stage_name(runs[3].result["stages"][0]["stage"]).startswith("20 trees that add up, with ")
+
+
+@given(parts=st.lists(st.floats(0.001, 1e6) | st.integers(1, 999), min_size=1, max_size=9))
+def test_the_stages_add_up_to_the_total_as_they_are_shown(parts):
+    table = stage_table(None, {"stages": [{"stage": "Affine", "cycles": part, "flash": 1} for part in parts]})
+    shown = [Decimal(row[1].replace(",", "")) for row in table["rows"]]
+    assert sum(shown) == Decimal(table["total"][0].replace(",", ""))
+    assert [float(figure) for figure in shown] == pytest.approx(parts, abs=1)
+
+
+@given(name=st.text(st.sampled_from("a\n\r\t\u2028 '\"\\:,{}$é"), min_size=1, max_size=6) | st.just("null"))
+def test_any_class_name_survives_the_copied_command_on_one_line(name):
+    for question in ({"metric": "f1", "positive": name}, {"costs": {name: {"b": 9}}, "priors": {name: 0.5}}):
+        point = SimpleNamespace(runs=[SimpleNamespace(folder=Path("store/run"))])
+        decision = SimpleNamespace(question=Question.of(**question), points=[point], machine=None)
+        command = evaluate_command(decision, Path("out/page"))
+        assert command.isprintable()
+        typed = Request.parse(shlex.split(command)[2:]).single()
+        if "positive" in question:
+            assert typed["positive"] == name
+        else:
+            assert by_class(typed["economics.costs"], "costs") == {name: {"b": "9"}}
+            assert by_class(typed["economics.priors"], "priors") == {name: "0.5"}

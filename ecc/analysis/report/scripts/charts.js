@@ -81,7 +81,7 @@ function frontChart(decision, pick) {
   const chart = Plot.plot({
     ...box,
     x,
-    y,
+    y: {...y, insetBottom: 22}, // room for the word under the ring
     marks: [
       costAxis(x, data.terms[question.cost]),
       errorAxis(y),

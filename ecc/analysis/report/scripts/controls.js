@@ -14,21 +14,24 @@ function amount({id, title, range: [low, high], value, units, assumed = "", most
   const follow = given => (slider.value = given == null ? SLIDER_STEPS : along(given || low));
   const describe = () => slider.setAttribute("aria-valuetext", field.value || "none");
 
-  // Until the text can be read, the question stays as it was.
+  // Text that cannot be read sets no amount, rather than leave in force what was typed on the way to it.
   function read() {
     const given = field.value.trim() === "" ? null : readAmount(field.value, units, assumed);
     const sound = given == null || (Number.isFinite(given) && given <= most);
     fault.textContent = sound ? "" : `Not used. Write ${assumed ? "a percentage, such as 5" : units.examples}.`;
     field.setCustomValidity(fault.textContent);
     describe();
-    if (sound) changed(given);
-    return sound ? given : value;
+    return sound ? given : null;
   }
 
-  field.oninput = () => follow((value = read()));
+  field.oninput = () => {
+    const given = read();
+    follow(given);
+    changed(given);
+  };
   slider.oninput = () => {
     field.value = slider.valueAsNumber === SLIDER_STEPS ? "" : bare(along.invert(slider.valueAsNumber), 3);
-    value = read();
+    changed(read());
   };
   follow(value);
   describe();

@@ -122,11 +122,12 @@ function commands({words, layout, judgedLayout, foreign, command: training}) {
 }
 
 function card(role, {point, run}) {
+  const leaves = point.label.includes(" leaves=") ? " There, leaves is the most that a tree may have." : "";
   const layout = run.layout ? ` Its trees are laid out as ${run.layout}.` : "";
   return [
     element("div", {class: "named"}, element("p", {class: "role"}, role), element("h3", {}, point.name)),
     element("p", {}, `${point.about} ${point.quality}`),
-    element("p", {class: "quiet"}, `Its settings, in which a size is the most allowed: ${point.label}, seed ${run.seed}.${layout}`),
+    element("p", {class: "quiet"}, `In full: ${point.label}, seed ${run.seed}.${leaves}${layout}`),
     stages(run.stages),
     members(run),
     mistakes(run),
