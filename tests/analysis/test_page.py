@@ -18,6 +18,7 @@ import ecc
 from ecc.analysis import caveats, relaxing
 from ecc.analysis.report import answer
 from ecc.analysis.report.folder import write_report
+from ecc.errors import EccWarning
 from ecc.io.units import OF_LIMITS
 from ecc.learners import LDC, QDC, Boosted, Cascade, ExtraTrees, Fisher, Integer, Tree
 from ecc.runs.record import Failure
@@ -328,7 +329,7 @@ def test_after_a_search_for_a_chip_the_copied_commands_train_and_export_that_mod
     cli("search", *data, "models=[tree,logistic]", "trials=3", "target=cortex-m0plus", "limit.flash=4kB")
     stored = {run.folder.name: run for run in ecc.stored_runs()}
     choice = report("decision.json")["choice"]
-    with opened(browser, report("report.html")) as page:
+    with opened(browser, report("report.html").absolute()) as page:
         export, _, score, train = copied(page, "#choice")
         [evaluate] = copied(page)
         rows = [row.locator("td").all_inner_texts() for row in page.locator("#choice .stages tbody tr").all()]
@@ -348,13 +349,13 @@ def test_after_a_search_for_a_chip_the_copied_commands_train_and_export_that_mod
 
     cli(*evaluate)
     assert report("decision.json")["choice"] == choice
-    with opened(browser, report("report.html")) as page:
+    with opened(browser, report("report.html").absolute()) as page:
         assert page.inner_text("#search") == advice
 
 
 def test_a_moved_limit_puts_advice_away_and_leaves_the_warnings_about_the_data(browser, tmp_path):
     data = ecc.data.table(write_table(tmp_path / "few.csv", rows=60), "defect")
-    with pytest.warns(ecc.EccWarning):
+    with pytest.warns(EccWarning):
         decision = ecc.search(data, trials=2, models=["tree", "ldc"], folds=False, store=tmp_path)
     assert data.warnings and len(decision.warnings) > len(data.warnings)
     with opened(browser, write_report(decision, tmp_path / "out")) as page:

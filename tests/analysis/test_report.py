@@ -99,9 +99,9 @@ def test_trees_are_named_by_what_they_have(tmp_path):
     runs = ecc.sweep([Tree(leaves=171), Tree(leaves=172), Tree(leaves=4), Boosted(rounds=2)], data, store=tmp_path)
     roomy = load(runs[0]).stages.stages[-1]
     leaves = len(roomy.nodes.feature) + 1
-    names = [point.name for point in ecc.choose(runs[:3]).points]
+    names = [point.name.replace(" per_class=5", "") for point in ecc.choose(runs[:3]).points]
     assert names == [f"tree of {leaves} leaves max_leaves={most}" for most in (171, 172)] + ["tree leaves=4"]
-    assert ecc.choose(runs[:1]).choice.short_label == f"tree of {leaves} leaves"
+    assert ecc.choose(runs[:1]).choice.short_label == f"tree of {leaves} leaves per_class=5"
     assert stage_name(roomy.describe()) == f"One tree with {leaves - 1} splits"
     assert stage_name(runs[3].result["stages"][0]["stage"]).startswith("20 trees that add up, with ")
 

@@ -121,7 +121,14 @@ function makePickable(svg, drawn, decision, pick) {
   buttons.onkeydown = event => onKey(event, pick);
   const [x, y] = [svg.scale("x"), svg.scale("y")];
   const places = models.map(model => ({index: model.index, ringed: model === ringed, x: x.apply(model.cost), y: y.apply(100 * model.point.error)}));
-  svg.onclick = tapping(svg, places, pick);
+  const tapped = tapping(places, pick);
+  // A browser moves a finger's click onto a button nearby, so the place is taken from where the finger came down.
+  let touched = null;
+  svg.onpointerdown = event => (touched = d3.pointer(event, svg));
+  svg.onclick = event => {
+    tapped(touched ?? d3.pointer(event, svg));
+    touched = null;
+  };
 }
 
 function onKey(event, pick) {
@@ -138,11 +145,10 @@ function onKey(event, pick) {
 }
 
 // A tap picks the nearest point or, on or in the ring, the ringed one. Each further tap in the same place picks the next nearest.
-function tapping(svg, places, pick) {
+function tapping(places, pick) {
   let first = [Infinity, Infinity];
   let taps = 0;
-  return event => {
-    const at = d3.pointer(event, svg);
+  return at => {
     [first, taps] = Math.hypot(at[0] - first[0], at[1] - first[1]) < 2 ? [first, taps + 1] : [at, 0];
     const distance = place => Math.hypot(place.x - first[0], place.y - first[1]);
     const inRing = place => place.ringed && distance(place) <= RING + 3;
