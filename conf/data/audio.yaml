@@ -1,8 +1,9 @@
 _target_: ecc.data.audio
 path: null       # a folder or a zip that holds a folder for each class, or those in train/ and test/
+label: null      # in place of folders: a regular expression whose first group, in a file's name, is its class
 rate: null       # samples a second; by default the clips' usual rate
-seconds: null    # in a window; by default enough for nine clips in ten
-hop: null        # samples from one window of a long recording to the next; by default half a window
+seconds: null    # in a window; by default enough for nine clips in ten, or 1 for long recordings
+hop: null        # samples from one answer to the next, in predict and in a stream; by default half a window
 group: null      # a regular expression whose first group, in a file's name, is its speaker
 test_path: null
 test: 0.2        # share held out for testing, without test clips

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -39,6 +39,14 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Padding:
+    """How a sound that is shorter than a window is made into one."""
+
+    anywhere: bool = False  # a short clip lies at a random place in the window, and not in its middle
+    rooms: tuple[tuple[float, ...], ...] = ()  # spectra of backgrounds, in decibels from 0 Hz to half the rate
+
+
+@dataclass(frozen=True)
 class Signal:
     """A row is a `window` of readings, channel after channel. The next window starts `hop` readings later."""
 
@@ -55,6 +63,8 @@ class Signal:
     group: str | None = None
     interval: float | None = None  # from one reading to the next, in the unit of the time column
     in_seconds: bool = False  # that unit is known to be the second
+    # A sound model that was stored without this pads with zeros, and counts a DC offset as loudness.
+    padding: Padding | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -89,6 +99,8 @@ class Schema:
             return {**frozen(values), key: tuple(Column(**frozen(column)) for column in values[key])}
 
         signal = Signal(**with_columns(saved["signal"], "channels")) if saved.get("signal") else None
+        if signal and (padding := saved["signal"].get("padding")):
+            signal = replace(signal, padding=Padding(padding["anywhere"], tuple(map(tuple, padding["rooms"]))))
         return cls(**{**with_columns(saved, "columns"), "signal": signal})
 
 
@@ -127,6 +139,7 @@ class Data:
     groups: np.ndarray | None = None  # of the training and the validation rows together, in the source's order
     by_time: bool = False  # held-out rows are later than the training rows
     separation: Separation = Separation()
+    by_class: bool = False  # each of the groups is of one class, and every split gets some of each class's
 
     @property
     def image_shape(self) -> tuple[int, ...] | None:

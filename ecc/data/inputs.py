@@ -19,7 +19,7 @@ from ecc.data.labelled_tables import LabelReader, group_names, trained_name, wit
 from ecc.data.named import map_pixels
 from ecc.data.numbers import NumberReader
 from ecc.data.readers.cells import BLANKS, Cells, Reading
-from ecc.data.readers.examples import LABEL_PATTERN, groups_for_scoring, opened_for_scoring
+from ecc.data.readers.examples import LABEL_PATTERN, groups_for_scoring, opened_for_scoring, warn_of_other_formats
 from ecc.data.readers.files import read_chunks
 from ecc.data.readers.folders import File, opened_folder
 from ecc.data.readers.images import IMAGES, SUFFIXES, read_image
@@ -167,6 +167,7 @@ class InputReader:
         with nullcontext({PurePosixPath(path.name): path}) if single else opened_folder(path) as files:
             self._require_image_model(path)
             names = [name for name in files if name.suffix.lower() in SUFFIXES]
+            warn_of_other_formats(path, files, IMAGES, self.reading)
             require(names, f"{path} holds no images.")
             for start in range(0, len(names), PICTURES):
                 some = names[start : start + PICTURES]

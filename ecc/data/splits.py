@@ -56,6 +56,17 @@ def hold_out(y: np.ndarray, share: float, seed: int, groups: np.ndarray | None =
     return held
 
 
+def hold_out_by_class(y: np.ndarray, share: float, seed: int, groups: np.ndarray) -> np.ndarray:
+    """A mask of that share of each class's groups, and of one at least. Each group is of one class."""
+    random = np.random.RandomState(seed)
+    held = np.zeros(len(y), dtype=bool)
+    for rows in rows_by(y) if share else ():
+        members = random.permutation(np.unique(groups[rows]))
+        count = min(max(round(share * len(members)), 1), len(members) - 1)
+        held |= np.isin(groups, members[:count])
+    return held
+
+
 def latest(times: np.ndarray, share: float) -> np.ndarray:
     """A mask of about that share of the rows, all later than the others. Rows of one time stay together."""
     moments, counts = np.unique(times, return_counts=True)
@@ -80,8 +91,16 @@ def split_off_test(
     return rows[~held], rows[held], None if groups is None else groups[~held]
 
 
-def deal_folds(y: np.ndarray, folds: int, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
-    """Each row's fold, with classes spread evenly or groups kept whole."""
+def deal_folds(
+    y: np.ndarray, folds: int, seed: int, groups: np.ndarray | None = None, by_class: bool = False
+) -> np.ndarray:
+    """Each row's fold, with classes spread evenly or groups kept whole. `by_class` does both."""
+    if groups is not None and by_class:
+        _, first_rows, places = np.unique(groups, return_index=True, return_inverse=True)
+        require(
+            folds <= len(first_rows), f"data.folds={folds}, but only {len(first_rows)} recordings are for training."
+        )
+        return deal_folds(y[first_rows], folds, seed)[places]
     random, fold = np.random.RandomState(seed), np.zeros(len(y), dtype=np.int64)
     if groups is None:
         require(folds <= len(y), f"data.folds={folds}, but there are only {len(y)} training rows.")
@@ -114,14 +133,20 @@ def assemble(
     *,
     groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
+    by_class: bool = False,
     variant: dict[str, Any],
     source: dict[str, Any],
 ) -> Data:
     """Takes validation rows or folds from `rows`. `content` is a digest of the source."""
     require(times is None or not splitting.folds, "data.folds would train on later rows. With data.time, use data.val.")
-    folds = None if splitting.folds is None else deal_folds(rows.y, splitting.folds, splitting.seed, groups)
+    folds = None if splitting.folds is None else deal_folds(rows.y, splitting.folds, splitting.seed, groups, by_class)
     share = splitting.val if folds is None else 0
-    held = hold_out(rows.y, share, splitting.seed, groups) if times is None else latest(times[rows.index], share)
+    if times is not None:
+        held = latest(times[rows.index], share)
+    elif groups is not None and by_class:
+        held = hold_out_by_class(rows.y, share, splitting.seed, groups)
+    else:
+        held = hold_out(rows.y, share, splitting.seed, groups)
     require(
         held.any() or splitting.val == 0 or folds is not None,
         f"{name} has too few rows or groups to hold any out for validation. Set data.val=0, or add rows.",
@@ -133,12 +158,12 @@ def assemble(
     variant = {key: value for key, value in {"per_class": splitting.per_class, **variant}.items() if value is not None}
     split = digest(content, val.index, test.index, folds)
     data = Data(name, train, val, test, classes, schema, split, folds, variant, source | changed)
-    return replace(data, content=content, groups=groups, by_time=times is not None)
+    return replace(data, content=content, groups=groups, by_time=times is not None, by_class=by_class)
 
 
 def rejoined(data: Data) -> Split:
     """The training and the validation rows, in the source's order."""
-    parts = zip(*((own.x, own.y, own.index) for own in (data.train, data.val)))
+    parts = zip(*((part.x, part.y, part.index) for part in (data.train, data.val)))
     x, y, index = map(np.concatenate, parts)
     units = None if data.train.units is None else np.concatenate([data.train.units, np.asarray(data.val.units)])
     rows = Split(x, y, index, units)
@@ -148,8 +173,10 @@ def rejoined(data: Data) -> Split:
 def with_folds(data: Data, folds: int) -> Data:
     """The split that data.folds would have given."""
     rows = rejoined(data)
-    dealt, none = deal_folds(rows.y, folds, data.source.get("data.seed", 0), data.groups), rows[np.arange(0)]
-    split, source = digest(data.content, none.index, data.test.index, dealt), data.source | {"data.folds": folds}
+    dealt = deal_folds(rows.y, folds, data.source.get("data.seed", 0), data.groups, data.by_class)
+    none = rows[np.arange(0)]
+    split = digest(data.content, none.index, data.test.index, dealt)
+    source = data.source | {"data.folds": folds}
     warnings = tuple(line for line in data.warnings if line not in few_rows_warnings(data))
     return replace(data, train=rows, val=none, split=split, folds=dealt, source=source, warnings=warnings)
 

@@ -44,11 +44,6 @@ def test_any_rate_width_and_number_of_channels_gives_the_same_samples(folder, na
     assert any(f"flat/{name} ({rate:,} Hz)" in note for note in data.notes) == (rate != 8000)
 
 
-def test_a_short_clip_is_centred_in_silence(folder):
-    x = as_test_clip(folder, "a.wav", tone(8000, 0.1), 8000).test.x[0]
-    np.testing.assert_allclose(x, np.pad(tone(8000, 0.1), 400), atol=1e-4)
-
-
 def test_a_long_clip_is_cut_to_its_loudest_part(folder):
     data = as_test_clip(folder, "a.wav", np.pad(tone(8000), (7000, 900)), 8000)
     assert np.square(data.test.x[0]).sum() == pytest.approx(np.square(tone(8000)).sum(), rel=1e-3)

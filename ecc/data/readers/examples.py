@@ -1,7 +1,7 @@
 """The sound clips or the images in a folder, each with its class."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -32,7 +32,7 @@ class Medium:
     formats: str  # those to convert other files to
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     path: PurePosixPath  # without the folders that only wrap it, or that say train or test
     file: File
@@ -96,6 +96,16 @@ def groups_for_scoring(examples: Sequence[Example], pattern: str | None, reading
         return None
 
 
+def warn_of_other_formats(root: Path, paths: Iterable[PurePosixPath], medium: Medium, reading: Reading) -> None:
+    if others := _of_other_formats(paths, medium):
+        count = plural(len(others), "file")
+        reading.warn(f"{root.name}: left out {count} of another format: {listing(others, most=4)}.")
+
+
+def _of_other_formats(paths: Iterable[PurePosixPath], medium: Medium) -> list[PurePosixPath]:
+    return [path for path in paths if path.suffix.lower() not in medium.suffixes and not _DOCUMENT.fullmatch(path.name)]
+
+
 def _examples(
     root: Path,
     files: dict[PurePosixPath, File],
@@ -105,8 +115,7 @@ def _examples(
     known: Collection[str] = (),
 ) -> tuple[list[Example], list[Example]]:
     readable = [path for path in files if path.suffix.lower() in medium.suffixes]
-    others = [path for path in files if path.suffix.lower() not in medium.suffixes]
-    unreadable = [path for path in others if not _DOCUMENT.fullmatch(path.name)]
+    unreadable = _of_other_formats(files, medium)
     if unreadable and not readable:
         raise _unreadable_error(str(root), unreadable, medium)
     training, test = class_folders(readable, known) if pattern is None else split_folders(readable)
@@ -119,8 +128,7 @@ def _examples(
         reading.warn(f"{root.name}: left out {listing(loose, most=4)}, in no class's folder.")
     if unreadable:
         _refuse_lost_classes(root, training | test, unreadable, medium, pattern and str(pattern), reading)
-        count = plural(len(unreadable), "file")
-        reading.warn(f"{root.name}: left out {count} of another format: {listing(unreadable, most=4)}.")
+        warn_of_other_formats(root, files, medium, reading)
     if test:
         reading.notes.append(f"The test {medium.noun}s are those in {root.name}/{_outer_folder(*min(test.items()))}.")
 

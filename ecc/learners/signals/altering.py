@@ -51,6 +51,9 @@ def _sound(clips: Tensor, draws: tuple[Tensor, ...], hiss: Tensor) -> Tensor:
     speed, delay, gain, floor = draws
     time = torch.linspace(-1, 1, clips.shape[2], device=clips.device) * (0.06 * speed).exp() + 0.1 * delay
     grid = torch.stack([time, torch.zeros_like(time)], dim=3)
-    played = F.grid_sample(clips[:, :, None], grid, mode="bicubic", align_corners=True)[:, :, 0]
-    loudness = clips.square().mean(dim=2, keepdim=True).sqrt()
-    return ((played + hiss * loudness * 10 ** (0.7 * floor - 3)) * (0.6 * gain).exp()).clamp(-1, 1)
+    offset = clips.mean(dim=2, keepdim=True)
+    sound = clips - offset
+    # What moves into the window is a mirror image of its edge, since a microphone never gives zeros.
+    played = F.grid_sample(sound[:, :, None], grid, "bicubic", "reflection", align_corners=True)[:, :, 0]
+    loudness = sound.square().mean(dim=2, keepdim=True).sqrt()
+    return (offset + (played + hiss * loudness * 10 ** (0.7 * floor - 3)) * (0.6 * gain).exp()).clamp(-1, 1)
