@@ -122,7 +122,7 @@ def test_the_tutorials_commands_run_as_written(cli, tmp_path):
     has_arm = shutil.which("arm-none-eabi-gcc")
     printed = run_page("tutorial.md", cli, tmp_path, skipped=0 if has_arm else 2)
     assert "agrees with Python" in printed[printed.index("virginica\n") - 1]
-    assert (tmp_path / "labels.csv").read_text().startswith("prediction,p_setosa")
+    assert (tmp_path / "labels.csv").read_text().startswith("prediction,rejected,p_setosa")
     if not has_arm:
         pytest.skip("its last step needs arm-none-eabi-gcc")
     choice = report("decision.json")["choice"]

@@ -271,7 +271,7 @@ class Comparison:
     @property
     def run(self) -> Run | None:
         """Gives the model to ship: the choice's run as it was judged."""
-        return None if self.choice is None else self.run_of(self.choice)
+        return None if self.choice is None else self.judged(self.run_of(self.choice))
 
     def run_of(self, point: Point) -> Run:
         """Its median seed among those that meet the limits themselves; of two, the better."""

@@ -66,7 +66,7 @@ class Decision(Comparison):
 
     def remember(self) -> None:
         """Makes this the latest verdict, whose choice `predict`, `export`, `score` and `load` take by default."""
-        note_verdict(self.points[0].runs[0], self.run and self.judged(self.run))
+        note_verdict(self.points[0].runs[0], self.run)
         searches.note_search(self)
 
 

@@ -139,15 +139,12 @@ def _output(out: str | Path | None, input: Any) -> Path | None:
 def _all_classes(tried: list[Tried]) -> list[str]:
     """Gives the classes that the first model was judged on, then any that the rows or the other model add."""
     known = tried[0].model.run.result["data"]["classes"]
-    names, counts = np.unique(tried[0].labels, return_counts=True)
-    unknown = {name: count for name, count in zip(names.tolist(), counts.tolist()) if name not in known}
+    names = np.unique(tried[0].labels).tolist()
+    unknown = [name for name in names if name not in known]
     require(
         len(unknown) < len(names),
         f"None of the labels ({listing(unknown, most=6)}) is a class of the model: {listing(known)}. Check label=.",
     )
-    if unknown:
-        found = listing((f'"{name}" ({count:,})' for name, count in unknown.items()), most=6)
-        warn(f"The model never learned {found}, so any class that it gives those rows is wrong.")
     return [*dict.fromkeys([*known, *unknown, *(name for other in tried[1:] for name in other.model.classes)])]
 
 

@@ -80,7 +80,7 @@ def test_a_class_that_the_model_never_learned_counts_as_wrong(runs):
     new = patients(200, 4)
     known = ecc.score(runs[0], new[50:]).error * 150
     new.loc[:49, "state"] = "unclear"
-    with pytest.warns(EccWarning, match='never learned "unclear" \\(50\\)'):
+    with pytest.warns(EccWarning, match="training lacks.*unclear"):
         assert ecc.score(runs[0], new).error == pytest.approx((known + 50) / 200)
 
 

@@ -13,7 +13,7 @@ from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.papers import economics, kernels
 from ecc.analysis.plotting import figure_style
 from ecc.analysis.points import ON_CHIP, Point
-from ecc.analysis.report import figures
+from ecc.analysis.report import commands, figures
 from ecc.analysis.report.latency import Timing
 from ecc.analysis.report.page import render
 from ecc.io.files import to_json, write_bytes
@@ -185,7 +185,7 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "chosen_on": "validation" if decision.part == "val" else "test",
         "warnings": caveats.warnings(decision),
         "notes": wording.notes(decision),
-        "command": decision.run and decision.run.result["command"],
+        "command": choice and commands.train_command(decision.run_of(choice)),
         "lowest_error": row(decision.lowest_error),
         "nearest": row(relaxing.nearest(decision)),
         "runner_up": row(decision.runner_up),
