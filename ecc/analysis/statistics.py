@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ecc.scores.intervals import Z95, Spread, is_grouped, wilson  # noqa: F401
+from ecc.scores.intervals import Z95, Spread, is_grouped
 
 RESAMPLES = 2000
 

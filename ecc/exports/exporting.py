@@ -79,7 +79,7 @@ def export(
         chip = Target.of(settings) if (settings := target or model.judgement.target) else None
         layout, notes = _laid_out(model, rule or model.judgement.rule, layout, chip)
         write = packaging.c_folder if format == "c" else packaging.arduino_library
-        texts = write(model, prefix, layout, checking.rows_to_check(model)[0])
+        texts = write(model, prefix, layout, checking.rows_to_check(model)[0], chip)
         files = {name: text.encode() for name, text in texts.items() if not _is_the_users(folder / name)}
         notes += _check_c(model, prefix, sources(model, prefix, layout)) if check else ()
     for name, content in files.items():
