@@ -14,6 +14,7 @@ from ecc.data.core import Signal
 from ecc.runs.classifier import Model
 from ecc.runs.record import kept_rows
 from ecc.stages import Aesa, Chain, Encode, Neighbours, Select, Stage
+from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.neighbours import votes
 from ecc.stages.search import distance_products
 
@@ -115,7 +116,8 @@ def _rounded_at_random(model: Chain) -> Iterator[None]:
             products = stage.products if isinstance(stage, Neighbours) else distance_products(stage.vectors)
             nearest = noisy(products(inputs[0])).topk(stage.k, largest=False).indices
             return votes(stage.labels[nearest], stage.classes)
-        return output if stage.branches or isinstance(stage, Chain | Select | Encode) else noisy(output)
+        exact = isinstance(stage, Chain | Select | Encode | MarkBlanks) or not output.is_floating_point()
+        return output if stage.branches or exact else noisy(output)
 
     with ExitStack() as hooks:
         for stage in model.modules():

@@ -7,6 +7,7 @@ import numpy as np
 
 from ecc.data.core import Column, Signal
 from ecc.runs.classifier import Model
+from ecc.stages.integer.ends import EVEN
 
 
 def describe_input(model: Model) -> list[str]:
@@ -57,7 +58,7 @@ def _describe_window(signal: Signal) -> list[str]:
 def describe_integer_input(model: Model, blank: str) -> list[str]:
     """`blank` is the name of the value that stands for one."""
     assert model.quantiser
-    scales, offsets = (own.tolist() for own in (model.quantiser.scale, model.quantiser.offset))
+    scales, offsets = (values.tolist() for values in (model.quantiser.scale, model.quantiser.offset))
     if model.schema.image_shape:
         return [f"The same pixels as bytes: {_level('pixel', scales[0], offsets[0])}."]
     if signal := model.signal:
@@ -71,6 +72,8 @@ def describe_integer_input(model: Model, blank: str) -> list[str]:
     for i, column in enumerate(model.schema.columns):
         if column.categories is None:
             level = _level("value", scales[i], offsets[i])
+            if model.quantiser.bits is not None and (bits := int(model.quantiser.bits[i])) < EVEN:
+                level = _growing_level(scales[i], offsets[i], bits)
             lines.append(f'  [{i}] "{column.name}": {level}; for a blank, pass {blank if column.blanks else usual[i]}')
     return lines
 
@@ -78,9 +81,25 @@ def describe_integer_input(model: Model, blank: str) -> list[str]:
 def _level(name: str, scale: float, offset: float) -> str:
     if (scale, offset) == (1, 0):
         return f"the {name} itself"
-    short_scale, short_offset = (np.format_float_positional(np.float32(own), trim="-") for own in (scale, abs(offset)))
-    moved = f"({name} {'-' if offset > 0 else '+'} {short_offset})" if offset else name
-    return f"{moved} / {short_scale}, rounded"
+    return f"{_steps(name, scale, offset)}, rounded"
+
+
+def _growing_level(scale: float, offset: float, bits: int) -> str:
+    return (
+        f"halve the size of {_steps('value', scale, offset)} until it is below {2 ** (bits + 1)}, "
+        f"add {2**bits} for each halving, round, and keep the sign"
+    )
+
+
+def _steps(name: str, scale: float, offset: float) -> str:
+    moved = f"({name} {'-' if offset > 0 else '+'} {_shortest(abs(offset))})" if offset else name
+    return f"{moved} / {_shortest(scale)}"
+
+
+def _shortest(value: float) -> str:
+    """Gives the fewest digits that read back as the same float32."""
+    spell = np.format_float_positional if 1e-9 < value < 1e12 else np.format_float_scientific
+    return spell(np.float32(value), trim="-")
 
 
 def column_metadata(model: Model) -> list[dict[str, Any]]:

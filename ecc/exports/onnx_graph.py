@@ -27,7 +27,7 @@ OUTPUTS = {
 
 
 def to_onnx(model: Model) -> bytes:
-    g = Graph(integer=model.quantiser is not None)
+    g = Graph()
     names = _class_names(model)
     g.Gather(names, _classify(model, g), name="class")
     require(
@@ -61,7 +61,7 @@ def _classify(model: Model, g: Graph) -> str:
     scores = g.Identity(nodes(last, g, before_last), name="scores")
     logits = g.Add(g.Mul(scores, float(model.calibration.gain)), model.calibration.offsets)
     probabilities = g.Softmax(logits, name="probabilities")
-    if g.integer:
+    if model.quantiser is not None:
         return g.Identity(decisions.in_integers(model, g, before_last), name="label")
     return g.Identity(decisions.in_floats(model.rule, g, scores, probabilities), name="label")
 

@@ -8,9 +8,10 @@ from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.convert.estimator import Estimator
 from ecc.learners.convert.learners import as_learner
-from ecc.learners.preprocessing import preprocessing
+from ecc.learners.preprocessing import for_trees, preprocessing
 from ecc.learners.signals.front_ends import WindowStatistics
 from ecc.learners.traits import traits_of
+from ecc.learners.trees.learners import RandomForest, Tree
 from ecc.stages import Chain, Stage
 
 
@@ -71,10 +72,12 @@ def fit_raw(learner: Learner, train: Rows, context: Context) -> Stage:
         return learner.fit(train, context)
     if traits_of(learner).unencoded:
         return learner.fit(replace(train, columns=context.schema.columns), context)
+    prepare = for_trees if isinstance(learner, Tree | RandomForest) else preprocessing
     scale = context.schema.scale and not (isinstance(learner, Estimator) and learner.ignores_scale())
     schema = replace(context.schema, scale=scale)
-    stage = context.shared(train, ("preprocessing", scale), lambda: preprocessing(train, schema))
-    return Chain([stage, learner.fit(_advance(train, context, stage, ("prepared", scale)), context)])
+    stage = context.shared(train, (prepare.__name__, scale), lambda: prepare(train, schema))
+    prepared = _advance(train, context, stage, ("prepared", prepare.__name__, scale))
+    return Chain([stage, learner.fit(prepared, context)])
 
 
 def _advance(train: Rows, context: Context, stage: Stage, step: Any) -> Rows:

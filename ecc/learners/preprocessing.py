@@ -1,5 +1,7 @@
 """The filling, encoding and scaling that come first on a table."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -11,6 +13,7 @@ from ecc.stages.elementwise import LARGE_OFFSET
 
 SIGNIFICANCE = 0.01  # of the test that blanks depend on the class
 SAMPLE_ROWS = 2048
+MAGNIFIED_BITS = 80  # of a column's largest value, for trees. Sums of all values still fit float32.
 
 
 def preprocessing(train: Rows, schema: Schema) -> Chain:
@@ -28,6 +31,21 @@ def preprocessing(train: Rows, schema: Schema) -> Chain:
         offsets = torch.nn.functional.pad(offsets, (0, encode.width - len(numbers)))
         stages += [Scale(shift=-offsets, pinned=True), Scale(shift=offsets)]
     return Chain(stages)
+
+
+def for_trees(train: Rows, schema: Schema) -> Chain:
+    """Fills and encodes as `preprocessing` does, and multiplies each column of numbers by a large power of two.
+
+    scikit-learn's trees never split values that are less than 1e-7 apart. Standardising would bring most of a
+    long-tailed column that close together. A power of two rounds nothing, and folds into the thresholds.
+    """
+    stages = [stage for stage in preprocessing(train, replace(schema, scale=False)).stages if isinstance(stage, Encode)]
+    numbers = torch.cat([stages[0].plain, stages[0].blank]) if stages else slice(None)
+    largest = torch.cat([block.nan_to_num().abs().amax(dim=0) for block in train.x.split(16, dim=1)])[numbers]
+    exponents = (MAGNIFIED_BITS - torch.frexp(largest.cpu()).exponent).clamp(max=126)
+    gain = torch.ones(stages[0].width if stages else train.features)
+    gain[: len(exponents)] = 2 ** exponents.double()
+    return Chain([*stages, Scale(gain.to(train.x.device))])
 
 
 def revision(data: Data) -> int:

@@ -95,6 +95,35 @@ def _is_blank(x: Tensor) -> Tensor:
     return x.isnan() if x.is_floating_point() else x == BLANK
 
 
+class MarkBlanks(Stage):
+    """Takes the value `marker` for a blank, in these `columns` of a row of `size`.
+
+    In an integer model, `levels` has the marker's level in each of those columns.
+    """
+
+    columns: Tensor
+    marker: float
+    size: int
+    levels: Tensor | None
+
+    def __init__(self, columns: Tensor, marker: float, size: int, levels: Tensor | None = None) -> None:
+        super().__init__(columns=columns, marker=marker, size=size, levels=levels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        values = x.flatten(1).index_select(1, self.columns)
+        if self.levels is None:
+            marked = torch.where(values == self.marker, math.nan, values)
+        else:
+            marked = torch.where(values == self.levels, BLANK, values)
+        return x.flatten(1).index_copy(1, self.columns, marked)
+
+    def ops(self) -> Ops:
+        return Ops(cmp=len(self.columns))
+
+    def describe(self) -> str:
+        return f"{self.marker:g} as a blank"
+
+
 class Activation(Stage):
     """relu, step, tanh, sqrt, exp (of `amount` times the input) or pow (to `amount`), on each of `size` values."""
 

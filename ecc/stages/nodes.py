@@ -75,6 +75,11 @@ class Nodes(Stage):
             arrays |= {"sets": np.array([*b"".join(numbers)]), "starts": np.cumsum([0, *map(len, numbers)])}
         return self.replace(**{name: torch.from_numpy(own).to(self.roots.device) for name, own in arrays.items()})
 
+    @property
+    def numeric(self) -> Tensor:
+        """Tells for each node whether it compares numbers, and not categories."""
+        return torch.ones_like(self.feature, dtype=torch.bool) if self.test is None else self.test < EQUAL
+
     def tests(self) -> "Tests":
         if self.roots.device not in self._tests:
             self._tests[self.roots.device] = Tests.of(self)
@@ -115,6 +120,16 @@ class Nodes(Stage):
         for _, cell, _ in self._steps(x, torch.where(unwalked, -1, roots).flatten()):
             read.index_fill_(0, cell, True)
         return read.view(x.shape)
+
+    def visits(self, x: Tensor, trees: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives the cell of `x` and the node of each test that its rows meet in these trees."""
+        at = self.roots[trees].repeat(len(x))
+        cells, nodes = [at[:0]], [at[:0]]
+        for place, cell, following in self._steps(x, at.clone()):
+            cells.append(cell)
+            nodes.append(at[place])
+            at[place] = following
+        return torch.cat(cells), torch.cat(nodes)
 
     def _steps(self, x: Tensor, roots: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """For each level: the places in `roots` (rows × trees) that go on, the cells that they test, and where to."""

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from ecc.exports.c import building
-from ecc.exports.c.text import comment, indent, literal, snippet, string
-from ecc.exports.c.writer import Kind
+from ecc.exports.c.integer_header import integer_part
+from ecc.exports.c.text import comment, snippet, string
 from ecc.exports.inputs import describe_input, describe_integer_input
 from ecc.io.text import count, size
 from ecc.runs.classifier import Model
-from ecc.stages.elementwise import BLANK
 from ecc.targets.target import Target
 
 LARGEST_ON_STACK = 2**16
@@ -69,7 +68,7 @@ def header(model: Model, prefix: str, memory: Memory, target: Target | None, lib
     if memory.arena > LARGEST_ON_STACK:
         defines += [f"#ifndef {macro}_STATIC_ARENA", f"#define {macro}_STATIC_ARENA", "#endif"]
     about = "\n".join(f" * {comment(line)}".rstrip() for line in lines)
-    holes = {"about": about, "defines": "\n".join(defines), "answer": answer, "integer": _integer_part(model, prefix)}
+    holes = {"about": about, "defines": "\n".join(defines), "answer": answer, "integer": integer_part(model, prefix)}
     more = _fetching_part(model, prefix) + _pushing_part(model, prefix)
     return snippet("model.h", prefix=prefix, macro=macro, more=more, **holes) + "\n"
 
@@ -100,18 +99,3 @@ def _pushing_part(model: Model, prefix: str) -> str:
         integer = f"\n/* With no floating point. */\nint {prefix}_push_int(const {prefix}_input_t *reading);\n"
         holes = {"integer": integer, "suffix": "_int", "kind": f"{prefix}_input_t", "wide": "int32_t"}
     return "\n" + snippet("push.h", prefix=prefix, macro=prefix.upper(), **holes) + "\n"
-
-
-def _integer_part(model: Model, prefix: str) -> str:
-    if (quantiser := model.quantiser) is None:
-        return ""
-    features, kind = model.run.result["data"]["features"], Kind.holding(quantiser.low, quantiser.high)
-    lists, run = {}, model.signal.window if model.signal else 1
-    for name in ("scale", "offset"):
-        values = [*map(literal, getattr(quantiser, name).expand(features)[::run].tolist())]
-        lines = [", ".join(values[i : i + 8]) for i in range(0, len(values), 8)]
-        lists[name] = indent([", \\\n".join(lines)])
-    holes = {"kind": kind, "low": quantiser.low, "high": quantiser.high, "unit": literal(model.score_unit or 1)}
-    holes |= {"place": f"i / {prefix.upper()}_WINDOW" if model.signal else "i"}
-    blank = f"#define {prefix.upper()}_BLANK ({BLANK + 1} - 1)\n" * (kind == Kind.SHORT and not model.signal)
-    return "\n" + snippet("integer.h", prefix=prefix, macro=prefix.upper(), blank=blank, **holes, **lists) + "\n"

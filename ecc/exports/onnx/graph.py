@@ -17,11 +17,11 @@ POWERS_OF_TWO = 2 ** np.arange(40)  # more than any value of an integer model ha
 class Graph:
     """`g.Add(a, b)` adds a node and returns its output's name. Any argument that is not a name becomes a constant.
 
-    The stages of an `integer` graph pass int64, and those of any other float32.
+    Stages pass float32, but int64 from a `Quantise` to its `Dequantise`. Meanwhile `integer` is true.
     """
 
-    def __init__(self, integer: bool = False) -> None:
-        self.integer = integer
+    def __init__(self) -> None:
+        self.integer = False
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 

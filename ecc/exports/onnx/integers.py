@@ -8,6 +8,7 @@ from ecc.stages import Conv, Conv1d
 from ecc.stages.elementwise import BLANK
 from ecc.stages.integer import (
     Dequantise,
+    Expand,
     IntDistances,
     IntNeighbours,
     IntNormalise,
@@ -18,19 +19,47 @@ from ecc.stages.integer import (
     Quantise,
     Rescale,
 )
+from ecc.stages.integer.pointwise import MOST_LEVEL, MOST_SHIFT
 from ecc.stages.integer.rows import FRACTION, MEAN_SHIFT
 
 ZERO_POINT = 128  # of a convolution's weights. Runtimes may saturate sums of products of signed and unsigned bytes.
 
 
 def quantise(stage: Quantise, g: Graph, x: str) -> str:
-    levels = g.Clip(g.Div(g.Sub(x, stage.offset), stage.scale), float(stage.low), float(stage.high))
+    g.integer = True
+    levels = g.Div(g.Sub(x, stage.offset), stage.scale)
+    if stage.bits is not None:
+        levels = _compressed(g, levels, (1 << stage.bits).float())
+    levels = g.Clip(levels, float(stage.low), float(stage.high))
     twice = g.long(g.Mul(g.Where(g.IsNaN(x), float(BLANK), levels), 2.0))
     return g.Div(g.Add(twice, g.Sign(twice)), 2)
 
 
+def _compressed(g: Graph, steps: str, octave: torch.Tensor) -> str:
+    """Moves values onto growing steps. It finds the number of halvings bit by bit."""
+    size = g.Abs(steps)
+    added = g.constant(0.0)
+    for halvings in (64, 32, 16, 8, 4, 2, 1):
+        large = g.GreaterOrEqual(size, octave * 2.0**halvings)
+        size = g.Where(large, g.Mul(size, 2.0**-halvings), size)
+        added = g.Add(added, g.Mul(g.float(large), octave * halvings))
+    return g.Mul(g.Sign(steps), g.Add(size, added))
+
+
 def dequantise(stage: Dequantise, g: Graph, x: str) -> str:
+    g.integer = False
     return g.Mul(g.float(x), stage.unit)
+
+
+def expand(stage: Expand, g: Graph, x: str) -> str:
+    octave = 1 << stage.bits
+    doublings = g.Max(g.Sub(g.Div(g.Abs(x), octave), 1), 0)
+    mantissa = g.Sub(g.Abs(x), g.Mul(doublings, octave))
+    times = g.two_to_the(g.Clip(g.Sub(doublings, stage.shift), 0, MOST_SHIFT))
+    divisor = g.two_to_the(g.Clip(g.Sub(stage.shift, doublings), 0, MOST_SHIFT))
+    size = g.Div(g.Add(g.Mul(mantissa, times), g.Div(divisor, 2)), divisor)
+    levels = g.Clip(g.Add(g.Mul(g.Sign(x), size), stage.offset), -MOST_LEVEL, MOST_LEVEL)
+    return g.Where(g.Equal(x, BLANK), x, levels)
 
 
 def rescale(stage: Rescale | None, g: Graph, x: str) -> str:

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from functools import reduce, singledispatch
 from typing import Any
 
+import numpy as np
+import torch
+
 from ecc import stages
 from ecc.errors import EccError
 from ecc.exports.onnx import integer_spectrogram, integer_statistics, integers, signals, trees
 from ecc.exports.onnx.graph import Graph
 from ecc.stages import Stage, integer
-from ecc.stages.elementwise import BLANK, EXP_FLOOR, TINY
+from ecc.stages.elementwise import BLANK, EXP_FLOOR, TINY, MarkBlanks
 from ecc.stages.linear import Weighted
 from ecc.stages.search import ROUNDING, distance_products
 from ecc.stages.signal import IntSpectrogram, IntStatistics
@@ -104,6 +107,15 @@ def _encode(stage: stages.Encode, g: Graph, x: str) -> str:
     return g.Concat(*parts, axis=1)
 
 
+def _mark_blanks(stage: MarkBlanks, g: Graph, x: str) -> str:
+    columns = stage.columns.cpu()
+    if stage.levels is None:
+        markers = torch.full((stage.size,), np.nan).index_fill(0, columns, stage.marker)
+        return g.Where(g.Equal(x, markers), np.nan, x)
+    levels = torch.full((stage.size,), BLANK).index_copy(0, columns, stage.levels.cpu())
+    return g.Where(g.Equal(x, levels), BLANK, x)
+
+
 def _cascade(stage: stages.Cascade, g: Graph, x: str) -> str:
     answer = g.Mul(nodes(stage.members[-1], g, x), stage.gains[-1])
     for i in reversed(range(len(stage.thresholds))):
@@ -123,9 +135,11 @@ _BUILDERS: dict[type, Callable[[Any, Graph, str], str]] = {
     stages.Spectrogram: signals.spectrogram,
     stages.Statistics: signals.statistics,
     stages.Trees: trees.trees,
+    MarkBlanks: _mark_blanks,
     IntSpectrogram: integer_spectrogram.spectrogram,
     IntStatistics: integer_statistics.statistics,
     integer.Dequantise: integers.dequantise,
+    integer.Expand: integers.expand,
     integer.IntDistances: integers.distances,
     integer.IntNeighbours: integers.neighbours,
     integer.IntNormalise: integers.normalise,

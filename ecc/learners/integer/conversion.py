@@ -13,11 +13,14 @@ from ecc.errors import NotApplicable
 from ecc.learners.integer import signals, weights
 from ecc.learners.integer.activations import activation
 from ecc.learners.integer.flow import BYTE, HEADROOM, SHORT, Flow, is_uniform
+from ecc.learners.integer.members import marks_on_levels, on_input
+from ecc.learners.integer.thresholds import on_levels
 from ecc.stages import Chain, Stage
+from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.integer import Dequantise, IntNeighbours, IntNormalise, IntPool, IntPowers, Quantise
 from ecc.stages.integer.ends import MOST_SCORE
 from ecc.stages.integer.rows import FRACTION
-from ecc.stages.nodes import EQUAL, Nodes
+from ecc.stages.nodes import Nodes
 
 COARSEST_GAIN = 64  # a member whose gain would be a smaller whole number is rescaled instead
 LEAF_ERROR = 0.01  # of the scores' spread; if 8-bit leaves err by more, they get 16 bits
@@ -25,10 +28,13 @@ _IN_PLANES = stages.Conv | stages.Pool | stages.Conv1d | stages.Pool1d
 
 
 @torch.no_grad()
-def integer_model(model: Stage, inputs: Quantise, x: Tensor, bits: int) -> Chain:
-    """`model` behind `inputs`, with weights of `bits`. `x` is a sample of raw rows, which sets every range."""
+def integer_model(model: Stage, inputs: Quantise, even: Quantise, x: Tensor, bits: int) -> Chain:
+    """Gives `model` behind `inputs`, with weights of `bits`. `x` is a sample of raw rows, which sets every range.
+
+    `inputs` differs from `even` only where trees need it to.
+    """
     start = Flow((), inputs.map(x), inputs.scale.double(), inputs.offset.double(), inputs.low, inputs.high, x)
-    start = replace(start.standing_for(start.step, start.shift), fine=not start.is_bytes)
+    start = replace(start.standing_for(start.step, start.shift), fine=not start.is_bytes, inputs=inputs, even=even)
     scores = convert(Chain([model]), start, bits).as_scores()
     return Chain([inputs, *scores.stages, Dequantise(float(scores.step[0].float()), scores.bound)])
 
@@ -45,8 +51,10 @@ def convert(stage: Stage, flow: Flow, bits: int) -> Flow:
 @convert.register
 def _chain(stage: Chain, flow: Flow, bits: int) -> Flow:
     parts = list(stage.stages)
-    if parts and isinstance(parts[0], Quantise):  # a member, which was made from the same rows and so takes the same
-        return flow.then(Chain(parts[1:-1]), parts[-1].unit, 0, -parts[-1].bound, parts[-1].bound)
+    if parts and isinstance(parts[0], Quantise):  # a member, which is an integer model already
+        assert flow.inputs and flow.even
+        inner = on_input(parts[1:-1], parts[0], flow.inputs, flow.even, flow.exact)
+        return flow.then(Chain(inner), parts[-1].unit, 0, -parts[-1].bound, parts[-1].bound)
     for i in range(len(parts) - 1):
         # A rectifier costs nothing right after its layer, and the largest of a tile is the same either way.
         if getattr(parts[i], "function", None) == "max" and getattr(parts[i + 1], "function", None) == "relu":
@@ -141,16 +149,34 @@ def _maxima(stage: stages.Maxima, flow: Flow, bits: int) -> Flow:
     return flow.then(stage, flow.step[0], flow.shift[0], flow.low, flow.high)
 
 
+def _comparable(flow: Flow) -> Flow:
+    """Gives integers of 16 bits that rise with their values."""
+    if flow.bound <= SHORT and bool((flow.step > 0).all()):
+        return flow
+    spread = flow.real.amax(dim=0) - flow.real.amin(dim=0)
+    return flow.levelled(torch.where(spread > 0, spread, 1))
+
+
+@convert.register
+def _mark_blanks(stage: MarkBlanks, flow: Flow, bits: int) -> Flow:
+    flow = _comparable(flow)
+    if flow.inputs is not None:
+        marking = marks_on_levels(stage, flow.inputs)
+    else:
+        levels = (stage.marker - flow.shift[stage.columns]) / flow.step[stage.columns]
+        marking = stage.replace(levels=levels.round().clamp(flow.low, flow.high).long())
+    return replace(flow.then(marking, flow.step, flow.shift, flow.low, flow.high), inputs=flow.inputs)
+
+
 def _nodes(nodes: Nodes, flow: Flow) -> tuple[Flow, Nodes]:
-    if flow.bound > SHORT or not bool((flow.step > 0).all()):
-        spread = flow.real.amax(dim=0) - flow.real.amin(dim=0)
-        flow = flow.levelled(torch.where(spread > 0, spread, 1))
+    if flow.inputs is not None:
+        return flow, on_levels(nodes, flow.inputs, flow.exact)
+    flow = _comparable(flow)
     levels = (nodes.threshold - flow.shift[nodes.feature]) / flow.step[nodes.feature]
     # A threshold that is one of the data's values lands within float32's rounding of a level, on either side.
     levels = (levels + 0.02).floor().clamp(flow.low - 1, flow.high - 1)
     levels = torch.where(nodes.threshold > 3e38, flow.high, levels)
-    if nodes.test is not None:  # categories go in as their codes
-        levels = torch.where(nodes.test >= EQUAL, nodes.threshold, levels)
+    levels = torch.where(nodes.numeric, levels, nodes.threshold)  # categories go in as their codes
     return flow, nodes.replace(threshold=levels.long())
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ecc.stages import Conv, Conv1d, Stage
-from ecc.stages.integer import IntDistances, IntProducts, Lookup, Rescale
+from ecc.stages.integer import IntDistances, IntProducts, Lookup, Quantise, Rescale
 from ecc.stages.integer.ends import MOST_SCORE
 
 MOST_SUM = 2**31 - 1
@@ -31,6 +31,8 @@ class Flow:
     exact: Tensor  # what the float model has at this point
     fine: bool = False  # the input has 16 bits, so hidden units get as many
     channels: int | None = None  # of values along time, which then share their multipliers
+    inputs: Quantise | None = None  # what made `x`, for as long as that is the model's own input
+    even: Quantise | None = None  # the input's levels for all stages but trees
 
     @property
     def real(self) -> Tensor:
@@ -59,18 +61,17 @@ class Flow:
 
     def then(self, stage: Stage, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
         x = stage.map(self.x)
-        step, shift = (torch.as_tensor(own, dtype=torch.float64).expand(x.shape[1]) for own in (step, shift))
         channels = self.channels if isinstance(stage, Rescale | Lookup) else None
-        stages = *self.stages, stage
-        return replace(self, stages=stages, x=x, step=step, shift=shift, low=low, high=high, channels=channels)
+        after = replace(self, stages=(*self.stages, stage), x=x, low=low, high=high, channels=channels)
+        return after.standing_for(step, shift)
 
     def onto(self, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
         """The same values as integers from `low` to `high` with this step and shift."""
         return self.rescaled(self.step / step, (self.shift - shift) / step, low, high).standing_for(step, shift)
 
     def standing_for(self, step: Tensor | float, shift: Tensor | float) -> "Flow":
-        step, shift = (torch.as_tensor(own, dtype=torch.float64).expand(self.size) for own in (step, shift))
-        return replace(self, step=step, shift=shift)
+        step, shift = (torch.as_tensor(value, dtype=torch.float64).expand(self.size) for value in (step, shift))
+        return replace(self, step=step, shift=shift, inputs=None)
 
     def rescaled(self, gain: Tensor, bias: Tensor, low: int, high: int) -> "Flow":
         """x * gain + bias, rounded. A layer's sums are rescaled as they are made, so that they need no buffer."""

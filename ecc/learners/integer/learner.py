@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ecc.cost import Ops
@@ -13,6 +14,7 @@ from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
 from ecc.learners.convert.learners import as_learner
 from ecc.learners.integer.conversion import integer_model
 from ecc.learners.integer.inputs import quantiser
+from ecc.learners.integer.tree_inputs import for_trees
 from ecc.learners.pipeline import fit_raw
 from ecc.learners.traits import Traits, traits_of
 from ecc.stages import Chain, Stage
@@ -45,7 +47,7 @@ class Integer(naming.Named):
 
     @property
     def traits(self) -> Traits:
-        return Traits(raw=True, cross_fits=traits_of(self.learner).cross_fits)
+        return Traits(revision=2, raw=True, cross_fits=traits_of(self.learner).cross_fits)
 
     def family(self) -> str:
         return naming.family(self.learner)
@@ -58,7 +60,10 @@ class Integer(naming.Named):
         # Folding would move weights off the levels that they were trained on.
         model = Chain(only_read(Chain([model]).stages)) if "steps" in context.facts else fold(model)
         x = train.sample(min(SAMPLE_ROWS, max(128, SAMPLE_VALUES // max(model.width, train.features)))).cpu()
-        integer = integer_model(host := on_host(model), quantiser(train.x, context.schema), x, self.bits)
+        host = on_host(model)
+        even = quantiser(train.x, context.schema)
+        inputs = for_trees(host, even, _of_every_class(train)) if context.schema.columns else even
+        integer = integer_model(host, inputs, even, x, self.bits)
         changed = float((integer.map(x).argmax(dim=1) != host.map(x).argmax(dim=1)).float().mean())
         if changed > MUCH_CHANGED:
             context.warn(f"Rounding to integers, with bits={self.bits}, changes {changed:.0%} of this model's labels.")
@@ -73,6 +78,15 @@ class Integer(naming.Named):
 
     def settings(self) -> dict[str, Any]:
         return {**naming.settings(self.learner), "arithmetic": "int", "bits": self.bits}
+
+
+def _of_every_class(train: Rows) -> Tensor:
+    """Gives a sample with as many rows of a rare class, which may lie far out in a column, as of a common one."""
+    y = train.y.cpu()
+    each = -(-min(2 * SAMPLE_ROWS, SAMPLE_VALUES // train.features) // train.classes)
+    members = [(y == k).nonzero()[:, 0] for k in range(train.classes)]
+    rows = torch.cat([places[:: len(places) // each + 1] for places in members])
+    return train.x[rows.to(train.x.device)].cpu()
 
 
 def _flops(model: Stage, x: Tensor) -> float:

@@ -80,7 +80,7 @@ class Growing:
 class Tree(Growing):
     """One decision tree."""
 
-    traits = Traits(revision=3, space=_tree_space)
+    traits = Traits(revision=4, space=_tree_space)
 
     def fit(self, train: Rows, context: Context) -> Stage:
         from sklearn.tree import DecisionTreeClassifier
@@ -97,7 +97,7 @@ class RandomForest(Growing):
     Each split looks at `split_features`, a share of the features, or by default at their square root.
     """
 
-    traits = Traits(revision=3, name="forest", headline=("trees",), space=partial(_forest_space, promise=0.2))
+    traits = Traits(revision=4, name="forest", headline=("trees",), space=partial(_forest_space, promise=0.2))
     trees: int = 32
     lead: int | None = None
     split_features: float | None = None
@@ -136,7 +136,7 @@ class RandomForest(Growing):
 class ExtraTrees(RandomForest):
     """A forest whose trees see all the rows and try random thresholds."""
 
-    traits = Traits(revision=3, name="extra_trees", headline=("trees",), space=partial(_forest_space, promise=0.5))
+    traits = Traits(revision=4, name="extra_trees", headline=("trees",), space=partial(_forest_space, promise=0.5))
 
     def _estimator(self) -> Any:
         from sklearn.ensemble import ExtraTreesClassifier

@@ -4,11 +4,11 @@ Stages that only move, compare and add values, such as `Select`, `Forest` and `C
 """
 
 from ecc.stages.integer.ends import Dequantise, Quantise
-from ecc.stages.integer.pointwise import Lookup, Rescale
+from ecc.stages.integer.pointwise import Expand, Lookup, Rescale
 from ecc.stages.integer.products import IntDistances, IntNeighbours, IntProducts
 from ecc.stages.integer.rows import IntNormalise, IntPool, IntPowers
 
 __all__ = [
-    "Dequantise", "IntDistances", "IntNeighbours", "IntNormalise", "IntPool", "IntPowers", "IntProducts", "Lookup",
-    "Quantise", "Rescale",
+    "Dequantise", "Expand", "IntDistances", "IntNeighbours", "IntNormalise", "IntPool", "IntPowers", "IntProducts",
+    "Lookup", "Quantise", "Rescale",
 ]  # fmt: skip

@@ -1,9 +1,15 @@
 """Integer stages that treat each value by itself."""
 
+import torch
 from torch import Tensor
 
 from ecc.cost.ops import Ops
 from ecc.stages.base import Stage
+from ecc.stages.elementwise import BLANK
+from ecc.stages.integer.ends import split_levels
+
+MOST_LEVEL = 2**15 - 1
+MOST_SHIFT = 16  # either way, in `Expand`. No result in 16 bits needs more.
 
 
 class Rescale(Stage):
@@ -80,3 +86,34 @@ class Lookup(Stage):
 
     def describe(self) -> str:
         return f"{self.function} {self.size}, by table"
+
+
+class Expand(Stage):
+    """Turns an input's growing levels of `bits` into even ones: their size in steps, >> `shift`, plus `offset`.
+
+    It comes before a member that computes with its input, where the trees beside it need growing steps.
+    """
+
+    bits: Tensor
+    shift: Tensor
+    offset: Tensor
+
+    def __init__(self, bits: Tensor, shift: Tensor, offset: Tensor) -> None:
+        super().__init__(bits=bits, shift=shift, offset=offset)
+
+    def forward(self, x: Tensor) -> Tensor:
+        mantissa, doublings = split_levels(x, self.bits)
+        left = (doublings - self.shift).clamp(0, MOST_SHIFT)
+        right = (self.shift - doublings).clamp(0, MOST_SHIFT)
+        size = ((mantissa << left) + (torch.ones_like(right) << right >> 1)) >> right
+        return torch.where(x == BLANK, x, (x.sign() * size + self.offset).clamp(-MOST_LEVEL, MOST_LEVEL))
+
+    def ops(self) -> Ops:
+        return Ops(add=13, cmp=10) * len(self.bits)
+
+    @property
+    def width(self) -> int:
+        return 12 * len(self.bits)
+
+    def describe(self) -> str:
+        return f"Expand {len(self.bits)}"

@@ -1,9 +1,5 @@
-/* Input i stands for the feature input[i] * scale[$place] + offset[$place]. It runs from $low to $high. */
 typedef $kind ${prefix}_input_t;
-${blank}#define ${macro}_INPUT_SCALES { \
-$scale }
-#define ${macro}_INPUT_OFFSETS { \
-$offset }
+${blank}${levels}
 
 /* The same answer as ${prefix}_predict, with no floating point. Link with --gc-sections, or define ${macro}_NO_FLOAT,
  * and no float routine comes into the firmware. */
