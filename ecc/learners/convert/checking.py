@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ecc.learners.base import Rows
+from ecc.learners.base import Rows, generator_for
 from ecc.stages import Chain, Forest, Select, Stage, Trees
+from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.fold import fold
-from ecc.stages.nodes import EQUAL
 
 CHECKED_ROWS = 2000
+ALTERED_ALONE = 128  # columns
 AGREEMENT = 0.999  # float32 may turn a near-tie
 
 
@@ -30,7 +31,9 @@ def checked(
     stage = fold(stage.to(train.x.device))
     sample = train.sample(CHECKED_ROWS)
     blends = 0.63 * sample + 0.37 * sample.roll(1, dims=0)  # these lie near the boundaries between classes
-    emptied = [sample[:16].index_fill(1, torch.tensor([i], device=sample.device), math.nan) for i in blanks]
+    emptied = _with_value(sample, blanks, math.nan)
+    if isinstance(first := stage.stages[0], MarkBlanks):
+        emptied += _with_value(sample, first.columns.tolist(), first.marker)
     altered = [blends, *_on_thresholds(stage, sample)]
     for own, other in zip(altered, (sample.roll(1, dims=0), sample, sample)):
         own[:, list(coded)] = other[:, list(coded)]
@@ -41,18 +44,31 @@ def checked(
     return stage
 
 
+def _with_value(sample: Tensor, columns: Sequence[int], value: float) -> list[Tensor]:
+    """Gives rows that hold `value` in one of the `columns` at a time, and rows that hold it in a random fifth."""
+    if not columns:
+        return []
+    places = torch.tensor(columns, device=sample.device)
+    alone = [sample[:16].index_fill(1, place, value) for place in places[:ALTERED_ALONE].split(1)]
+    mixed = sample[:256].clone()
+    chosen = torch.rand(len(mixed), len(places), generator=generator_for(0, 0)) < 0.2
+    mixed[:, places] = mixed[:, places].masked_fill(chosen.to(sample.device), value)
+    return [*alone, mixed]
+
+
 def _on_thresholds(chain: Chain, rows: Tensor) -> list[Tensor]:
     """For trees that read the input's own values: the rows moved onto their nearest thresholds, and just above."""
     columns = torch.arange(rows.shape[1], device=rows.device)
     for stage in chain.stages:
         if isinstance(stage, Forest | Trees):
             nodes = stage.nodes
-            numeric = (nodes.threshold.abs() < 1e38) & (True if nodes.test is None else nodes.test < EQUAL)
+            numeric = (nodes.threshold.abs() < 1e38) & nodes.numeric
             on = _moved_to_nearest(rows, columns[nodes.feature[numeric]], nodes.threshold[numeric])
             return [on, torch.where(on == rows, on, on.nextafter(torch.full_like(on, math.inf)))]
-        if not isinstance(stage, Select):
+        if isinstance(stage, Select):
+            columns = columns[stage.columns]
+        elif not isinstance(stage, MarkBlanks):
             break
-        columns = columns[stage.columns]
     return []
 
 

@@ -1,9 +1,10 @@
 """A user's scikit-learn estimator as a learner."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,9 +15,9 @@ from ecc.errors import EccError, require, warn
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
 from ecc.learners.convert.checking import Unconvertible, checked
-from ecc.learners.convert.columnwise import SCALERS
+from ecc.learners.convert.columnwise import SCALERS, SELECTORS
 from ecc.learners.convert.frames import Framing, needs_raw_rows
-from ecc.learners.convert.from_boosters import WRAPPERS, TrainedBooster, library_of
+from ecc.learners.convert.from_boosters import WRAPPERS, TrainedBooster, blank_marker, library_of
 from ecc.learners.convert.from_frames import frame_stages
 from ecc.learners.convert.from_sklearn import TREES, selection, step_stages
 from ecc.learners.convert.labels import labels_for, labels_in_settings, respell_class_weights
@@ -24,6 +25,7 @@ from ecc.learners.convert.parts import ENCODERS, is_fitted, kind_of, parts_of, s
 from ecc.learners.convert.pixels import check_pixel_range
 from ecc.learners.fingerprint.values import is_frozen, parameters_of
 from ecc.learners.traits import Traits
+from ecc.learners.trees.threads import limit_lightgbm_threads
 from ecc.stages import Chain, Stage
 from ecc.stages.foreign import Foreign
 
@@ -36,9 +38,13 @@ class Estimator(naming.Named):
     that holds a FrozenEstimator, a ColumnTransformer or an encoder of categories.
     """
 
-    traits = Traits(revision=3)
+    traits = Traits(revision=4)
     estimator: Any
     raw: bool | None = None
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        limit_lightgbm_threads()  # here, since a worker runs LightGBM as soon as it unpickles a fitted booster
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         if self.raw is None:
@@ -100,9 +106,14 @@ class Estimator(naming.Named):
             fitted = _Fitted(*self._fit_clone(framing(x), y, classes, context.seed), framing, self.family())
         if self._holds_frozen():
             check_pixel_range(self.family(), fitted.answers, train, context)
+        if self._holds_frozen() and context.schema.columns and (places := fitted.also_blank(train.x[:1])):
+            # It has its own way with blanks, which our medians must not override in later rows.
+            with suppress(Unconvertible):
+                stages = replace(fitted, framing=framing.with_blanks(places)).converted(context.schema, train, x)
+                context.note(takes_blanks=places)
+                return stages
         try:
-            stages, coded = fitted.stages(context.schema, x)
-            return checked(stages, fitted.answers, train, framing.blanks, coded)
+            return fitted.converted(context.schema, train, x)
         except Unconvertible as error:
             return Foreign(fitted.scores, f"{self.family()} {error}, so only its scores are stored.", None, None)
 
@@ -168,23 +179,53 @@ class _Fitted:
         overruled = (own.argmax(dim=1) != answers.argmax(dim=1))[:, None]
         return torch.where(overruled & (answers > 0), top + 1e-3 * (1 + top.abs()), own)
 
-    def stages(self, schema: Schema, x: np.ndarray) -> tuple[Stage, list[int]]:
-        """With the columns that they take for categories. `x` are the training rows."""
-        framing, steps, features = self.framing, steps_of(self.estimator), x.shape[1]
-        by_column = any(kind_of(step) in ("ColumnTransformer", *ENCODERS) for step in steps)
-        if framing.columns and (by_column or framing.has_categories or framing.blanks):
-            columns = schema.columns or framing.columns
+    def also_blank(self, row: Tensor) -> list[int]:
+        """Gives the places of the numbers that are never blank in the data, and in which the estimator takes one."""
+        columns = zip(self.framing.places, self.framing.columns)
+        places = [place for place, column in columns if column.kind in ("number", "boolean") and not column.blanks]
+        if not places or self._takes_blanks(row, places):
+            return places
+        by_column = any(kind_of(step) == "ColumnTransformer" for step in steps_of(self.estimator))
+        return [place for place in places if by_column and self._takes_blanks(row, [place])]
+
+    def _takes_blanks(self, row: Tensor, places: list[int]) -> bool:
+        with suppress(EccError), warnings.catch_warnings(action="ignore"):
+            self.answers(row.index_fill(1, torch.tensor(places, device=row.device), torch.nan))
+            return True
+        return False
+
+    def converted(self, schema: Schema, train: Rows, x: np.ndarray) -> Stage:
+        """Gives stages that were checked against its answers. `x` are the training rows, on the host."""
+        framing = self.framing
+        if self._must_be_probed(x.shape[1]):
+            blanks = set(framing.blanks)
+            columns = [
+                replace(column, blanks=i in blanks) for i, column in enumerate(schema.columns or framing.columns)
+            ]
             try:
-                model, coded = frame_stages(self.estimator, framing, columns, x)
+                model, coded = frame_stages(self.estimator, framing, tuple(columns), x)
             except (ValueError, TypeError) as error:
                 raise Unconvertible("reads the table in a way that no stage expresses") from error
             coded += [i for i, column in enumerate(columns) if column.kind in ("category", "boolean")]
         else:
-            model, coded = (
-                Chain([*selection(list(framing.places or range(features)), features), step_stages(steps)]),
-                [],
-            )
-        return Chain([model, *selection(self._order(), len(self.labels))]), coded
+            chosen = selection(list(framing.places or range(x.shape[1])), x.shape[1])
+            model = Chain([*chosen, step_stages(steps_of(self.estimator), blanks=bool(framing.blanks))])
+            coded = []
+        stages = Chain([model, *selection(self._order(), len(self.labels))])
+        return checked(stages, self.answers, train, framing.blanks, coded)
+
+    def _must_be_probed(self, features: int) -> bool:
+        """Tells whether its steps have to be asked what they make of each column, which is slow on wide tables."""
+        framing = self.framing
+        *steps, last = steps_of(self.estimator)
+        if not framing.columns:
+            return False
+        if framing.has_categories or any(kind_of(step) in ("ColumnTransformer", *ENCODERS) for step in steps):
+            return True
+        if blank_marker(last) is not None:
+            return bool(steps) or framing.places != tuple(range(features))
+        passes_blanks_on = kind_of(last) in TREES and all(kind_of(step) in (*SCALERS, *SELECTORS) for step in steps)
+        return bool(framing.blanks) and not (passes_blanks_on and len(framing.blanks) == len(framing.columns))
 
     def _order(self) -> list[int]:
         """Where each of our classes is among its scores."""

@@ -64,6 +64,13 @@ class Framing:
         """The places of the columns that may hold NaN."""
         return [place for place, column in zip(self.places, self.columns) if column.blanks]
 
+    def with_blanks(self, places: Sequence[int]) -> "Framing":
+        """Gives the same framing, for rows that may be blank in these places too."""
+        columns = (
+            replace(column, blanks=True) if at in places else column for column, at in zip(self.columns, self.places)
+        )
+        return replace(self, columns=tuple(columns))
+
     @property
     def has_categories(self) -> bool:
         return any(column.categories is not None for column in self.columns)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ecc.learners.convert.checking import Unconvertible
 from ecc.learners.trees.arrays import SklearnTree
-from ecc.learners.trees.from_lightgbm import trees_in
+from ecc.learners.trees.from_lightgbm import takes_zero_for_blank, trees_in
 
 WRAPPERS = "LGBMClassifier", "XGBClassifier", "XGBRFClassifier", "TrainedBooster"
 
@@ -60,9 +60,17 @@ def is_bare(model: Any) -> bool:
 def _bare(model: Any) -> Any:
     if isinstance(model, TrainedBooster):
         return model.booster
+    return model.booster_ if library_of(model) == "lightgbm" else model.get_booster()
+
+
+def blank_marker(model: Any) -> float | None:
+    """Gives the number that a fitted model takes for a blank, as it takes NaN. Most have none."""
+    if type(model).__name__ not in WRAPPERS:
+        return None
     if library_of(model) == "lightgbm":
-        return model.booster_
-    return model.get_booster()[: model.best_iteration + 1] if hasattr(model, "best_iteration") else model.get_booster()
+        return 0.0 if takes_zero_for_blank(_bare(model).model_to_string()) else None
+    missing = getattr(model, "missing", None)
+    return None if missing is None or np.isnan(missing) else float(np.float32(missing))
 
 
 def learned_categories(model: Any, coded: Sequence[str]) -> dict[str, list[Any]]:
@@ -89,7 +97,7 @@ class Boosting:
     def of(cls, model: Any, most_codes: int) -> "Boosting":
         """No category has a code beyond `most_codes`."""
         lightgbm = library_of(model) == "lightgbm"
-        trees, columns, start = _lightgbm(_bare(model)) if lightgbm else _xgboost(_bare(model), most_codes)
+        trees, columns, start = _lightgbm(_bare(model)) if lightgbm else _xgboost(model, most_codes)
         if len(start) == 1:
             columns, start = [1] * len(trees), [0.0, *start]
         return cls(trees, columns, start, np.float64 if lightgbm else np.float32)
@@ -97,19 +105,22 @@ class Boosting:
 
 def _lightgbm(booster: Any) -> tuple[list[SklearnTree], list[int], list[float]]:
     text, each = booster.model_to_string(), booster.num_model_per_iteration()
-    if "is_linear=1" in text or "[zero_as_missing: 1]" in text:
-        raise Unconvertible("has linear leaves or takes zeros for blanks, which no stage does")
+    if "is_linear=1" in text:
+        raise Unconvertible("has linear leaves, which no stage has")
     if not re.search(r"(?m)^objective=(binary|multiclass|cross_entropy)", text):
         raise Unconvertible("was not trained to classify")
     trees = list(trees_in(text, lambda columns, thresholds: thresholds < 0))  # it takes such a blank for 0
     return trees, [i % each for i in range(len(trees))], [0.0] * each
 
 
-def _xgboost(booster: Any, most_codes: int) -> tuple[list[SklearnTree], list[int], list[float]]:
+def _xgboost(estimator: Any, most_codes: int) -> tuple[list[SklearnTree], list[int], list[float]]:
+    booster = _bare(estimator)
+    if hasattr(estimator, "best_iteration"):  # it stopped early, and predicts with the rounds up to its best
+        booster = booster[: estimator.best_iteration + 1]
     saved = json.loads(booster.save_raw("json"))["learner"]
     objective, model = saved["objective"]["name"], saved["gradient_booster"]
     if model["name"] != "gbtree" or any(
-        int(own["tree_param"]["size_leaf_vector"]) > 1 for own in model["model"]["trees"]
+        int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in model["model"]["trees"]
     ):
         raise Unconvertible("is not made of plain trees with one value a leaf")
     if objective not in ("binary:logistic", "multi:softprob", "multi:softmax"):
@@ -119,20 +130,19 @@ def _xgboost(booster: Any, most_codes: int) -> tuple[list[SklearnTree], list[int
         start = np.log(start / (1 - start))
     else:
         start = np.broadcast_to(start, int(saved["learner_model_param"]["num_class"]))
-    return (
-        [_xgboost_tree(own, most_codes) for own in model["model"]["trees"]],
-        model["model"]["tree_info"],
-        start.tolist(),
-    )
+    marker = blank_marker(estimator)
+    trees = [_xgboost_tree(tree, most_codes, marker) for tree in model["model"]["trees"]]
+    return trees, model["model"]["tree_info"], start.tolist()
 
 
-def _xgboost_tree(tree: dict[str, Any], most_codes: int) -> SklearnTree:
+def _xgboost_tree(tree: dict[str, Any], most_codes: int, marker: float | None) -> SklearnTree:
     """A value goes left if it is below the condition, and a category if it is not in the node's set."""
     conditions = np.array([np.nan if own is None else own for own in tree["split_conditions"]], dtype=np.float32)
     blank_right, categories = np.array(tree["default_left"]) == 0, {}
     for node, start, size in zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"]):
         right = np.array(tree["categories"][start : start + size], dtype=np.int64)
-        categories[node] = np.setdiff1d(np.arange(most_codes + 1), right) if blank_right[node] else right
+        apart_from_blanks = np.setdiff1d(np.arange(most_codes + 1), right) if blank_right[node] else right
+        categories[node] = apart_from_blanks[apart_from_blanks != marker]
     threshold = np.nextafter(np.nan_to_num(conditions), np.float32(-np.inf)).astype(np.float64)
     feature, left, right = (np.array(tree[key]) for key in ("split_indices", "left_children", "right_children"))
     return SklearnTree(feature, threshold, left, right, conditions[:, None].astype(np.float64), blank_right, categories)

@@ -1,13 +1,14 @@
 """A fitted estimator that reads a table's own categories and blanks, as stages."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ecc.data.core import Column
 from ecc.learners.convert.frames import Framing
-from ecc.learners.convert.from_boosters import library_of
-from ecc.learners.convert.from_sklearn import TREES, step_stages, tree_stages
+from ecc.learners.convert.from_boosters import blank_marker, library_of
+from ecc.learners.convert.from_sklearn import TREES, marking, step_stages, tree_stages
 from ecc.learners.convert.parts import kind_of, steps_of
 from ecc.learners.convert.probing import Probed, is_columnwise
 from ecc.stages import Chain, Stage
@@ -27,7 +28,10 @@ def frame_stages(model: Any, framing: Framing, columns: tuple[Column, ...], x: n
     probed = Probed.of(transform, columns, x)
     if kind_of(last) in TREES and first == len(steps):
         most_codes = max([len(own) for own in framing.known] + [len(own.categories or ()) for own in columns])
-        return tree_stages(last, probed.before, blanks=True, most_codes=most_codes), probed.coded
+        probed = replace(probed, marker=blank_marker(last))
+        trees = tree_stages(last, probed.before, blanks=True, most_codes=most_codes)
+        marked = [] if probed.marker is None else marking(trees, probed.marker, probed.marked, x.shape[1])
+        return Chain([*marked, trees]), probed.coded
     return Chain([*probed.stages(), step_stages([*steps[first:], last])]), probed.coded
 
 

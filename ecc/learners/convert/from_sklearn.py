@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from ecc.learners import sklearn_private
 from ecc.learners.base import centring
 from ecc.learners.convert.checking import Unconvertible
 from ecc.learners.convert.columnwise import SCALERS, SELECTORS, Scaling, before_steps
-from ecc.learners.convert.from_boosters import WRAPPERS, Boosting
+from ecc.learners.convert.from_boosters import WRAPPERS, Boosting, blank_marker
 from ecc.learners.convert.parts import kind_of
 from ecc.learners.kernels import FittedKernel
 from ecc.learners.trees import arrays
@@ -30,7 +30,9 @@ from ecc.stages import (
     Stage,
     SumSquares,
 )
+from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.search import distance_products
+from ecc.stages.trees import Walker
 
 LINEAR = (
     "LogisticRegression LogisticRegressionCV LinearSVC RidgeClassifier RidgeClassifierCV SGDClassifier Perceptron "
@@ -47,15 +49,27 @@ def selection(places: list[int], among: int) -> list[Stage]:
     return [] if places == list(range(among)) else [Select(torch.tensor(places))]
 
 
-def step_stages(parts: list[Any]) -> Chain:
-    """For rows that have no blanks, on which an imputer does nothing."""
-    *steps, last = [own for own in parts if not _only_fills_blanks(own)]
+def step_stages(parts: list[Any], blanks: bool = False) -> Chain:
+    """Converts a model's steps. Only trees may meet `blanks`; without any, an imputer does nothing."""
+    *steps, last = [part for part in parts if not _only_fills_blanks(part)]
     if kind_of(last) not in TREES:
         return Chain([*map(_step, [*steps, last])])
+    if (marker := blank_marker(last)) is not None:
+        trees = tree_stages(last, lambda unmoved, precision: unmoved, blanks=True)
+        return Chain(
+            [*map(_step, steps), *marking(trees, marker, range(last.n_features_in_), last.n_features_in_), trees]
+        )
     absorbed: list[Any] = []
     while steps and kind_of(steps[-1]) in (*SCALERS, *SELECTORS):
         absorbed.insert(0, steps.pop())
-    return Chain([*map(_step, steps), tree_stages(last, lambda own, kind: before_steps(own, absorbed, kind))])
+    trees = tree_stages(last, lambda unmoved, precision: before_steps(unmoved, absorbed, precision), blanks)
+    return Chain([*map(_step, steps), trees])
+
+
+def marking(trees: Walker, marker: float, columns: Iterable[int], size: int) -> list[Stage]:
+    """Gives what turns `marker` into a blank, in those of the `columns` that the trees compare."""
+    compared = sorted(set(columns) & set(trees.nodes.feature[trees.nodes.numeric].tolist()))
+    return [MarkBlanks(torch.tensor(compared), marker, size)] if compared else []
 
 
 def _step(model: Any) -> Stage:
@@ -97,7 +111,7 @@ def _only_fills_blanks(imputer: Any) -> bool:
     return looks_for_nan and not imputer.add_indicator and not _tensor(imputer.statistics_).isnan().any()
 
 
-def tree_stages(model: Any, moved: Moving, blanks: bool = False, most_codes: int = 0) -> Stage:
+def tree_stages(model: Any, moved: Moving, blanks: bool = False, most_codes: int = 0) -> Walker:
     """`blanks` says that the trees may meet some. No category has a code beyond `most_codes`."""
 
     def prepared(trees: Sequence[SklearnTree], precision: type) -> Sequence[SklearnTree]:

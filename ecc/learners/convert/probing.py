@@ -3,6 +3,7 @@
 Each output of the kinds that are allowed here depends on one column: along a straight line, or through a table.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -52,6 +53,7 @@ class Probed:
     row: np.ndarray  # one that the transform takes
     outputs: list[Output]
     blanks: frozenset[int]  # the columns that may be blank
+    marker: float | None = None  # the value that the trees after the transform take for a blank
 
     @classmethod
     def of(cls, transform: Transform, columns: Sequence[Column], x: np.ndarray) -> "Probed":
@@ -66,6 +68,16 @@ class Probed:
     @property
     def coded(self) -> list[int]:
         return sorted({output.source for output in self.outputs if output.table is not None})
+
+    @property
+    def marked(self) -> list[int]:
+        """Gives the columns in which the marker's own value reaches the trees as the marker."""
+        return sorted({output.source for output in self.outputs if self._passes_marker(output)})
+
+    def _passes_marker(self, output: Output) -> bool:
+        if self.marker is None or output.table is not None or not output.gain:
+            return False
+        return math.isclose(output.gain * self.marker + output.shift, self.marker, abs_tol=1e-9 * abs(output.gain))
 
     def stages(self) -> list[Stage]:
         parts: dict[str, dict[tuple[int, float], list[tuple[int, float]]]] = {key: {} for key in "pbcf"}
@@ -124,6 +136,8 @@ class Probed:
         for node in np.flatnonzero(tree.left >= 0).tolist():
             output = self.outputs[tree.feature[node]]
             values: np.ndarray = np.append(() if output.table is None else output.table, output.blank).astype(precision)
+            if self.marker is not None and node not in tree.categories:
+                values[values == self.marker] = np.nan
             right = _goes_right(tree, node, values)
             feature[node], blank_right[node] = output.source, right[-1]
             if output.table is not None:
@@ -132,7 +146,8 @@ class Probed:
                 categories[node], blank_right[node] = tree.categories[node], _goes_right(tree, node, values * np.nan)[0]
             else:
                 threshold[node] = raw[int(tree.feature[node]), float(tree.threshold[node])]
-                blank_right[node] &= output.source in self.blanks
+                if output.source not in self.blanks:  # only the marker can make it blank
+                    blank_right[node] = self._passes_marker(output) and _goes_right(tree, node, values * np.nan)[0]
         return replace(tree, feature=feature, threshold=threshold, blank_right=blank_right, categories=categories)
 
 

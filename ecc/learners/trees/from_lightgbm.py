@@ -1,5 +1,6 @@
 """LightGBM's trees, read from the text in which it saves them."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ecc.learners.trees.arrays import SklearnTree
 
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of a node's decision type; the next two say what counts as missing
-NOTHING_MISSING = 0
+NOTHING_MISSING, ZERO_MISSING = 0, 1
 ZERO = np.float32(1e-35)  # LightGBM takes a value this near to zero for zero
 
 # Whether a blank goes right, at nodes that met none in training. It is given their columns and thresholds.
@@ -17,6 +18,12 @@ Unmet = Callable[[np.ndarray, np.ndarray], np.ndarray]
 def trees_in(text: str, unmet: Unmet) -> Iterator[SklearnTree]:
     for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
         yield _tree(dict(line.split("=") for line in block.splitlines() if "=" in line), unmet)
+
+
+def takes_zero_for_blank(text: str) -> bool:
+    """Tells whether the model was trained with `zero_as_missing`."""
+    decisions = np.array(" ".join(re.findall(r"(?m)^decision_type=(.*)", text)).split(), dtype=np.int64)
+    return bool(((decisions >> 2 == ZERO_MISSING) & (decisions & CATEGORICAL == 0)).any())
 
 
 def _tree(lines: dict[str, str], unmet: Unmet) -> SklearnTree:
