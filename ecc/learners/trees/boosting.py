@@ -15,6 +15,7 @@ from ecc.learners.traits import Traits
 from ecc.learners.trees import arrays
 from ecc.learners.trees.from_lightgbm import trees_in
 from ecc.learners.trees.learners import Growing, check_share
+from ecc.learners.trees.threads import limit_lightgbm_threads
 from ecc.stages import Stage
 
 MOST_LEAVES = 4096
@@ -109,6 +110,7 @@ class _Growth:
     def __init__(self, learner: Boosted, train: Rows, context: Context) -> None:
         import lightgbm
 
+        limit_lightgbm_threads()
         settings = _settings(learner, train, context.seed)
         rows, self.start = context.shared(train, ("binned", learner.bins), lambda: _binned(train, learner.bins))
         self.booster, self.trees, self.failures = lightgbm.Booster(settings, rows), list[arrays.SklearnTree](), 0
