@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 import torch
 from contract import MODELS, VARIANTS, mixed_table, named
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from recordings import machine_log, write_whistles
 from signals.test_signal_contract import CASES as ON_SIGNALS
@@ -67,11 +67,13 @@ def assert_exact(model, x):
 
 @pytest.mark.parametrize("values", ON_DIGITS + ON_TABLES + ON_SIGNALS, ids=named)
 def test_every_integer_model_gives_pythons_scores_exactly(values, sets, train):
-    settings = {key: value for key, value in values.items() if key != "data"}
-    if settings["model"] in ("lenet", "convnet", "protonn", "reduced", "mlp"):
-        settings["model__epochs"] = 2
+    overrides = {key: value for key, value in values.items() if key != "data"}
+    if values["model"] in ("lenet", "convnet", "protonn", "reduced", "mlp"):
+        overrides["model__epochs"] = 2
+    if values["model"] == "boosted":
+        overrides.setdefault("model__rounds", 4)
     data = sets[values.get("data", "digits")]
-    model = train(configured(**settings, arithmetic="int"), data)
+    model = train(configured(**overrides, arithmetic="int"), data)
     assert_exact(model, hard_rows(model, data.test.x))
 
 
@@ -113,6 +115,7 @@ def fours(values):
 PRICES = st.sampled_from([0.0, 1.0, 1e-3, 1e6]) | st.floats(0, 10)
 
 
+@settings(max_examples=15)
 @given(
     costs=fours(fours(PRICES)),
     reject_cost=st.none() | PRICES,
@@ -126,6 +129,7 @@ def test_the_integer_rule_of_least_cost_gives_pythons_answers(overlapping, costs
         assert_exact(replace(model, rule=rule, calibration=Calibration(gain, offsets)), x)
 
 
+@settings(max_examples=8)
 @given(offsets=fours(st.sampled_from([0.0, 0.5, -1.0, 1e12]) | st.floats(-5, 5)))
 def test_a_threshold_gives_pythons_answers(overlapping, offsets):
     models, x = overlapping

@@ -26,6 +26,7 @@ WALKED_TREES = 16  # of each forest
 HARMLESS_SHARE = 0.001  # of the paths through a tree, that a column may send the wrong way
 HARMLESS_ROWS = 2
 MUCH_BETTER = 3  # times fewer wrong turns make levels worth having that are less simple
+HARMFUL_SHARE = 0.02  # so does mending this share of the paths
 SMALLEST_SCALE = 2.0**-120
 
 
@@ -35,14 +36,17 @@ def for_trees(model: Stage, even: Quantise, x: Tensor) -> Quantise:
     readers.add(list(Chain([model]).stages))
     if not readers.trees or not (readers.markers or _changes_labels(model, even, x)):
         return even
-    scale, offset, bits = even.scale.clone(), even.offset.clone(), torch.full((len(even.scale),), EVEN)
+    scale = even.scale.clone()
+    offset = even.offset.clone()
+    bits = torch.full((len(scale),), EVEN)
     allowed = max(HARMLESS_SHARE * len(x), HARMLESS_ROWS)
     for place, column in readers.columns(x):
         usual = even.of_columns(torch.tensor([place]))
         if column.wrong_turns(usual) > allowed:
             options = [usual, *column.options(usual, readers.others)]
             turns = [column.wrong_turns(option) for option in options]
-            best = next(option for option, wrong in zip(options, turns) if wrong <= allowed + MUCH_BETTER * min(turns))
+            good_enough = allowed + min(MUCH_BETTER * min(turns), min(turns) + HARMFUL_SHARE * len(x))
+            best = next(option for option, wrong in zip(options, turns) if wrong <= good_enough)
             scale[place] = best.scale[0]
             offset[place] = best.offset[0]
             bits[place] = EVEN if best.bits is None else best.bits[0]
@@ -91,7 +95,7 @@ class _Column:
         known = self.values[self.values.isfinite()]
         ordered = thresholds.unique()
         closest = ordered[ordered.diff().argmin()] if len(ordered) > 1 else ordered[0]
-        places = [0.0, known.median(), known.min(), known.max(), ordered.median(), closest]
+        places: list[Tensor | float] = [0.0, known.median(), known.min(), known.max(), ordered.median(), closest]
         return list(dict.fromkeys(map(float, places)))
 
     def _leads(self, coding: Quantise) -> Tensor:
