@@ -61,6 +61,8 @@ def _checked(key: str, value: Any, hint: Any) -> Any:
         return tuple(_checked(key, item, lists[0]) for item in value)
     if isinstance(value, float) and value.is_integer() and int in options:
         return int(value)
+    if type(value) is int and float in options and int not in options:
+        return float(value)  # as a search has it, so that the stored model is the same to the byte
     fits = (type(value) in options or (type(value) is int and float in options)) and value == value
     kinds = " or ".join(_KINDS.get(option, "a list") for option in options)
     require(fits and value not in (float("inf"), float("-inf")), f"{key}={value} must be {kinds}.")

@@ -93,6 +93,13 @@ def assert_trains_again(run, cli, store):
     assert (same.folder / "model.safetensors").read_bytes() == (run.folder / "model.safetensors").read_bytes()
 
 
+def test_a_cascade_of_a_student_and_of_trees_with_features_is_trained_again_under_folds(cli, tmp_path):
+    data = ecc.data.table(write_table(tmp_path / "t.csv", ["ok", "bad"]), "defect", folds=2)
+    student = Augmented(Boosted(rounds=3, lead=2.0), 0, teacher=Ensemble((LDC(), Tree(leaves=4))))
+    cascade = Cascade((student, Pipeline(Selection(2), Tree(leaves=3))))
+    assert_trains_again(ecc.run(cascade, data, store=tmp_path / "runs"), cli, "empty")
+
+
 def test_a_simple_model_has_a_command_that_reads_well(digits, tmp_path):
     run = ecc.run(Integer(Pipeline(PCA(8), Tree(leaves=5))), digits, seed=3, store=tmp_path)
     said = "ecc train data=digits features=pca features.m=8 model=tree model.leaves=5 arithmetic=int seed=3"
