@@ -113,7 +113,7 @@ def test_awkward_data_settings_and_a_refit_are_trained_again(cli, tmp_path):
     _, *others = header.split(",")
     path.write_text(",".join(['"a, ""b"""', *others]) + "\n" + rows)
     data = ecc.data.table(path, "defect", drop='a, "b"', scale=False, per_class=20, seed=4, val=0.3)
-    decision = ecc.search(data, trials=1, models=["tree"], folds=False, refit=True, store=tmp_path / "runs")
+    decision = ecc.search(data, trials=3, models=["tree"], folds=False, refit=True, store=tmp_path / "runs")
     refits = [run for run in ecc.stored_runs(tmp_path / "runs") if run.result["refit_of"]]
     assert_trains_again(decision.run_of(decision.choice), cli, "first")
     assert_trains_again(refits[0], cli, "second")
