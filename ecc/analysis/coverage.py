@@ -16,10 +16,10 @@ def separation(decision: Comparison) -> dict[str, Any]:
     return next(filter(None, recorded), {})
 
 
-def counted(number: int, unit: str, name: str | None = None) -> str:
-    """Counts units in words, such as '3 groups by "speaker"'."""
+def counted(number: int, unit: str) -> str:
+    """Counts units in words, such as "3 stretches of time"."""
     one, many = NOUNS.get(unit, ("group", "groups"))
-    return f"{number:,} {one if number == 1 else many}" + (f' by "{name}"' if name and unit == "group" else "")
+    return f"{number:,} {one if number == 1 else many}"
 
 
 def holds_for(decision: Comparison) -> str:
@@ -27,7 +27,7 @@ def holds_for(decision: Comparison) -> str:
     split = separation(decision)
     if (number := count_units(decision.units["test"])) is None:
         return _without_units(decision, split)
-    units = counted(number, split["unit"], split["name"])
+    units = counted(number, split["unit"])
     if split["unit"] == "time":
         return f"The test figure holds for later data from the same sources. It was measured on {units}."
     if split["unit"] == "recording":

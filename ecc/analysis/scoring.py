@@ -94,6 +94,9 @@ def score(
     for message in dict.fromkeys(message for one in tried for message in one.warnings):
         warn(message)
 
+    if isinstance(input, str | Path) and str(as_path(input)) == models[0].run.result["data"]["source"].get("data.path"):
+        warn(f"The model was trained on {input}. Any of those rows that are still there flatter it.")
+
     judgement = models[0].judgement
     classes = _all_classes(tried)
     answers = [_answers(one, tried[0], classes, judgement) for one in tried]
