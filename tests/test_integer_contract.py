@@ -133,5 +133,3 @@ def test_what_cannot_be_done_is_refused_with_the_reason(sets, tmp_path):
         train({"model": "kaesa", "arithmetic": "int"}, sets, tmp_path)
     with pytest.raises(NotApplicable, match="arithmetic=int cannot be done: .*BernoulliNB"):
         ecc.run(ecc.learners.Integer(BernoulliNB()), sets["digits"], store=tmp_path)
-    with pytest.raises(ecc.EccError, match="is an integer model"):
-        ecc.export(train({"model": "ldc", "arithmetic": "int"}, sets, tmp_path), "onnx", tmp_path)

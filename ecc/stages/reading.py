@@ -7,8 +7,8 @@ from torch import Tensor
 
 from ecc.stages.base import Chain, Stage
 from ecc.stages.combine import Cascade, Sum, margin
-from ecc.stages.elementwise import Encode, Scale, Select
-from ecc.stages.integer import IntProducts, Quantise, Rescale
+from ecc.stages.elementwise import Encode, MarkBlanks, Scale, Select
+from ecc.stages.integer import Expand, IntProducts, Quantise, Rescale
 from ecc.stages.linear import SparseAffine
 from ecc.stages.trees import Walker
 
@@ -48,7 +48,7 @@ def columns_needed(stages: Sequence[Stage], width: int) -> list[int]:
         return list(range(width))
     first, rest = stages[0], stages[1:]
     match first.layer if isinstance(first, IntProducts) else first:
-        case Scale() | Rescale() | Quantise():
+        case Scale() | Rescale() | Quantise() | Expand() | MarkBlanks():
             return columns_needed(rest, width)
         case Select() as select:
             sources = select.columns

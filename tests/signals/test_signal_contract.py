@@ -92,11 +92,7 @@ def test_its_c_is_clean_and_gives_its_scores_from_windows_and_from_a_stream(trai
 
 def test_its_onnx_gives_its_scores(trained):
     model, x = trained
-    if model.quantiser is None:
-        assert not checking.agreement(model, x, *checking.onnx_answers(to_onnx(model), x)).wrong.any()
-    else:
-        with pytest.raises(ecc.EccError, match="is an integer model"):
-            ecc.export(model.run, "onnx", model.run.folder / "onnx")
+    assert not checking.agreement(model, x, *checking.onnx_answers(to_onnx(model), x)).wrong.any()
 
 
 @pytest.mark.parametrize("target", TARGETS[:2])

@@ -14,6 +14,7 @@ from ecc.exports.c.signals import along_time, spectrogram, statistics
 from ecc.exports.c.text import block, loop, words
 from ecc.exports.c.writer import Routine, Row, Writer
 from ecc.stages import Stage, integer
+from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.reading import ON_DEMAND, columns_needed
 
 
@@ -44,7 +45,9 @@ _EMITTERS: dict[type, Callable[[Any, Writer, Row], Routine]] = {
     stages.Statistics: statistics.statistics,
     stages.SumSquares: elementwise.sum_squares,
     stages.Trees: trees.trees,
+    MarkBlanks: integer_elementwise.mark_blanks,
     integer.Dequantise: integer_elementwise.dequantise,
+    integer.Expand: integer_elementwise.expand,
     integer.IntDistances: integer_products.distances,
     integer.IntNeighbours: searches.neighbours,
     integer.IntNormalise: integer_elementwise.normalise,
