@@ -24,6 +24,11 @@ def _pattern(point: str, other: str) -> str:
 
 
 _NUMBERS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+# A number with a remark on it, as in <0.5, ~3, 7.8-, 12*, 4.1±0.2 or 3.5 mg/L.
+_QUALIFIED = r"^([<>≤≥~≈=]+|ca?\.)? ?[-+]?\d*[.,]?\d+([eE][-+]?\d+)? ?([-+*?]+|(±|\+/-) ?[\d.,]+|[\pL°][\pL/²³]{0,5})?$"
+FEW_NUMBERS = 5  # different ones; a column with no more may be grades or codes
+MANY_NUMBERS = 20
+FEW_WORDS = 3  # different ones, such as ND or trace, that may stand among measurements
 
 
 @dataclass
@@ -48,6 +53,20 @@ class _TextColumn:
 
     def marks(self) -> list[str]:
         return [mark for mark, fits in self.fits.items() if (fits | self.blank).all()]
+
+    def is_meant_as_numbers(self) -> bool:
+        """Tells measurements, of which some are not plain numbers, from categories, of which some are."""
+        plain = self.fits["."] | self.fits[","]
+        numeric = plain | _mask(pc.match_substring_regex(self.bare, _QUALIFIED))
+        fractions = numeric & _mask(pc.match_substring_regex(self.bare, r"[.,]\d"))
+        numbers = self._different(plain)
+        if numeric.sum() >= 0.8 * (~self.blank).sum():
+            return numbers > FEW_NUMBERS or self._different(fractions) > MANY_NUMBERS
+        measured = numbers > (FEW_NUMBERS if fractions.any() else MANY_NUMBERS)
+        return measured and self._different(~numeric & ~self.blank) <= FEW_WORDS
+
+    def _different(self, cells: np.ndarray) -> int:
+        return len(self.bare.filter(pa.array(cells)).unique())
 
     def numbers(self, mark: str) -> np.ndarray:
         digits = pc.replace_substring_regex(self.bare, rf"^\+|{_GROUPING}|\{',' if mark == '.' else '.'}", "")
@@ -200,8 +219,7 @@ class NumberReader:
     def _refuse_if_meant_as_numbers(self, cells: Cells, name: str, text: _TextColumn, strict: bool) -> None:
         fits = text.fits[self.reading.decimal] if self.reading.decimal else max(text.fits.values(), key=np.sum)
         either = text.fits["."] | text.fits[","]
-        mostly = either.sum() >= 0.8 * (~text.blank).sum() and len(text.bare.filter(pa.array(either)).unique()) > 5
-        if strict or mostly:
+        if strict or text.is_meant_as_numbers():
             row = int((~fits & ~text.blank).argmax())
             what = "has the other decimal mark" if either[row] else "is not a number"
             remedy = "" if strict else ", or list the column in data.categorical or data.drop"

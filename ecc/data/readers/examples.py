@@ -65,7 +65,8 @@ def opened_for_scoring(
     """
     with opened_folder(root) as files:
         folders = {path.parts[0] for part in class_folders(files, classes) for path in part.values()}
-        pattern = pattern or (None if folders & set(classes) else trained)
+        if pattern in (None, trained):
+            pattern = None if folders & set(classes) else trained
         others, test = _examples(root, files, medium, pattern, reading, classes)
         found = test or others
         places = match([example.label for example in found], classes, any_case=False)
