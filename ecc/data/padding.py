@@ -62,10 +62,11 @@ def padded(samples: np.ndarray, window: int, padding: Padding) -> np.ndarray:
     rooms = 10 ** (np.array(padding.rooms) / 10)
     around, beneath = _backgrounds(clip, rooms)
     fade = (len(around) - 1) // 4  # samples; a jump from the clip to the filling would be a click
-    distance = np.pad(np.zeros(len(clip)), margins, "linear_ramp", end_values=margins)
-    angle = np.minimum(distance / fade, 1) * np.pi / 2
+    distance = np.r_[before:0:-1, np.zeros(len(clip)), 1 : missing - before + 1]
+    share = np.minimum(distance / fade, 1)  # of the power, that is the filling's
     inner = np.pad(clip - offset, margins, "reflect") + _noise(beneath, window, random)
-    return (offset + np.cos(angle) * inner + np.sin(angle) * _noise(around, window, random)).astype(np.float32)
+    outer = _noise(around, window, random)
+    return (offset + np.sqrt(1 - share) * inner + np.sqrt(share) * outer).astype(np.float32)
 
 
 def _sound_in(samples: np.ndarray, padding: Padding) -> np.ndarray:
@@ -169,20 +170,19 @@ def _shared_floor(clips: Sequence[np.ndarray], frame: int) -> np.ndarray:
 def _frames(clip: np.ndarray, frame: int) -> np.ndarray:
     """Returns frames × bins of power, scaled so that white noise has its variance in every bin."""
     centred = clip.astype(np.float64) - clip.mean()
-    long_enough = np.pad(centred, (0, max(frame - len(clip), 0)), "wrap")
+    long_enough = centred if len(clip) >= frame else np.resize(centred, frame)
     taper = np.hanning(frame)
     frames = sliding_window_view(long_enough, frame)[:: frame // 2] * taper
     return np.square(np.abs(np.fft.rfft(frames))) / np.square(taper).sum()
 
 
 def _floor(frames: np.ndarray) -> np.ndarray:
-    return np.quantile(_bands(frames), QUIET_SHARE, axis=0) * QUANTILE_TO_MEAN
+    return np.sort(_bands(frames), axis=0)[int(QUIET_SHARE * len(frames))] * QUANTILE_TO_MEAN
 
 
 def _bands(spectra: np.ndarray) -> np.ndarray:
-    band_of_bin = _band_of_bin(spectra.shape[-1])[RUMBLE:]
-    _, starts, widths = np.unique(band_of_bin, return_index=True, return_counts=True)
-    return np.add.reduceat(spectra[..., RUMBLE:], starts, axis=-1) / widths
+    widths = np.bincount(_band_of_bin(spectra.shape[-1])[RUMBLE:])
+    return np.add.reduceat(spectra[..., RUMBLE:], widths.cumsum() - widths, axis=-1) / widths
 
 
 def _band_of_bin(bins: int) -> np.ndarray:
@@ -197,5 +197,7 @@ def _decibels(power: np.ndarray) -> np.ndarray:
 def _noise(spectrum: np.ndarray, length: int, random: np.random.RandomState) -> np.ndarray:
     if not spectrum.any():
         return np.zeros(length)
-    power = np.interp(np.fft.rfftfreq(length), np.linspace(0, 0.5, len(spectrum)), spectrum)
-    return np.fft.irfft(np.fft.rfft(random.standard_normal(length)) * np.sqrt(power), length)
+    size = 2 ** (length - 1).bit_length()  # any other length can make the transform many times slower
+    power = np.interp(np.fft.rfftfreq(size), np.linspace(0, 0.5, len(spectrum)), spectrum)
+    terms = random.standard_normal(2 * len(power)).view(np.complex128) * np.sqrt(power * size / 2)
+    return np.fft.irfft(terms, size)[:length]

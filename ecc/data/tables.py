@@ -240,7 +240,9 @@ def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split
     for message in (*doubts, *spelling_warnings(what, classes, np.bincount(y[labelled]))):
         reading.warn(message)
     typed = not is_text(cells.label if roles.label is None else cells[roles.label])
-    layout = {"named": cells.named, "base": cells.base}
+    layout: dict[str, Any] = {"named": cells.named, "base": cells.base}
+    if cells.units:
+        layout["units"] = cells.units
     schema = Schema(
         tuple(columns), label=roles.label, typed_labels=typed, header=tuple(cells.own_names()), reading=layout
     )

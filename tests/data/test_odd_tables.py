@@ -127,3 +127,11 @@ def test_the_extent_is_that_of_the_filled_cells_wherever_blocks_end(cells, block
         extent = sheet_extent.find_extent(Path(), io.BytesIO(xml.encode()))
     rows, columns = zip(*(place for place, filled in cells.items() if filled))
     assert (extent.rows, extent.columns[-1]) == (max(rows), "ABCDEFG".index(max(columns)))
+
+
+def test_a_later_table_whose_row_of_units_differs_is_refused(tmp_path):
+    rows = "".join(f"{i / 4},{i % 7},{i % 2}\n" for i in range(40))
+    for name, units in (("train", "kg,m,"), ("test", "g,m,")):
+        (tmp_path / f"{name}.csv").write_text(f"mass,size,y\n{units}\n{rows}")
+    with pytest.raises(ecc.EccError, match='"mass" was in kg in training'):
+        ecc.data.table(tmp_path / "train.csv", "y", test_path=tmp_path / "test.csv")
