@@ -9,6 +9,7 @@ from ecc.data.core import Column
 from ecc.data.numbers import NumberReader
 from ecc.data.readers.cells import MONITOR_TIME, Cells, Reading
 from ecc.data.stamps import DAY, Stamps, read_stamps
+from ecc.data.values import as_number
 from ecc.errors import EccError, require
 
 ROLES = "Add it to data.drop, or name it as data.time, data.recording or data.group."
@@ -53,7 +54,10 @@ def find_channels(
 def _written_times(cells: Cells, name: str, reading: Reading) -> Stamps:
     stamps = read_stamps(cells, name, reading)
     if stamps is None or not stamps.in_seconds:
-        raise EccError(f'"{name}" in {cells.source} holds text, so it is no channel. {ROLES}')
+        texts = cells[name].to_pylist()
+        row = next((i for i, text in enumerate(texts) if text and as_number(text) is None), 0)
+        example = f'"{texts[row]}" on line {cells.lines[row]}'
+        raise EccError(f'"{name}" in {cells.source} holds text, so it is no channel: it has {example}. {ROLES}')
     return stamps.carried_on()
 
 

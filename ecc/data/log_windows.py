@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from ecc.data.checks import spelling_warnings
 from ecc.data.columns import aligned
 from ecc.data.core import Schema, Signal, Split
 from ecc.data.labels import read_labels
@@ -84,6 +85,9 @@ def labelled_recordings(
         lacking = [f'"{name}"' for name in needed if name not in cells.names]
         require(not lacking, f"{cells.source} lacks {listing(lacking)}. Its columns are {listing(cells.names)}.")
     classes, y = read_labels(_all_labels(files, schema.label, part.classes), None, reading, known)
+    counts = np.bincount(y[y >= 0], minlength=len(classes))
+    for message in spelling_warnings(f"The label in {part.name}", classes, counts):
+        reading.warn(message)
     named_groups = _by_name(files, schema.reading.get("group_pattern"), f"{reading.prefix}group")
     found = []
     for i, (cells, labels) in enumerate(zip(files, np.split(y, np.cumsum([*map(len, files)])))):

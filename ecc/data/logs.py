@@ -45,7 +45,7 @@ class Stretch:
 
 def recordings(cells: Cells, signal: Signal, reading: Reading) -> list[Recording]:
     """Returns the takes of each group and recording, as far as the file has those columns."""
-    x = ColumnReader(signal.channels, reading).matrix(cells)
+    x = _readings(cells, signal, reading)
     stamps = _stamps(cells, signal.time, reading) if signal.time and signal.time in cells.names else None
     after_break = _after_breaks(cells.lines)
     found = []
@@ -56,8 +56,19 @@ def recordings(cells: Cells, signal: Signal, reading: Reading) -> list[Recording
             clock = Clock(np.diff(take) > 1) if stamps is None else read_clock(stamps[take], title)
             _describe(clock, title, signal.time, reading)
             in_order = take if clock.order is None else take[clock.order]
-            found.append(Recording(title, cells, in_order, x[in_order], clock))
+            unchanged = clock.order is None and len(take) == len(x)
+            found.append(Recording(title, cells, in_order, x if unchanged else x[in_order], clock))
     return found
+
+
+def _readings(cells: Cells, signal: Signal, reading: Reading) -> np.ndarray:
+    """Returns rows × channels. It is parsed in blocks, since numbers pass through float64."""
+    reader = ColumnReader(signal.channels, reading)
+    channels = cells.only([channel.name for channel in signal.channels])
+    x = np.empty((len(cells), len(signal.channels)), dtype=np.float32)
+    for start, block in channels.blocks():
+        x[start : start + len(block)] = reader.matrix(block)
+    return x
 
 
 def rows_by_key(cells: Cells, keys: Iterable[str | None]) -> list[tuple[str, np.ndarray]]:

@@ -95,6 +95,7 @@ class SignalReader:
     def _logs(self, files: Sequence[Cells], source: str, several: bool) -> Chunks:
         cutter = Cutter(self.signal, self.reading)
         for cells in map(self._as_trained, files):
+            cells.columns[:] = map(_in_one_piece, cells.columns)
             warn_if_untimed(cells, self.signal, self.reading)
             for recording in recordings(cells, self.signal, self.reading):
                 for stretch in cutter.stretches(recording):
@@ -115,17 +116,24 @@ class SignalReader:
         signal, windows = self.signal, stretch.windows(self.signal)
         for block in self.blocks(len(windows)):
             first, last = (stretch.rows[block * signal.hop + offset] for offset in (0, signal.window - 1))
-            times = cells[signal.time] if signal.time and signal.time in cells.names else pa.array(range(len(cells)))
+            times = (
+                cells[signal.time] if signal.time and signal.time in cells.names else pa.array(np.arange(len(cells)))
+            )
             shown = {"file": pa.array([cells.source] * len(block))} if several else {}
             shown |= {key: cells[key].take(first) for key in (signal.group, signal.recording) if key in cells.names}
             shown |= {"start": times.take(first), "end": times.take(last)}
-            others = {name: column.take(first) for name, column in zip(cells.names, cells.columns)}
+            others = dict(zip(cells.names, cells.take(first).columns))
             yield windows[block].reshape(len(block), -1), window_cells(cells.source, shown, others)
 
     def blocks(self, windows: int) -> list[np.ndarray]:
         """Splits so many windows into the blocks that are labelled at once."""
         blocks = min(windows, windows * int(np.prod(self.signal.shape)) // BLOCK_VALUES + 1)
         return np.array_split(np.arange(windows), blocks)
+
+
+def _in_one_piece(column: Any) -> Any:
+    """Arrow would otherwise join a column's chunks again each time that rows are taken from it."""
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
 def window_cells(source: str, shown: dict[Any, Any], others: dict[str, Any]) -> Cells:

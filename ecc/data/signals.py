@@ -1,10 +1,11 @@
 """Sensor logs: a table with a row for each reading, in one file or a folder of recordings."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ecc.data.channels import find_channels
 from ecc.data.checks import check_labels
@@ -17,7 +18,7 @@ from ecc.data.readers.cells import MONITOR_TIME, Reading
 from ecc.data.readers.compression import SUFFIXES
 from ecc.data.ready_windows import ready_windows, saved_groups
 from ecc.data.values import as_number, is_text
-from ecc.data.windows import windows_data
+from ecc.data.windows import Windows, windows_data
 from ecc.errors import EccError, check_amount, listing, require
 from ecc.io.files import as_path
 
@@ -62,7 +63,11 @@ def signal(
     else:
         layout = Signal((), window or WINDOW, hop or (window or WINDOW) // 2, rate=rate)
         schema = _schema(sources[0], layout, label, time, recording, group, drop, reading)
-        data = _log_data(name, sources, schema, test, reading, splitting)
+        cut_logs = _cut_logs(sources, schema, reading)
+        del sources  # the files' text is larger than the windows, and splitting copies those
+        pa.default_memory_pool().release_unused()
+        held = test if cut_logs.test is None else cut_logs.test
+        data = windows_data(name, cut_logs.training, held, cut_logs.classes, cut_logs.schema, reading, splitting)
     given: dict[str, Any] = {"path": str(roots[0]), "label": label, "window": window, "hop": hop, "time": time}
     given |= {"recording": recording, "group": group, "drop": drop or None, "rate": rate}
     given |= {"test_path": test_path and str(roots[1]), "test": None if test == 0.2 else test, "dayfirst": dayfirst}
@@ -141,9 +146,16 @@ def _schema(
     )
 
 
-def _log_data(
-    name: str, sources: list[Logs], schema: Schema, share: float, reading: Reading, splitting: dict[str, Any]
-) -> Data:
+@dataclass(frozen=True, eq=False)
+class _CutLogs:
+    training: Windows
+    test: Windows | None
+    classes: tuple[str, ...]
+    schema: Schema
+
+
+def _cut_logs(sources: list[Logs], schema: Schema, reading: Reading) -> _CutLogs:
+    """Cuts the training logs, and any test logs, at the sampling rate of the former."""
     training, *tests = parts(sources[0], schema, reading)
     root = sources[0].root
     require(not (tests and sources[1:]), f"{root} has a test folder of its own. Leave out data.test_path.")
@@ -158,10 +170,10 @@ def _log_data(
     groups = group_names([*trained, *tested])
     layout = _with_rate(schema, [labelled.recording for labelled in trained])
     windows = cut_windows(trained, layout, groups, training.name, reading)
-    test = cut_windows(tested, layout, groups, tests[0].name, reading) if tests else share
+    test = cut_windows(tested, layout, groups, tests[0].name, reading) if tests else None
     names = listing((channel.name for channel in layout.channels), most=20)
     reading.notes.insert(0, f"Cut windows of {layout.window:,} readings, {layout.hop:,} apart, from {names}.")
-    return windows_data(name, windows, test, classes, replace(schema, signal=layout), reading, splitting)
+    return _CutLogs(windows, test, classes, replace(schema, signal=layout))
 
 
 def _with_rate(schema: Schema, found: list[Recording]) -> Signal:

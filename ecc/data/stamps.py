@@ -14,7 +14,6 @@ from ecc.data.values import distinct
 from ecc.errors import EccError
 
 DAY = 86_400  # seconds
-BLOCK_ROWS = 100_000  # are parsed at once, since each stamp becomes Python objects
 SAMPLE_ROWS = 1000  # tell how a column is written
 # Such as 14:03:27.520, 2:03:27 PM, 03:27.5, 14:03:27:520 or "0 days 00:00:01.020000".
 _TIME_OF_DAY = re.compile(r"(?i)(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d)(?:[.,:](\d+))?(?:\s?([ap])m)?")
@@ -44,7 +43,7 @@ def read_stamps(cells: Cells, name: str, reading: Reading) -> Stamps | None:
     """Returns None unless the column holds numbers, dates or times of day."""
     column = cells.only([name])
     sample, _ = distinct(column.take(np.arange(0, len(column), len(column) // SAMPLE_ROWS + 1))[name])
-    blocks = map(column.take, np.array_split(np.arange(len(column)), len(column) // BLOCK_ROWS + 1))
+    blocks = (block for _, block in column.blocks())
     if holds_dates(sample):
         return _dates(blocks, name, sample, reading)
     if any(map(_TIME_OF_DAY.fullmatch, sample[:3])):

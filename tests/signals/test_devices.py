@@ -165,3 +165,16 @@ def test_a_class_folder_that_is_a_link_is_read_and_one_with_no_log_is_refused(tm
     write(root / "tap" / "0.json", ["{}"])
     with pytest.raises(ecc.EccError, match="a class with no table of readings, only tap/0.json"):
         read(root)
+
+
+def test_the_space_within_a_stamp_is_no_separator_though_remarks_agree_with_it(tmp_path):
+    for name, take, first in TAKES:
+        lines = [f"2024-03-25 14:03:{i:02},{x}" for i, x in enumerate(readings(first))]
+        write(tmp_path / name / f"{take}.csv", ["# Exported: today", "time,x (g),y,z", *lines])
+    read_and_check(tmp_path)
+
+
+def test_a_label_that_is_spelled_in_two_ways_gets_a_warning(tmp_path):
+    lines = [f"{x},{name}" for name, _, first in TAKES for x in readings(first)]
+    write(tmp_path / "log.csv", ["x,y,z,state", lines[0].replace("shake", "Shake"), *lines[1:]])
+    assert any('both "shake" and "Shake"' in line for line in read(tmp_path / "log.csv", "state").warnings)

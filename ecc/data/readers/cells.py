@@ -3,7 +3,7 @@
 import datetime
 import math
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
@@ -16,6 +16,7 @@ from ecc.errors import EccError, one_of, require
 MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000
 CHUNK_CELLS = 2**19
+BLOCK_ROWS = 100_000  # of a whole table, that are parsed at once
 HEAD_ROWS = 200
 # Blank only in a column of numbers or dates. Among categories and labels they are text like any other.
 BLANKS = ("", *r"na n/a #n/a <na> n.a. nan nat null none missing ? - -- – — . \n".split())
@@ -92,6 +93,13 @@ class Cells:
         """Returns those rows of the columns."""
         columns = [column.take(rows) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows], label=None, stamps=None)
+
+    def blocks(self) -> Iterator[tuple[int, "Cells"]]:
+        """Yields a bounded number of rows of the columns at a time, and the first one's place. Nothing is copied."""
+        for start in range(0, len(self), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            columns = [column[rows] for column in self.columns]
+            yield start, replace(self, columns=columns, lines=self.lines[rows], label=None, stamps=None)
 
     def with_stamps(self, name: str) -> "Cells":
         """Returns the table with a monitor's stamps, if it has any, as a first column of that name."""

@@ -33,6 +33,8 @@ from ecc.io.files import yaml_mapping
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # ties go to the first
 NARROW, WIDE = ["utf_8", "cp1252", "latin_1"], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]  # likeliest first
 MAX_LINE = 2**24  # characters
+# The space between a date and its time, where another separator follows.
+_WITHIN_STAMP = re.compile(r'(?<=\d) (?=\d\d?:\d\d[\d:.+Z-]*"?[,;|\t])')
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
 
@@ -184,6 +186,7 @@ def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
 
 def _separator(head: list[str]) -> str:
     """The one that gives the most rows the same number of cells. Title rows mislead csv.Sniffer."""
+    head = [_WITHIN_STAMP.sub("T", line) for line in head]
 
     def agreement(sep: str) -> float:
         try:
