@@ -24,6 +24,7 @@ from ecc.scores.intervals import Interval, share_interval, wilson
 from ecc.scores.metrics import Metric
 from ecc.scores.performance import Performance
 from ecc.scores.rule import Rule
+from ecc.targets.compiler import fast_flags
 
 CONTENDERS = 40  # the best points, which are resampled
 SIGNIFICANCE = 0.05
@@ -281,7 +282,7 @@ class Comparison:
 
     def judged(self, run: Run) -> Run:
         """The folder that holds this run as it was judged here, and that needs nothing beside it."""
-        asked_more = self.cost_rule or self.metric or self.question.target or "judged" in run.result
+        asked_more = self.cost_rule or self.metric or self.machine or "judged" in run.result
         if not asked_more or MODEL not in run.result.get("files", ()):
             return run
         if run not in self._judged:
@@ -301,6 +302,7 @@ class Comparison:
             asdict(target) if target else None,
             point.layout(run),
             {name: point.values[0][name] for name in ON_CHIP} | {"built_by": self.built_by} if measured else None,
+            fast_flags() if self.machine and not target else None,
         )
 
     def seeds_in_order(self, point: Point) -> list[Run]:

@@ -38,8 +38,10 @@ def training_ranges(schema: Schema, x: np.ndarray) -> Ranges:
 class FarValues:
     """Counts, chunk by chunk, the rows that hold a value far outside the training range."""
 
-    def __init__(self, schema: Schema, ranges: Ranges) -> None:
+    def __init__(self, schema: Schema, ranges: Ranges, blank: float | None = None) -> None:
+        """`blank` is a number that the model takes for a blank."""
         self.schema = schema
+        self.blank = blank
         self.ends = np.array([ends or [-np.inf, np.inf] for ends in ranges]).reshape(-1, 2)
         self.rows = 0
         self.far_rows = 0
@@ -52,7 +54,7 @@ class FarValues:
             return
         low, high = self.ends.T
         width = np.where(high > low, high - low, np.maximum(np.abs(low), 1))
-        values = _by_column(self.schema, x)
+        values = _by_column(self.schema, x if self.blank is None else np.where(x == self.blank, np.nan, x))
         lowest = values.min(axis=2)
         highest = values.max(axis=2)
         above = highest > high + FAR * width

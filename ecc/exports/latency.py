@@ -18,7 +18,7 @@ def time_runs(
 ) -> tuple[dict[Path, float], str]:
     """Microseconds a row by run folder, and the machine. A run that cannot be timed is left out, with a warning."""
     machine = compiler.machine()
-    cache, known = runs[0].folder.parent / ".latency" / f"{code_digest(machine)}.json", dict[str, float]()
+    cache, known = record.beside(runs[0]) / ".latency" / f"{code_digest(machine)}.json", dict[str, float]()
     with suppress(OSError, ValueError, KeyError):
         known = {} if again else read_json(cache)["microseconds"]
     keys = {run: model_key(run) for run in runs if not run.result["foreign"]}

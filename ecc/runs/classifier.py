@@ -29,6 +29,7 @@ from ecc.scores.calibration import Calibration
 from ecc.scores.integer_rule import IntegerRule, ruled, whole_scores
 from ecc.scores.rule import Rule
 from ecc.stages import Chain, Encode, Spectrogram, Stage, saving
+from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.hardware import full_precision, pick_device
 from ecc.stages.integer.ends import Quantise, score_unit
 from ecc.stages.signal.sharing import front_end
@@ -115,7 +116,8 @@ class Model:
 
     def far_values(self) -> FarValues:
         """Gives a counter of the values that lie far outside those that it was trained on."""
-        return FarValues(self.schema, self.run.result["data"].get("ranges", []))
+        markers = (stage.marker for stage in self.stages.stages if isinstance(stage, MarkBlanks))
+        return FarValues(self.schema, self.run.result["data"].get("ranges", []), next(markers, None))
 
     def predict(self, rows: Any) -> np.ndarray:
         """The labels of a data frame, an array or a file, of the type that they had. A rejected row gets None."""

@@ -30,6 +30,7 @@ class Judgement:
     target: dict[str, Any] | None = None  # the settings of a `Target`
     layout: str | None = None
     on_chip: dict[str, Any] | None = None  # what it takes on the target, and under "built_by" what that depends on
+    timed_with: list[str] | None = None  # the compiler's flags, if its C was timed on this machine
 
     @classmethod
     def of(cls, run: Run) -> "Judgement":

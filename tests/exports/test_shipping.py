@@ -254,3 +254,10 @@ def test_with_several_seeds_the_verdict_gives_the_shipped_seeds_own_figure(train
     scored = ecc.score(decision, home / "test.csv")
     assert scored.error == scored.promised != decision.choice.error_test
     assert f"seed {decision.run.seed}, with a test error of {100 * scored.error:.2f}%" in decision.reason
+
+
+@needs_compiler
+def test_a_model_that_was_judged_by_its_latency_is_built_with_the_flags_that_were_timed(trained, tmp_path):
+    ecc.export(ecc.choose(trained[2][:1], cost="latency_us"), out=tmp_path, check=False)
+    for name in ("CMakeLists.txt", "model.h"):
+        assert " ".join(compiler.fast_flags()) in (tmp_path / name).read_text()

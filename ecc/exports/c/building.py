@@ -9,19 +9,22 @@ from ecc.targets.compiler import CODE_FLAGS, FOR_SIZE
 from ecc.targets.target import Target
 
 
-def _flags_for_any_chip(target: Target | None) -> list[str]:
-    """Gives those of the measured flags that suit any machine. Of several -O, a compiler takes the last."""
+def _flags_for_any_chip(target: Target | None, timed: Sequence[str] | None) -> list[str]:
+    """Gives those of the measured flags that suit any machine. Of several -O, a compiler takes the last.
+
+    `timed` are the flags with which it was timed on this machine, if it was judged by that.
+    """
     if target is None:
-        return [*FOR_SIZE, *CODE_FLAGS]
+        return list(dict.fromkeys([*(timed or FOR_SIZE), *CODE_FLAGS]))
     levels = [flag for flag in target.flags if flag.startswith("-O")]
     return [levels[-1] if levels else "-O0", *CODE_FLAGS]
 
 
-def in_words(target: Target | None) -> list[str]:
+def in_words(target: Target | None, timed: Sequence[str] | None) -> list[str]:
     """Gives the header's lines on the flags."""
     if target is None:
-        flags = shlex.join(_flags_for_any_chip(None))
-        return ["For the least flash, compile with", f"  {flags}", "and link with -Wl,--gc-sections."]
+        purpose = "Its latency was measured with" if timed else "For the least flash, compile with"
+        return [purpose, f"  {shlex.join(_flags_for_any_chip(None, timed))}", "Link with -Wl,--gc-sections."]
     return [
         f"Its flash, RAM and cycles on {target.name} were measured with",
         f"  {shlex.join([target.compiler, *CODE_FLAGS, *target.flags])}",
@@ -29,12 +32,14 @@ def in_words(target: Target | None) -> list[str]:
     ]
 
 
-def cmake_lists(library: str, sources: Sequence[str], libm: bool, target: Target | None) -> str:
+def cmake_lists(
+    library: str, sources: Sequence[str], libm: bool, target: Target | None, timed: Sequence[str] | None
+) -> str:
     text = snippet(
         "library.cmake",
         library=library,
         sources=" ".join(sources),
-        flags=_quoted(_flags_for_any_chip(target)),
+        flags=_quoted(_flags_for_any_chip(target, timed)),
         libm=f"\n  target_link_libraries({library} PRIVATE m)" if libm else "",
         chip=_for_the_chip(library, target) if target else "",
     )

@@ -35,7 +35,7 @@ def header(model: Model, prefix: str, memory: Memory, target: Target | None, lib
         "Building",
         f"C99 or C++, with no heap. {'Link with -lm' if libm else 'It needs no library'}"
         ", and do not use -ffast-math, which hides NAN.",
-        *building.in_words(target),
+        *building.in_words(target, model.judgement.timed_with),
         "",
         "Memory",
         *_memory(memory, macro, f"{prefix}_predict{'_int' * integer}"),

@@ -20,7 +20,10 @@ def c_folder(model: Model, prefix: str, layout: Layout, x: np.ndarray, target: T
         files["fetch.c"] = fetching_source(model, prefix, layout)
     files["selftest.c"] = self_test(model, prefix, "model", x)
     compiled = [name for name in files if name.endswith(".c")]
-    files["CMakeLists.txt"] = building.cmake_lists(f"{prefix}_model", compiled, "<math.h>" in files["model.c"], target)
+    libm = "<math.h>" in files["model.c"]
+    files["CMakeLists.txt"] = building.cmake_lists(
+        f"{prefix}_model", compiled, libm, target, model.judgement.timed_with
+    )
     return files
 
 
