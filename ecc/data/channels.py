@@ -84,9 +84,10 @@ def _shortcomings(name: str, stamps: Stamps, source: str) -> tuple[bool, ...]:
 
 def _warn_if_no_sensor(name: str, stamps: Stamps, judged: np.ndarray, reading: Reading) -> None:
     changes = np.count_nonzero(np.diff(stamps.values))
+    moves = np.sign(np.diff(stamps.values[judged]))
     if changes * 200 < len(stamps.values) and not (stamps.values % 1).any():
         how = "hardly ever changes"
-    elif len(judged) > FEWEST_ROWS and runs_like_a_clock(stamps[judged]):
+    elif abs(moves.sum()) > max(FEWEST_ROWS, 0.93 * np.count_nonzero(moves)):
         how = "counts up"
     else:
         return

@@ -16,6 +16,7 @@ RATE_TOLERANCE = 0.05  # two rates are the same if they are no further apart tha
 DIAL_SECONDS = (1440, 3600, DAY // 2, DAY)  # after which 23:59, 59:59, 12:59:59 and 23:59:59 start again
 LAGS = (4, 16, 64, 256)  # readings, over which a clock's progress may outgrow its jitter
 SMALL_PACKET = 32  # readings; so few between two pauses are no take
+LARGEST_EVEN_PACKET = 64  # more readings than this that tick evenly are a take
 LARGEST_PACKET = 128
 USUAL_LAPSE = 4.5  # readings that a clock which is not exact may lose without a gap
 LONGEST_LAPSE = 12  # readings that it may lose if it does so all the time
@@ -106,7 +107,7 @@ def _unwrapped(stamps: Stamps) -> tuple[np.ndarray, int]:
     ordinary = np.abs(steps[(turns == 0) & (steps != 0)])
     if not turns.any() or not ordinary.size or np.ptp(np.quantile(folded, [0.25, 0.75])) > period / 8:
         return times, 0
-    turns[np.abs(folded) > 1.25 * np.quantile(ordinary, 0.99)] = 0
+    turns[np.abs(folded) > max(1.25 * np.quantile(ordinary, 0.99), period / 500)] = 0
     landings = times[1:][turns != 0]
     if period < 2**16 and not stamps.in_seconds and len(np.unique(landings)) < 2:  # as with takes of 256 ticks
         return times, 0
@@ -171,12 +172,15 @@ def _pace(steps: np.ndarray) -> _Pace:
 
 def _are_packets(short: np.ndarray, long: np.ndarray, readings: float) -> bool:
     """Tells whether the `long` steps lie between packets, and not between takes. There are `readings` for each."""
-    if len(long) < 4 or readings > LARGEST_PACKET:
+    size = readings * len(long) / (len(long) + 1)  # the last packet has no long step after it
+    if len(long) < 4 or round(size) > LARGEST_PACKET:
         return False
-    if readings <= SMALL_PACKET:
+    if round(size) <= SMALL_PACKET:
         return True
     ticks_evenly = _share_near_median(short, 0.5) * len(short) >= 0.9 * (readings - 1) * len(long)
-    return not ticks_evenly and short.sum() < 0.1 * long.sum() and _share_near_median(long, 0.25) > 0.75
+    if ticks_evenly and round(size) > LARGEST_EVEN_PACKET:
+        return False
+    return bool(short.sum() < 0.1 * long.sum() and _share_near_median(long, 0.25) > 0.75)
 
 
 def _gaps(steps: np.ndarray, pace: _Pace, interval: float) -> np.ndarray:
@@ -184,12 +188,15 @@ def _gaps(steps: np.ndarray, pace: _Pace, interval: float) -> np.ndarray:
     slack = _slack(steps, pace, interval)
     gaps = steps < -slack
     lateness = np.r_[0, np.where(gaps, 0, steps - interval).cumsum()]
+    start = 0  # of the readings since the last gap
     for i in np.flatnonzero(steps > pace.step + slack):
         # Readings that were only held up are followed by some that are on time again.
         reach = int(max(8, 2 * pace.readings, min(2 * steps[i] / interval, FURTHEST_CATCH_UP)))
-        before = lateness[max(0, i + 1 - reach) : i + 1]
+        before = lateness[max(start, i + 1 - reach) : i + 1]
         after = lateness[i + 1 : i + 1 + reach]
-        gaps[i] = after.min() - before.min() > slack
+        if after.min() - before.min() > slack:
+            gaps[i] = True
+            start = i + 1
     return gaps
 
 

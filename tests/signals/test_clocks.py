@@ -46,6 +46,7 @@ FAULTS = {
     "bursts": in_bursts,
     "pairs": lambda ms, random: in_bursts(ms, random, 2),
     "large bursts": lambda ms, random: in_bursts(ms, random, 50),
+    "even bursts": lambda ms, random: ms // 800 * 800 + ms % 800 / 200,
     "stalls": held_up,
     "uneven": uneven,
     "very uneven": lambda ms, random: ms + (random.gamma(4, 5, len(ms)).clip(max=50) - 20).cumsum(),
@@ -75,7 +76,7 @@ def test_a_lost_packet_is_a_gap_and_so_is_a_reading_that_an_exact_clock_lost():
         assert np.flatnonzero(read_clock(Stamps(times), "log").gaps).tolist() == [299]
 
 
-@pytest.mark.parametrize("take", [48, 100, 256])
+@pytest.mark.parametrize("take", [80, 100, 256])
 @pytest.mark.parametrize("between", ["pause", "restart"])
 def test_takes_are_not_mistaken_for_packets_or_wraps(take, between):
     rows = np.arange(10 * take)

@@ -137,9 +137,8 @@ def test_a_front_end_needs_a_signal_and_a_signal_wants_a_front_end(log, digits, 
         ecc.run(Tree(leaves=4), log, store=tmp_path)
 
 
-def test_the_report_says_that_windows_are_not_independent(on_log, on_sound):
-    assert any("too narrow" in line for line in ecc.choose([on_log]).warnings)
-    assert not any("too narrow" in line for line in ecc.choose([on_sound]).warnings)
+def test_the_report_counts_machines_and_not_their_windows(on_log):
+    assert any('too few values of "machine"' in line for line in ecc.choose([on_log]).warnings)
 
 
 def test_a_search_fits_the_front_end_within_a_limit_on_flops(log, tmp_path):
