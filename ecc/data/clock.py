@@ -178,9 +178,14 @@ def _are_packets(short: np.ndarray, long: np.ndarray, readings: float) -> bool:
     if round(size) <= SMALL_PACKET:
         return True
     ticks_evenly = _share_near_median(short, 0.5) * len(short) >= 0.9 * (readings - 1) * len(long)
-    if ticks_evenly and round(size) > LARGEST_EVEN_PACKET:
+    if ticks_evenly and (round(size) > LARGEST_EVEN_PACKET or _is_a_sensors_step(float(np.median(short)))):
         return False
     return bool(short.sum() < 0.1 * long.sum() and _share_near_median(long, 0.25) > 0.75)
+
+
+def _is_a_sensors_step(step: float) -> bool:
+    """Tells whether a step may be from 2 to 50 ms, in whatever unit. The lines of a packet come faster."""
+    return 1.9 < step / 1000 ** math.floor(math.log(step, 1000)) < 51
 
 
 def _gaps(steps: np.ndarray, pace: _Pace, interval: float) -> np.ndarray:
@@ -196,7 +201,7 @@ def _gaps(steps: np.ndarray, pace: _Pace, interval: float) -> np.ndarray:
         after = lateness[i + 1 : i + 1 + reach]
         if after.min() - before.min() > slack:
             gaps[i] = True
-            start = i + 1
+            start = int(i) + 1
     return gaps
 
 

@@ -364,3 +364,14 @@ def test_tables_with_equal_rows_but_other_meanings_have_other_revisions():
     assert len({*map(revision, tables)}) == 4
     assert revision(tables[0]) == 0 < revision(trained("1000000", "1000001"))
     assert trained("2024-01-01", "2024-01-02").split != trained("2025-01-01", "2025-01-02").split
+
+
+def test_a_row_of_totals_gets_no_answer(read):
+    frame = pd.DataFrame({"id": range(40), "a": [0.5, 2] * 20, "y": [0, 1] * 20})
+    x, said = read(ecc.data.frame(frame, "y", drop=["id"]), "id,a\n1,0.5\n2,2\n3,2\nTotal,4.5\n")
+    assert x.tolist() == [[0.5], [2], [2]] and "line 5, which gives totals" in said
+
+
+def test_a_stray_nul_byte_is_named(read):
+    with pytest.raises(ecc.EccError, match="new.csv holds NUL bytes"):
+        read(trained("1", "2"), "x\n" + "1.25\n" * 100 + "2\0\n")

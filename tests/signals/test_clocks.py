@@ -76,7 +76,7 @@ def test_a_lost_packet_is_a_gap_and_so_is_a_reading_that_an_exact_clock_lost():
         assert np.flatnonzero(read_clock(Stamps(times), "log").gaps).tolist() == [299]
 
 
-@pytest.mark.parametrize("take", [80, 100, 256])
+@pytest.mark.parametrize("take", [48, 100, 256])
 @pytest.mark.parametrize("between", ["pause", "restart"])
 def test_takes_are_not_mistaken_for_packets_or_wraps(take, between):
     rows = np.arange(10 * take)

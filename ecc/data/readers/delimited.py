@@ -62,7 +62,8 @@ def _encoding(path: File, reading: Reading) -> str:
         sample, cp_isolation=offered, threshold=math.inf, preemptive_behaviour=False
     )
     tables = [match for match in matches if offered is NARROW or re.match(r"[^\0]*?[\r\n,;\t]", str(match))]
-    require(tables, f"{path} holds NUL bytes, so it is not text; nor is it xlsx, Parquet or npz.")
+    stray = 0 < 200 * sample.count(0, 0, 8192) < min(len(sample), 8192)  # UTF-16 has one in every digit and separator
+    require(tables and not stray, f"{path} holds NUL bytes, so it is not text; nor is it xlsx, Parquet or npz.")
     best = min(tables, key=lambda match: offered.index(match.encoding))
     if not best.encoding.startswith("utf"):
         reading.warn(

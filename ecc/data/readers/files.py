@@ -27,7 +27,8 @@ from ecc.errors import EccError, listing, require, suggestion
 def read_chunks(path: File, reading: Reading, source: str | None = None) -> Iterator[Cells | Sparse]:
     """Yields the file's rows, a bounded number at a time. Messages call it `source`, or else by its name."""
     if not path.is_file():
-        nearby = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+        folder = Path(str(path)).parent
+        nearby = [other.name for other in folder.iterdir()] if folder.is_dir() else []
         what = "is a folder; use data=images for folders of pictures." if path.is_dir() else "does not exist."
         raise EccError(f"{path} {what}{'' if path.is_dir() else suggestion(path.name, nearby)}")
     source = source or path.name

@@ -25,6 +25,7 @@ from ecc.io.text import plural
 
 NUMBER = re.compile(r"[-+−]?[$€£]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£]?")
 _DASHES = ("-", "--", "–", "—")
+_TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Sum"}
 _NO_UNIT = "-–— ()[]"
 _STAMP = re.compile(r"\d+[-:/.]\d+[-:/.]\d.*")
 
@@ -53,7 +54,11 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
         units = {name: unit for name, cell in zip(layout.names, row) if name and (unit := cell.strip(_NO_UNIT))}
 
     width, kept = len(layout.names), [i for i, name in enumerate(layout.names) if name]
-    stream, named = _fitted(source, itertools.chain(body, rows), layout, reading), header is not None
+    named = header is not None
+    stream = _fitted(source, itertools.chain(body, rows), layout, reading)
+    firsts = [cells[0] for _, cells in body if cells[0] not in _TOTALS]
+    if len(set(firsts)) > len(body) / 2 and all(NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell) for cell in firsts):
+        stream = _without_totals(source, stream, reading)
     while chunk := list(itertools.islice(stream, max(CHUNK_CELLS // width, 256))):
         if reading.is_value and (gaps := [number for number in empty if body[0][0] < number < chunk[-1][0]]):
             reading.warn(f"{source}: empty rows get no answer. The first is line {gaps[0]}.", topic="empty rows")
@@ -122,6 +127,15 @@ def _fitted(source: str, rows: Iterable[Line], layout: _Layout, reading: Reading
                 f"Is the file cut off, or does a cell hold the separator without quotes? {reading.prefix}sep "
                 "sets the separator."
             )
+
+
+def _without_totals(source: str, rows: Iterable[Line], reading: Reading) -> Iterator[Line]:
+    """Leaves out a spreadsheet's rows of sums, from a table whose first column otherwise holds numbers or dates."""
+    for number, cells in rows:
+        if cells[0] in _TOTALS and not _is_data(cells[:1], reading):
+            reading.warn(f"{source}: skipped line {number}, which gives totals.", topic="totals")
+        else:
+            yield number, cells
 
 
 def _is_remark(cell: str, width: int) -> bool:
