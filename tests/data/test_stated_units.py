@@ -40,6 +40,7 @@ def test_a_row_of_units_gets_no_label(kind, units, tmp_path):
     [
         ("table", "ax (g),ay (g),y"),
         ("table", "ax [g],ay [g],y"),
+        ("table", "ax,ay,y\ng,g,"),
         ("log", "ax (g),ay (g),y"),
         ("log", "ax,ay,y\ng,g,"),
     ],
