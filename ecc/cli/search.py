@@ -9,7 +9,6 @@ from ecc.cli.commands import question_of
 from ecc.cli.config import Composer
 from ecc.cli.launcher import launcher_for
 from ecc.cli.summary import say, show_decision, show_failures
-from ecc.data import Data
 from ecc.errors import EccError, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
@@ -36,8 +35,9 @@ def search(config: Config, composer: Composer, words: list[str], started: float)
         plan = replace(plan, launcher=launcher)
     question, families = Question.of(**question_of(config)), chosen(config["models"], _families(composer))
     pace = replace(plan.pace(), start=started)
+    reuse_freed_memory(large_blocks=False)
     # No name holds the data here, so that the search can free its rows.
-    decision, failures = carry_out(plan, pace, _data(config), question, families, Progress(sys.stdout))
+    decision, failures = carry_out(plan, pace, DataSets()(config["data"]), question, families, Progress(sys.stdout))
 
     from ecc.analysis.report.folder import write_report  # matplotlib is slow to import
 
@@ -49,12 +49,6 @@ def search(config: Config, composer: Composer, words: list[str], started: float)
     if decision.search and decision.search.interrupted:
         return STOPPED
     return NOTHING_FITS if decision.choice is None else 0
-
-
-def _data(config: Config) -> Data:
-    data = DataSets()(config["data"])
-    reuse_freed_memory()  # only now, since a reader's large blocks are best given back at once
-    return data
 
 
 def _families(composer: Composer) -> Families:

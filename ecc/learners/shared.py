@@ -24,13 +24,13 @@ class _Kept:
 class SharedWork:
     """A sweep has one for all its jobs, and a lone run its own. What was used least recently makes way.
 
-    Each of so many `workers` has its own, and they split `MOST_BYTES` evenly. Of the values that are larger than that
+    Each of so many `workers` has its own, and they split `total_bytes` evenly. Of the values that are larger than that
     share, such as many images with their copies, one stays for as long as every job uses it, and so needs it anyway.
     """
 
-    def __init__(self, workers: int = 1) -> None:
+    def __init__(self, workers: int = 1, total_bytes: int = MOST_BYTES) -> None:
         self.workers = workers
-        self.most_bytes = MOST_BYTES // workers
+        self.most_bytes = total_bytes // workers
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
         # See networks/together.py.
         self.rehearsing = False

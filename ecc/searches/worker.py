@@ -20,7 +20,7 @@ def work(folder: Path, index: int, device: str, parent: int, neighbours: int, pa
     import joblib
 
     from ecc.learners.shared import SharedWork
-    from ecc.searches.workshop import Workshop
+    from ecc.searches.workshop import KEPT_BYTES, Workshop
     from ecc.stages.hardware import pick_device
     from ecc.sweeps.batches import end_with
     from ecc.sweeps.memory import reuse_freed_memory
@@ -28,8 +28,9 @@ def work(folder: Path, index: int, device: str, parent: int, neighbours: int, pa
     gc.freeze()
     gc.enable()
     end_with(parent)
-    reuse_freed_memory()
-    shop = Workshop(joblib.load(folder / SETTING, mmap_mode="c"), pick_device(device), SharedWork(neighbours))
+    reuse_freed_memory(large_blocks=False)
+    shared = SharedWork(neighbours, KEPT_BYTES)
+    shop = Workshop(joblib.load(folder / SETTING, mmap_mode="c"), pick_device(device), shared)
     serve(shop, folder, index, pause)
 
 

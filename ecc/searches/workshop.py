@@ -26,6 +26,7 @@ from ecc.stages.hardware import allowing, full_precision
 from ecc.sweeps.memory import memory_limit
 
 SKETCH_ROWS = 320
+KEPT_BYTES = 2**29  # of shared work, in all workers together; trials have less in common than the jobs of a grid
 OUT_OF_TIME = "It ran out of time."
 # A trial plans for this much memory, or for a multiple of its training rows if that is more.
 TRIAL_BYTES, TIMES_THE_ROWS = 3 * 2**29, 2
@@ -75,7 +76,7 @@ class Setting:
 class Workshop:
     setting: Setting
     device: torch.device
-    shared: SharedWork = field(default_factory=SharedWork)
+    shared: SharedWork = field(default_factory=partial(SharedWork, 1, KEPT_BYTES))
     deadline: float | None = None
 
     @cached_property

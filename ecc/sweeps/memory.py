@@ -14,20 +14,26 @@ import torch
 from ecc.stages.hardware import free_bytes
 
 GLIBC = platform.libc_ver()[0] == "glibc"
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from malloc.h
 UNTOUCHED = 2**31  # bytes; allocators and thread pools reserve about this much that they never use
 LONG_JOB = 5  # seconds; after a shorter one, faulting freed memory in again would cost too much
 MUCH_GROWN = 2**27  # bytes; a job that leaves the process this much larger counts as a long one
 
 
-def reuse_freed_memory() -> None:
+def reuse_freed_memory(large_blocks: bool = True) -> None:
     """glibc hands large blocks back at once, and faulting them in again can cost more than the arithmetic.
 
+    Without `large_blocks`, those over 32 MB still go back. A search's vary so much that they would leave holes.
     It cannot be undone, so it is for processes that are ours alone.
     """
-    if GLIBC:
-        libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**28)
+    if not GLIBC:
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**28)
+    if large_blocks:
+        libc.mallopt(M_MMAP_MAX, 0)
+    else:
+        libc.mallopt(M_MMAP_THRESHOLD, 2**25)
 
 
 def release_freed_memory() -> None:

@@ -103,6 +103,10 @@ class IntSpectrogram(Spectrogram):
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x.int())
 
+    @property
+    def width(self) -> int:
+        return 8 * super().width  # the transform holds several copies, some of them in 64 bits
+
     def _decibels(self, frames: Tensor) -> Tensor:
         shape, frames = frames.shape[:3], frames.flatten(0, 2).t().contiguous()
         if self.centred:
