@@ -124,6 +124,8 @@ class _Copies:
 
     def rows(self) -> Rows:
         """The training rows, and then the copies."""
+        if not self.count:
+            return self.train
         size = (len(self.train) + self.count) * self.train.x[0].nbytes
         return self.context.shared(self.train, self.key, lambda: self._after(self.train, Chain([])), size)
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ecc.learners import PCA, Augmented, Integer, Learner, Logistic, Pipeline, Pooling, Quantised, Selection
+from ecc.learners.augment import MOST_VALUES
 from ecc.learners.space import Problem, Range, Space, Values, up_to
 from ecc.learners.traits import traits_of
 from ecc.searches.front_ends import front_end, front_settings, output_shape
 
 FEATURES, COMPONENTS, NUMBERS, COPIES, TAUGHT = "features", "features.m", "numbers", "augment", "teacher"
 SKETCH_STEPS = 4
+FEWEST_COPIES = 2  # of each image; where fewer fit, they gain little and would double each worker's memory
 OFF_TIME = 0.04  # of its usual promise on sound, for a family that cannot follow a sound along time
 
 
@@ -38,7 +40,8 @@ def settings_of(
         settings[FEATURES] = (*fewer, "none") if wide else ("none", *fewer)
         settings[COMPONENTS] = up_to(1, 64, problem.features - 1, problem.rows - 1, start=problem.flops**0.5 / 2)
     if space.student and problem.image_shape:
-        settings[COPIES] = (40, 0) if space.weights else (0, 5)
+        copies = (40, 0) if space.weights else (0, 5)
+        settings[COPIES] = copies if FEWEST_COPIES * problem.rows * problem.features <= MOST_VALUES else (0,)
         settings[TAUGHT] = (False, True) if limited else (False,)
     elif space.student and limited:
         settings |= {COPIES: (0, None, 6) if space.soft else (None, 6), TAUGHT: (True,)}  # None: no teacher either

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ecc.data.prices import ColumnPrices
 from ecc.io.progress import Progress
@@ -23,11 +24,13 @@ from ecc.searches.leaderboard import Leaderboard
 from ecc.searches.pace import Pace
 from ecc.searches.pools import Done, Pool
 from ecc.searches.recipes import TAUGHT, settings_of, space_of
+from ecc.searches.sizing import measured_sketch
 from ecc.searches.trials import LONGER, Trial
 from ecc.searches.workshop import OUT_OF_TIME, Outcome, Result, Task, Workshop
 
 COMBINING_AT = 0.5, 0.86  # shares of the search
 PROMOTING = 0.2, 0.76
+MANY_VALUES = 2**24  # on more, even one split takes seconds, in which the workers would wait
 
 
 class Search:
@@ -93,16 +96,24 @@ class Search:
 
         On a signal that does not hold: a front end may need less RAM than the window that a tree would keep.
         """
-        if self.board.best or "tree" not in self.families or self.shop.setting.data.schema.signal:
+        data = self.shop.setting.data
+        if self.board.best or "tree" not in self.families or data.schema.signal:
             return True
         whole = self.arithmetic == "int" or (
             self.arithmetic is None and bool(self.limits.keys() - {"flops", "input_cost"})
         )
         stump: Learner = Integer(Tree(leaves=2)) if whole else Tree(leaves=2)
+        if data.train.x.size > MANY_VALUES and (not self.limits or self._could_fit(measured_sketch(stump, self.shop))):
+            return True
         rated = self.shop.rater.rate(self.shop.run(self.shop.planned(stump)), {})
         self._note("tree", Result(Outcome.FINISHED, rated))
-        columns, figures = self.shop.setting.data.schema.columns, dict(rated.figures)
+        return self._could_fit(rated.figures)
+
+    def _could_fit(self, stump: dict[str, Any]) -> bool:
+        """Whether a stump with these figures is within the limits, or would be if it read the cheapest column."""
+        figures = dict(stump)
         if figures["input_cost"] is not None:
+            columns = self.shop.setting.data.schema.columns
             figures["input_cost"] = min((column.cost or 0) + column.group_cost for column in columns)
         return excess(figures, {name: most for name, most in self.limits.items() if figures[name] is not None}) <= 1
 

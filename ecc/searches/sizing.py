@@ -12,7 +12,7 @@ import numpy as np
 
 from ecc.data.prices import ColumnPrices
 from ecc.errors import NotApplicable
-from ecc.learners import Pipeline, WindowStatistics
+from ecc.learners import Learner, Pipeline, WindowStatistics
 from ecc.learners.space import Range
 from ecc.runs.store import PlannedRun
 from ecc.searches.budgets import MEANS, Limits, excess
@@ -71,7 +71,7 @@ def front_sized(recipe: Recipe, limits: Limits, room: Limits, shop: Workshop) ->
         recipe.probe.but(**{NUMBERS: "int8" if whole else "float32"}),
         ("front end", recipe.values[KIND], whole),
     )
-    flops, figures = shop.shared.get(key, lambda: (_front_flops(probe, shop), measured_sketch(probe, shop)))[0]
+    flops, figures = shop.shared.get(key, lambda: (_front_flops(probe, shop), measured_sketch(probe.sketch, shop)))[0]
     timed = {name: most for name, most in limits.items() if name.removesuffix("_worst") in MEANS}
     counted = figures["flops"] if recipe.space.sketched else flops  # as `expected` counts it
     share = SHARE_OF_A_NET if recipe.space.along_time else SHARE_OF_A_SIZED if recipe.space.size else SHARE
@@ -113,10 +113,10 @@ def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
     return costs
 
 
-def measured_sketch(recipe: Recipe, shop: Workshop) -> dict[str, Any]:
+def measured_sketch(sketch: Learner, shop: Workshop) -> dict[str, Any]:
     """The figures of a sketch's C, which takes the flash, the RAM and about the time that the model's will."""
     data, few = shop.sketcher.data, shop.held[np.arange(min(EMULATED_ROWS, len(shop.held)))]
     with TemporaryDirectory(prefix="ecc-") as store:
         small = replace(data, val=few, test=few, folds=None)
-        run = shop.run(PlannedRun.of(Path(store), recipe.sketch, small, shop.setting.seed))
+        run = shop.run(PlannedRun.of(Path(store), sketch, small, shop.setting.seed))
         return shop.rater.rate(run, {}).figures

@@ -48,7 +48,7 @@ class Trial:
                 and (seconds := space.estimate(recipe.classifier, recipe.fitted_on).seconds) > self.longest
             ):
                 raise Ended(Outcome.SLOW, f"One fit would take about {seconds:,.0f} s.")
-            if sketched and excess(found := measured_sketch(recipe, shop), self.limits) > 1:
+            if sketched and excess(found := measured_sketch(recipe.sketch, shop), self.limits) > 1:
                 room = tightened(room, expected, found, self.limits)
                 continue
             cut_short = recipe.classifier != _with_time(recipe, LONGER).classifier

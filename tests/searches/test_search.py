@@ -109,6 +109,14 @@ def test_an_impossible_budget_is_answered_at_once_with_the_nearest(data, cli, tm
     assert decision.choice is None and decision.nearest.model == "ldc" and decision.search.trials == 1
 
 
+@pytest.mark.parametrize(("flops", "impossible"), [(3, True), (100, False)])
+def test_on_large_data_a_sketch_tells_whether_the_limits_can_be_met(data, tmp_path, monkeypatch, flops, impossible):
+    monkeypatch.setattr("ecc.searches.searching.MANY_VALUES", 100)
+    decision = ecc.search(data, trials=1, store=tmp_path, models=["tree"], limit={"flops": flops})
+    [run] = ecc.stored_runs(tmp_path)
+    assert decision.search.impossible == impossible == (run.result["settings"]["model.leaves"] == 2)
+
+
 def test_few_rows_or_groups_bring_folds(tmp_path):
     x, y = rings(20_000)
     cases = [(ecc.data.arrays(x[:300], y[:300]), 5), (ecc.data.arrays(x, y), None)]
