@@ -71,7 +71,7 @@ class Prices:
         """Writes an amount. Rounded `up`, it admits its model when it is given as a limit."""
         if amount is None:
             return "–"
-        size = abs(amount)
+        size: float | Decimal = -amount if amount < 0 else amount
         places = 0 if size >= 1000 else 2
         if up:
             size = rounded_up(size, places=places, digits=None if size >= 1 else 3)

@@ -68,7 +68,7 @@ def least_changes(decision: "Comparison") -> list[Relaxation]:
     least = _first_useful(decision, relaxations)
     if least and all(least.excess < change.excess for change in changes):
         changes.append(least)
-    return changes
+    return sorted(changes, key=lambda change: (len(change.needs), change.excess))
 
 
 def _first_useful(decision: "Comparison", relaxations: Iterable[Relaxation]) -> Relaxation | None:

@@ -26,7 +26,7 @@ class Units:
     def read(self, key: str, text: str) -> float:
         """Returns the amount in the plain unit, or refuses the text of the setting `key`."""
         found = re.fullmatch(AMOUNT, text.strip().lower().removeprefix("+"), re.ASCII)
-        unit = found and "".join(found[4].split())
+        unit = "".join(found[4].split()) if found else ""
         if not found or unit not in self.factors or (found[1] and not self.currency):
             raise EccError(f"{key}={text} must be a number, 0 or more, such as {self.examples}.")
         number = float(found[2].replace(",", "") + (found[3] or ""))

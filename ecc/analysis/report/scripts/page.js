@@ -34,7 +34,7 @@ function drawAnswer(subject) {
   byId("why").textContent = why(decision);
   fill(byId("advice"), decision.advice.map(line => element("li", {}, line)));
   byId("quality").textContent = subject?.point.quality ?? "";
-  byId("verdict").textContent = choice ? `The choice: ${choice.point.name}` : `No model fits. ${decision.advice.join(" ") || nothing}`;
+  byId("verdict").textContent = choice ? `The choice: ${choice.point.name}` : `No model fits. ${decision.advice[0] ?? nothing}`;
   fill(byId("tiles"), subject && tiles(subject, decision));
   byId("moved").hidden = byId("reset").disabled = !moved;
   for (const part of document.querySelectorAll(".evaluated")) part.hidden = moved;

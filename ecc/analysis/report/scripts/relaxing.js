@@ -43,7 +43,7 @@ function advice(models, found, question) {
   const alone = name => useful.find(({broken}) => broken.length === 1 && broken[0] === name);
   const changes = Object.keys(question.limits).map(alone).filter(Boolean);
   if (useful.length && changes.every(change => useful[0].excess < change.excess)) changes.push(useful[0]);
-  if (changes.length) return changes.map(change => raising(change, question));
+  if (changes.length) return inOrder(changes, change => [change.broken.length, change.excess]).map(change => raising(change, question));
   return models.some(model => model.costed) && !models.some(model => model.fits) ? [data.noneUseful] : [];
 }
 
