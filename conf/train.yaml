@@ -18,6 +18,7 @@ defaults:
 store: outputs/runs  # folder of runs
 seed: 0              # training subset, row order and initial weights; never the split
 device: auto         # auto, cpu, cuda, cuda:1 ...
+threads: null        # of this process; their number can change how a model's weights round
 force: false         # train again though the run exists
 refit: false         # train on the validation rows too
 augment: 0           # altered copies of each training row

@@ -7,12 +7,14 @@ from collections import Counter
 from ecc.cli.config import Composer
 from ecc.cli.garbage import import_torch
 from ecc.cli.summary import say, show_run
-from ecc.errors import EccError
+from ecc.errors import EccError, require
 from ecc.io.progress import Progress
 from ecc.runs.record import Run, Status, note_use, tally
 from ecc.sweeps.data_sets import DataSets, introduce
 from ecc.sweeps.grids import GridPoint
 from ecc.sweeps.receipts import Receipt
+
+MOST_THREADS = 1024
 
 
 def train(rounds: list[list[GridPoint]], composer: Composer, multirun: bool) -> int:
@@ -54,6 +56,7 @@ def _sweep(
     sweep = Sweep(Progress(sys.stdout), workers_for(first, composer), quiet=alone)
     if not (sweep.workers and sweep.workers.remote):
         pick_device(first.config["device"])
+    _use_threads(first.config.get("threads"))
     reuse_freed_memory()
     runs = [run for job in run_rounds(sweep, rounds, load) if (run := job.planned.finished())]
     if receipt and len({run.folder for run in runs}) == len(sweep.outcomes):
@@ -66,3 +69,11 @@ def _sweep(
         raise EccError(outcome.detail)
     show_run(runs[0], reused=outcome.status == Status.REUSED)
     return 0
+
+
+def _use_threads(threads: int | None) -> None:
+    import torch
+
+    if threads is not None:
+        require(type(threads) is int and 0 < threads <= MOST_THREADS, f"threads={threads} must be 1 to {MOST_THREADS}.")
+        torch.set_num_threads(threads)

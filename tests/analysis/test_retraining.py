@@ -5,6 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import blobs, write_table
@@ -103,7 +104,20 @@ def test_a_cascade_of_a_student_and_of_trees_with_features_is_trained_again_unde
 def test_a_simple_model_has_a_command_that_reads_well(digits, tmp_path):
     run = ecc.run(Integer(Pipeline(PCA(8), Tree(leaves=5))), digits, seed=3, store=tmp_path)
     said = "ecc train data=digits features=pca features.m=8 model=tree model.leaves=5 arithmetic=int seed=3"
-    assert train_command(run) == said
+    assert train_command(run).partition(" threads=")[0] == said
+
+
+def test_a_model_is_trained_again_with_the_threads_that_it_had(digits, cli, tmp_path):
+    before = torch.get_num_threads()
+    try:
+        torch.set_num_threads(2)
+        run = ecc.run(Pipeline(PCA(32), LDC()), digits, store=tmp_path / "runs")
+        torch.set_num_threads(1)
+        run.result.setdefault("threads", 2)
+        assert_trains_again(run, cli, "empty")
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
 
 
 @pytest.mark.filterwarnings("ignore::ecc.errors.EccWarning")

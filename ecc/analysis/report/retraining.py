@@ -25,11 +25,14 @@ def training_words(run: Run) -> str | None:
     if from_a_config and not recorded:
         return None
     if from_a_config and recorded[1] == "train" and "-m" not in recorded:  # its words may have changed that config
-        model = shlex.join(word for word in recorded[2:] if not word.startswith(("data=", "data.", "seed=", "--")))
+        model = shlex.join(
+            word for word in recorded[2:] if not word.startswith(("data=", "data.", "seed=", "threads=", "--"))
+        )
     else:
         model = words(learner_settings(identity))
     config_dir = _config_dir(recorded) if from_a_config or _has_users_code(identity) else None
-    parts = words({"--config-dir": config_dir} | data_settings(run)), model, words({"seed": run.seed})
+    chance = words({"seed": run.seed, "threads": run.result.get("threads")})  # threads change how sums round
+    parts = words({"--config-dir": config_dir} | data_settings(run)), model, chance
     return " ".join(filter(None, parts))
 
 
