@@ -60,8 +60,8 @@ def _unvouched_alarms(decision: Comparison) -> str | None:
 def _about_the_comparison(decision: Comparison) -> Iterator[str]:
     large = [point for point in decision.points if any(run.folder in decision.too_large for run in point.runs)]
     if large:
-        yield f"Not built, as they plainly cannot fit: {listing((point.label for point in large), most=6)}."
-    if uncosted := [point.label for point in decision.uncosted if point not in large]:
+        yield f"Not built, as they plainly cannot fit: {listing((point.name for point in large), most=6)}."
+    if uncosted := [point.name for point in decision.uncosted if point not in large]:
         yield f"Left off the front, for lack of a cost: {listing(uncosted, most=6)}."
     if (
         decision.question.target
@@ -71,7 +71,7 @@ def _about_the_comparison(decision: Comparison) -> Iterator[str]:
         yield "Cycles were counted on test rows, as no validation rows are stored. Training any run here stores them."
     left_out = {*large, *decision.uncosted}
     for name in decision.question.limit.given().keys() & set(decision.points[0].means):
-        if unknown := [p.label for p in decision.points if p.means[name] is None and p not in left_out]:
+        if unknown := [p.name for p in decision.points if p.means[name] is None and p not in left_out]:
             yield f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
     if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
         yield f"Seed counts differ, from {seeds[0]} to {seeds[-1]}. A model with fewer is more likely to be lucky."

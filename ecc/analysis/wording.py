@@ -66,7 +66,7 @@ def figure(decision: Comparison, name: str, value: float | None) -> str:
     if name in units:
         unit = re.sub(r"(FLOP|byte|instruction|cycle)s", r"\1", units[name]) if value == 1 else units[name]
         return f"{'unknown' if value is None else count(value)} {unit}"
-    return f"{percent(value)} error" if name == "error" else decision.question.prices.each(value, "sample")
+    return f"{percent(value)} error" if name == "error" else decision.question.prices.each(value, "sample", up=True)
 
 
 def limits(decision: Comparison) -> str:
@@ -83,7 +83,7 @@ def reason(decision: Comparison) -> str:
         figures = listing(_beside_limit(decision, name, own[name], given[name]) for name in given if name in own)
         broken = listing(f"limit.{name}" for name in decision.broken(near))
         return (
-            f"No model is within the limits ({limits(decision)}). The nearest is {near.label}, with {figures}. "
+            f"No model is within the limits ({limits(decision)}). The nearest is {near.name}, with {figures}. "
             f"It breaks {broken}."
         )
 
@@ -95,7 +95,7 @@ def reason(decision: Comparison) -> str:
     alarms = decision.answers(choice, "test").false_alarms()
     sentences = [
         *([] if useful(decision) else [f"{headline(decision)}, once chance is allowed for."]),
-        f"Of {field}, {choice.label} has {_merit(decision, choice)}.",
+        f"Of {field}, {choice.name} has {_merit(decision, choice)}.",
         f"Its test {metric_name(decision)} is {percent(decision.score(choice, 'test'))}",
         f"(95% interval {low} to {high}),",
         *([] if alarms is None else [f"with {figure(decision, 'false_alarms', alarms)},"]),
@@ -175,7 +175,7 @@ def _merit(decision: Comparison, choice: Point) -> str:
     asked = decision.question
     if asked.priced:
         price = "your cost matrix" if asked.costs is not None else asked.prices.each(asked.error_cost, "error")
-        total = asked.prices.each(decision.total_cost(choice), "sample")
+        total = asked.prices.each(decision.total_cost(choice), "sample", up=True)
         return f"the lowest total cost on {rows(decision)} rows: {total} at {price}"
     best = "highest" if decision.metric and decision.metric.name in SCORES else "lowest"
     merit = f"the {best} {rows(decision)} {metric_name(decision)}{' under your priors' * bool(decision.cost_rule)}"
@@ -203,11 +203,11 @@ def _alternatives(decision: Comparison) -> Iterator[str]:
     if value is not choice:
         cost = f"{count(decision.cost(value))} {AXES[decision.question.cost]}"
         yield (
-            f"Best value: {value.label}, with {standing(decision, value)} for {cost}. "
+            f"Best value: {value.name}, with {standing(decision, value)} for {cost}. "
             f"It is the cheapest that the {rows(decision)} rows can't tell from the choice."
         )
     if decision.error(best := decision.lowest_error) < decision.error(choice):
-        source = f"{best.label} at {count(best.flops)} FLOPs"
+        source = f"{best.name} at {count(best.flops)} FLOPs"
         lowest = f"The lowest {measure(decision)} of all is {percent(decision.error(best))}"
         yield f"{f'The best of all is {standing(decision, best)}' if decision.metric else lowest}, from {source}."
 
@@ -256,7 +256,7 @@ def _cost_notes(decision: Comparison) -> Iterator[str]:
         prices = f"above {each(decision.wins[-1].low, 'error')}" if decision.wins[-1].low else "at any price"
         yield f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
     if asked.limit.total_cost is not None:
-        yield f"Under {each(asked.limit.total_cost, 'sample')}: {listing(point.label for point in decision.ranking)}."
+        yield f"Under {each(asked.limit.total_cost, 'sample')}: {listing(point.name for point in decision.ranking)}."
     if asked.limit.bytes is not None and not asked.target:
         yield "limit.bytes counts the weights alone, and an export adds code. With a target, limit.flash counts both."
 
@@ -289,7 +289,7 @@ def _certainty(decision: Comparison) -> list[str]:
     better = "the choice" if gap.difference < 0 else "the runner-up"
     verdict = "these rows can't tell them apart" if gap.p_value >= SIGNIFICANCE else f"{better} errs less there"
     return [
-        f"The runner-up is {decision.runner_up.label}. "
+        f"The runner-up is {decision.runner_up.name}. "
         f"On test rows the choice's {'cost' if money else metric_name(decision)} differs from it by "
         f"{shown[0]}{'' if money else ' points'} (95% interval {shown[1]} to {shown[2]}, "
         f"p = {gap.p_value:.2g}): {verdict}.",
@@ -346,7 +346,7 @@ def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
         "Validation": (lambda point: percent(decision.score(point, "val"))) if decision.part == "val" else None,
         "Cost-weighted": (lambda point: percent(decision.error(point))) if decision.cost_rule else None,
         "Test (95%)": lambda point: score_with_interval(decision, point, "test"),
-        "Total cost": (lambda point: asked.prices.money(decision.total_cost(point))) if asked.priced else None,
+        "Total cost": (lambda point: asked.prices.money(decision.total_cost(point), up=True)) if asked.priced else None,
         "Wins at price of a million errors" if tiny else "Wins at error price": lambda point: ranges.get(point, ""),
     }
     used = {title: cell for title, cell in columns.items() if cell}

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ecc.analysis import wording
 from ecc.analysis.decision import Decision
+from ecc.analysis.report.terms import plain_stage_name
 from ecc.errors import warn
 from ecc.io.text import count, percent, plural, printable, size
 from ecc.runs.record import Failure, Run
@@ -58,7 +59,11 @@ def show_run(run: Run, reused: bool) -> None:
 
 def _counts(row: dict[str, Any]) -> list[str]:
     keys = "flops", "flops_fvcore", "flops_paper", "macs_fvcore"
-    return [row["stage"], *(count(row[key]) if key in row else "" for key in keys), size(row["bytes"])]
+    return [
+        plain_stage_name(row["stage"]),
+        *(count(row[key]) if key in row else "" for key in keys),
+        size(row["bytes"]),
+    ]
 
 
 def show_decision(decision: Decision, current: bool) -> None:

@@ -121,6 +121,7 @@ def train(
         "support_vectors": facts.pop("support_vectors", None),
         "fit_seconds": round(fitted.seconds, 4),
         "device": str(device),
+        "threads": torch.get_num_threads(),
         "command": command,
         "settings": naming.settings(planned.learner) | {f"data.{key}": value for key, value in data.variant.items()},
         "learner": naming.identity(planned.learner),

@@ -10,6 +10,7 @@ from typing import Any
 
 from ecc.errors import check_amount, listing, one_of, require
 from ecc.io.files import as_path
+from ecc.io.units import SIZE
 from ecc.sweeps.configs import CONF
 from ecc.targets.cores import CORES
 
@@ -48,7 +49,7 @@ class Target:
         one_of("target.core", given["core"], CORES)
         settings = _read(given["core"], CONF) | given
         flags = shlex.split(settings["flags"]) if isinstance(settings["flags"], str) else settings["flags"] or ()
-        numbers = (_number(settings[name]) for name in ("clock", "flash", "ram"))
+        numbers = _number(settings["clock"]), *(_size(name, settings[name]) for name in ("flash", "ram"))
         return cls(settings["name"], settings["core"], str(settings["compiler"]), tuple(map(str, flags)), *numbers)
 
 
@@ -66,6 +67,11 @@ def _read(name: str, conf: Path) -> dict[str, Any]:
         if base != "_self_":
             inherited |= _read(str(base), CONF if base in CORES else conf)
     return inherited | {"name": path.stem} | settings
+
+
+def _size(name: str, value: Any) -> Any:
+    number = _number(value)
+    return SIZE.read(f"target.{name}", number) if isinstance(number, str) else number
 
 
 def _number(value: Any) -> Any:

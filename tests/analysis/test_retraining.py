@@ -113,7 +113,6 @@ def test_a_model_is_trained_again_with_the_threads_that_it_had(digits, cli, tmp_
         torch.set_num_threads(2)
         run = ecc.run(Pipeline(PCA(32), LDC()), digits, store=tmp_path / "runs")
         torch.set_num_threads(1)
-        run.result.setdefault("threads", 2)
         assert_trains_again(run, cli, "empty")
         assert torch.get_num_threads() == 2
     finally:

@@ -119,5 +119,5 @@ def test_a_targets_file_is_checked():
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_targets_file_reads_however_it_was_saved(encoding, tmp_path):
-    (tmp_path / "a.yaml").write_text(f"# 2 µs\ncore: {CHIP}\nram: 2_048\n", encoding=encoding, newline="\r\n")
+    (tmp_path / "a.yaml").write_text(f"# 2 µs\ncore: {CHIP}\nram: 2kB\n", encoding=encoding, newline="\r\n")
     assert Target.of(tmp_path / "a.yaml") == Target.of({"name": "a", "core": CHIP, "ram": 2048})

@@ -78,16 +78,21 @@ def about(family: str, label: str) -> str:
     return " ".join(filter(None, [FAMILIES.get(family), *notes]))
 
 
-def stage_name(described: str) -> str:
-    """Names a stage for a newcomer, from how a run's record describes it."""
+def plain_stage_name(described: str) -> str:
+    """Names a stage, from how a run's record describes it."""
     if found := re.fullmatch(r"(Forest|Trees) of (\d+), ([\d,]+) nodes", described):
         trees = int(found[2])
         splits = plural(int(found[3].replace(",", "")), "split")
         if trees == 1:
             return f"One tree with {splits}"
         return f"{trees:,} trees {'that vote' if found[1] == 'Forest' else 'that add up'}, with {splits} in all"
+    return described
+
+
+def stage_name(described: str) -> str:
+    """Names a stage for a newcomer, with what it is for."""
     role = next((role for pattern, role in _STAGES.items() if re.match(pattern, described)), None)
-    return f"{described} ({role})" if role else described
+    return f"{described} ({role})" if role else plain_stage_name(described)
 
 
 def terms(decision: Comparison) -> dict[str, Term]:
