@@ -171,8 +171,11 @@ def rejoined(data: Data) -> Split:
 
 
 def with_folds(data: Data, folds: int) -> Data:
-    """The split that data.folds would have given."""
+    """Returns the split that data.folds would have given, with fewer folds if most classes could not be in each."""
     rows = rejoined(data)
+    if data.by_class and data.groups is not None:
+        usual = np.median([len(np.unique(data.groups[members])) for members in rows_by(rows.y)])
+        folds = min(folds, max(2, int(usual)))
     dealt = deal_folds(rows.y, folds, data.source.get("data.seed", 0), data.groups, data.by_class)
     none = rows[np.arange(0)]
     split = digest(data.content, none.index, data.test.index, dealt)

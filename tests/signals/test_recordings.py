@@ -60,8 +60,8 @@ def test_all_of_three_recordings_is_used_and_each_stays_on_one_side(tmp_path, se
         assert len(set(part.units)) == 2
         for k in range(2):
             assert sum(np.isin(take[:50], part.x[part.y == k]).any() for take in samples[k]) == 1
-    folded = with_folds(data, 2)
-    assert all(set(folded.train.y[folded.folds == fold]) == {0, 1} for fold in range(2))
+    folded = with_folds(data, 5)
+    assert all(set(folded.train.y[folded.folds == fold]) == {0, 1} for fold in set(folded.folds))
 
 
 def test_a_single_recording_is_split_in_stretches_that_share_no_sample(tmp_path):
