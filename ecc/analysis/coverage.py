@@ -8,6 +8,9 @@ from ecc.errors import listing
 from ecc.scores.intervals import FEW_UNITS, count_units
 
 NOUNS = {"recording": ("recording", "recordings"), "time": ("stretch of time", "stretches of time")}
+SAME_SPEAKERS = (
+    "The test figure holds for the same speakers and rooms as in training, and new speakers may fare far worse."
+)
 
 
 def separation(decision: Comparison) -> dict[str, Any]:
@@ -25,11 +28,16 @@ def counted(number: int, unit: str) -> str:
 def holds_for(decision: Comparison) -> str:
     """Says whom the test figure holds for."""
     split = separation(decision)
-    if (number := count_units(decision.units["test"])) is None:
+    number = count_units(decision.units["test"])
+    if split.get("suggested_group"):
+        return _by_names(split)
+    if number is None:
         return _without_units(decision, split)
     units = counted(number, split["unit"])
     if split["unit"] == "time":
         return f"The test figure holds for later data from the same sources. It was measured on {units}."
+    if split["unit"] == "recording" and split["shared"]:
+        return "The test figure holds for later parts of the same recordings. For new ones, give three or more a class."
     if split["unit"] == "recording":
         return (
             f"The test figure holds for new recordings of the same people or machines, and was measured on {units}. "
@@ -41,18 +49,26 @@ def holds_for(decision: Comparison) -> str:
     return f"The test figure holds for new {kind}: it was measured on {units} that training never saw."
 
 
-def _without_units(decision: Comparison, split: dict[str, Any]) -> str:
-    signal = decision.data["schema"].get("signal")
-    if not split and decision.data.get("source", {}).get("data.group"):
-        return "The test figure holds for new values of data.group."
-    if not (signal and signal["audio"]):
-        return "The test figure holds for new rows from the same source as the training rows."
-    same = "The test figure holds for the same speakers and rooms as in training, and new speakers may fare far worse."
-    if not split.get("suggested_group"):
-        return f"{same} To test on new speakers, name them with data.group."
+def _by_names(split: dict[str, Any]) -> str:
+    """The files' names tell speakers apart, though the split did not go by them."""
     names = listing(split["suggested_values"], most=5)
     setting = shlex.quote(f"data.group={split['suggested_group']}")
-    return f"{same} The files' names suggest {names}: to test on new ones, add {setting}."
+    if split["shared"]:
+        return f"{SAME_SPEAKERS} The files' names suggest {names}: to test on new ones, add {setting}."
+    return (
+        f"The test figure holds for new speakers, going by the files' names, which suggest {names}. "
+        f"To choose on new speakers too, and for an interval that goes by them, add {setting}."
+    )
+
+
+def _without_units(decision: Comparison, split: dict[str, Any]) -> str:
+    if not split and decision.data.get("source", {}).get("data.group"):
+        return "The test figure holds for new values of data.group."
+    if split.get("unit") == "group":
+        return "The test rows name no groups, so the test figure holds for whomever they came from."
+    if (signal := decision.data["schema"].get("signal")) and signal["audio"]:
+        return f"{SAME_SPEAKERS} To test on new speakers, name them with data.group."
+    return "The test figure holds for new rows from the same source as the training rows."
 
 
 def too_few(decision: Comparison) -> str | None:

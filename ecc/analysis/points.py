@@ -102,10 +102,11 @@ class Point:
     @cached_property
     def _real_leaves(self) -> str | None:
         """Says how many leaves its trees have, where that is fewer than the `leaves` that they were allowed."""
-        allowed = _LEAVES.search(self.runs[0].label)
+        if not (allowed := _LEAVES.search(self.runs[0].label)):
+            return None
         stages = (_TREES.fullmatch(stage["stage"]) for run in self.runs for stage in run.result["stages"])
         counts = [(int(found[1]), int(found[2].replace(",", ""))) for found in stages if found]
-        if not allowed or len(counts) != len(self.runs):
+        if len(counts) != len(self.runs):
             return None
         leaves = [nodes / trees + 1 for trees, nodes in counts]
         one_size_of_tree = len(set(counts)) == 1 and counts[0][0] == 1

@@ -18,7 +18,8 @@ def read_labels(
     new = [value for value, place in zip(values, match(values, known, any_case=False)) if value and place < 0]
     numeric = all(as_number(value) is not None for value in new)
     classes = (*known, *sorted(new, key=lambda value: (as_number(value) if numeric else 0, value)))
-    y = match(values, classes, any_case=False)[places]
+    trained = match(values, known, any_case=False)  # a new word among the classes must not undo 1 for true
+    y = np.where(trained >= 0, trained, match(values, classes, any_case=False))[places]
     if known and new:
         reading.warn(f"{cells.source} has classes that training lacks, so every model gets them wrong: {listing(new)}.")
     if numeric and len({*map(as_number, new)}) < len(new):

@@ -62,6 +62,7 @@ def revision(data: Data) -> int:
         any(column.unit == "%" for column in columns),
         any(column.unit and column.unit != "%" for column in columns),
         *(any(column.dayfirst is order for column in columns) for order in (True, False)),
+        bool(data.schema.signal and data.schema.signal.padding),
     )
     return sum(2**i for i, present in enumerate(features) if present)
 

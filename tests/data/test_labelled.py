@@ -171,3 +171,10 @@ def test_a_linked_class_of_images_is_read_and_an_unreadable_one_is_refused(tmp_p
     (tmp_path / "pets/owl/1.heic").touch()
     with pytest.raises(ecc.EccError, match=r"pets/owl has no images that can be read, only 1\.heic"):
         ecc.data.images(tmp_path / "pets")
+
+
+def test_a_new_class_among_booleans_leaves_ones_and_zeros_their_labels(tmp_path):
+    (tmp_path / "train.csv").write_text("size,ok\n" + "".join(f"{i},{bool(i % 2)}\n" for i in range(40)))
+    (tmp_path / "test.csv").write_text("size,ok\n1.5,1\n2.5,0\n3.5,unsure\n")
+    data = ecc.data.table(tmp_path / "train.csv", "ok", test_path=tmp_path / "test.csv")
+    assert [data.classes[k].lower() for k in data.test.y] == ["true", "false", "unsure"]
