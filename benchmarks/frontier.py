@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 
 import ecc
 from benchmarks.measuring import table
-from ecc.analysis.plotting import error_axes, figure_style
 from ecc.cli.main import main as command
 from ecc.io.text import count, percent, size
+from ecc.reports.plotting import error_axes, figure_style
 from ecc.runs.record import Run
 
 STORES = Path("outputs/benchmarks")

@@ -10,11 +10,11 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from ecc import data, learners
-    from ecc.analysis.decision import choose, front, report
     from ecc.analysis.economics import Prices, calibrate
-    from ecc.analysis.scoring import score
     from ecc.errors import EccError
     from ecc.exports.exporting import export
+    from ecc.reports.decision import choose, front, report
+    from ecc.reports.scoring import score
     from ecc.runs.classifier import load
     from ecc.runs.predicting import predict
     from ecc.runs.record import stored_runs
@@ -27,7 +27,7 @@ __all__ = ["Classifier", "EccError", "Prices", "calibrate", "choose", "data", "e
 __all__ += ["predict", "report", "run", "score", "search", "stored_runs", "sweep"]
 
 _HOMES = {
-    **dict.fromkeys(["choose", "front", "report"], "analysis.decision"),
+    **dict.fromkeys(["choose", "front", "report"], "reports.decision"),
     **dict.fromkeys(["Prices", "calibrate"], "analysis.economics"),
     "Classifier": "runs.scikit",
     "EccError": "errors",
@@ -35,7 +35,7 @@ _HOMES = {
     "load": "runs.classifier",
     "predict": "runs.predicting",
     "run": "runs.training",
-    "score": "analysis.scoring",
+    "score": "reports.scoring",
     "search": "searches.interface",
     "stored_runs": "runs.record",
     "sweep": "sweeps.interface",

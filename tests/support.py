@@ -20,10 +20,10 @@ import ecc
 from ecc.cli.config import composing
 from ecc.cli.main import main
 from ecc.cli.overrides import Request
+from ecc.config.building import learner_of
 from ecc.data.core import Schema
 from ecc.learners import Context, Rows
 from ecc.stages.fold import fold
-from ecc.sweeps.building import learner_of
 
 ROOT = Path(__file__).parents[1]
 

@@ -10,11 +10,11 @@ from typing import Any
 import yaml
 
 from ecc.analysis.points import pareto
+from ecc.config.configs import preset
 from ecc.errors import check_amount, require
 from ecc.io.files import as_path, write_text
 from ecc.io.text import rounded_up
 from ecc.io.units import BATCHES
-from ecc.sweeps.configs import preset
 from ecc.targets.compiler import machine
 from ecc.targets.speed import measure_speed
 

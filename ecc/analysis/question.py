@@ -151,8 +151,8 @@ def by_class(value: Any, key: str) -> Mapping[Any, Any] | None:
         return yaml_mapping(re.sub(r"""('[^']*'|"(?:\\.|[^"\\])*")|:""", lambda found: found[1] or ": ", value), key)
     path = as_path(value)
     require(path.is_file(), f"{key}={value} is neither a file nor a mapping in braces, such as {{a:{{b:50}}}}.")
-    from ecc.data.class_table import read_class_table
     from ecc.data.readers.delimited import read_settings
+    from ecc.data.tables.class_table import read_class_table
 
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         return read_settings(path)

@@ -8,10 +8,10 @@ from ecc.analysis.points import by_split, outdated
 from ecc.analysis.searches import noted_search
 from ecc.cli.overrides import as_override
 from ecc.cli.summary import say, show_decision, show_failures
+from ecc.config.configs import Config
 from ecc.errors import NoPrices, UnknownClass, require, warn
 from ecc.io.files import as_path
 from ecc.runs.record import last_used, read_store
-from ecc.sweeps.configs import Config
 
 NO = 3  # the exit status where nothing fits the limits, or a model scores worse than it should
 
@@ -26,7 +26,7 @@ def question_of(config: Config) -> Config:
 
 
 def evaluate(config: Config) -> int:
-    from ecc.analysis.report.folder import write_report  # matplotlib is slow to import
+    from ecc.reports.folder import write_report  # matplotlib is slow to import
 
     question, store = question_of(config) | {"latency": config["latency"]}, as_path(config["store"])
     runs, failures = read_store(store)

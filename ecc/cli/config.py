@@ -18,11 +18,11 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from ecc.cli.overrides import VERBATIM, Request, quoted
+from ecc.config.configs import CONF, Config, require_option, set_values, unknown_key
+from ecc.config.instantiating import instantiate
+from ecc.config.spelling import config_of, digest_of, is_spelled
 from ecc.errors import EccError, require
 from ecc.io.files import as_path
-from ecc.sweeps.configs import CONF, Config, require_option, set_values, unknown_key
-from ecc.sweeps.instantiating import instantiate
-from ecc.sweeps.spelling import config_of, digest_of, is_spelled
 
 GROUPS = {"train": ("experiment", "data", "features", "model", "kernel", "teacher"), "evaluate": ("economics",)}
 GROUPS |= {"search": ("data", "economics")}
@@ -124,7 +124,7 @@ class Composer:
     def _users_model(self, digest: str) -> Config:
         """Returns the config, among the user's own models, of the learner that has this digest."""
         from ecc.learners import naming  # it imports torch
-        from ecc.learners.convert.learners import as_learner
+        from ecc.learners.users.wrapping import as_learner
 
         for name in self.options("model"):
             if self.folder and (self.folder / "model" / f"{name}.yaml").exists():

@@ -13,10 +13,10 @@ from hydra.types import HydraContext
 
 from ecc.cli.config import Composer
 from ecc.cli.overrides import quoted
+from ecc.config.configs import CONF
 from ecc.errors import require
 from ecc.io.text import safe_name
 from ecc.sweeps import slurm
-from ecc.sweeps.configs import CONF
 from ecc.sweeps.grids import GridPoint
 from ecc.sweeps.workers import Work, Workers, gpus_for
 

@@ -12,10 +12,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Quote, QuotedString
 from hydra.errors import HydraException
 
+from ecc.config.spelling import is_spelled
 from ecc.errors import EccError, one_of, require
 from ecc.io.units import OF_SETTINGS
 from ecc.io.words import as_override as as_override
-from ecc.sweeps.spelling import is_spelled
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
 PATHS |= {"target", "target.compiler", "data.costs", "against"}

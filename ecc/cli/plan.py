@@ -8,10 +8,10 @@ from hydra.core.override_parser.types import Glob
 
 from ecc.cli.config import Composer
 from ecc.cli.overrides import Request
+from ecc.config.configs import unknown_key
 from ecc.errors import require
 from ecc.io.files import as_path
 from ecc.io.words import as_override
-from ecc.sweeps.configs import unknown_key
 from ecc.sweeps.grids import EARLIER, Grid, GridPoint, expand, rounds_of
 
 PLACEMENT = ("store", "device", "force", "pack")  # these change where a job runs, not what it gives

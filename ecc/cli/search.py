@@ -9,16 +9,16 @@ from ecc.cli.commands import question_of
 from ecc.cli.config import Composer
 from ecc.cli.launcher import launcher_for
 from ecc.cli.summary import say, show_decision, show_failures
+from ecc.config.configs import Config
+from ecc.config.data_sets import DataSets
+from ecc.config.instantiating import instantiate
 from ecc.errors import EccError, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
-from ecc.learners.convert.learners import as_learner
+from ecc.learners.users.wrapping import as_learner
 from ecc.runs.record import Status
 from ecc.searches.families import COMBINERS, Families, chosen, our_families
 from ecc.searches.interface import Plan, carry_out
-from ecc.sweeps.configs import Config
-from ecc.sweeps.data_sets import DataSets
-from ecc.sweeps.instantiating import instantiate
 from ecc.sweeps.memory import reuse_freed_memory
 
 NOTHING_FITS, STOPPED = 3, 130
@@ -39,7 +39,7 @@ def search(config: Config, composer: Composer, words: list[str], started: float)
     # No name holds the data here, so that the search can free its rows.
     decision, failures = carry_out(plan, pace, DataSets()(config["data"]), question, families, Progress(sys.stdout))
 
-    from ecc.analysis.report.folder import write_report  # matplotlib is slow to import
+    from ecc.reports.folder import write_report  # matplotlib is slow to import
 
     page = write_report(decision, as_path(config["out"]), failures)
     say()

@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ecc.analysis import wording
-from ecc.analysis.decision import Decision
-from ecc.analysis.report.terms import plain_stage_name
 from ecc.errors import warn
 from ecc.io.text import count, percent, plural, printable, size
+from ecc.reports import wording
+from ecc.reports.decision import Decision
+from ecc.reports.terms import plain_stage_name
 from ecc.runs.record import Failure, Run
 
 

@@ -7,10 +7,10 @@ from collections import Counter
 from ecc.cli.config import Composer
 from ecc.cli.garbage import import_torch
 from ecc.cli.summary import say, show_run
+from ecc.config.data_sets import DataSets, introduce
 from ecc.errors import EccError, require
 from ecc.io.progress import Progress
 from ecc.runs.record import Run, Status, note_use, tally
-from ecc.sweeps.data_sets import DataSets, introduce
 from ecc.sweeps.grids import GridPoint
 from ecc.sweeps.receipts import Receipt
 

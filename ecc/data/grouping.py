@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ecc.data.core import Column, Data
-from ecc.data.dates import DateReader, holds_dates
-from ecc.data.numbers import NumberReader
 from ecc.data.readers.cells import Cells, Reading
 from ecc.data.separation import Separation
-from ecc.data.values import distinct
+from ecc.data.tables.dates import DateReader, holds_dates
+from ecc.data.tables.numbers import NumberReader
+from ecc.data.tables.values import distinct
 from ecc.errors import EccError, require
 
 FEWEST_STRETCHES = 10

@@ -3,11 +3,9 @@
 from ecc.learners.augment import Augmented
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
-from ecc.learners.convert.estimator import Estimator
-from ecc.learners.convert.module import Module
 from ecc.learners.features import PCA, Pooling, Prototypes, Selection
 from ecc.learners.gaussian import LDC, QDC, Fisher
-from ecc.learners.integer.learner import Integer
+from ecc.learners.integer import Integer
 from ecc.learners.kernels import RBF, AdditivePoly, CompletePoly, Mahalanobis, Poly
 from ecc.learners.neighbours import KAESA, KNN
 from ecc.learners.networks.learners import MLP, ConvNet, Logistic
@@ -21,6 +19,8 @@ from ecc.learners.svm.learner import SVC
 from ecc.learners.traits import Traits
 from ecc.learners.trees.boosting import Boosted
 from ecc.learners.trees.learners import ExtraTrees, RandomForest, Tree
+from ecc.learners.users.estimator import Estimator
+from ecc.learners.users.module import Module
 
 __all__ = [
     "KAESA", "KNN", "LDC", "MLP", "PCA", "QDC", "RBF", "SVC", "AdditivePoly", "Augmented", "Boosted", "Cascade",

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
+from ecc.convert.fingerprint.code import code_digest, qualified_name
 from ecc.data.core import digest
 from ecc.errors import require
-from ecc.learners.fingerprint.code import code_digest, qualified_name
 from ecc.learners.traits import traits_of
 
 

@@ -6,12 +6,12 @@ from typing import Any
 from ecc.errors import NotApplicable, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
-from ecc.learners.convert.estimator import Estimator
-from ecc.learners.convert.learners import as_learner
 from ecc.learners.preprocessing import for_trees, preprocessing
 from ecc.learners.signals.front_ends import WindowStatistics
 from ecc.learners.traits import traits_of
 from ecc.learners.trees.learners import RandomForest, Tree
+from ecc.learners.users.estimator import Estimator
+from ecc.learners.users.wrapping import as_learner
 from ecc.stages import Chain, Stage
 
 

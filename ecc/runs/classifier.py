@@ -12,11 +12,11 @@ import numpy as np
 import torch
 
 from ecc.data.core import Schema, Signal
-from ecc.data.inputs import InputReader
 from ecc.data.ranges import FarValues
 from ecc.data.readers.cells import Reading
-from ecc.data.signal_inputs import SignalReader
-from ecc.data.sound_inputs import SoundReader
+from ecc.data.signals.inputs import SignalReader
+from ecc.data.signals.sound_inputs import SoundReader
+from ecc.data.tables.inputs import InputReader
 from ecc.errors import EccWarning, listing, require
 from ecc.io.files import as_path
 from ecc.io.text import printable

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from ecc.data.core import Data, Split, digest
-from ecc.data.prices import ColumnPrices
 from ecc.data.splits import draw_per_class, rejoined
+from ecc.data.tables.prices import ColumnPrices
 from ecc.learners import Context, Learner, Rows, naming
 from ecc.learners.base import Member
 from ecc.learners.pipeline import fit_raw

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ecc.data.columns import find_column
-from ecc.data.named import pixel_range
+from ecc.data.pictures.named import pixel_range
 from ecc.data.readers.cells import Cells, Reading
-from ecc.data.values import distinct
+from ecc.data.tables.columns import find_column
+from ecc.data.tables.values import distinct
 from ecc.errors import EccError, require, warn
 from ecc.io.files import as_path, atomic_write
 from ecc.io.text import plural, spreadsheet_safe

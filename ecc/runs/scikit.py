@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from ecc.data.core import Column, Data, Schema, Split
 from ecc.errors import require
 from ecc.learners import LDC
-from ecc.learners.convert.learners import as_learner
 from ecc.learners.shared import SharedWork
 from ecc.learners.traits import traits_of
+from ecc.learners.users.wrapping import as_learner
 from ecc.runs.counting import measure
 from ecc.runs.fitting import Trainer
 from ecc.scores.calibration import Calibration, fit_gain

@@ -12,16 +12,16 @@ import torch
 from safetensors.numpy import save
 
 from ecc.data.core import Data, Schema, Split
-from ecc.data.prices import ColumnPrices
 from ecc.data.ranges import training_ranges
+from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import NotApplicable, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.learners import Learner, naming
 from ecc.learners.base import Member
-from ecc.learners.convert.learners import as_learner
 from ecc.learners.shared import SharedWork
 from ecc.learners.traits import traits_of
+from ecc.learners.users.wrapping import as_learner
 from ecc.runs import record
 from ecc.runs.counting import costs, settled
 from ecc.runs.fitting import REFIT, Doing, Trainer, within

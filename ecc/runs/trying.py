@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ecc.data.inputs import InputReader
 from ecc.data.labelled import Labelled
 from ecc.data.readers.cells import Reading
 from ecc.data.separation import Unit
-from ecc.data.signal_inputs import SignalReader
+from ecc.data.signals.inputs import SignalReader
+from ecc.data.tables.inputs import InputReader
 from ecc.errors import require
 from ecc.io.files import as_path
 from ecc.runs.classifier import Model

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ecc.data.core import Split
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import NotApplicable
 from ecc.runs.counting import Measured
 from ecc.runs.fitting import Fitted, Trainer, within

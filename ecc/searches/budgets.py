@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ecc.analysis.question import Question
 from ecc.data import Data
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.exports.on_chip import LARGEST
 
 Limits = Mapping[str, float]

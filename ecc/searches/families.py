@@ -6,11 +6,11 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from ecc import learners
+from ecc.config.configs import require_option
 from ecc.errors import require
 from ecc.learners import Cascade, Ensemble, Learner, Pipeline, Traits, naming
-from ecc.learners.convert.learners import as_learner
+from ecc.learners.users.wrapping import as_learner
 from ecc.runs.record import Run
-from ecc.sweeps.configs import require_option
 
 COMBINERS = {"cascade": Cascade, "ensemble": Ensemble}
 Families = dict[str, Any]  # by name: a learner at its defaults, or one of the combiners' classes

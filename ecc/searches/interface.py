@@ -13,15 +13,16 @@ import numpy as np
 import torch
 
 from ecc.analysis.comparison import Searched
-from ecc.analysis.decision import Decision, decide
 from ecc.analysis.question import Question
+from ecc.config.data_sets import introduce
 from ecc.data import Data
-from ecc.data.prices import ColumnPrices
 from ecc.data.splits import with_folds
+from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import EccError, check_amount, one_of, require, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.io.text import plural, safe_name
+from ecc.reports.decision import Decision, decide
 from ecc.runs.record import Failure, Run, read_store
 from ecc.runs.store import remove_stale_files
 from ecc.searches.combinations import Refitting
@@ -31,7 +32,6 @@ from ecc.searches.pools import Here, Pool, supervised
 from ecc.searches.searching import Search
 from ecc.searches.workshop import Result, Setting, Workshop
 from ecc.stages.hardware import pick_device
-from ecc.sweeps.data_sets import introduce
 from ecc.sweeps.memory import release_freed_memory
 from ecc.sweeps.workers import Workers
 from ecc.targets import compiler
@@ -67,7 +67,7 @@ def search(
     families, progress = chosen(models, our_families()), Progress(sys.stderr)
     decision, failures = carry_out(plan, plan.pace(), data, Question.of(**question), families, progress)
     if out is not None:
-        from ecc.analysis.report.folder import write_report
+        from ecc.reports.folder import write_report
 
         progress.say(f"Report: {write_report(decision, as_path(out), failures)}")
     return decision
@@ -168,7 +168,7 @@ def _explore(search: Search, plan: Plan) -> bool:
             return False
         workers = plural(plan.workers, "worker")
         search.progress.say(f"Searching {_extent(search.pace)} with {workers}. Ctrl-C gives the best so far.")
-        importlib.import_module("ecc.analysis.report.folder")  # while the workers start
+        importlib.import_module("ecc.reports.folder")  # while the workers start
         search.go(pool)
         if search.pace.refits and search.has_candidate:
             _refit(search, pool, plan)

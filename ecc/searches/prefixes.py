@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.learners.space import Values
 from ecc.searches.budgets import Limits
 from ecc.searches.rating import Rater, blurred_errors, margins

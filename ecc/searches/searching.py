@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.io.progress import Progress
 from ecc.learners import Integer, Learner, Tree
 from ecc.learners.preprocessing import preprocessing

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import NotApplicable
 from ecc.learners import Learner, Pipeline, WindowStatistics
 from ecc.learners.space import Range

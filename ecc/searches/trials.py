@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.learners import MLP, Integer, Learner
 from ecc.learners.networks.together import train_ahead
 from ecc.learners.space import Problem, Values, short

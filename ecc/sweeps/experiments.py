@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 
+from ecc.config.building import learner_of
+from ecc.config.configs import Config
 from ecc.data import Data
 from ecc.data.core import digest
 from ecc.errors import require
@@ -14,8 +16,6 @@ from ecc.learners.traits import traits_of
 from ecc.runs.fitting import REFIT
 from ecc.runs.record import FAILURE, Failure, Status
 from ecc.runs.store import PlannedRun
-from ecc.sweeps.building import learner_of
-from ecc.sweeps.configs import Config
 from ecc.sweeps.grids import EARLIER, GridPoint
 from ecc.sweeps.jobs import Job, Outcome
 from ecc.sweeps.running import Sweep

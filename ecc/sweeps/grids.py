@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from ecc.config.configs import Config, unknown_key
 from ecc.errors import one_of, require
-from ecc.sweeps.configs import Config, unknown_key
 
 EARLIER = "earlier"  # as model.members: the finished jobs of the experiment's earlier rounds
 DataKind = Literal["images", "tables", "signals"]

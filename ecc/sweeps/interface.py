@@ -8,16 +8,16 @@ from typing import Any
 
 import torch
 
+from ecc.config.configs import Config, preset, set_values
+from ecc.config.data_sets import with_per_class
 from ecc.data import Data
 from ecc.errors import require, warn
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
-from ecc.learners.convert.learners import as_learner
+from ecc.learners.users.wrapping import as_learner
 from ecc.runs.record import Run, Status
 from ecc.runs.store import PlannedRun
 from ecc.stages.hardware import pick_device
-from ecc.sweeps.configs import Config, preset, set_values
-from ecc.sweeps.data_sets import with_per_class
 from ecc.sweeps.experiments import run_rounds
 from ecc.sweeps.grids import expand, rounds_of
 from ecc.sweeps.jobs import Job

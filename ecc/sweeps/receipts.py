@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ecc.config.configs import Config
 from ecc.data.core import Data, digest
 from ecc.errors import EccError
 from ecc.io.files import as_path, read_json, to_json, write_text
 from ecc.runs.record import Run, checksum, open_run
-from ecc.sweeps.configs import Config
 from ecc.sweeps.grids import GridPoint
 
 WRAPPERS = "ecc.learners.Module", "ecc.learners.Estimator"  # of a user's code and files, which may change unseen

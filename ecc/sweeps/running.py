@@ -5,6 +5,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
+from ecc.config.data_sets import introduce
 from ecc.data import Data
 from ecc.io.files import writing
 from ecc.io.progress import Progress
@@ -12,7 +13,6 @@ from ecc.io.text import plural
 from ecc.learners.shared import SharedWork
 from ecc.runs.record import Status, tally
 from ecc.runs.store import remove_stale_files
-from ecc.sweeps.data_sets import introduce
 from ecc.sweeps.jobs import Job, Outcome
 from ecc.sweeps.lookahead import Lookahead
 from ecc.sweeps.workers import Workers

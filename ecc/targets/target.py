@@ -8,10 +8,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from ecc.config.configs import CONF
 from ecc.errors import check_amount, listing, one_of, require
 from ecc.io.files import as_path
 from ecc.io.units import SIZE
-from ecc.sweeps.configs import CONF
 from ecc.targets.cores import CORES
 
 

@@ -12,9 +12,8 @@ from scipy import stats
 from support import write_table
 
 import ecc
-from ecc.analysis import wording
-from ecc.analysis.report import figures
 from ecc.learners import LDC, QDC, Tree
+from ecc.reports import figures, wording
 from ecc.runs.record import METRICS, SCORES, Run
 
 

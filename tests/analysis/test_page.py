@@ -15,12 +15,12 @@ from sklearn.metrics import confusion_matrix
 from support import AWKWARD, needs_arm, needs_compiler, report, write_table
 
 import ecc
-from ecc.analysis import caveats, relaxing
-from ecc.analysis.report import answer
-from ecc.analysis.report.folder import write_report
+from ecc.analysis import relaxing
 from ecc.errors import EccWarning
 from ecc.io.units import OF_LIMITS
 from ecc.learners import LDC, QDC, Boosted, Cascade, ExtraTrees, Fisher, Integer, Tree
+from ecc.reports import answer, caveats
+from ecc.reports.folder import write_report
 from ecc.runs.record import Failure
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH, or ECC_BROWSER")

@@ -10,11 +10,11 @@ from support import report, write_table
 
 import ecc
 from ecc.analysis.question import Question, by_class
-from ecc.analysis.report.commands import evaluate_command
-from ecc.analysis.report.stage_table import stage_table
-from ecc.analysis.report.terms import stage_name
 from ecc.cli.overrides import Request
 from ecc.learners import LDC, Boosted, Tree
+from ecc.reports.commands import evaluate_command
+from ecc.reports.stage_table import stage_table
+from ecc.reports.terms import stage_name
 from ecc.runs.classifier import load
 
 

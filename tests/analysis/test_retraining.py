@@ -12,10 +12,10 @@ from support import blobs, write_table
 
 import ecc
 from ecc import learners
-from ecc.analysis.report.commands import train_command
-from ecc.analysis.report.retraining import learner_settings
 from ecc.cli.config import composing
 from ecc.cli.overrides import Request
+from ecc.config.building import learner_of
+from ecc.config.spelling import options
 from ecc.io.words import words
 from ecc.learners import (
     LDC,
@@ -36,8 +36,8 @@ from ecc.learners import (
     Tree,
     naming,
 )
-from ecc.sweeps.building import learner_of
-from ecc.sweeps.spelling import options
+from ecc.reports.commands import train_command
+from ecc.reports.retraining import learner_settings
 
 plain = st.one_of(
     st.builds(Tree, leaves=st.none() | st.integers(2, 99)),

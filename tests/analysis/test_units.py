@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ecc
-from ecc.analysis.report.folder import summary
 from ecc.analysis.statistics import paired, win_shares
 from ecc.learners import KNN, LDC
+from ecc.reports.folder import summary
 from ecc.scores.intervals import share_interval, wilson
 from ecc.scores.metrics import Metric
 

@@ -11,11 +11,11 @@ from PIL import Image
 
 import ecc
 from ecc.data.grouping import stretches
-from ecc.data.inputs import InputReader
 from ecc.data.readers import sheet
 from ecc.data.readers.cells import Reading
 from ecc.data.separation import Separation
 from ecc.data.splits import with_folds
+from ecc.data.tables.inputs import InputReader
 
 
 def visits(rows, people, seed=0):

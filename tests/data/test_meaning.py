@@ -17,9 +17,9 @@ from PIL import Image
 from support import ROOT, blobs, read_csv
 
 import ecc
-from ecc.data.inputs import InputReader
+from ecc.data.pictures.sources import read_image
 from ecc.data.readers.cells import Reading, trimmed
-from ecc.data.readers.images import read_image
+from ecc.data.tables.inputs import InputReader
 from ecc.errors import EccWarning
 from ecc.learners import LDC, Tree
 from ecc.learners.preprocessing import revision

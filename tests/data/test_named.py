@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ecc
-from ecc.data import archives
-from ecc.data.archives import download
-from ecc.data.named import shrink_mnist
+from ecc.data.pictures import archives
+from ecc.data.pictures.archives import download
+from ecc.data.pictures.named import shrink_mnist
 from ecc.data.splits import deal_folds, draw_per_class, hold_out
 
 

@@ -9,8 +9,8 @@ import torch
 from support import STRICT_C, needs_compiler
 
 import ecc
-from ecc.data.prices import ColumnPrices
 from ecc.data.splits import with_folds
+from ecc.data.tables.prices import ColumnPrices
 from ecc.learners import LDC, Boosted, Cascade, Ensemble, Integer, Pipeline, RandomForest, Selection, Tree
 from ecc.runs.counting import measure
 from ecc.stages.reading import columns_read

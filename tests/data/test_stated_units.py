@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import ecc
-from ecc.data.inputs import InputReader
 from ecc.data.readers.cells import Reading
-from ecc.data.signal_inputs import SignalReader
+from ecc.data.signals.inputs import SignalReader
+from ecc.data.tables.inputs import InputReader
 
 VALUES = np.random.RandomState(0).randn(400, 2).round(2)
 

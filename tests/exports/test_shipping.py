@@ -17,8 +17,8 @@ from sklearn import metrics
 from support import needs_arm, needs_compiler, report
 
 import ecc
-from ecc.analysis.report.folder import summary
 from ecc.learners import LDC, Boosted, Integer, RandomForest, Tree
+from ecc.reports.folder import summary
 from ecc.runs.fitting import REFIT
 from ecc.targets import compiler
 from ecc.targets.costs import measure

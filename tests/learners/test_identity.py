@@ -17,8 +17,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from support import ROOT
 
 import ecc
+from ecc.convert.fingerprint.values import parameters_of
 from ecc.learners import LDC, PCA, QDC, SVC, Pipeline, naming
-from ecc.learners.fingerprint.values import parameters_of
 
 CELL = """
 from dataclasses import dataclass

@@ -13,12 +13,12 @@ from support import needs_arm, needs_compiler, report, results, write_table
 
 import ecc
 from ecc.analysis.question import Question
+from ecc.config.configs import CONF
 from ecc.learners import LDC, MLP, PCA, Augmented, Boosted, Cascade, ExtraTrees, Integer, Pipeline, Range, Space, Traits
 from ecc.searches.families import COMBINERS, learner_of, our_families
 from ecc.searches.prefixes import Trace, best_prefix
 from ecc.searches.rating import Rater
 from ecc.searches.sizing import largest
-from ecc.sweeps.configs import CONF
 
 pytestmark = pytest.mark.filterwarnings("ignore::ecc.errors.EccWarning")
 QUICK = ["boosted", "tree", "extra_trees", "ldc", "cascade", "ensemble"]

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ecc
-from ecc.data.clock import read_clock
 from ecc.data.readers.cells import Reading
-from ecc.data.signal_inputs import SignalReader
-from ecc.data.stamps import Stamps
+from ecc.data.signals.clock import read_clock
+from ecc.data.signals.inputs import SignalReader
+from ecc.data.signals.stamps import Stamps
 
 READINGS = 1200
 MS = 20.0 * np.arange(READINGS)

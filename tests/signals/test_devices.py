@@ -7,7 +7,7 @@ import pytest
 
 import ecc
 from ecc.data.readers.cells import Reading
-from ecc.data.signal_inputs import SignalReader
+from ecc.data.signals.inputs import SignalReader
 
 CLASSES = ("shake", "wave")
 LENGTH = 50  # readings in a take

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from ecc.data.core import Column, Signal
 from ecc.learners import MFCC, LogMel, Spectrum
-from ecc.learners.integer import signals as integer
-from ecc.learners.integer.flow import Flow
 from ecc.learners.signals.altering import altered, sensors
 from ecc.learners.signals.front_ends import all_statistics
+from ecc.lowering import signals as integer
+from ecc.lowering.flow import Flow
 from ecc.stages import Affine, Chain, Select, Statistics
 from ecc.stages.fold import fold
 from ecc.stages.signal.fourier import sine_table, transform

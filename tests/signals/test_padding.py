@@ -12,9 +12,9 @@ from scipy.signal import lfilter
 
 import ecc
 from ecc.data.core import Schema
-from ecc.data.padding import learn_padding, padded
 from ecc.data.readers.cells import Reading
-from ecc.data.sound_inputs import SoundReader
+from ecc.data.signals.padding import learn_padding, padded
+from ecc.data.signals.sound_inputs import SoundReader
 from ecc.learners import LDC, LogMel, Pipeline
 
 RATE = 4000

@@ -13,10 +13,10 @@ from recordings import write_whistles
 import ecc
 from ecc.data.readers.cells import Reading
 from ecc.data.readers.folders import groups_by_name
-from ecc.data.readers.sound_files import read_clip
 from ecc.data.separation import Separation
-from ecc.data.sound_inputs import SoundReader
-from ecc.data.speakers import suggest_group
+from ecc.data.signals.sound_files import read_clip
+from ecc.data.signals.sound_inputs import SoundReader
+from ecc.data.signals.speakers import suggest_group
 from ecc.data.splits import with_folds
 from ecc.learners.signals.altering import altered
 

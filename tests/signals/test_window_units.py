@@ -7,7 +7,7 @@ from recordings import machine_log
 import ecc
 from ecc.data.readers.cells import Reading
 from ecc.data.separation import Separation
-from ecc.data.signal_inputs import SignalReader
+from ecc.data.signals.inputs import SignalReader
 
 
 def numbered_log(**settings):

@@ -14,13 +14,13 @@ import ecc
 from ecc.cli.config import composing
 from ecc.cli.overrides import Request
 from ecc.cli.plan import plan
+from ecc.config.building import learner_of
+from ecc.config.configs import CONF, preset
 from ecc.errors import EccWarning
 from ecc.io import progress
 from ecc.learners import KNN, LDC, PCA, QDC, Augmented, Pipeline, features
 from ecc.runs.store import PlannedRun
 from ecc.stages.hardware import cgroup_room
-from ecc.sweeps.building import learner_of
-from ecc.sweeps.configs import CONF, preset
 from ecc.sweeps.grids import EARLIER, expand, rounds_of
 from ecc.sweeps.interface import compose_presets
 from ecc.sweeps.jobs import Job

@@ -11,7 +11,7 @@ import numpy as np
 from ecc.data.checks import MAX_CLASSES
 from ecc.data.readers.cells import Reading
 from ecc.data.readers.folders import File, Placed, class_folders, groups_by_name, opened_folder, split_folders
-from ecc.data.values import match
+from ecc.data.tables.values import match
 from ecc.errors import EccError, listing, require
 from ecc.io.text import plural
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.learners.base import Member
 from ecc.scores.calibration import fit_gain
 from ecc.stages.combine import margin, margin_test

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ecc import stages
-from ecc.data.prices import ColumnPrices
+from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import NotApplicable, at_least, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows

@@ -26,13 +26,13 @@ from sklearn.pipeline import make_pipeline
 from support import STRICT_C, blobs, fit, needs_compiler, report, scores
 
 import ecc
+from ecc.convert.checking import Unconvertible, checked
+from ecc.convert.from_sklearn import step_stages
+from ecc.convert.parts import steps_of
 from ecc.exports import checking
 from ecc.exports.c.source import sources
 from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import QDC, Estimator, Rows
-from ecc.learners.convert.checking import Unconvertible, checked
-from ecc.learners.convert.from_sklearn import step_stages
-from ecc.learners.convert.parts import steps_of
 from ecc.stages.foreign import foreign_part
 from ecc.targets import compiler
 

@@ -1,0 +1,1 @@
+"""Presets, and building data and learners from configs."""

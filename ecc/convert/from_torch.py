@@ -1,0 +1,153 @@
+"""A user's trained module as stages, where it is a chain of layers and skip connections that stages can express."""
+
+import copy
+import math
+import operator
+from itertools import pairwise
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import fx, nn
+
+from ecc.convert.checking import Unconvertible
+from ecc.convert.torch_signals import along_time
+from ecc.learners.networks.learners import deployed
+from ecc.stages import Activation, Affine, Chain, Conv, Conv1d, Parallel, Pool, Scale, Stage
+from ecc.stages.conv import Reduction
+from ecc.stages.elementwise import Function
+from ecc.stages.fold import fold
+
+_FUNCTIONS: dict[Any, Function] = {
+    **dict.fromkeys([nn.ReLU, F.relu, torch.relu, "relu"], "relu"),
+    **dict.fromkeys([nn.Tanh, F.tanh, torch.tanh, "tanh"], "tanh"),
+}
+_POOLS: dict[Any, Reduction] = {nn.MaxPool2d: "max", F.max_pool2d: "max", nn.AvgPool2d: "mean", F.avg_pool2d: "mean"}
+_NO_WORK = {nn.Flatten, nn.Unflatten, nn.Identity, nn.Dropout, nn.Dropout2d, F.dropout, torch.flatten, torch.reshape}
+_NO_WORK |= {"flatten", "view", "reshape", "contiguous", "squeeze", "unsqueeze"}  # type: ignore[arg-type]
+_NO_WORK |= {nn.Dropout1d, torch.squeeze, torch.unsqueeze}
+_SUMS, _JOINS = {operator.add, operator.iadd, torch.add, "add", "add_"}, {torch.cat, torch.concat}
+_AVERAGES = {nn.AdaptiveAvgPool2d, F.adaptive_avg_pool2d, torch.mean, "mean"}
+# As the last layer these change no label, and are dropped.
+_SOFTMAXES = {nn.LogSoftmax, nn.Softmax, F.log_softmax, F.softmax, "log_softmax", "softmax"}
+
+
+def module_stages(module: nn.Module, shape: tuple[int, ...]) -> Stage:
+    """`shape` is that of one input, without the batch."""
+    from torch.fx.passes.shape_prop import ShapeProp
+
+    try:
+        graph = fx.symbolic_trace(nn.Sequential(copy.deepcopy(module)).cpu().eval())
+        ShapeProp(graph).propagate(torch.zeros(1, *shape))
+    except Exception as error:
+        raise Unconvertible("branches on its input, or cannot be traced") from error
+    last = next(iter(reversed(graph.graph.nodes))).args[0]
+    if not isinstance(last, fx.Node):
+        raise Unconvertible("gives more than its scores")
+    return _Graph(graph, last).stages(last, next(iter(graph.graph.nodes)))
+
+
+class _Graph:
+    """Reads a traced module backwards from its `last` node."""
+
+    def __init__(self, module: fx.GraphModule, last: fx.Node) -> None:
+        self.module, self.last, self.read = module, last, set[fx.Node]()
+        self.passed: dict[fx.Node, list[fx.Node]] = {}  # the nodes that every path to each goes through
+        for node in module.graph.nodes:
+            ways = [self.passed[source] for source in _inputs(node)]
+            self.passed[node] = [*(own[0] for own in zip(*ways) if len(set(own)) == 1), node]
+
+    def stages(self, end: fx.Node, start: fx.Node) -> Chain:
+        """What is done to the result of `start`, up to and including `end`."""
+        way, layers = self.passed[end], list[nn.Module]()
+        if start not in way or self.read & set(way[way.index(start) + 1 :]):
+            raise Unconvertible("has paths that cross, or a constant of its own")
+        for before, node in pairwise(way[way.index(start) :]):
+            self.read.add(node)
+            layer = self.module.get_submodule(str(node.target)) if node.op == "call_module" else None
+            kind = node.target if layer is None else type(layer)
+            if len(_inputs(node)) > 1:
+                layers.append(self._parallel(node, before))
+            elif kind not in _NO_WORK and not (kind in _SOFTMAXES and node is self.last):
+                found = _layer(kind, layer, node, _shape(before), layers[-1] if layers else None)
+                layers += found.stages if isinstance(found, Chain) else [found]
+        return Chain(deployed(layers))
+
+    def _parallel(self, node: fx.Node, fork: fx.Node) -> Parallel:
+        sources, shape = _inputs(node), _shape(node)
+        added = node.target in _SUMS and not node.kwargs and all(_shape(own) == shape for own in sources)
+        joined = node.target in _JOINS and sum(_shape(own)[0] for own in sources) == shape[0]
+        if not (added or joined):
+            raise Unconvertible(
+                f"uses {getattr(node.target, '__name__', node.target)} in a way that no stage expresses"
+            )
+        return Parallel([fold(self.stages(own, fork)) for own in sources], math.prod(shape), side_by_side=joined)
+
+
+def _inputs(node: fx.Node) -> list[fx.Node]:
+    """The tensors that it takes, in order. A size that it is told is none."""
+    found: list[fx.Node] = []
+    fx.node.map_arg((node.args, node.kwargs), found.append)
+    return [own for own in found if hasattr(own.meta.get("tensor_meta"), "shape")]
+
+
+def _shape(node: fx.Node) -> list[int]:
+    return list(node.meta["tensor_meta"].shape[1:])
+
+
+def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Module | None) -> nn.Module:
+    """One node of the graph, whose input has `shape` and comes from the layer `last`."""
+    found: nn.Module | None = None
+    if kind in _FUNCTIONS:
+        found = Activation(_FUNCTIONS[kind], math.prod(shape))
+    elif kind is nn.Linear and len(shape) == 1:
+        found = Affine(layer.weight, layer.bias)
+    elif kind is nn.Conv2d and len(shape) == 3:
+        found = _convolution(layer, node, shape)
+    elif kind in (nn.BatchNorm1d, nn.BatchNorm2d) and layer.track_running_stats:
+        found = _batch_norm(layer, shape, last)
+    elif kind in _POOLS and len(shape) == 3:
+        found = _pool(kind, layer, node, shape)
+    elif kind in _AVERAGES and len(shape) == 3 and shape[1] == shape[2]:
+        side = math.isqrt(math.prod(_shape(node)) // shape[0])
+        found = Pool(shape, shape[1] // side) if side and _shape(node)[0] == shape[0] and not shape[1] % side else None
+    elif len(shape) == 2:
+        found = along_time(kind, layer, node, shape)
+    if found is None:
+        raise Unconvertible(f"uses {getattr(kind, '__name__', kind)} in a way that no stage expresses")
+    return found
+
+
+def _convolution(layer: Any, node: fx.Node, shape: list[int]) -> Conv | None:
+    padding = {"same": (layer.kernel_size[0] // 2,) * 2, "valid": (0, 0)}.get(layer.padding, layer.padding)
+    square = all(pair[0] == pair[1] for pair in (layer.kernel_size, layer.stride, padding))
+    if not square or (layer.dilation, layer.padding_mode) != ((1, 1), "zeros"):
+        return None
+    bias = None if layer.bias is None else layer.bias[:, None, None]
+    planes = torch.arange(shape[0]).view(layer.groups, -1).repeat_interleave(len(layer.weight) // layer.groups, dim=0)
+    conv = Conv(layer.weight, bias, shape, layer.stride[0], padding[0], planes=planes if layer.groups > 1 else None)
+    return conv if conv.out_shape == list(node.meta["tensor_meta"].shape[1:]) else None
+
+
+def _batch_norm(layer: Any, shape: list[int], last: nn.Module | None) -> nn.Module:
+    """The layer itself where `deployed` can fold it into the one before, and otherwise a gain and a shift."""
+    if isinstance(last, Affine | Conv1d | Conv) and _outputs(last) == shape:
+        return layer
+    gain = (layer.running_var + layer.eps).rsqrt() * (layer.weight if layer.affine else 1)
+    shift = (layer.bias if layer.affine else 0) - layer.running_mean * gain
+    return Scale(*(values.repeat_interleave(math.prod(shape[1:])) for values in (gain, shift)))
+
+
+def _outputs(layer: Affine | Conv1d | Conv) -> list[int]:
+    return [len(layer.weight)] if isinstance(layer, Affine) else layer.out_shape
+
+
+def _pool(kind: Any, layer: Any, node: fx.Node, shape: list[int]) -> Pool | None:
+    """Comparing the outputs on one image covers every option of stride, padding and rounding."""
+    tile: Any = layer.kernel_size if layer else node.kwargs.get("kernel_size") or node.args[1]
+    if isinstance(tile, fx.Node) or not isinstance(size := tile if isinstance(tile, int) else tile[0], int):
+        return None  # the module works the size out while it runs
+    pool = Pool(shape, size, _POOLS[kind])
+    probe = torch.arange(float(math.prod(shape))).sin().view(1, *shape)
+    theirs = layer(probe) if layer else kind(probe, *node.args[1:], **node.kwargs)
+    return pool if size <= min(shape[1:]) and torch.equal(theirs, pool(probe)) else None

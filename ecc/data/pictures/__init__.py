@@ -1,0 +1,1 @@
+"""Images: the named sets, and the user's own folders."""

@@ -1,0 +1,1 @@
+"""Sensor logs and sound, as windows."""

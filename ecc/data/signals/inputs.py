@@ -1,0 +1,141 @@
+"""A new log as the windows that a trained model takes, each with its times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ecc.data.core import Schema
+from ecc.data.labelled import Labelled
+from ecc.data.readers.cells import Cells, Reading
+from ecc.data.readers.memory import from_array, from_frame
+from ecc.data.signals.audio import SUFFIXES
+from ecc.data.signals.log_files import Logs, read_logs
+from ecc.data.signals.log_scoring import scoring_schema
+from ecc.data.signals.log_windows import as_trained, cut_windows, group_names, labelled_recordings, parts
+from ecc.data.signals.logs import Cutter, Stretch, recordings, warn_if_untimed
+from ecc.data.signals.ready_windows import labelled_windows, saved_groups, window_rows
+from ecc.data.signals.windows import Windows, scored_units
+from ecc.errors import require
+
+BLOCK_VALUES = 2**22  # in the windows that are labelled at once
+Chunks = Iterator[tuple[np.ndarray, Cells]]
+
+
+class SignalReader:
+    """The counterpart of `InputReader` for a model of signals."""
+
+    classes: tuple[str, ...] = ()  # the model's, which `labelled` spells its labels by
+
+    def __init__(self, schema: Schema, reading: Reading) -> None:
+        assert schema.signal
+        self.schema, self.signal, self.reading = schema, schema.signal, reading
+        reading.expected = schema.header
+
+    def from_memory(self, rows: Any) -> np.ndarray:
+        """A data frame is a log, and an array holds windows."""
+        if hasattr(rows, "columns"):
+            return np.concatenate([x for x, _ in self._logs([from_frame(rows)], "the data frame", False)])
+        return window_rows(from_array("the rows", rows), self.signal)
+
+    def from_file(self, path: Path) -> Chunks:
+        logs = self._read(path)
+        if self._holds_windows(logs.files[0]):
+            yield window_rows(logs.files[0], self.signal), logs.files[0]
+        else:
+            yield from self._logs(logs.files, path.name, logs.several)
+
+    def labelled(self, path: Path, label: str | None = None, group: str | None = None) -> Iterator[Labelled]:
+        """Cuts labelled data as the test windows were cut. `label` and `group` are columns, or patterns on names."""
+        logs = self._read(path)
+        if logs.files[0].image_shape:
+            classes, groups, windows = self._labelled_arrays(logs, group)
+        else:
+            classes, groups, windows = self._labelled_logs(logs, label, group)
+        require(len(windows.rows), f"{path} has no labelled window.")
+        unit, codes = scored_units(windows, self.signal)
+        units = None if codes is None else np.array(groups)[codes] if unit == "group" else codes.astype(str)
+        labels = np.array(classes)[windows.rows.y]
+        for block in self.blocks(len(labels)):
+            yield Labelled(windows.rows.x[block], labels[block], unit, None if units is None else units[block])
+
+    def _read(self, path: Path) -> Logs:
+        require(path.suffix.lower() not in SUFFIXES, f"{path} is sound, but this model was not trained on data=audio.")
+        return read_logs(path, self.reading)
+
+    def _holds_windows(self, cells: Cells) -> bool:
+        return bool(cells.image_shape or (not cells.named and len(cells.names) == np.prod(self.signal.shape)))
+
+    def _labelled_arrays(self, logs: Logs, group: str | None) -> tuple[tuple[str, ...], list[str], Windows]:
+        """Returns the classes, the groups and the windows of an npz file."""
+        cells = logs.files[0]
+        trained = self.schema.reading.get("group_array") or self.schema.reading.get("group_pattern")
+        trained = trained or self.signal.group
+        name = trained if group is None else str(group)
+        saved = None if name is None else saved_groups(logs.root, name, len(cells), needed=name != trained)
+        groups, codes = ((), None) if saved is None else np.unique(saved, return_inverse=True)
+        classes, windows = labelled_windows(cells, self.signal, self.classes, codes, self.reading)
+        return classes, [*map(str, groups)], windows
+
+    def _labelled_logs(
+        self, logs: Logs, label: str | None, group: str | None
+    ) -> tuple[tuple[str, ...], list[str], Windows]:
+        """Returns the classes, the groups and the windows of logs. Of a folder with a test folder, only that counts."""
+        schema = scoring_schema(self.schema, logs, label, group, self.reading)
+        *training, part = parts(logs, schema, self.reading, self.classes)
+        if training:
+            self.reading.notes.append(f"Scored only the logs in {part.name}.")
+        classes, found = labelled_recordings(part, schema, self.reading, self.classes)
+        groups = group_names(found)
+        return classes, groups, cut_windows(found, self.signal, groups, part.name, self.reading)
+
+    def _logs(self, files: Sequence[Cells], source: str, several: bool) -> Chunks:
+        cutter = Cutter(self.signal, self.reading)
+        for cells in map(self._as_trained, files):
+            cells.columns[:] = map(_in_one_piece, cells.columns)
+            warn_if_untimed(cells, self.signal, self.reading)
+            for recording in recordings(cells, self.signal, self.reading):
+                for stretch in cutter.stretches(recording):
+                    yield from self._windows(stretch, cells, several)
+        cutter.report(source)
+
+    def _as_trained(self, cells: Cells) -> Cells:
+        """Windows that came as arrays gave their channels no names, so a log's columns are those in their order."""
+        if self.schema.header:
+            return as_trained(cells, self.schema)
+        names = [channel.name for channel in self.signal.channels]
+        wrong = f"{cells.source} has {len(cells.names)} columns, but the model takes {len(names)} channels and no more."
+        require(len(cells.names) == len(names), wrong)
+        return replace(cells, names=names)
+
+    def _windows(self, stretch: Stretch, cells: Cells, several: bool) -> Chunks:
+        """`start` and `end` are the times of a window's first and last readings, or their rows from 0."""
+        signal, windows = self.signal, stretch.windows(self.signal)
+        for block in self.blocks(len(windows)):
+            first, last = (stretch.rows[block * signal.hop + offset] for offset in (0, signal.window - 1))
+            times = (
+                cells[signal.time] if signal.time and signal.time in cells.names else pa.array(np.arange(len(cells)))
+            )
+            shown = {"file": pa.array([cells.source] * len(block))} if several else {}
+            shown |= {key: cells[key].take(first) for key in (signal.group, signal.recording) if key in cells.names}
+            shown |= {"start": times.take(first), "end": times.take(last)}
+            others = dict(zip(cells.names, cells.take(first).columns))
+            yield windows[block].reshape(len(block), -1), window_cells(cells.source, shown, others)
+
+    def blocks(self, windows: int) -> list[np.ndarray]:
+        """Splits so many windows into the blocks that are labelled at once."""
+        blocks = min(windows, windows * int(np.prod(self.signal.shape)) // BLOCK_VALUES + 1)
+        return np.array_split(np.arange(windows), blocks)
+
+
+def _in_one_piece(column: Any) -> Any:
+    """Arrow would otherwise join a column's chunks again each time that rows are taken from it."""
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def window_cells(source: str, shown: dict[Any, Any], others: dict[str, Any]) -> Cells:
+    columns = others | shown
+    return Cells(source, list(columns), list(columns.values()), np.arange(len(shown["start"])), shown=tuple(shown))

@@ -1,0 +1,143 @@
+"""Labelled logs as windows, in the same way for training, testing and scoring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from ecc.data.checks import spelling_warnings
+from ecc.data.core import Schema, Signal, Split
+from ecc.data.readers.cells import MAX_CELLS, MONITOR_TIME, Cells, Reading, cell_text
+from ecc.data.readers.folders import groups_by_name
+from ecc.data.signals.log_files import Logs, path_of
+from ecc.data.signals.logs import Cutter, Recording, recordings
+from ecc.data.signals.windows import Windows
+from ecc.data.tables.columns import aligned
+from ecc.data.tables.labels import read_labels
+from ecc.data.tables.values import distinct
+from ecc.errors import listing, require
+from ecc.io.text import plural
+
+UNLABELLED = ("na", "n/a", "#n/a", "<na>", "nan", "?")  # as programs write an empty cell
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRecording:
+    recording: Recording
+    labels: np.ndarray  # of its file's rows, with -1 for none
+    group: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The training logs or the test logs."""
+
+    name: str  # for messages
+    files: list[Cells]
+    classes: list[str] | None  # of each file, unless a column holds the labels
+
+
+def parts(logs: Logs, schema: Schema, reading: Reading, known: Sequence[str] = ()) -> list[Part]:
+    """Returns the training logs and then, if there is a test folder, the logs in it."""
+    names = (logs.root.name, f"the test folder of {logs.root.name}")
+    pattern = schema.reading.get("label_pattern")
+    found = []
+    if schema.label is None and pattern is None and logs.files[0].label is None:
+        for name, classes in zip(names, logs.by_class(known)):
+            files = [cells for cells in logs.files if cells.source in classes]
+            found.append(Part(name, files, [classes[cells.source] for cells in files]))
+        key = f"{reading.prefix}label"
+        hint = f"Give a folder for each class, or set {key} to a column or to a pattern on the files' names."
+        require(found[0].files, f"{logs.files[0].source} is in no class's folder. {hint}")
+    else:
+        for name, files in zip(names, logs.by_part()):
+            found.append(Part(name, files, _by_name(files, pattern, f"{reading.prefix}label")))
+    used = {cells.source for part in found for cells in part.files}
+    if loose := [cells.source for cells in logs.files if cells.source not in used]:
+        reading.warn(f"{logs.root.name}: left out {listing(loose, most=4)}, outside the folders of the others.")
+    return [part for part in found if part.files]
+
+
+def _by_name(files: list[Cells], pattern: str | None, key: str) -> list[str] | None:
+    return None if pattern is None else groups_by_name([*map(path_of, files)], pattern, key).tolist()
+
+
+def as_trained(cells: Cells, schema: Schema) -> Cells:
+    """Returns a log under the names of the first training file. It must have every channel."""
+    assert schema.signal
+    header = schema.header
+    if cells.stamps is not None:  # they are in no column, so they must not shift those that match by place
+        header = tuple(name for name in header if name != MONITOR_TIME)
+    cells = aligned(cells, replace(schema, columns=schema.signal.channels, header=header))
+    return cells.with_stamps(schema.signal.time) if schema.signal.time else cells
+
+
+def labelled_recordings(
+    part: Part, schema: Schema, reading: Reading, known: tuple[str, ...] = ()
+) -> tuple[tuple[str, ...], list[LabelledRecording]]:
+    """Returns the classes, with any new ones after those `known`, and the recordings."""
+    assert schema.signal
+    signal = schema.signal
+    files = [as_trained(cells, schema) for cells in part.files]
+    for cells in files:
+        needed = filter(None, [schema.label, signal.time, signal.group, signal.recording])
+        lacking = [f'"{name}"' for name in needed if name not in cells.names]
+        require(not lacking, f"{cells.source} lacks {listing(lacking)}. Its columns are {listing(cells.names)}.")
+    classes, y = read_labels(_all_labels(files, schema.label, part.classes), None, reading, known)
+    counts = np.bincount(y[y >= 0], minlength=len(classes))
+    for message in spelling_warnings(f"The label in {part.name}", classes, counts):
+        reading.warn(message)
+    named_groups = _by_name(files, schema.reading.get("group_pattern"), f"{reading.prefix}group")
+    found = []
+    for i, (cells, labels) in enumerate(zip(files, np.split(y, np.cumsum([*map(len, files)])))):
+        for recording in recordings(cells, signal, reading):
+            group = named_groups[i] if named_groups else None
+            if signal.group:
+                group = cell_text(cells[signal.group][int(recording.rows[0])].as_py())
+            found.append(LabelledRecording(recording, labels, group))
+    return classes, found
+
+
+def _all_labels(files: list[Cells], column: str | None, classes: list[str] | None) -> Cells:
+    """Gathers the labels of every file into one column of text."""
+    labels = []
+    for i, cells in enumerate(files):
+        if classes is None:
+            texts, places = distinct(cells.label if column is None else cells[column])
+        else:
+            texts, places = [classes[i]], np.zeros(len(cells), dtype=np.int64)
+        texts = ["" if text.lower() in UNLABELLED else text for text in texts]
+        labels.append(pa.array(texts, pa.string()).take(places))
+    unlabelled = (cells.source for cells, texts in zip(files, labels) if "" in texts.unique().to_pylist())
+    lines = np.concatenate([cells.lines for cells in files])
+    return Cells(listing(unlabelled, most=3) or files[0].source, [], [], lines, label=pa.chunked_array(labels))
+
+
+def group_names(found: Sequence[LabelledRecording]) -> list[str]:
+    return sorted({labelled.group for labelled in found if labelled.group is not None})
+
+
+def cut_windows(
+    found: list[LabelledRecording], signal: Signal, groups: list[str], source: str, reading: Reading
+) -> Windows:
+    """Cuts the recordings into windows. A window's group is its place in `groups`."""
+    cutter = Cutter(signal, reading)
+    cut = [
+        (i, stretch)
+        for i, labelled in enumerate(found)
+        for stretch in cutter.stretches(labelled.recording, labelled.labels)
+    ]
+    cutter.report(source)
+    views = [stretch.windows(signal) for _, stretch in cut]
+    counts = [*map(len, views)]
+    too_many = f"{plural(sum(counts), 'window')} of {source} would hold over {MAX_CELLS:,} values, the limit."
+    require(sum(view.size for view in views) <= MAX_CELLS, f"{too_many} Raise data.hop.")
+    x = np.concatenate(views, out=np.empty((sum(counts), *signal.shape), np.float32)).reshape(sum(counts), -1)
+    y = np.repeat([found[i].labels[stretch.rows[0]] for i, stretch in cut], counts)
+    owners = np.repeat([i for i, _ in cut], counts)
+    offsets = np.cumsum([0, *(len(stretch.x) for _, stretch in cut)])
+    starts = np.concatenate([offset + np.arange(count) * signal.hop for offset, count in zip(offsets, counts)])
+    places = {name: i for i, name in enumerate(groups)}
+    codes = np.array([places[str(labelled.group)] for labelled in found])[owners] if groups else None
+    return Windows(Split(x, y, np.arange(len(y))), codes, owners, starts)

@@ -1,0 +1,201 @@
+"""Sensor logs: a table with a row for each reading, in one file or a folder of recordings."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ecc.data.checks import check_labels
+from ecc.data.core import Data, Schema, Signal
+from ecc.data.readers.cells import MONITOR_TIME, Reading
+from ecc.data.readers.compression import SUFFIXES
+from ecc.data.signals.channels import find_channels
+from ecc.data.signals.log_files import Logs, is_pattern, read_logs
+from ecc.data.signals.log_windows import cut_windows, group_names, labelled_recordings, parts
+from ecc.data.signals.logs import Recording, ambiguity, rows_by_key
+from ecc.data.signals.ready_windows import ready_windows, saved_groups
+from ecc.data.signals.windows import Windows, windows_data
+from ecc.data.tables.columns import Name, Names, find_column, find_columns
+from ecc.data.tables.values import as_number, is_text
+from ecc.errors import EccError, check_amount, listing, require
+from ecc.io.files import as_path
+
+WINDOW = 128  # readings, unless a window is given
+
+
+def signal(
+    path: str | Path | None,
+    label: Name | None = None,
+    *,
+    window: int | None = None,
+    hop: int | None = None,
+    time: Name | None = None,
+    recording: Name | None = None,
+    group: Name | None = None,
+    drop: Names = (),
+    rate: float | None = None,
+    test_path: str | Path | None = None,
+    test: float = 0.2,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    dayfirst: bool | None = None,
+    **splitting: Any,
+) -> Data:
+    """A log, a folder of logs, or an npz of windows × channels × time.
+
+    Also takes `val`, `seed`, `per_class` and `folds`.
+    """
+    require(path, "data=signal needs a file or a folder. Add data.path=FILE and data.label=COLUMN.")
+    _check_sizes(window, hop, rate)
+    roots = [as_path(one) for one in (path, test_path) if one]
+    reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, None, () if label is None else (str(label),))
+    sources = [read_logs(root, reading) for root in roots]
+    name = Path(roots[0].stem if roots[0].suffix.lower() in SUFFIXES else roots[0].name).stem
+    if sources[0].files[0].image_shape:
+        data = _ready_data(name, sources, group, test, reading, splitting, hop, rate)
+        cut = data.schema.signal and data.schema.signal.window
+        require(window in (None, cut), f"{roots[0]} holds windows of {cut} readings already. Leave out data.window.")
+    else:
+        layout = Signal((), window or WINDOW, hop or (window or WINDOW) // 2, rate=rate)
+        schema = _schema(sources[0], layout, label, time, recording, group, drop, reading)
+        cut_logs = _cut_logs(sources, schema, reading)
+        del sources  # the files' text is larger than the windows, and splitting copies those
+        pa.default_memory_pool().release_unused()
+        held = test if cut_logs.test is None else cut_logs.test
+        data = windows_data(name, cut_logs.training, held, cut_logs.classes, cut_logs.schema, reading, splitting)
+    given: dict[str, Any] = {"path": str(roots[0]), "label": label, "window": window, "hop": hop, "time": time}
+    given |= {"recording": recording, "group": group, "drop": drop or None, "rate": rate}
+    given |= {"test_path": test_path and str(roots[1]), "test": None if test == 0.2 else test, "dayfirst": dayfirst}
+    given |= {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
+    source = {"data": "signal", **{f"data.{key}": value for key, value in given.items() if value is not None}}
+    return replace(data, source=source | data.source)
+
+
+def _check_sizes(window: int | None, hop: int | None, rate: float | None) -> None:
+    for key, value, least in (("window", window, 2), ("hop", hop, 1)):
+        whole = value is None or (isinstance(value, int) and value >= least)
+        require(whole, f"data.{key}={value} must be a whole number of readings, at least {least}.")
+    if rate is not None:
+        check_amount("data.rate", rate, zero=False)
+
+
+def _ready_data(
+    name: str,
+    sources: list[Logs],
+    group: Name | None,
+    test: float,
+    reading: Reading,
+    splitting: dict[str, Any],
+    hop: int | None,
+    rate: float | None,
+) -> Data:
+    """Reads npz files of windows. `group` names one of their arrays, which a test file may lack."""
+    files = [logs.files[0] for logs in sources]
+    if group is None:
+        return ready_windows(name, files, None, test, reading, splitting, hop, rate)
+    saved = [saved_groups(logs.root, str(group), len(logs.files[0]), needed=logs is sources[0]) for logs in sources]
+    codes = np.unique(np.concatenate([groups for groups in saved if groups is not None]), return_inverse=True)[1]
+    groups, test_groups = np.split(codes, [len(files[0])])
+    data = ready_windows(
+        name, files, groups, test, reading, splitting, hop, rate, test_groups if len(test_groups) else None
+    )
+    separation = replace(data.separation, name=str(group) if data.separation.unit == "group" else None)
+    return replace(data, schema=replace(data.schema, reading={"group_array": str(group)}), separation=separation)
+
+
+def _schema(
+    logs: Logs,
+    layout: Signal,
+    label: Name | None,
+    time: Name | None,
+    recording: Name | None,
+    group: Name | None,
+    drop: Names,
+    reading: Reading,
+) -> Schema:
+    """Settles what each column of the first training log is for."""
+    cells = logs.by_part()[0][0].with_stamps(MONITOR_TIME)
+    if label is None and cells.label is None and not logs.several:
+        raise EccError(
+            f"Name the column of labels with data.label, or give a folder for each class. "
+            f"{cells.source} has {listing(cells.names)}."
+        )
+    settled: dict[str, Any] = {"named": cells.named}
+    if cells.units:
+        settled["units"] = cells.units
+    named = {"label": label if cells.label is None else None, "time": time, "recording": recording, "group": group}
+    for key in ("label", "group"):
+        if logs.several and is_pattern(named[key], cells):
+            settled[f"{key}_pattern"] = str(named[key])
+            named[key] = None
+    roles = {key: None if name is None else find_column(cells, name, f"data.{key}") for key, name in named.items()}
+    ignored = {*roles.values(), *find_columns(cells, drop, "data.drop")}
+    others = [name for name in cells.own_names() if name not in ignored]
+    longest = max((rows for _, rows in rows_by_key(cells, (roles["group"], roles["recording"]))), key=len)
+    channels, clock = find_channels(cells, others, roles["time"], longest, reading)
+    layout = replace(layout, channels=channels, time=clock, recording=roles["recording"], group=roles["group"])
+    labels = cells.label if roles["label"] is None else cells[roles["label"]]
+    typed = labels is not None and not is_text(labels)
+    return Schema(
+        label=roles["label"], typed_labels=typed, header=tuple(cells.own_names()), reading=settled, signal=layout
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _CutLogs:
+    training: Windows
+    test: Windows | None
+    classes: tuple[str, ...]
+    schema: Schema
+
+
+def _cut_logs(sources: list[Logs], schema: Schema, reading: Reading) -> _CutLogs:
+    """Cuts the training logs, and any test logs, at the sampling rate of the former."""
+    training, *tests = parts(sources[0], schema, reading)
+    root = sources[0].root
+    require(not (tests and sources[1:]), f"{root} has a test folder of its own. Leave out data.test_path.")
+    if tests:
+        reading.notes.append(f"The logs in {tests[0].name} are the test logs.")
+    classes, trained = labelled_recordings(training, schema, reading)
+    check_labels(f"The label in {root.name}", classes, [*map(as_number, classes)], sum(map(len, training.files)))
+    tests += [parts(logs, schema, reading, classes)[-1] for logs in sources[1:]]
+    classes, tested = labelled_recordings(tests[0], schema, reading, classes) if tests else (classes, [])
+    if set(group_names(trained)) & set(group_names(tested)):
+        reading.warn("Some values of data.group are in both the training and the test recordings.")
+    groups = group_names([*trained, *tested])
+    layout = _with_rate(schema, [labelled.recording for labelled in trained])
+    windows = cut_windows(trained, layout, groups, training.name, reading)
+    test = cut_windows(tested, layout, groups, tests[0].name, reading) if tests else None
+    names = listing((channel.name for channel in layout.channels), most=20)
+    reading.notes.insert(0, f"Cut windows of {layout.window:,} readings, {layout.hop:,} apart, from {names}.")
+    return _CutLogs(windows, test, classes, replace(schema, signal=layout))
+
+
+def _with_rate(schema: Schema, found: list[Recording]) -> Signal:
+    """Returns the signal at the sampling rate that most readings have."""
+    assert schema.signal
+    signal = schema.signal
+    timed = [(_interval(recording, signal), recording) for recording in found if recording.clock.interval]
+    if not timed:
+        return signal
+    timed.sort(key=lambda pair: pair[0])
+    counts = np.cumsum([len(recording.rows) for _, recording in timed])
+    interval, usual = timed[int(np.searchsorted(counts, counts[-1] / 2))]
+    rate = signal.rate or (float(f"{1 / interval:.3g}") if usual.clock.in_seconds else None)
+    return replace(signal, interval=float(f"{interval:.3g}"), in_seconds=usual.clock.in_seconds, rate=rate)
+
+
+def _interval(recording: Recording, signal: Signal) -> float:
+    """Where the stamps leave their unit open, data.rate decides."""
+    clock = recording.clock
+    assert clock.interval and signal.time
+    if not clock.ambiguous:
+        return clock.interval
+    if signal.rate is None:
+        raise EccError(f"{ambiguity(recording, signal.time)}. Set data.rate to the readings a second.")
+    return 1 / signal.rate

@@ -1,0 +1,1 @@
+"""Tables: what their columns mean, in training and in later files."""

@@ -1,0 +1,351 @@
+"""The user's own rows, from a file, a data frame or arrays.
+
+Each function also takes `val`, `seed`, `per_class` and `folds`.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ecc.data.checks import (
+    check_labels,
+    column_warnings,
+    log_warning,
+    resolution_warning,
+    shape_warning,
+    spelling_warnings,
+    split_warnings,
+)
+from ecc.data.core import Column, Data, Schema, Split, digest
+from ecc.data.grouping import LaterTimes, TimeReader, grouped, in_stretches
+from ecc.data.readers.cells import MAX_CELLS, Cells, Kind, Reading
+from ecc.data.readers.compression import SUFFIXES
+from ecc.data.readers.files import read_files
+from ecc.data.readers.memory import from_array, from_frame, from_series
+from ecc.data.signals.ready_windows import ready_windows
+from ecc.data.splits import Splitting, assemble, split_off_test
+from ecc.data.tables.columns import ColumnReader, Name, Names, aligned, find_column, find_columns, stacked, unseen
+from ecc.data.tables.dates import DateReader, holds_dates
+from ecc.data.tables.labels import read_labels
+from ecc.data.tables.numbers import NumberReader, Numbers
+from ecc.data.tables.price_table import priced
+from ecc.data.tables.values import as_number, distinct, is_text, match
+from ecc.errors import EccError, listing, require, warn
+from ecc.io.files import as_path
+from ecc.io.text import plural
+
+MAX_CATEGORIES = 10_000
+
+
+def table(
+    path: str | Path | None,
+    label: Name | None = None,
+    *,
+    drop: Names = (),
+    categorical: Names = (),
+    group: Name | None = None,
+    time: Name | None = None,
+    costs: str | Path | None = None,
+    test_path: str | Path | None = None,
+    test: float = 0.2,
+    scale: bool = True,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    dayfirst: bool | None = None,
+    kind: Kind | None = None,
+    **splitting: Any,
+) -> Data:
+    """A CSV, TSV or whitespace table, or an xlsx, Parquet, LIBSVM or npz file, compressed or not."""
+    require(path, "data=table needs a file. Add data.path=FILE and data.label=COLUMN.")
+    require(kind != "signal", "For windows of a signal, use data=signal.")
+    paths = [as_path(one) for one in (path, test_path) if one]
+    reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, kind, () if label is None else (str(label),))
+    files = read_files(paths, reading)
+    given: dict[str, Any] = {"path": str(paths[0]), "label": label}
+    given |= {"drop": drop or None, "categorical": categorical or None}
+    given |= {"group": group, "test_path": test_path and str(paths[1]), "test": None if test == 0.2 else test}
+    given |= {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
+    given |= {"dayfirst": dayfirst, "kind": kind, "time": time, "costs": costs and str(as_path(costs))}
+    source = {"data": "table", **{f"data.{key}": value for key, value in given.items() if value is not None}}
+    name = Path(paths[0].stem if paths[0].suffix.lower() in SUFFIXES else paths[0].name).stem
+    roles = _roles(files[0], label, drop, categorical, group, time, costs)
+    data = _build(name, files, reading, roles, test, scale, splitting)
+    return replace(data, source=source | data.source)
+
+
+def frame(
+    rows: Any,
+    label: Name,
+    *,
+    drop: Names = (),
+    categorical: Names = (),
+    group: Name | None = None,
+    time: Name | None = None,
+    costs: str | Path | None = None,
+    test: Any = 0.2,
+    scale: bool = True,
+    name: str = "frame",
+    **splitting: Any,
+) -> Data:
+    """A pandas data frame. `test` is a share of its rows, or a second frame."""
+    files = [from_frame(one) for one in (rows, test) if hasattr(one, "columns")]
+    roles = _roles(files[0], label, drop, categorical, group, time, costs)
+    return _build(name, files, Reading(), roles, test, scale, splitting)
+
+
+def arrays(
+    x: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    test: Any = 0.2,
+    scale: bool = True,
+    name: str = "arrays",
+    kind: Kind | None = None,
+    rate: float | None = None,
+    **splitting: Any,
+) -> Data:
+    """`x` is rows × features, or images. `test` is a share of the rows, or a pair (x, y).
+
+    `kind` says whether more than two dimensions are "images", a "table" whose rows are to be flattened, or a "signal"
+    as windows × channels × time, with `rate` readings a second.
+    """
+    reading = Reading(kind=kind, prefix="")
+    pairs = [(x, y), test] if isinstance(test, tuple | list) else [(x, y)]
+    files = [from_frame(x, y) if hasattr(x, "columns") else from_array("the arrays", x, y, kind=kind) for x, y in pairs]
+    require(kind != "images" or files[0].image_shape, "kind=images needs rows × height × width, not a data frame.")
+    roles = _roles(files[0], None, (), (), None)
+    if groups is not None:
+        require(len(groups) == len(files[0]), f"There are {len(groups):,} groups for {len(files[0]):,} rows.")
+        roles.groups = distinct(from_series(np.asarray(groups)))[1]
+    if kind == "signal":
+        return ready_windows(name, files, roles.groups, test, reading, splitting, rate=rate)
+    if message := _shape_doubt(files[0], reading):
+        warn(message)
+    return _build(name, files, reading, roles, test, scale, splitting)
+
+
+def _shape_doubt(cells: Cells, reading: Reading) -> str | None:
+    return shape_warning(cells.image_shape) if cells.image_shape and not reading.kind else None
+
+
+@dataclass
+class _Roles:
+    """What each column is for."""
+
+    label: str | None
+    features: list[str]
+    categorical: set[str]
+    group: str | None
+    groups: np.ndarray | None  # each row's
+    time: str | None
+    costs: Path | None
+
+
+def _roles(
+    cells: Cells,
+    label: Name | None,
+    drop: Names,
+    categorical: Names,
+    group: Name | None,
+    time: Name | None = None,
+    costs: str | Path | None = None,
+) -> _Roles:
+    if label is None and cells.label is None:
+        raise EccError(f"Name the column to predict with data.label. {cells.source} has {listing(cells.names)}.")
+    label = None if cells.label is not None or label is None else find_column(cells, label, "data.label")
+    group = None if group is None else find_column(cells, group, "data.group")
+    time = None if time is None else find_column(cells, time, "data.time")
+    cells.require_saved([group, time])
+    ignored = {label, group, time, *find_columns(cells, drop, "data.drop")}
+    features = [name for name in cells.own_names() if name not in ignored]
+    require(features, f"{cells.source} has no column left to learn from.")
+    coded = {*cells.categorical, *find_columns(cells, categorical, "data.categorical")}
+    groups = None if group is None else distinct(cells[group])[1]
+    return _Roles(label, features, coded, group, groups, time, as_path(costs) if costs else None)
+
+
+def _build(
+    name: str, files: list[Cells], reading: Reading, roles: _Roles, test: Any, scale: bool, splitting: dict[str, Any]
+) -> Data:
+    cells, settings = files[0], Splitting(**splitting)
+    rows, classes, schema = _training_rows(cells, roles, reading)
+    groups = None if roles.groups is None else roles.groups[rows.index]
+    whole = rows = replace(rows, units=groups)
+    times = _times(cells, roles.time, rows, reading) if roles.time and groups is None else None
+    if not cells.image_shape and (message := log_warning(schema.columns, rows)):
+        reading.warn(message)
+    if roles.costs:
+        schema = replace(schema, columns=priced(schema.columns, roles.costs, schema.header))
+    if files[1:]:
+        tested = aligned(files[1], schema)
+        held, classes = _test_rows(tested, cells, roles, _with_medians(schema.columns, rows), classes, reading)
+    else:
+        rows, held, groups = split_off_test(rows, test, settings.seed, groups, times)
+    categories = [column.epoch or column.categories for column in schema.columns]
+    content = digest(whole.x, rows.y, held.x, held.y, classes, categories, cells.image_shape or roles.features)
+    if roles.costs:  # trees learn from the prices, and runs store what they paid
+        content = digest(content, [(column.cost, column.group, column.group_cost) for column in schema.columns])
+    variant = {"scale": None if scale else False}
+    data = assemble(
+        name, rows, held, classes, schema, content, settings, groups=groups, times=times, variant=variant, source={}
+    )
+    if groups is not None:
+        data = grouped(data, roles.group)
+    elif roles.time and times is not None:
+        test_times = _test_times(tested, roles.time, reading) if files[1:] else times
+        data = in_stretches(data, roles.time, times, test_times[held.index])
+    if cells.image_shape:
+        schema = Schema(image_shape=cells.image_shape, typed_labels=schema.typed_labels)
+    else:
+        columns = enumerate(_with_medians(schema.columns, data.train))
+        described = (_with_blanks(data, column, i, reading, cells.source) for i, column in columns)
+        schema = replace(schema, columns=tuple(described), scale=scale)
+    notes = (*dict.fromkeys(reading.notes), *_notes(data, schema.columns))
+    return replace(data, schema=schema, notes=notes, warnings=(*reading.warnings.values(), *split_warnings(data)))
+
+
+def _times(cells: Cells, name: str, rows: Split, reading: Reading) -> np.ndarray:
+    """Each row's time as a number, in full precision."""
+    times = TimeReader(name, reading).read(cells)
+    if (blank := np.isnan(times[rows.index])).any():
+        line = cells.lines[rows.index[blank.argmax()]]
+        raise EccError(f'{cells.source} has no time in "{name}" on line {line}. Fill it in, or remove the row.')
+    return times
+
+
+def _test_times(cells: Cells, name: str, reading: Reading) -> np.ndarray:
+    later = LaterTimes(name, reading)
+    later.add(cells)
+    return later.times()
+
+
+def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split, tuple[str, ...], Schema]:
+    classes, y = read_labels(cells, roles.label, reading)
+    labelled = np.flatnonzero(y >= 0)
+    what = f'"{roles.label}" in {cells.source}' if roles.label else f"The label in {cells.source}"
+    check_labels(what, classes, [*map(as_number, classes)], len(labelled))
+    if len(labelled) < len(cells):
+        cells = replace(cells, columns=[column.take(labelled) for column in cells.columns], lines=cells.lines[labelled])
+    columns, x = _read_columns(cells, roles.features, roles.categorical, reading)
+    doubts = filter(None, [_shape_doubt(cells, reading)]) if cells.image_shape else column_warnings(columns, x)
+    for message in (*doubts, *spelling_warnings(what, classes, np.bincount(y[labelled]))):
+        reading.warn(message)
+    typed = not is_text(cells.label if roles.label is None else cells[roles.label])
+    layout: dict[str, Any] = {"named": cells.named, "base": cells.base}
+    if cells.units:
+        layout["units"] = cells.units
+    schema = Schema(
+        tuple(columns), label=roles.label, typed_labels=typed, header=tuple(cells.own_names()), reading=layout
+    )
+    return Split(x, y[labelled], labelled), classes, schema
+
+
+def _test_rows(
+    cells: Cells, training: Cells, roles: _Roles, columns: Sequence[Column], known: tuple[str, ...], reading: Reading
+) -> tuple[Split, tuple[str, ...]]:
+    require(roles.label in (None, *cells.names), f'{cells.source} lacks the label column "{roles.label}".')
+    classes, y = read_labels(cells, roles.label, reading, known)
+    require((y >= 0).any(), f"{cells.source} has no labelled row.")
+    groups = None if roles.group is None else _test_groups(cells, training, roles.group, reading)
+    return Split(ColumnReader(columns, reading).matrix(cells), y, np.arange(len(y)), groups)[y >= 0], classes
+
+
+def _test_groups(cells: Cells, training: Cells, name: str, reading: Reading) -> np.ndarray | None:
+    """Numbers the groups of a test file. One that is in the training file has the number that it has there."""
+    if name not in cells.names:
+        reading.warn(f'{cells.source} lacks "{name}", so its rows count as independent. Intervals may be too narrow.')
+        return None
+    known = distinct(training[name])[0]
+    values, places = distinct(cells[name])
+    numbers = match(values, known, any_case=False)
+    if (numbers >= 0).any():
+        reading.warn(f'Some values of "{name}" are in both the training file and the test file.')
+    return np.where(numbers >= 0, numbers, len(known) + np.arange(len(values)))[places]
+
+
+def _read_columns(cells: Cells, names: list[str], coded: set[str], reading: Reading) -> tuple[list[Column], np.ndarray]:
+    """Works out what each column holds: numbers, else dates, else categories."""
+    cells.require_saved(names)
+    reader, sources = NumberReader(reading), dict(zip(cells.names, cells.columns))
+    numbers = reader.read(cells, [name for name in names if name not in coded], strict=False)
+    columns, x, width = [], [], len(numbers)
+    for name in names:
+        if name in numbers:
+            # A workbook's numbers have no spelling, so they say nothing of the mark that a later file will have.
+            decimal = numbers[name].decimal or reader.file_mark()
+            decimal = None if cells.fractions and decimal == "." else decimal
+            boolean = pa.types.is_boolean(sources[name].type)
+            column = Column(name, unit=_unit(name, numbers[name], reading), boolean=boolean, decimal=decimal)
+            values = numbers[name].values
+        else:
+            column, values = _dates_or_categories(cells, name, name in coded, reading)
+        if column.categories is not None:
+            width += int((np.bincount(values) > 1).sum())
+            _check_categories(cells, name, len(column.categories), width)
+        elif not cells.image_shape and (message := resolution_warning(column, values)):
+            reading.warn(message)
+        columns.append(column)
+        x.append(values)
+    return columns, stacked(x)
+
+
+def _unit(name: str, numbers: Numbers, reading: Reading) -> str | None:
+    if numbers.unit is None:
+        reading.warn(f'"{name}" mixes units. Currency signs are ignored, and 45% counts as 0.45 but 45 as 45.')
+    return numbers.unit
+
+
+def _dates_or_categories(cells: Cells, name: str, coded: bool, reading: Reading) -> tuple[Column, np.ndarray]:
+    texts, places = distinct(cells[name])
+    if coded or not holds_dates(texts):
+        return Column(name, tuple(texts)), places
+    dates = DateReader(reading).read(cells, Column(name), texts, places)
+    return Column(name, epoch=dates.epoch, dayfirst=dates.dayfirst), dates.days
+
+
+def _check_categories(cells: Cells, name: str, categories: int, encoded_width: int) -> None:
+    require(
+        categories <= MAX_CATEGORIES and encoded_width * len(cells) <= MAX_CELLS,
+        f'"{name}" in {cells.source} has {categories:,} categories. The limits are {MAX_CATEGORIES:,} a column, '
+        f"and {MAX_CELLS:,} cells once each category has a column of its own. Add it to data.drop.",
+    )
+
+
+def _with_medians(columns: Sequence[Column], rows: Split) -> list[Column]:
+    def median(values: np.ndarray) -> float:
+        known = values[~np.isnan(values)]
+        return float(np.partition(known, (len(known) - 1) // 2)[(len(known) - 1) // 2]) if len(known) else 0.0
+
+    return [c if c.categories is not None else replace(c, typical=median(x)) for c, x in zip(columns, rows.x.T)]
+
+
+def _with_blanks(data: Data, column: Column, i: int, reading: Reading, source: str) -> Column:
+    """Records whether a column has blanks in any split, and warns of categories that only held-out rows have."""
+    train, held = data.train.x[:, i], np.concatenate([data.val.x[:, i], data.test.x[:, i]])
+    if column.categories is not None:
+        new = np.setdiff1d(held[held >= 0], train).astype(int)
+        if len(new) > 0 and len(column.categories) < len(train) / 2:
+            reading.warn(unseen(source, column.name, [f'"{column.categories[code]}"' for code in new]))
+    return replace(column, blanks=bool(np.isnan(train).any() or np.isnan(held).any()))
+
+
+def _notes(data: Data, columns: Sequence[Column]) -> list[str]:
+    counts = Counter(np.concatenate([data.train.y, data.val.y, data.test.y]).tolist())
+    kinds = {
+        "Numbers": [column.name for column in columns if column.kind in ("number", "boolean")],
+        "Dates": [f"{column.name} (days since {column.epoch})" for column in columns if column.epoch],
+        "Categories": [f"{column.name} ({len(column.categories)})" for column in columns if column.categories],
+        "Blanks filled from the training rows in": [column.name for column in columns if column.blanks],
+        "Classes": [f"{name} ({counts[k]:,})" for k, name in enumerate(data.classes)],
+    }
+    size = f"Read {plural(counts.total(), 'row')} of {plural(data.train.x.shape[1], 'column')} and a label."
+    return [size, *(f"{kind}: {listing(names, most=20)}" for kind, names in kinds.items() if names)]

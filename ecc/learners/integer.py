@@ -1,0 +1,93 @@
+"""`arithmetic=int`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ecc.cost import Ops
+from ecc.errors import NotApplicable, one_of
+from ecc.learners import naming
+from ecc.learners.base import Context, Learner, Rows
+from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
+from ecc.learners.pipeline import fit_raw
+from ecc.learners.traits import Traits, traits_of
+from ecc.learners.users.wrapping import as_learner
+from ecc.lowering.conversion import integer_model
+from ecc.lowering.inputs import quantiser
+from ecc.lowering.tree_inputs import for_trees
+from ecc.stages import Chain, Stage
+from ecc.stages.base import DISTANCES
+from ecc.stages.fold import fold
+from ecc.stages.foreign import foreign_part
+from ecc.stages.saving import on_host
+from ecc.stages.signal.narrowing import only_read
+
+BITS = (8, 4, 2)
+MUCH_CHANGED = 0.05
+SAMPLE_ROWS = 2048
+SAMPLE_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class Integer(naming.Named):
+    """`learner`'s model with no floating point, and weights of `bits`. A network is trained with them rounded."""
+
+    learner: Learner
+    bits: int = 8
+
+    def __post_init__(self) -> None:
+        one_of("bits", self.bits, BITS)
+        inner = self.learner.learner if isinstance(self.learner, Quantised | Integer) else as_learner(self.learner)
+        if isinstance(inner, Cascade | Ensemble):  # so that they are chosen and tuned as what will run
+            members = (own if isinstance(own, Integer) else Integer(own, self.bits) for own in inner.members)
+            inner = replace(inner, members=tuple({naming.cache_key(own): own for own in members}.values()))
+        object.__setattr__(self, "learner", inner)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(revision=2, raw=True, cross_fits=traits_of(self.learner).cross_fits)
+
+    def family(self) -> str:
+        return naming.family(self.learner)
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        context.weight_bits = self.bits
+        model = fit_raw(self.learner, train, context)
+        if foreign := foreign_part(model):
+            raise NotApplicable(f"arithmetic=int cannot be done: {foreign.reason}")
+        # Folding would move weights off the levels that they were trained on.
+        model = Chain(only_read(Chain([model]).stages)) if "steps" in context.facts else fold(model)
+        x = train.sample(min(SAMPLE_ROWS, max(128, SAMPLE_VALUES // max(model.width, train.features)))).cpu()
+        host = on_host(model)
+        even = quantiser(train.x, context.schema)
+        inputs = for_trees(host, even, _of_every_class(train)) if context.schema.columns else even
+        integer = integer_model(host, inputs, even, x, self.bits)
+        changed = float((integer.map(x).argmax(dim=1) != host.map(x).argmax(dim=1)).float().mean())
+        if changed > MUCH_CHANGED:
+            context.warn(f"Rounding to integers, with bits={self.bits}, changes {changed:.0%} of this model's labels.")
+        context.facts = {key: value for key, value in context.facts.items() if not key.startswith("flops_paper")}
+        if context.cross_fitted is not None:
+            scores, flops = context.cross_fitted
+            context.cross_fitted = scores, flops + _flops(integer, x) - _flops(host, x)
+        return integer
+
+    def label(self) -> str:
+        return f"{naming.label(self.learner)} int{self.bits}"
+
+    def settings(self) -> dict[str, Any]:
+        return {**naming.settings(self.learner), "arithmetic": "int", "bits": self.bits}
+
+
+def _of_every_class(train: Rows) -> Tensor:
+    """Gives a sample with as many rows of a rare class, which may lie far out in a column, as of a common one."""
+    y = train.y.cpu()
+    each = -(-min(2 * SAMPLE_ROWS, SAMPLE_VALUES // train.features) // train.classes)
+    members = [(y == k).nonzero()[:, 0] for k in range(train.classes)]
+    rows = torch.cat([places[:: len(places) // each + 1] for places in members])
+    return train.x[rows.to(train.x.device)].cpu()
+
+
+def _flops(model: Stage, x: Tensor) -> float:
+    return Ops(*model.map_measured(x)[1].mean(dim=0)[:DISTANCES].tolist()).flops

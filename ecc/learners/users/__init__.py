@@ -1,0 +1,1 @@
+"""Users' own torch modules and estimators, as learners."""

@@ -1,0 +1,172 @@
+"""A user's torch module as a learner."""
+
+import copy
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_hook
+
+from ecc.convert import weights
+from ecc.convert.checking import Unconvertible, checked
+from ecc.convert.fingerprint.code import code_digest
+from ecc.convert.fingerprint.values import parameters_of
+from ecc.convert.from_torch import module_stages
+from ecc.convert.pixels import check_pixel_range
+from ecc.cost import dispatch
+from ecc.cost.ops import UNKNOWN, Ops
+from ecc.data.core import digest
+from ecc.errors import EccError, listing, require, warn
+from ecc.learners import naming
+from ecc.learners.base import Context, Rows
+from ecc.learners.descent import Descent
+from ecc.learners.traits import Traits
+from ecc.stages import Stage
+from ecc.stages.foreign import Foreign
+
+_EVERY_MODULES_ATTRIBUTES = frozenset(vars(nn.Module()))
+
+
+@dataclass(frozen=True, repr=False)
+class Module(Descent, naming.Named):
+    """A torch module that maps a batch of rows, or of images, to one logit a class.
+
+    A copy is trained, from weights drawn afresh with the run's seed. With `trained`, it is measured as it is.
+    With `raw`, it gets a table's own numbers, before our filling, encoding and scaling.
+    """
+
+    traits = Traits(revision=3)
+    module: Any
+    trained: bool = False
+    raw: bool | None = None  # None is False, with a warning where a trained module gets altered rows
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(isinstance(self.module, nn.Module), f"Module takes a torch.nn.Module, which {self.module!r} is not.")
+        lazy = any(map(nn.parameter.is_lazy, weights.tensors_of(self.module).values()))
+        require(not lazy, f"{self.family()} has lazy layers, whose sizes are not known. Call it on one batch first.")
+        if not self.trained and weights.looks_trained(self.module):
+            warn(
+                f"This {self.family()} has weights that were trained or set by hand, but ecc draws them afresh and "
+                "trains a copy. To measure it as it is, use Module(net, trained=True). To keep an initialisation, "
+                "put it in a reset_parameters method."
+            )
+
+    def family(self) -> str:
+        return type(self.module).__name__
+
+    def identity(self) -> Any:
+        changed = {
+            f.name: own for f in fields(self) if f.name != "module" and (own := getattr(self, f.name)) != f.default
+        }
+        return {"": "module", "module": _module_digest(self.module, self.trained), **naming.identity(changed)}
+
+    def label(self) -> str:
+        own = self.identity()
+        return " ".join([self.family(), own.pop("module")[:6], *(f"{k}={naming.text(v)}" for k, v in own.items() if k)])
+
+    def settings(self) -> dict[str, Any]:
+        return {"model": self.family()}
+
+    def __repr__(self) -> str:
+        return f"Module({self.label()})"
+
+    def fit(self, train: Rows, context: Context) -> Stage:
+        self._check_columns(context)
+        module = copy.deepcopy(self.module).float() if self.trained else weights.redrawn(self.module, context.seed)
+        shape = _input_shape(module.to(train.x.device).eval(), train)
+        whole = nn.Sequential(nn.Unflatten(1, shape), module)
+        if self.trained:
+            check_pixel_range(self.family(), whole, train, context)
+        else:
+            for name in weights.fixed_parameters(module):
+                # `descend` asks for every gradient, and leaves alone a parameter that then has none.
+                module.get_parameter(name).requires_grad_().register_post_accumulate_grad_hook(_drop_gradient)
+            self.descend(whole, train, context)
+        try:
+            return checked(module_stages(module, shape), whole, train)
+        except Unconvertible as error:
+            return _foreign(whole, train, f"{self.family()} {error}, so only its scores are stored.")
+
+    def _check_columns(self, context: Context) -> None:
+        schema = context.schema
+        unfit = [f'"{column.name}"' for column in schema.columns if column.categories is not None or column.blanks]
+        require(
+            not (self.raw and unfit),
+            f"With raw=True, {self.family()} gets the table's own numbers, but there are categories or blanks in "
+            f"{listing(unfit)}. Encode and fill those as you did for its training.",
+        )
+        if self.trained and self.raw is None and schema.columns and (schema.scale or unfit):
+            context.warn(
+                f"{self.family()} gets the rows after ecc has filled, encoded and scaled them. If it was trained on "
+                "the table's own values, use Module(net, trained=True, raw=True). Otherwise say raw=False.",
+            )
+
+
+def _drop_gradient(parameter: Tensor) -> None:
+    parameter.grad = None
+
+
+def _module_digest(module: nn.Module, trained: bool) -> str:
+    """Covers its code, its attributes, and every value that the run's seed does not decide."""
+    parts = list(module.modules())
+    code = [*map(code_digest, dict.fromkeys(map(type, parts)))]
+    code += [part.code for part in parts if isinstance(part, torch.jit.ScriptModule | torch.fx.GraphModule)]
+    saved = module.state_dict()
+    state = [own.cpu().double().numpy() if trained else list(own.shape) for own in saved.values()]
+    if trained:
+        values = {name: own for name, own in weights.tensors_of(module).items() if name not in saved}
+    else:
+        values = weights.not_redrawn(module)
+    rest = parameters_of(values), weights.ties(module), not trained and weights.fixed_parameters(module)
+    return digest(repr(module), code, [*map(_attributes, parts)], *state, *([rest] if any(rest) else []))
+
+
+def _attributes(part: nn.Module) -> Any:
+    """A layer's settings and forward hooks."""
+    # What torch's own layers keep under an underscore only repeats their settings and parameters.
+    theirs = type(part).__module__.startswith("torch.") or isinstance(part, nn.RNNBase)
+    own = {key: value for key, value in vars(part).items() if key not in _EVERY_MODULES_ATTRIBUTES}
+    own = {key: value for key, value in own.items() if not (theirs and key.startswith("_"))}
+    hooks = [*part._forward_pre_hooks.values(), *part._forward_hooks.values()]  # torch has no public list of them
+    return parameters_of(own | ({"hooks": hooks} if hooks else {}))
+
+
+def _foreign(module: nn.Module, train: Rows, reason: str) -> Foreign:
+    on_cpu = copy.deepcopy(module).cpu()
+    size, width = weights.stored_bytes(on_cpu), _values_held(on_cpu, train.x[:1].cpu())
+
+    def count(row: Tensor) -> Ops:
+        ops, unknown = dispatch.count(on_cpu, row)
+        return UNKNOWN if unknown else ops
+
+    if unknown := set().union(*(dispatch.count(on_cpu, row)[1] for row in train.sample(32).cpu().split(1))):
+        return Foreign(
+            module.forward, f"{reason} There is no counting rule for {listing(sorted(unknown))}.", None, size, width
+        )
+    return Foreign(module.forward, reason, count, size, width)
+
+
+def _values_held(module: nn.Module, row: Tensor) -> int:
+    """All that its layers give for one row, as if none were freed. That sizes the blocks that it scores."""
+    outputs: list[Any] = []
+    with register_module_forward_hook(lambda _, __, output: outputs.append(output)):
+        module(row)
+    return sum(output.numel() for output in outputs if isinstance(output, Tensor))
+
+
+def _input_shape(module: nn.Module, train: Rows) -> tuple[int, ...]:
+    """The shape of an image or of a window if the module takes those, and otherwise that of a flat row."""
+    failures = []
+    for shape in filter(None, [train.image_shape, train.signal_shape, (train.features,)]):
+        try:
+            found = module(train.x[:2].view(2, *shape))
+        except (RuntimeError, ValueError, IndexError, AssertionError) as error:
+            failures.append(f"fails on a batch of shape {(2, *shape)}: {error}")
+            continue
+        if isinstance(found, Tensor) and found.shape == (2, train.classes):
+            return shape
+        given = f"shape {tuple(found.shape)}" if isinstance(found, Tensor) else f"a {type(found).__name__}"
+        failures.append(f"gives {given} for 2 rows, not a score for each of {train.classes} classes")
+    raise EccError(f"{type(module).__name__} {failures[0]}.")

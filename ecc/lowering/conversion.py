@@ -1,0 +1,243 @@
+"""The integer form of each stage. Register a new stage with `@convert.register`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import singledispatch
+
+import torch
+from torch import Tensor
+
+from ecc import stages
+from ecc.errors import NotApplicable
+from ecc.lowering import signals, weights
+from ecc.lowering.activations import activation
+from ecc.lowering.flow import BYTE, HEADROOM, SHORT, Flow, is_uniform
+from ecc.lowering.members import marks_on_levels, on_input
+from ecc.lowering.thresholds import on_levels
+from ecc.stages import Chain, Stage
+from ecc.stages.elementwise import MarkBlanks
+from ecc.stages.integer import Dequantise, IntNeighbours, IntNormalise, IntPool, IntPowers, Quantise
+from ecc.stages.integer.ends import MOST_SCORE
+from ecc.stages.integer.rows import FRACTION
+from ecc.stages.nodes import Nodes
+
+COARSEST_GAIN = 64  # a member whose gain would be a smaller whole number is rescaled instead
+LEAF_ERROR = 0.01  # of the scores' spread; if 8-bit leaves err by more, they get 16 bits
+_IN_PLANES = stages.Conv | stages.Pool | stages.Conv1d | stages.Pool1d
+
+
+@torch.no_grad()
+def integer_model(model: Stage, inputs: Quantise, even: Quantise, x: Tensor, bits: int) -> Chain:
+    """Gives `model` behind `inputs`, with weights of `bits`. `x` is a sample of raw rows, which sets every range.
+
+    `inputs` differs from `even` only where trees need it to.
+    """
+    start = Flow((), inputs.map(x), inputs.scale.double(), inputs.offset.double(), inputs.low, inputs.high, x)
+    start = replace(start.standing_for(start.step, start.shift), fine=not start.is_bytes, inputs=inputs, even=even)
+    scores = convert(Chain([model]), start, bits).as_scores()
+    return Chain([inputs, *scores.stages, Dequantise(float(scores.step[0].float()), scores.bound)])
+
+
+@singledispatch
+def convert(stage: Stage, flow: Flow, bits: int) -> Flow:
+    """`flow`, carried on by stages that do in integers what `stage` does."""
+    reason = f"the stage {type(stage).__name__} has no integer form"
+    if isinstance(stage, stages.Aesa):
+        reason = "k-AESA keeps a table of all distances in RAM. Use model=knnc, which gives the same answers"
+    raise NotApplicable(f"arithmetic=int cannot be done: {reason}.")
+
+
+@convert.register
+def _chain(stage: Chain, flow: Flow, bits: int) -> Flow:
+    parts = list(stage.stages)
+    if parts and isinstance(parts[0], Quantise):  # a member, which is an integer model already
+        assert flow.inputs and flow.even
+        inner = on_input(parts[1:-1], parts[0], flow.inputs, flow.even, flow.exact)
+        return flow.then(Chain(inner), parts[-1].unit, 0, -parts[-1].bound, parts[-1].bound)
+    for i in range(len(parts) - 1):
+        # A rectifier costs nothing right after its layer, and the largest of a tile is the same either way.
+        if getattr(parts[i], "function", None) == "max" and getattr(parts[i + 1], "function", None) == "relu":
+            parts[i : i + 2] = parts[i + 1], parts[i]
+    for i, part in enumerate(parts):
+        if isinstance(part, stages.Activation):
+            in_planes = any(isinstance(own, _IN_PLANES) for own in parts[max(i - 1, 0) : i + 2])
+            flow = activation(flow, part, in_bytes=in_planes and i < len(parts) - 1)
+        else:
+            flow = convert(part, flow, bits)
+        flow = replace(flow, exact=part.map(flow.exact))
+    return flow
+
+
+@convert.register
+def _scale(stage: stages.Scale, flow: Flow, bits: int) -> Flow:
+    """No work at all: the same integers now stand for other values."""
+    gain, shift = 1 if stage.gain is None else stage.gain, 0 if stage.shift is None else stage.shift
+    return flow.standing_for(flow.step * gain, flow.shift * gain + shift)
+
+
+@convert.register
+def _select(stage: stages.Select, flow: Flow, bits: int) -> Flow:
+    return flow.then(stage, flow.step[stage.columns], flow.shift[stage.columns], flow.low, flow.high)
+
+
+@convert.register
+def _encode(stage: stages.Encode, flow: Flow, bits: int) -> Flow:
+    def level(values: Tensor, at: Tensor) -> Tensor:
+        return ((values - flow.shift[at]) / flow.step[at]).round().clamp(flow.low, flow.high).long()
+
+    encode = stage.replace(fill=level(stage.fill, stage.blank), codes=level(stage.codes, stage.coded))
+    numbers, indicators = torch.cat([stage.plain, stage.blank]), torch.ones(len(stage.coded) + len(stage.flagged))
+    step, shift = torch.cat([flow.step[numbers], indicators]), torch.cat([flow.shift[numbers], 0 * indicators])
+    return flow.then(encode, step, shift, flow.low, flow.high)
+
+
+convert.register(stages.Affine | stages.SparseAffine, lambda stage, flow, bits: weights.matrix(flow, stage, bits))
+convert.register(stages.Conv, lambda stage, flow, bits: weights.convolution(flow, stage, bits))
+convert.register(stages.Conv1d, signals.convolution)
+convert.register(stages.Pad1d, signals.padding)
+convert.register(stages.Pool1d, signals.pooling)
+convert.register(stages.Spectrogram, signals.spectrogram)
+convert.register(stages.Statistics, signals.statistics)
+
+
+@convert.register
+def _pool(stage: stages.Pool, flow: Flow, bits: int) -> Flow:
+    flow = flow.as_bytes()
+    return flow.then(IntPool(stage), flow.step[0], flow.shift[0], 0, BYTE)
+
+
+@convert.register
+def _distances(stage: stages.Distances, flow: Flow, bits: int) -> Flow:
+    flow, distances = weights.distances(flow, stage.products, bits)
+    return flow.then(distances, flow.step[0] ** 2, 0, 0, flow.size * BYTE**2)
+
+
+@convert.register
+def _neighbours(stage: stages.Neighbours, flow: Flow, bits: int) -> Flow:
+    flow, distances = weights.distances(flow, stage.products, bits)
+    return flow.then(IntNeighbours(distances, stage.labels, stage.k, stage.classes), 1, 0, 0, stage.k)
+
+
+@convert.register
+def _normalise(stage: stages.Normalise, flow: Flow, bits: int) -> Flow:
+    most = min(SHORT, math.isqrt(2**30 // (flow.size + 1)))
+    flow = flow.onto(max(HEADROOM * float(flow.real.abs().max()), stage.extra) / most or 1.0, 0, -most, most)
+    normalise = IntNormalise(flow.size, round(stage.extra / float(flow.step[0])) or int(bool(stage.extra)))
+    return flow.then(normalise, 2.0**-FRACTION, 0, -(2**FRACTION), 2**FRACTION)
+
+
+@convert.register
+def _powers(stage: stages.Powers, flow: Flow, bits: int) -> Flow:
+    one, reach = 2**FRACTION, flow.real.abs().amax(dim=0)
+    reach = torch.where(reach > 0, reach, float(reach.max()) or 1) * HEADROOM ** (1 / stage.degree)
+    steps = torch.cat([reach ** (power + 1) / one for power in range(stage.degree)])
+    return flow.onto(reach / one, 0, -one, one).then(IntPowers(flow.size, stage.degree), steps, 0, -one, one)
+
+
+@convert.register
+def _sum_squares(stage: stages.SumSquares, flow: Flow, bits: int) -> Flow:
+    flow = flow.around_zero(most := min(SHORT, math.isqrt(2**30 // stage.size)))
+    step = float(flow.step[0]) ** 2
+    bias = ((stage.bias.double() - stage.bias.max()) / step).round().clamp_min(1 - 2**30).long()
+    return flow.then(stage.replace(bias=bias), step, stage.bias.max(), int(bias.min()) - stage.size * most**2, 0)
+
+
+@convert.register
+def _maxima(stage: stages.Maxima, flow: Flow, bits: int) -> Flow:
+    flow = flow if flow.has_one_step and is_uniform(flow.shift) else flow.as_scores()
+    return flow.then(stage, flow.step[0], flow.shift[0], flow.low, flow.high)
+
+
+def _comparable(flow: Flow) -> Flow:
+    """Gives integers of 16 bits that rise with their values."""
+    if flow.bound <= SHORT and bool((flow.step > 0).all()):
+        return flow
+    spread = flow.real.amax(dim=0) - flow.real.amin(dim=0)
+    return flow.levelled(torch.where(spread > 0, spread, 1))
+
+
+@convert.register
+def _mark_blanks(stage: MarkBlanks, flow: Flow, bits: int) -> Flow:
+    flow = _comparable(flow)
+    if flow.inputs is not None:
+        marking = marks_on_levels(stage, flow.inputs)
+    else:
+        levels = (stage.marker - flow.shift[stage.columns]) / flow.step[stage.columns]
+        marking = stage.replace(levels=levels.round().clamp(flow.low, flow.high).long())
+    return replace(flow.then(marking, flow.step, flow.shift, flow.low, flow.high), inputs=flow.inputs)
+
+
+def _nodes(nodes: Nodes, flow: Flow) -> tuple[Flow, Nodes]:
+    if flow.inputs is not None:
+        return flow, on_levels(nodes, flow.inputs, flow.exact)
+    flow = _comparable(flow)
+    levels = (nodes.threshold - flow.shift[nodes.feature]) / flow.step[nodes.feature]
+    # A threshold that is one of the data's values lands within float32's rounding of a level, on either side.
+    levels = (levels + 0.02).floor().clamp(flow.low - 1, flow.high - 1)
+    levels = torch.where(nodes.threshold > 3e38, flow.high, levels)
+    levels = torch.where(nodes.numeric, levels, nodes.threshold)  # categories go in as their codes
+    return flow, nodes.replace(threshold=levels.long())
+
+
+@convert.register
+def _forest(stage: stages.Forest, flow: Flow, bits: int) -> Flow:
+    flow, nodes = _nodes(stage.nodes, flow)
+    return flow.then(stage.replace(nodes=nodes), 1, 0, 0, len(nodes.roots))
+
+
+@convert.register
+def _trees(stage: stages.Trees, flow: Flow, bits: int) -> Flow:
+    flow, nodes = _nodes(stage.nodes, flow)
+    exact = stage.replace(nodes=nodes, lead=None).map(flow.x)
+    for most in (127, min(SHORT, 2**30 // len(nodes.roots))):
+        step = max(float(stage.values.abs().max()) / most, float(stage.bias.abs().max()) / 2**29) or 1.0
+        values, bias = ((own / step).round().long() for own in (stage.values, stage.bias))
+        rounded = stage.replace(nodes=nodes, values=values, bias=bias, lead=None)
+        if (rounded.map(flow.x) * step - exact).std() <= LEAF_ERROR * exact.std():
+            break
+    bound = most * len(nodes.roots) + int(bias.abs().max())
+    lead = None if stage.lead is None else math.ceil(min(stage.lead / step, 2**30))
+    return flow.then(rounded.replace(lead=lead), step, 0, -bound, bound)
+
+
+@convert.register
+def _parallel(stage: stages.Parallel, flow: Flow, bits: int) -> Flow:
+    """The paths end on one step, in 16 bits that leave room for their sum."""
+    paths = [convert(Chain([path]), replace(flow, stages=()), bits) for path in stage.paths]
+    most = SHORT // len(paths)
+    step = HEADROOM**2 * max(float(path.real.abs().max()) for path in paths) / most or 1.0
+    whole = stage.replace(paths=[Chain(list(path.onto(step, 0, -most, most).stages)) for path in paths])
+    return flow.then(whole, step, 0, -SHORT, SHORT)
+
+
+@convert.register
+def _sum(stage: stages.Sum, flow: Flow, bits: int) -> Flow:
+    members, gains, step = _members(stage.members, stage.gains, flow, bits)
+    bound = sum(abs(gain) * member.bound for member, gain in zip(members, gains))
+    whole = stage.replace(members=[Chain(list(own.stages)) for own in members], gains=torch.tensor(gains))
+    return flow.then(whole, step, 0, -bound, bound)
+
+
+@convert.register
+def _cascade(stage: stages.Cascade, flow: Flow, bits: int) -> Flow:
+    members, gains, step = _members(stage.members, stage.gains, flow, bits)
+    leads = [lead / float(member.step[0]) for lead, member in zip(stage.thresholds.tolist(), members)]
+    thresholds = torch.tensor([math.ceil(min(max(lead * (1 - 1e-6), 0), 2**30)) for lead in leads], dtype=torch.int64)
+    bound = max(abs(gain) * member.bound for member, gain in zip(members, gains))
+    chains: list[Stage] = [Chain(list(own.stages)) for own in members]
+    return flow.then(stages.Cascade(chains, thresholds, torch.tensor(gains), stage.classes), step, 0, -bound, bound)
+
+
+def _members(members: Sequence[Stage], gains: Tensor, flow: Flow, bits: int) -> tuple[list[Flow], list[int], float]:
+    """Each member's scores, whole gains that put them on one scale, and that scale's step."""
+    scores = [convert(Chain([member]), replace(flow, stages=()), bits).as_scores() for member in members]
+    most = MOST_SCORE // len(scores)
+    step = 4 * max(abs(gain) * float(own.real.abs().max()) for own, gain in zip(scores, gains.tolist())) / most or 1.0
+    whole = []
+    for i, gain in enumerate(gains.tolist()):
+        ratio = gain * float(scores[i].step[0]) / step
+        if ratio < COARSEST_GAIN or ratio * scores[i].bound > 2**30 // len(scores):
+            scores[i], ratio = scores[i].onto(step / (gain or 1), 0, -most, most), bool(gain)
+        whole.append(round(ratio))
+    return scores, whole, step

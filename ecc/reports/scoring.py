@@ -1,0 +1,240 @@
+"""`ecc.score`: a shipped model on new labelled data, beside its promise or another model."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ecc.analysis.answers import Answers
+from ecc.analysis.comparison import SIGNIFICANCE
+from ecc.analysis.statistics import Paired, paired
+from ecc.data.pictures.named import pixel_range
+from ecc.errors import listing, require, warn
+from ecc.io.files import as_path, to_json, write_text
+from ecc.io.text import percent, plural
+from ecc.reports import coverage
+from ecc.runs.classifier import load
+from ecc.runs.finding import find_run, naming
+from ecc.runs.judged import Judgement
+from ecc.runs.trying import Tried, try_on
+from ecc.scores.calibration import ABSENT
+from ecc.scores.intervals import FEW_UNITS, Interval
+from ecc.scores.performance import Performance, is_worse
+from ecc.scores.rule import REJECT, Rule
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The other model on the same rows. `gap` is this model's error minus the other's."""
+
+    run: str
+    id: str
+    label: str
+    error: float
+    interval: Interval
+    gap: Paired
+
+    @property
+    def is_better(self) -> bool:
+        return self.gap.difference > 0 and self.gap.p_value < SIGNIFICANCE
+
+
+@dataclass(frozen=True)
+class Score:
+    """The fields of score.json. `error` is lower for a better model whatever the metric; `figure` is as it is read."""
+
+    passed: bool
+    metric: str
+    error: float
+    interval: Interval
+    promised: float
+    promised_interval: Interval
+    figure: float
+    promised_figure: float
+    false_alarms: float | None
+    promised_false_alarms: float | None
+    rejected: float | None
+    wrong: float
+    rows: int
+    units: int | None
+    against: Rival | None
+    run: str
+    id: str
+    notes: tuple[str, ...]
+
+
+def score(
+    run: Any = None,
+    input: Any = None,
+    *,
+    against: Any = None,
+    out: str | Path | None = None,
+    label: str | None = None,
+    group: str | None = None,
+    store: str | Path | None = None,
+    device: str | torch.device = "cpu",
+    range: Sequence[float] | None = None,
+    **file_format: Any,
+) -> Score:
+    """Scores a model by the metric that it was judged by. `input` is a file, a folder, a data frame or a pair (x, y).
+
+    It has not `passed` if it is worse than its promise, or than the model `against`, beyond chance.
+    Also takes `sep`, `decimal`, `dayfirst`, `encoding`, `header` and `sheet`.
+    """
+    require(input is not None, "input is missing. Name labelled data: ecc score input=new.csv")
+    target = _output(out, input)
+    models = [load(find_run(run, store), device=device)]
+    if against is not None:
+        models.append(load(find_run(against, store), device=device))
+    pixels = pixel_range(range) if range else None
+    tried = [try_on(model, input, label, group, pixels, file_format) for model in models]
+    for message in dict.fromkeys(message for one in tried for message in one.warnings):
+        warn(message)
+
+    if isinstance(input, str | Path) and str(as_path(input)) == models[0].run.result["data"]["source"].get("data.path"):
+        warn(f"The model was trained on {input}. Any of those rows that are still there flatter it.")
+
+    judgement = models[0].judgement
+    classes = _all_classes(tried)
+    answers = [_answers(one, tried[0], classes, judgement) for one in tried]
+    found = answers[0].performance(judgement.error_cost)
+    rival = _rival(tried[1], answers[0], answers[1], judgement) if tried[1:] else None
+    faults = _faults(judgement, found, rival)
+    notes = [*naming(run, models[0].run), *tried[0].notes, *_in_words(tried[0], classes, found, rival, faults)]
+    scored = Score(
+        passed=not faults,
+        metric=judgement.metric.name if judgement.metric else "weighted_error" if judgement.rule else "error",
+        error=found.error,
+        interval=found.interval,
+        promised=judgement.promised.error,
+        promised_interval=judgement.promised.interval,
+        figure=judgement.figure(found.error),
+        promised_figure=judgement.figure(judgement.promised.error),
+        false_alarms=found.false_alarms,
+        promised_false_alarms=judgement.promised.false_alarms,
+        rejected=found.rejected,
+        wrong=found.wrong,
+        rows=found.rows,
+        units=found.units,
+        against=rival,
+        run=str(models[0].run.folder),
+        id=models[0].id,
+        notes=tuple(notes),
+    )
+    if target:
+        write_text(target, to_json(asdict(scored)))
+    return scored
+
+
+def _output(out: str | Path | None, input: Any) -> Path | None:
+    if out is None:
+        return None
+    target = as_path(out)
+    require(not target.is_dir(), f"out={target} is a folder. Name a file, such as score.json.")
+    if isinstance(input, str | Path) and target.exists() and as_path(input).exists():
+        require(not target.samefile(as_path(input)), f"out would overwrite the input, {target}. Name another file.")
+    return target
+
+
+def _all_classes(tried: list[Tried]) -> list[str]:
+    """Gives the classes that the first model was judged on, then any that the rows or the other model add."""
+    known = tried[0].model.run.result["data"]["classes"]
+    names = np.unique(tried[0].labels).tolist()
+    unknown = [name for name in names if name not in known]
+    require(
+        len(unknown) < len(names),
+        f"None of the labels ({listing(unknown, most=6)}) is a class of the model: {listing(known)}. Check label=.",
+    )
+    return [*dict.fromkeys([*known, *unknown, *(name for other in tried[1:] for name in other.model.classes)])]
+
+
+def _answers(tried: Tried, first: Tried, classes: list[str], judgement: Judgement) -> Answers:
+    """Weighs a model's answers as the first model's were weighed when it was judged."""
+    require(
+        np.array_equal(tried.labels, first.labels),
+        f"The two models do not take the same rows from this input: {len(first.labels):,} and {len(tried.labels):,}, "
+        "or with other labels. Their windows or their label columns differ, so score each on its own.",
+    )
+    names, places = np.unique(tried.labels, return_inverse=True)
+    y = np.array([*map(classes.index, names.tolist())])[places]
+    _require_measurable(judgement, y, classes)
+    columns = np.array([*map(classes.index, tried.model.classes)])
+    scores = np.full((len(y), len(classes)), ABSENT, dtype=np.float32)
+    scores[:, columns] = tried.scores
+    given = tried.model.answers(tried.scores)
+    given = np.where(given == REJECT, REJECT, columns[given])
+    rule = judgement.cost_rule and _with_more_classes(judgement.cost_rule, classes, y, judgement.error_cost or 1)
+    return Answers(y, scores.argmax(axis=1)[None], given[None], rule, judgement.metric, (scores,), first.units)
+
+
+def _require_measurable(judgement: Judgement, y: np.ndarray, classes: list[str]) -> None:
+    metric = judgement.metric
+    if metric is None or metric.name in ("error", "balanced_error"):
+        return
+    title = metric.title(classes)
+    if metric.positive is not None:
+        require((y == metric.positive).any(), f"No row is of that class, so the {title} cannot be measured.")
+    require(metric.name != "auc" or len(set(y)) > 1, f"All rows are of one class, so the {title} cannot be measured.")
+
+
+def _with_more_classes(rule: Rule, classes: list[str], y: np.ndarray, error_cost: float) -> Rule:
+    """A mistake on a class that the rule does not know costs a plain error, and weighs as much as its rows do."""
+    known = len(rule.classes)
+    costs = error_cost * (1 - np.eye(len(classes)))
+    costs[:known, :known] = rule.costs
+    shares = np.bincount(y, minlength=len(classes))[known:] / len(y)
+    priors = rule.priors and (*(np.array(rule.priors) * (1 - shares.sum())).tolist(), *shares.tolist())
+    return replace(rule, classes=tuple(classes), costs=tuple(map(tuple, costs.tolist())), priors=priors)
+
+
+def _rival(other: Tried, ours: Answers, theirs: Answers, judgement: Judgement) -> Rival:
+    price = judgement.error_cost or 1
+    if theirs.rule and theirs.rule.reject_cost is None:  # the question had no place for declining, so that is an error
+        theirs = replace(theirs, rule=replace(theirs.rule, reject_cost=price))
+    found = theirs.performance(judgement.error_cost)
+    gap = paired(ours.losses() / price, theirs.losses() / price, ours.units)
+    run = other.model.run
+    return Rival(str(run.folder), run.id, run.label, found.error, found.interval, gap)
+
+
+def _faults(judgement: Judgement, found: Performance, rival: Rival | None) -> list[str]:
+    """Lists the ways in which it is worse than it should be, beyond chance."""
+    promised = judgement.promised
+    faults = []
+    if is_worse(found.error, found.interval, promised.error, promised.interval):
+        faults.append("is worse than was promised")
+    limit = judgement.metric.false_alarms if judgement.metric else None
+    if limit is not None and found.false_alarms_interval and found.false_alarms_interval[0] > limit:
+        faults.append(f"gives more false alarms than its limit of {percent(limit)}")
+    if rival and rival.is_better:
+        faults.append(f"is worse than {rival.label} ({rival.id})")
+    return faults
+
+
+def _in_words(
+    tried: Tried, classes: list[str], found: Performance, rival: Rival | None, faults: list[str]
+) -> list[str]:
+    model = tried.model
+    judgement = model.judgement
+    rows = plural(found.rows, "window" if model.signal else "row")
+    units = "" if found.units is None else f" in {coverage.counted(found.units, tried.unit)}"
+    title = judgement.title(classes)
+    lines = [
+        f"Scored {model.run.label} ({model.id}) on {rows}{units}.",
+        f"Its {title} is {judgement.in_words(found)}.",
+        f"It was promised {judgement.in_words(judgement.promised)}.",
+    ]
+    if found.units is not None and 1 < found.units < FEW_UNITS:
+        lines.append(f"Those are too few to be sure: only a large change shows in fewer than {FEW_UNITS}.")
+    if rival:
+        ahead = "the other" if rival.gap.difference > 0 else "this one"
+        verdict = f"{ahead} is better" if rival.gap.p_value < SIGNIFICANCE else "these rows can't tell them apart"
+        figure = percent(judgement.figure(rival.error))
+        chance = f"p = {rival.gap.p_value:.2g}"
+        lines.append(f"On the same rows {rival.label} ({rival.id}) has {figure}: {verdict} ({chance}).")
+    if faults:
+        return [*lines, f"No: beyond chance, it {listing(faults)}."]
+    return [*lines, f"Yes: it is no worse than was promised{', or than the other' if rival else ''}, beyond chance."]
