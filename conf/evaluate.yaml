@@ -15,20 +15,7 @@ cost: null      # the front's axis: flops (the default), flops_paper, bytes, lat
 latency: false  # true times the exported C though nothing asks for it; again ignores cached times
 metric: error   # error, balanced_error, f1, auc, or recall with limit.false_alarms
 positive: null  # the class that the metric is about; of two, by default the rarer
-limit:          # each may have a unit that fits it: 20kB (of 1,024 bytes), 200k, 3M, 50us, 5%
-  flops: null
-  flops_worst: null
-  bytes: null
-  latency_us: null
-  flash: null         # bytes; this and the next four need a target
-  ram: null
-  instructions: null
-  cycles: null
-  cycles_worst: null
-  input_cost: null    # the mean price of the columns that are read; needs data.costs
-  false_alarms: null  # the share of the other rows that may be called positive
-  error: null         # a fraction, or a percentage with %
-  total_cost: null    # of one sample
+limit: {}       # each may have a unit that fits it: 20kB (of 1,024 bytes), 200k, 3M, 50us, 5%
 economics:          # a preset adds machine_cost, speed, share, function_cost and currency
   error_cost: null  # price of one error
   costs: null       # price of each mistake, {true:{answer:price}}, or a file

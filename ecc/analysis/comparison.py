@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ecc import measures
 from ecc.analysis.answers import Answers, threshold_rule
 from ecc.analysis.baseline import Baseline
 from ecc.analysis.economics import SECONDS_A_YEAR, Prices
-from ecc.analysis.points import ON_CHIP, Point, Units, pareto
+from ecc.analysis.points import Point, Units, pareto
 from ecc.analysis.question import Question
 from ecc.analysis.statistics import Paired, paired, win_shares
 from ecc.cost.ops import FUNCTION_FLOPS
@@ -93,10 +94,15 @@ class Comparison:
     def metric(self) -> Metric | None:
         """None for the plain error."""
         asked = self.question
-        if asked.metric == "error" and asked.positive is None and asked.limit.false_alarms is None:
+        if asked.metric == "error" and asked.positive is None and "false_alarms" not in asked.limit:
             return None  # the plain question needs no calibration of a run
         counts = self.points[0].runs[0].result["calibration"]["counts"]
-        return Metric.of(asked.metric, asked.positive, asked.limit.false_alarms, self.data["classes"], counts)
+        return Metric.of(asked.metric, asked.positive, asked.limit.get("false_alarms"), self.data["classes"], counts)
+
+    def check_question(self) -> None:
+        """Refuses a question that names a class or a price that the data lacks, before anything is measured."""
+        _ = self.cost_rule, self.metric
+        self.question.require_prices(self.points[0].input_cost is not None)
 
     def rule_of(self, run: Run) -> Rule | None:
         """What is shipped with a run: the cost-aware rule, or its own threshold for the metric."""
@@ -198,9 +204,9 @@ class Comparison:
         error = self.error(point) if self.metric else values[f"error_{self.part}"]
         return {**values, "error": error, "total_cost": self.total_cost(point)}
 
-    def excess(self, point: Point, values: Mapping[str, Any] | None = None) -> float:
-        """How far beyond the limits it is, or one of its runs is."""
-        return self.question.limit.excess(self.figures(point, values))
+    def fits(self, point: Point, values: Mapping[str, Any] | None = None) -> bool:
+        """Tells whether its means are within the limits or, given one run's `values`, whether those are."""
+        return self.question.limit.allow(self.figures(point, values))
 
     def broken(self, point: Point) -> list[str]:
         """The limits that its means break or, if none of its runs fits, that one of those does."""
@@ -220,10 +226,10 @@ class Comparison:
     @cached_property
     def within_limits(self) -> list[Point]:
         costed = (point for point in self.points if point not in self.uncosted)
-        return [point for point in costed if not self.excess(point) and self._fitting_runs(point)]
+        return [point for point in costed if self.fits(point) and self._fitting_runs(point)]
 
     def _fitting_runs(self, point: Point) -> list[Run]:
-        return [run for run, values in zip(point.runs, point.values) if not self.excess(point, values)]
+        return [run for run, values in zip(point.runs, point.values) if self.fits(point, values)]
 
     def cost(self, point: Point) -> float:
         return point.means[self.question.cost]
@@ -301,7 +307,9 @@ class Comparison:
             self.question.error_cost if self.cost_rule else None,
             asdict(target) if target else None,
             point.layout(run),
-            {name: point.values[0][name] for name in ON_CHIP} | {"built_by": self.built_by} if measured else None,
+            {name: point.values[0][name] for name in measures.from_source("target")} | {"built_by": self.built_by}
+            if measured
+            else None,
             fast_flags() if self.machine and not target else None,
         )
 

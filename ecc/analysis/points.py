@@ -7,34 +7,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from ecc import measures
 from ecc.errors import one_of, require
-from ecc.runs.record import INPUT_COSTS, Part, Run, last_used
+from ecc.runs.record import Part, Run, last_used
 from ecc.scores.intervals import Interval, share_interval, wilson
 
-Axis = Literal[
-    "flops", "flops_paper", "bytes", "latency_us", "flash", "ram", "instructions", "cycles", "cycles_worst",
-    "input_cost",
-]  # fmt: skip
-AXES: dict[Axis, str] = {
-    "flops": "FLOPs",
-    "flops_paper": "FLOPs by the paper's formulas",
-    "bytes": "bytes",
-    "latency_us": "µs in C",
-    "flash": "bytes of flash",
-    "ram": "bytes of RAM",
-    "instructions": "instructions",
-    "cycles": "estimated cycles",
-    "cycles_worst": "estimated cycles at worst",
-    "input_cost": "input cost",
-}
-ON_CHIP = "flash", "ram", "instructions", "cycles", "cycles_worst"  # known only with a target
+# Beside the costs, these figures of the runs are averaged.
 AVERAGED = (
-    "flops", "flops_test", "flops_worst", "flops_fvcore", "flops_paper", "bytes", "latency_us", "support_vectors",
-    "n_train", "error_train", "error_val", "error_test", "loss_val", *ON_CHIP, *INPUT_COSTS,
+    "error_train", "error_val", "error_test", "loss_val", "flops_test", "flops_fvcore", "input_cost_test",
+    "support_vectors", "n_train",
 )  # fmt: skip
 _TRAINING = re.compile(
     r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features|min_leaf|bins|l2|"
@@ -44,7 +29,6 @@ _TRAINING = re.compile(
 _TREES = re.compile(r"(?:Forest|Trees) of (\d+), ([\d,]+) nodes")
 _LEAVES = re.compile(r" leaves=(\d+)")
 FULL_GROWN = 0.9  # of the leaves that they may have, on average, for many trees to be named by that limit
-Latencies = Mapping[Any, float]  # by run folder
 Measured = Mapping[Any, Mapping[str, Any]]  # the figures of each run's C, by run folder
 Units = Mapping[Part, np.ndarray | None]  # each held-out row's group, recording or stretch of time, if it has one
 
@@ -62,14 +46,16 @@ class Point:
 
     @classmethod
     def of(cls, runs: Sequence[Run], measured: Measured, units: Units | None = None) -> "Point":
-        values = [
-            {key: _tidy(run.result.get(key)) for key in AVERAGED} | {**measured.get(run.folder, {})} for run in runs
-        ]
-        means = {key: mean_of([figures[key] for figures in values]) for key in AVERAGED}
+        names = [*measures.costs(), *AVERAGED]
+        values = []
+        for run in runs:
+            figures = {name: run.result.get(name) for name in names} | {**measured.get(run.folder, {})}
+            values.append({name: _tidy(value) for name, value in measures.completed(run, figures).items()})
+        means = {name: mean_of([figures[name] for figures in values]) for name in names}
         return cls(tuple(runs), tuple(values), means, units or units_of(runs))
 
     def __getattr__(self, name: str) -> Any:
-        if name in AVERAGED:
+        if name in AVERAGED or name in measures.costs():
             return self.means[name]
         raise AttributeError(name)
 
@@ -154,12 +140,10 @@ class Point:
 
     def row(self) -> dict[str, Any]:
         """Its line of front.csv."""
-        row: dict[str, Any] = {"model": self.model, "label": self.label}
-        row |= {key: self.means[key] for key in ("flops", "bytes", "error_val", "error_test")}
-        row["error_test_low"], row["error_test_high"] = self.interval("test")
-        row["n_seeds"] = len(self.runs)
+        row = {"model": self.model, "label": self.label, "n_seeds": len(self.runs), **self.means}
         row["error_val_low"], row["error_val_high"] = self.interval("val")
-        return row | {key: mean for key, mean in self.means.items() if key not in (*ON_CHIP, *INPUT_COSTS)}
+        row["error_test_low"], row["error_test_high"] = self.interval("test")
+        return row
 
 
 def units_of(runs: Iterable[Run]) -> Units:
@@ -243,7 +227,7 @@ def pareto(items: Iterable[Any], cost: Callable[[Any], float | None], error: Cal
     return kept
 
 
-def front_of(candidates: Iterable[Point], cost: Axis) -> list[Point]:
-    one_of("cost", cost, AXES)
+def front_of(candidates: Iterable[Point], cost: str) -> list[Point]:
+    one_of("cost", cost, measures.axes())
     smoothest = sorted(candidates, key=lambda point: point.loss_val or 0)
     return pareto(smoothest, lambda point: point.means[cost], lambda point: point.error)

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ecc.analysis.points import ON_CHIP, Point, mean_of
+from ecc import measures
+from ecc.analysis.points import Point, mean_of
 from ecc.errors import listing
 from ecc.io.text import count, percent, rounded_up
 from ecc.runs.record import Run
@@ -15,7 +16,6 @@ from ecc.runs.record import Run
 if TYPE_CHECKING:
     from ecc.analysis.comparison import Comparison
 
-BY_LAYOUT = (*ON_CHIP, "latency_us")
 NONE_USEFUL = "No change of the limits lets a useful model in: none that was measured clearly beats the baseline."
 
 
@@ -61,7 +61,7 @@ def least_changes(decision: "Comparison") -> list[Relaxation]:
     """Returns the least change of each limit alone, and then a change of several if that is smaller than all those."""
     relaxations = _relaxations(decision)
     changes = []
-    for name in decision.question.limit.given():
+    for name in decision.question.limit:
         alone = (relaxation for relaxation in relaxations if list(relaxation.needs) == [name])
         if least := _first_useful(decision, alone):
             changes.append(least)
@@ -104,13 +104,13 @@ def _in_layout(
 ) -> Iterator[Relaxation]:
     """A point fits once its means do, and one of its runs does too."""
     limit = decision.question.limit
-    means = point.means | {name: mean_of([values[name] for values in by_run.values()]) for name in BY_LAYOUT}
+    means = point.means | {name: mean_of([values[name] for values in by_run.values()]) for name in measures.of_the_c()}
     figures = decision.figures(point, means)
     if layout and figures["total_cost"] is not None:
         figures["total_cost"] += (means["cycles"] - point.cycles) * decision.question.prices.per_flop
     for run, values in by_run.items():
         of_run = decision.figures(point, values) | {"total_cost": figures["total_cost"]}
-        broken = [name for name in limit.given() if name in limit.broken(figures) + limit.broken(of_run)]
+        broken = [name for name in limit if name in limit.broken(figures) + limit.broken(of_run)]
         if broken and all(figures[name] is not None for name in broken):
             needs = {name: max(figures[name], of_run[name]) for name in broken}
             yield Relaxation(point, run, layout, figures, needs, limit.excess(figures | needs))
@@ -121,7 +121,7 @@ def _in_words(decision: "Comparison", relaxation: Relaxation) -> str:
     room = asked.target.room if asked.target else {}
     changes = []
     for name, need in relaxation.needs.items():
-        group = "target" if room.get(name) == getattr(asked.limit, name) else "limit"
+        group = "target" if room.get(name) == asked.limit[name] else "limit"
         changes.append(f"{group}.{name} to {_typed(name, need)}")
     if len(changes) == 1:
         return f"Raising {changes[0]} is enough to let in {relaxation.point.name}."

@@ -35,7 +35,7 @@ def _aim(decision: Comparison) -> Any:
     """Gives the parts of the question that steer a search, as JSON would read them back."""
     asked = decision.question
     aim = {
-        "limits": asked.limit.given(),
+        "limits": asked.limit,
         "error_cost": asked.error_cost,
         "metric": decision.metric and asdict(decision.metric),
         "rule": decision.cost_rule and decision.cost_rule.to_dict(),

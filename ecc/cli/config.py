@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from ecc import measures
 from ecc.cli.overrides import VERBATIM, Request, quoted
 from ecc.config.configs import CONF, Config, require_option, set_values, unknown_key
 from ecc.config.instantiating import instantiate
@@ -111,6 +112,8 @@ class Composer:
         written_out = {key: value for key, value in choices.items() if is_spelled(key, value)}
         chosen = self.choose({key: value for key, value in choices.items() if key not in written_out})
         config = copy.deepcopy({key: value for key, value in chosen.items() if key != "hydra"})
+        if "limit" in config:  # the table of measures says which there are
+            config["limit"] = dict.fromkeys(measures.limitable()) | config["limit"]
         config |= {key: _escaped(config_of(key, text, self._users_model)) for key, text in written_out.items()}
         plain = {key: _escaped(v) if key in VERBATIM else v for key, v in values.items() if key not in self.groups}
         unused = set_values(config, plain, added) | ({"kernel"} & set(values) - set(config))
@@ -157,7 +160,14 @@ class Composer:
             lines += ["Groups (GROUP=OPTION, then GROUP.SETTING=VALUE; --cfg job shows the settings):"]
             lines += [f"  {group}: {', '.join(self.options(group))}" for group in self.groups] + [""]
         settings = re.sub(r"(?ms)^(defaults|hydra):.*?(\n\n|\Z)", "", body).strip()
+        settings = re.sub(r"(?m)^limit: \{\}(.*)$", lambda line: f"limit:   {line[1]}\n{_limits_help()}", settings)
         return "\n".join([*lines, "Settings:", *(f"  {line}" for line in settings.splitlines())])
+
+
+def _limits_help() -> str:
+    needs = {"target": " It needs a target.", "prices": " It needs data.costs."}
+    rows = (measures.MEASURES[name] for name in measures.limitable())
+    return "\n".join(f"  {row.name + ': null':<19} # {row.meaning}{needs.get(row.source, '')}" for row in rows)
 
 
 def _escaped(value: Any) -> Any:

@@ -14,8 +14,9 @@ from hydra.errors import HydraException
 
 from ecc.config.spelling import is_spelled
 from ecc.errors import EccError, one_of, require
-from ecc.io.units import OF_SETTINGS
+from ecc.io.units import SIZE, Units
 from ecc.io.words import as_override as as_override
+from ecc.measures import MEASURES
 
 PATHS = {"store", "out", "run", "input", "output", "rule", "data.path", "data.test_path", "data.root", "economics"}
 PATHS |= {"target", "target.compiler", "data.costs", "against"}
@@ -76,11 +77,19 @@ class Request:
         return single
 
 
+def _units_of(key: str) -> Units | None:
+    """Gives the units that a setting may be written in, if it is an amount that has any."""
+    group, _, name = key.partition(".")
+    if group == "limit" and name in MEASURES:
+        return MEASURES[name].typed
+    return SIZE if key in ("target.flash", "target.ram") else None
+
+
 def _with_units_joined(words: Sequence[str]) -> list[str]:
     """Joins a unit to its amount, where the shell has split `limit.flash=20 kB` in two."""
     joined: list[str] = []
     for word in words:
-        follows_amount = joined and joined[-1].partition("=")[0] in OF_SETTINGS
+        follows_amount = joined and _units_of(joined[-1].partition("=")[0])
         if follows_amount and (word.isalpha() or word == "%"):
             joined[-1] += f" {word}"
         else:
@@ -92,8 +101,8 @@ def _values(key: str, text: str, multirun: bool) -> list[Any]:
     in_quotes = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     if text == "null":
         return [None]
-    if key in OF_SETTINGS and not text.startswith("${"):
-        return [OF_SETTINGS[key].read(key, text[1:-1] if in_quotes else text)]
+    if (units := _units_of(key)) and not text.startswith("${"):
+        return [units.read(key, text[1:-1] if in_quotes else text)]
     if is_spelled(key, text):
         return [text]
     if key == "positive" and text.startswith('"'):  # with JSON's escapes, such as \n

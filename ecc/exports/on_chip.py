@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ecc import measures
 from ecc.errors import EccError, require, warn
 from ecc.exports.caching import code_digest, model_key
 from ecc.io.files import read_json, to_json, write_text
 from ecc.io.progress import Progress
 from ecc.io.text import count, plural, size
+from ecc.measures import Limits
 from ecc.runs import record
 from ecc.runs.judged import Judgement
 from ecc.runs.record import Run
@@ -78,16 +80,15 @@ def least_excess(run: Run, limits: Mapping[str, float]) -> float:
     """The largest ratio of a figure's lower bound to its limit. A compiler can merge equal branches of a tree."""
     flash = min(run.bytes, (run.folder / record.MODEL).stat().st_size) / 3
     least = {"flash": flash} | dict.fromkeys(["instructions", "cycles", "cycles_worst"], run.flops / 4)
-    ratios = (least[name] / (limit or 1e-12) for name, limit in limits.items() if name in least)
-    return max([run.bytes / LARGEST, *ratios])
+    return max(run.bytes / LARGEST, Limits(limits).only(least).excess(least))
 
 
 def best_layout(layouts: list[Figures], limits: Mapping[str, float], cost: str = "cycles") -> Figures:
     """The cheapest that is within the limits, or else the nearest to them."""
 
     def merit(figures: Figures) -> tuple[float, ...]:
-        excess = max([1, *(figures[name] / (limit or 1e-12) for name, limit in limits.items() if name in figures)])
-        return excess, figures.get(cost, 0), figures["cycles"]
+        excess = Limits(limits).only(figures).excess(figures)
+        return max(excess, 1), figures.get(cost, 0), figures["cycles"]
 
     return min(layouts, key=merit)
 
@@ -115,13 +116,19 @@ class Bench:
         asked = self.compiler, self.target.core, self.target.flags, rule, model_key(run), validation
         return store / FOLDER / f"{code_digest(repr(asked))}.json"
 
-    def _with_time(self, layouts: list[Figures]) -> list[Figures]:
-        return [figures | {"latency_us": 1e6 * figures["cycles"] / self.target.clock} for figures in layouts]
+    def _completed(self, run: Run, layouts: list[Figures]) -> list[Figures]:
+        """Adds what follows from the target's settings, which the stored figures do not depend on."""
+        completed = []
+        for figures in layouts:
+            timed = figures | {"latency_us": 1e6 * figures["cycles"] / self.target.clock}
+            computed = measures.completed(run, run.result | timed)
+            completed.append(timed | {name: computed[name] for name in measures.of_the_c()})
+        return completed
 
     def known(self, run: Run) -> list[Figures] | None:
         if file := self._file(run):
             with suppress(OSError, ValueError, KeyError, TypeError):
-                return self._with_time(read_json(file))
+                return self._completed(run, read_json(file))
         return None
 
     def measure(self, run: Run, doing: Callable[[str], None] = lambda _: None) -> list[Figures]:
@@ -141,7 +148,7 @@ class Bench:
         if file := self._file(run):
             with suppress(OSError):
                 write_text(file, to_json(layouts))
-        return self._with_time(layouts)
+        return self._completed(run, layouts)
 
 
 def _prepared(run: Run, rule: Rule | None) -> tuple[Layouts, np.ndarray, np.ndarray | None, Stream | None]:

@@ -62,19 +62,8 @@ SIZE = _sizes()
 FLOPS = _counted("flop", "flops")
 CYCLES = _counted("cycle", "cycles")
 TIME = Units({"": 1, "ns": 1e-3, "us": 1, "µs": 1, "μs": 1, "ms": 1e3, "s": 1e6}, "50, 50us or 2ms")
-OF_LIMITS = {
-    "flops": FLOPS,
-    "flops_worst": FLOPS,
-    "bytes": SIZE,
-    "latency_us": TIME,
-    "error": Units({"": 1, "%": 0.01}, "0.05 or 5%", as_shown=True),
-    "total_cost": _prices(),
-    "flash": SIZE,
-    "ram": SIZE,
-    "instructions": _counted("instruction", "instructions"),
-    "cycles": CYCLES,
-    "cycles_worst": CYCLES,
-    "input_cost": _counted(),
-    "false_alarms": Units({"": 1, "%": 0.01}, "0.05 or 5%"),
-}
-OF_SETTINGS = {f"limit.{name}": units for name, units in OF_LIMITS.items()} | {"target.flash": SIZE, "target.ram": SIZE}
+INSTRUCTIONS = _counted("instruction", "instructions")
+COUNT = _counted()
+PRICE = _prices()
+ERROR = Units({"": 1, "%": 0.01}, "0.05 or 5%", as_shown=True)
+SHARE = Units({"": 1, "%": 0.01}, "0.05 or 5%")

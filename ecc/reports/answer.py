@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from ecc.analysis.comparison import SIGNIFICANCE, Comparison
-from ecc.analysis.points import AXES, Point
+from ecc.analysis.points import Point
 from ecc.io.text import count, percent
+from ecc.measures import MEASURES
 from ecc.reports import wording
 from ecc.scores.metrics import SCORES
 
@@ -32,7 +33,7 @@ def why(decision: Comparison) -> str:
     choice = decision.choice
     if choice is None:
         return ""
-    limited = decision.question.limit.given().keys() - {"false_alarms"}
+    limited = decision.question.limit.keys() - {"false_alarms"}
     within = " within the limits" if limited else ""
     if len(decision.ranking) == 1:
         return f"It is the only model{within}."
@@ -95,7 +96,7 @@ def certainty(decision: Comparison) -> str:
 
 
 def cheaper(decision: Comparison) -> str:
-    value, choice, axis = decision.best_value, decision.choice, AXES[decision.question.cost]
+    value, choice, axis = decision.best_value, decision.choice, MEASURES[decision.question.cost].unit
     if value is None or choice is None or decision.cost(value) >= decision.cost(choice):
         return f"None. Every model that is cheaper in {axis} is clearly worse, or breaks a limit."
     return (

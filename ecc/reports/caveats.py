@@ -70,7 +70,7 @@ def _about_the_comparison(decision: Comparison) -> Iterator[str]:
     ):
         yield "Cycles were counted on test rows, as no validation rows are stored. Training any run here stores them."
     left_out = {*large, *decision.uncosted}
-    for name in decision.question.limit.given().keys() & set(decision.points[0].means):
+    for name in decision.question.limit.keys() & set(decision.points[0].means):
         if unknown := [p.name for p in decision.points if p.means[name] is None and p not in left_out]:
             yield f"Left out, as their {name} is unknown and so cannot meet its limit: {listing(unknown, most=6)}."
     if len(seeds := sorted({len(point.runs) for point in decision.points})) > 1:
@@ -108,7 +108,7 @@ def _broken_on_test_rows(decision: Comparison, choice: Point, run: Run) -> Itera
     means = {"flops": flops, "total_cost": decision.total_cost(choice, "test"), "input_cost": choice.input_cost_test}
     means["error"] = decision.error(choice, "test") if decision.metric else decision.score(choice, "test")
     means["false_alarms"] = decision.answers(choice, "test").false_alarms()
-    for name, limit in decision.question.limit.given().items():
+    for name, limit in decision.question.limit.items():
         if (value := means.get(name)) is not None and value > limit:
             found, allowed = figure(decision, name, value), figure(decision, name, limit)
             remedy = " limit.flops_worst holds for every row." * (name == "flops")

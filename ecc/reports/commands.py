@@ -30,7 +30,7 @@ def evaluate_command(decision: Comparison, folder: Path) -> str:
         settings["latency"] = True
     if asked.metric != "error":
         settings["metric"] = asked.metric
-    settings["limit.false_alarms"] = asked.limit.false_alarms
+    settings["limit.false_alarms"] = asked.limit.get("false_alarms")
     usual = asdict(Prices(speed=asked.prices.speed) if asked.target else Prices())
     economics = {key: value for key, value in asdict(asked.prices).items() if value != usual[key]}
     economics |= {"reject_cost": asked.reject_cost, "volume": asked.volume}
@@ -40,7 +40,7 @@ def evaluate_command(decision: Comparison, folder: Path) -> str:
 
 
 def movable_words(asked: Question) -> str:
-    limits = {f"limit.{name}": _plain(most) for name, most in asked.limit.given().items() if name != "false_alarms"}
+    limits = {f"limit.{name}": _plain(most) for name, most in asked.limit.items() if name != "false_alarms"}
     return words({"cost": asked.cost, **limits, "economics.error_cost": _plain(asked.error_cost)})
 
 

@@ -10,8 +10,9 @@ from matplotlib.ticker import FuncFormatter
 
 from ecc.analysis import relaxing
 from ecc.analysis.comparison import Comparison
-from ecc.analysis.points import AXES, Point, pareto
+from ecc.analysis.points import Point, pareto
 from ecc.io.text import printable
+from ecc.measures import MEASURES
 from ecc.reports import wording
 from ecc.reports.latency import Timing
 from ecc.reports.plotting import Picture, by_family, compact, error_axes, log_x, markers, steps
@@ -66,7 +67,7 @@ def _spaced(
 def _mark_question(axes: Axes, decision: Comparison) -> None:
     """The title, the limit on the cost axis, and the baseline where it comes into view."""
     left, right = axes.get_xlim()
-    if (limit := decision.question.limit.given().get(decision.question.cost)) is not None and limit < right:
+    if (limit := decision.question.limit.get(decision.question.cost)) is not None and limit < right:
         axes.axvspan(max(limit, left), right, color="0.5", alpha=0.12, lw=0, label="over the limit")
     baseline = 100 * (decision.baseline.error_val or decision.baseline.error_test)
     if not (decision.cost_rule or decision.metric) and baseline < axes.get_ylim()[1]:
@@ -98,8 +99,8 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     error_axes(axes, asked.work, costs, [0, *map(decision.error, billed), 3 * least / price], wording.measure(decision))
     along = np.geomspace(*axes.get_xlim(), 600)
     lines = {least * factor: "0.6" for factor in (0.5, 1.5, 2.5)} | {least: "crimson"}
-    if asked.limit.total_cost is not None:
-        lines[asked.limit.total_cost] = "navy"
+    if "total_cost" in asked.limit:
+        lines[asked.limit["total_cost"]] = "navy"
     for total, colour in sorted(lines.items(), reverse=True):
         style = "-" if colour == "crimson" else "--"
         name = prices.each(total, "sample", among=lines)
@@ -111,7 +112,9 @@ def iso_cost_figure(decision: Comparison) -> Picture | None:
     given = "" if asked.priced else " (an example price)"
     title = f"Equal total cost at {prices.each(price, 'error')}{given}", f"The cheapest is {choice.short_label}"
     axes.set_title("\n".join(map(printable, title)))
-    return _with_legend("iso_cost", f"Each line joins the errors and {AXES[asked.work]} that cost the same.", axes)
+    return _with_legend(
+        "iso_cost", f"Each line joins the errors and {MEASURES[asked.work].unit} that cost the same.", axes
+    )
 
 
 def latency_figure(timing: Timing) -> Picture:

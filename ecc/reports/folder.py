@@ -8,9 +8,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ecc import measures
 from ecc.analysis import relaxing
 from ecc.analysis.comparison import Comparison, Win
-from ecc.analysis.points import ON_CHIP, Point
+from ecc.analysis.points import Point
 from ecc.io.files import to_json, write_bytes
 from ecc.io.text import safe_name, spreadsheet_safe
 from ecc.reports import caveats, commands, coverage, figures, wording
@@ -95,7 +96,10 @@ def _metric_and_inputs(decision: Comparison, point: Point) -> dict[str, Any]:
 
 def _on_chip(decision: Comparison, figures: dict[str, Any], layout: str | None) -> dict[str, Any]:
     target = decision.question.target
-    return {key: figures[key] for key in ON_CHIP} | {"target": target and target.name, "layout": layout}
+    return {name: figures[name] for name in measures.from_source("target")} | {
+        "target": target and target.name,
+        "layout": layout,
+    }
 
 
 def _run_rows(decision: Comparison, point: Point) -> list[dict[str, Any]]:
@@ -105,7 +109,7 @@ def _run_rows(decision: Comparison, point: Point) -> list[dict[str, Any]]:
         for part in ("val", "test"):
             row[f"error_{part}_low"], row[f"error_{part}_high"] = decision.alone(run).interval(part)
         row |= {key: run.result["facts"].get(key) for key in ("support_vectors_summed", "online_mistakes", "shrinkage")}
-        row |= {"n_val": run.n_val or None, "latency_us": values["latency_us"]}
+        row |= {name: values[name] for name in measures.costs()} | {"n_val": run.n_val or None}
         row["latency_machine"] = values["latency_us"] and decision.machine
         row["chosen_on"] = "validation" if run.n_val else "test"
         rows.append(
@@ -201,7 +205,7 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "positive": _positive(decision),
         "search": decision.search and asdict(decision.search),
         "refit": _refit(decision, decision.refitted) if decision.refitted and decision.refit else None,
-        "limit": asdict(asked.limit),
+        "limit": {name: asked.limit.get(name) for name in measures.limitable()},
         "economics": asdict(asked.prices)
         | {"per_flop": asked.prices.per_flop, "error_cost": asked.error_cost, "volume": asked.volume},
         "latency_machine": decision.machine,

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ecc import measures
 from ecc.analysis import relaxing
 from ecc.analysis.comparison import Comparison
-from ecc.analysis.points import AXES, Point
+from ecc.analysis.points import Point
 from ecc.io import units
+from ecc.measures import MEASURES
 from ecc.reports import answer, commands, terms, wording
 from ecc.reports.cards import card
 from ecc.reports.plotting import markers
@@ -21,10 +23,10 @@ ALL_PAIRS = 50_000  # of classes, in all runs' confusion matrices together, so t
 
 def page_data(decision: Comparison, folder: Path) -> dict[str, Any]:
     asked = decision.question
-    named = terms.terms(decision)
-    figures = [name for name in named if name in terms.FIGURES]
-    limitable = [name for name in asdict(asked.limit) if name in named]
-    limits = {name: most for name, most in asked.limit.given().items() if name != "false_alarms"}
+    named = terms.shown_measures(decision)
+    figures = [name for name in named if name in measures.costs()]
+    limitable = [name for name in named if named[name].limitable]
+    limits = {name: most for name, most in asked.limit.items() if name != "false_alarms"}
     by_our_count = Comparison(decision.points, replace(asked, cost=asked.work))
     pairs = _pairs_allowed(decision)
     points = [
@@ -38,9 +40,12 @@ def page_data(decision: Comparison, folder: Path) -> dict[str, Any]:
         "question": {"cost": asked.cost, "limits": limits, "price": asked.error_cost},
         "room": asked.target.room if asked.target else {},
         "pricing": _pricing(decision),
-        "terms": {name: asdict(term) for name, term in named.items()},
+        "terms": {
+            name: {"title": row.title, "format": row.shown, "meaning": row.meaning} for name, row in named.items()
+        },
+        "byLayout": measures.of_the_c(),
         "main": terms.main_figures(decision),
-        "axes": [name for name in figures if name in AXES],
+        "axes": [name for name in figures if named[name].axis],
         "limitable": limitable,
         "units": _units(limitable),
         "columns": _columns(decision, figures),
@@ -103,7 +108,7 @@ def _layouts(decision: Comparison, run: Run) -> list[dict[str, Any]] | None:
     layouts = [
         {
             "layout": measured["layout"],
-            "figures": {name: measured[name] for name in relaxing.BY_LAYOUT},
+            "figures": {name: measured[name] for name in measures.of_the_c()},
             "stages": stage_table(run, measured),
         }
         for measured in decision.layouts.get(run.folder, [])
@@ -117,7 +122,7 @@ def _units(limitable: list[str]) -> dict[str, Any]:
         "shownPercent": units.SHOWN_PERCENT,
         "halfADigit": units.HALF_A_DIGIT,
         "batches": units.BATCHES,
-        "ofLimits": {name: asdict(units.OF_LIMITS[name]) for name in limitable},
+        "ofLimits": {name: asdict(MEASURES[name].typed) for name in limitable},
     }
 
 
@@ -138,7 +143,7 @@ def _pricing(decision: Comparison) -> dict[str, Any]:
 def _columns(decision: Comparison, figures: list[str]) -> dict[str, str]:
     """The titles of the table's columns, after the name and the standing."""
     asked, metric = decision.question, wording.metric_name(decision)
-    unwanted = {"flops_paper", *(["flops_worst", "bytes"] if asked.target else [])} - {asked.cost, *asked.limit.given()}
-    columns = {name: terms.FIGURES[name].title for name in figures if name not in unwanted}
+    unwanted = {"flops_paper", *(["flops_worst", "bytes"] if asked.target else [])} - {asked.cost, *asked.limit}
+    columns = {name: MEASURES[name].title for name in figures if name not in unwanted}
     columns |= {part: f"{name.capitalize()} {metric}" for part, name in wording.parts(decision).items()}
     return columns | ({"weighted": "Cost-weighted error"} if decision.cost_rule else {})

@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
-from ecc.analysis.points import AXES, Axis, Point
+from ecc.analysis.points import Point
+from ecc.measures import MEASURES
 
 # No two share both marker and colour, and families that tend to lie close share neither.
 _FAMILIES = (
@@ -82,10 +83,10 @@ def log_x(axes: Axes, values: Sequence[float]) -> None:
     axes.set_xlim(low, high)
 
 
-def error_axes(axes: Axes, cost: Axis, costs: Sequence[float], errors: Sequence[float], measure: str) -> None:
+def error_axes(axes: Axes, cost: str, costs: Sequence[float], errors: Sequence[float], measure: str) -> None:
     log_x(axes, costs)
     error_y(axes, errors)
-    axes.set(xlabel=f"{AXES[cost]} (log scale)", ylabel=f"{measure} (%)")
+    axes.set(xlabel=f"{MEASURES[cost].unit} (log scale)", ylabel=f"{measure} (%)")
 
 
 def error_y(axes: Axes, errors: Sequence[float]) -> None:
@@ -106,7 +107,7 @@ def by_family(axes: Axes, places: Mapping[Point, tuple[float, float]], **style: 
         axes.scatter(x, y, **{"s": 28, "linewidths": 0, "label": family, **marker, **style})
 
 
-def scatter(axes: Axes, points: Sequence[Point], cost: Axis, **style: Any) -> None:
+def scatter(axes: Axes, points: Sequence[Point], cost: str, **style: Any) -> None:
     by_family(axes, {point: (point.means[cost], 100 * point.error) for point in points}, **style)
 
 
@@ -116,5 +117,5 @@ def steps(axes: Axes, places: Sequence[tuple[float, float]], **style: Any) -> No
         axes.step(*zip(*places, (axes.get_xlim()[1], places[-1][1])), **style)
 
 
-def staircase(axes: Axes, front: Sequence[Point], cost: Axis, **style: Any) -> None:
+def staircase(axes: Axes, front: Sequence[Point], cost: str, **style: Any) -> None:
     steps(axes, [(point.means[cost], 100 * point.error) for point in front], **style)

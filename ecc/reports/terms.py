@@ -1,38 +1,14 @@
 """What the page calls each figure, model and stage, and how it explains them to a newcomer."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
 
+from ecc import measures
 from ecc.analysis.comparison import Comparison
 from ecc.io.text import plural
+from ecc.measures import MEASURES, Measure
 from ecc.reports import wording
 
-
-@dataclass(frozen=True)
-class Term:
-    title: str
-    format: Literal["count", "size", "percent", "money"]
-    meaning: str
-
-
-FIGURES = {
-    "flash": Term("Flash", "size", "The code and constants that it adds to a firmware."),
-    "ram": Term("RAM", "size", "Its static data and its deepest stack."),
-    "instructions": Term("Instructions", "count", "For one sample, on average, counted on an emulated chip."),
-    "cycles": Term("Cycles", "count", "For one sample, on average, estimated from the core's published timings."),
-    "cycles_worst": Term("Cycles at worst", "count", "The most that any of the measured samples took."),
-    "flops": Term("FLOPs", "count", "Arithmetic operations for one sample, on average."),
-    "flops_worst": Term("FLOPs at worst", "count", "The most that any one sample can take. Some models stop early."),
-    "flops_paper": Term("FLOPs by the paper", "count", "By the formulas of de Ridder, Pękalska and Duin."),
-    "bytes": Term(
-        "Size",
-        "size",
-        "Its weights alone. An export adds code, and may be twice this or more. Evaluate with a target to measure it.",
-    ),
-    "latency_us": Term("Microseconds", "count", "The time that its C takes for one sample."),
-    "input_cost": Term("Input cost", "count", "The mean price of the columns that it reads for one sample."),
-}
 FAMILIES = {
     "ldc": "A linear discriminant: one weighted sum of the inputs for each class.",
     "fisherc": "Fisher's discriminant: one weighted sum of the inputs for each class.",
@@ -95,19 +71,19 @@ def stage_name(described: str) -> str:
     return f"{described} ({role})" if role else plain_stage_name(described)
 
 
-def terms(decision: Comparison) -> dict[str, Term]:
-    """For the figures that these models have, or that the question names."""
-    asked, rows = decision.question, wording.rows(decision)
-    named = {asked.cost, *asked.limit.given()}
-    had = {name for name in FIGURES if name in named or any(point.means[name] is not None for point in decision.points)}
-    error = wording.measure(decision) if decision.metric else f"{rows} error"
-    return {name: term for name, term in FIGURES.items() if name in had} | {
-        "error": Term(error[0].upper() + error[1:], "percent", "On the rows that choose."),
-        "total_cost": Term("Total cost", "money", f"Mistakes on {rows} rows, computing and any priced columns."),
+def shown_measures(decision: Comparison) -> dict[str, Measure]:
+    """Gives the costs that these models have or that the question names, and then the error and the total cost."""
+    shown = {
+        name: MEASURES[name]
+        for name in measures.costs()
+        if decision.question.asks_about(name) or any(point.means[name] is not None for point in decision.points)
     }
+    error = wording.measure(decision) if decision.metric else f"{wording.rows(decision)} error"
+    shown["error"] = replace(MEASURES["error"], title=error[0].upper() + error[1:])
+    return shown | {"total_cost": MEASURES["total_cost"]}
 
 
 def main_figures(decision: Comparison) -> list[str]:
     """Those that are shown though they have no limit."""
     names = ["flash", "ram", "instructions", "cycles"] if decision.question.target else ["flops", "bytes"]
-    return names + [name for name in ("latency_us", "input_cost") if name in terms(decision)]
+    return names + [name for name in ("latency_us", "input_cost") if name in shown_measures(decision)]

@@ -7,9 +7,10 @@ from typing import Any
 
 from ecc.analysis import relaxing
 from ecc.analysis.comparison import SIGNIFICANCE, Comparison, Win
-from ecc.analysis.points import AXES, Point
+from ecc.analysis.points import Point
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
+from ecc.measures import MEASURES
 from ecc.reports import coverage
 from ecc.runs.record import Part, Run
 from ecc.scores.intervals import is_grouped
@@ -61,17 +62,17 @@ def _as_shipped(decision: Comparison, run: Run) -> str:
 def figure(decision: Comparison, name: str, value: float | None) -> str:
     if name == "input_cost":
         return f"an input cost of {'unknown size' if value is None else f'{value:,.6g}'}"
-    if name == "false_alarms":
-        return f"{percent(value)} false alarms"
-    units: dict[Any, str] = {**AXES, "flops_worst": "FLOPs at worst", "latency_us": "µs"}
-    if name in units:
-        unit = re.sub(r"(FLOP|byte|instruction|cycle)s", r"\1", units[name]) if value == 1 else units[name]
-        return f"{'unknown' if value is None else count(value)} {unit}"
-    return f"{percent(value)} error" if name == "error" else decision.question.prices.each(value, "sample", up=True)
+    measure = MEASURES[name]
+    if measure.shown == "money":
+        return decision.question.prices.each(value, "sample", up=True)
+    if measure.shown == "percent":
+        return f"{percent(value)} {measure.unit}"
+    unit = re.sub(r"(FLOP|byte|instruction|cycle)s", r"\1", measure.unit) if value == 1 else measure.unit
+    return f"{'unknown' if value is None else count(value)} {unit}"
 
 
 def limits(decision: Comparison) -> str:
-    return listing(figure(decision, name, value) for name, value in decision.question.limit.given().items())
+    return listing(figure(decision, name, value) for name, value in decision.question.limit.items())
 
 
 def reason(decision: Comparison) -> str:
@@ -79,8 +80,8 @@ def reason(decision: Comparison) -> str:
     if choice is None:
         near = relaxing.nearest(decision)
         if near is None:
-            return f"No model can be chosen: none has a count of {AXES[asked.cost]}."
-        own, given = decision.figures(near), asked.limit.given()
+            return f"No model can be chosen: none has a count of {MEASURES[asked.cost].unit}."
+        own, given = decision.figures(near), asked.limit
         figures = listing(_beside_limit(decision, name, own[name], given[name]) for name in given if name in own)
         broken = listing(f"limit.{name}" for name in decision.broken(near))
         return (
@@ -202,7 +203,7 @@ def _alternatives(decision: Comparison) -> Iterator[str]:
     if value is None or choice is None or not useful(decision):
         return
     if value is not choice:
-        cost = f"{count(decision.cost(value))} {AXES[decision.question.cost]}"
+        cost = f"{count(decision.cost(value))} {MEASURES[decision.question.cost].unit}"
         yield (
             f"Best value: {value.name}, with {standing(decision, value)} for {cost}. "
             f"It is the cheapest that the {rows(decision)} rows can't tell from the choice."
@@ -256,9 +257,9 @@ def _cost_notes(decision: Comparison) -> Iterator[str]:
     if too_cheap(decision) and useful(decision):
         prices = f"above {each(decision.wins[-1].low, 'error')}" if decision.wins[-1].low else "at any price"
         yield f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
-    if asked.limit.total_cost is not None:
-        yield f"Under {each(asked.limit.total_cost, 'sample')}: {listing(point.name for point in decision.ranking)}."
-    if asked.limit.bytes is not None and not asked.target:
+    if "total_cost" in asked.limit:
+        yield f"Under {each(asked.limit['total_cost'], 'sample')}: {listing(point.name for point in decision.ranking)}."
+    if "bytes" in asked.limit and not asked.target:
         yield "limit.bytes counts the weights alone, and an export adds code. With a target, limit.flash counts both."
 
 

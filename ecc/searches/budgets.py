@@ -28,7 +28,7 @@ class Budget:
 
 def budgets(question: Question, data: Data, cascades: bool) -> list[Budget]:
     """The user's own comes first."""
-    asked = question.limit.given()
+    asked = question.limit
     limits = {name: most for name, most in asked.items() if name not in ("error", "total_cost", "false_alarms")}
     if not limits:
         rungs = _ladder(question, data)

@@ -194,7 +194,7 @@ def _too_few(data: Data, question: Question) -> bool:
         held = data.groups[np.isin(in_source_order, data.val.index)]
         if len(np.unique(held)) < FEW_GROUPS:
             return True
-    by_class = question.metric != "error" or question.limit.false_alarms is not None or question.ruled
+    by_class = question.metric != "error" or "false_alarms" in question.limit or question.ruled
     rarest = np.bincount(data.val.y, minlength=len(data.classes))[np.unique(data.train.y)].min()
     return len(data.val) < (FEW_IMAGES if data.image_shape else FEW_ROWS) or (by_class and rarest < FEW_OF_A_CLASS)
 
@@ -228,21 +228,16 @@ def _decision(search: Search, plan: Plan) -> Decision:
     wanted = [run for run in _stored(shop) if _is_wanted(run, plan)]
     refits = [run for run in wanted if run.result.get("refit_of")]
     runs = [run for run in wanted if not run.result.get("refit_of")]
-    latencies = None
     if asked.target or shop.rater.timed:
         figures = {
             run: rated[run.folder].figures if run.folder in rated else shop.rater.measured(run, None) for run in wanted
         }
         times = {run.folder: figures[run]["latency_us"] for run in wanted if figures[run].get("latency_us") is not None}
         runs = [run for run in runs if run.folder in times]
-        latencies = times if shop.rater.timed else None
     if not runs:
         causes = "".join(f" {setback.label}: {setback.reason}" for setback in search.setbacks()[:3])
         raise EccError(f"No trial finished.{causes}")
-    decision = decide(runs + refits, asked, latencies)
-    if latencies:
-        decision.machine = compiler.machine()
-    return decision
+    return decide(runs + refits, asked)
 
 
 def _is_wanted(run: Run, plan: Plan) -> bool:

@@ -53,7 +53,9 @@ class Rater:
     def __init__(self, question: Question, data: Data) -> None:
         self.question = asked = question
         counts = np.bincount((data.val if data.folds is None else data.train).y, minlength=len(data.classes))
-        self.metric = Metric.of(asked.metric, asked.positive, asked.limit.false_alarms, data.classes, counts.tolist())
+        self.metric = Metric.of(
+            asked.metric, asked.positive, asked.limit.get("false_alarms"), data.classes, counts.tolist()
+        )
         prices = asked.error_cost, asked.costs, asked.priors, asked.reject_cost
         self.rule = Rule.of(data.classes, *prices) if asked.ruled else None
         self.compiler = compiler_version(asked.target) if asked.target else ""
@@ -62,7 +64,7 @@ class Rater:
     def timed(self) -> bool:
         """Whether the C must be timed on this machine."""
         asked = self.question
-        return not asked.target and (asked.cost == "latency_us" or asked.limit.latency_us is not None)
+        return not asked.target and (asked.cost == "latency_us" or "latency_us" in asked.limit)
 
     def objective(self, scores: np.ndarray, y: np.ndarray, costs: Mapping[str, Any]) -> float:
         """In errors. With a price, it counts the work and the columns too."""
@@ -103,7 +105,7 @@ class Rater:
         bench = on_chip.Bench(target, Comparison([Point.of([run], {})], self.question).rule_of(run), self.compiler)
         try:
             if layouts := bench.known(run) or (bench.measure(run) if build else None):
-                return on_chip.best_layout(layouts, build_within or self.question.limit.given(), self.question.cost)
+                return on_chip.best_layout(layouts, build_within or self.question.limit, self.question.cost)
         except EccError as error:
             if full := DiskFull.behind(error):
                 raise full from None

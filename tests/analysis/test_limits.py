@@ -10,10 +10,10 @@ from support import report
 import ecc
 from ecc.analysis import relaxing
 from ecc.analysis.economics import Prices
-from ecc.analysis.question import Limits
 from ecc.errors import EccError
 from ecc.io.text import count, percent, size
 from ecc.learners import KNN, LDC, ExtraTrees, Tree
+from ecc.measures import Limits
 
 
 @pytest.mark.parametrize(
@@ -37,14 +37,14 @@ from ecc.learners import KNN, LDC, ExtraTrees, Tree
     ],
 )
 def test_a_limit_may_have_a_unit(name, text, amount):
-    assert Limits(**{name: text}).given() == {name: amount}
+    assert Limits.of({name: text}) == {name: amount}
 
 
 @pytest.mark.parametrize("typed", "flops=20kB flash=5% error=3k cycles=50us ram=1,5 bytes=-1 flops=$3 ram=kB".split())
 def test_a_unit_that_does_not_fit_is_refused(typed, cli):
     name, _, text = typed.partition("=")
     with pytest.raises(EccError, match=re.escape(f"limit.{typed} must be")):
-        Limits(**{name: text})
+        Limits.of({name: text})
     assert f"limit.{typed} must be" in cli("evaluate", f"limit.{typed}", status=1)
 
 
@@ -58,10 +58,10 @@ def test_the_command_line_reads_units_even_where_the_shell_splits_them(cli):
 
 @given(value=st.floats(1e-9, 1e10) | st.integers(1, 10**9), wrong=st.integers(0, 997))
 def test_a_figure_that_is_shown_can_be_typed_back(value, wrong):
-    assert value <= Limits(cycles=count(value)).cycles <= value * 1.011
-    assert value <= Limits(flash=size(value)).flash <= value * 1.1 + 1
-    assert value <= Limits(total_cost=Prices().each(value, "sample", up=True)).total_cost <= value * 1.011
-    assert wrong / 997 <= Limits(error=percent(wrong / 997)).error < (wrong + 1) / 997
+    assert value <= Limits.of({"cycles": count(value)})["cycles"] <= value * 1.011
+    assert value <= Limits.of({"flash": size(value)})["flash"] <= value * 1.1 + 1
+    assert value <= Limits.of({"total_cost": Prices().each(value, "sample", up=True)})["total_cost"] <= value * 1.011
+    assert wrong / 997 <= Limits.of({"error": percent(wrong / 997)})["error"] < (wrong + 1) / 997
 
 
 def test_prices_that_stand_together_are_for_the_same_number():
@@ -91,7 +91,7 @@ def test_the_advised_limits_let_a_useful_model_in_and_no_lower_one_does(runs, fl
     assert bool(advice) != useful_fit(runs, limits)
     changes = [dict(re.findall(r"limit\.(\w+) to ([\d.,]*\d%?)", sentence)) for sentence in advice]
     assert all(useful_fit(runs, limits | change) for change in changes)
-    for name in decision.question.limit.given() if advice else ():
+    for name in decision.question.limit if advice else ():
         least = [
             relaxation.needs[name] for relaxation in relaxing.least_changes(decision) if {name} == {*relaxation.needs}
         ]

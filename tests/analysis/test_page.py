@@ -17,8 +17,8 @@ from support import AWKWARD, needs_arm, needs_compiler, report, write_table
 import ecc
 from ecc.analysis import relaxing
 from ecc.errors import EccWarning
-from ecc.io.units import OF_LIMITS
 from ecc.learners import LDC, QDC, Boosted, Cascade, ExtraTrees, Fisher, Integer, Tree
+from ecc.measures import MEASURES
 from ecc.reports import answer, caveats
 from ecc.reports.folder import write_report
 from ecc.runs.record import Failure
@@ -391,7 +391,7 @@ def test_the_page_reads_units_as_python_does(browser, runs, tmp_path):
         for name, text in itertools.product(["flops", "bytes", "error", "total_cost"], texts):
             found = page.evaluate("([text, name]) => readAmount(text, data.units.ofLimits[name])", [text, name])
             try:
-                assert found == OF_LIMITS[name].read(name, text)
+                assert found == MEASURES[name].typed.read(name, text)
             except ecc.EccError:
                 assert math.isnan(found)
         page.fill("#limit-bytes", "20kB")

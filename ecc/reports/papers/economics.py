@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.economics import Prices
-from ecc.analysis.points import AXES, Axis, Point, front_of
+from ecc.analysis.points import Point, front_of
 from ecc.errors import listing
 from ecc.io.text import count, percent
+from ecc.measures import MEASURES
 from ecc.reports import wording
 from ecc.reports.papers import Claim, Reproduction, verdict
 from ecc.reports.plotting import Picture, error_axes, scatter, staircase
@@ -21,7 +22,7 @@ MARGINS = {"left": 0.06, "right": 0.985, "bottom": 0.06, "top": 0.965, "wspace":
 
 def reproduce(decision: Comparison) -> Reproduction | None:
     """Only for a study like the paper's: its classifiers, at more than one training size."""
-    cost: Axis = "flops_paper" if decision.question.cost == "flops_paper" else "flops"
+    cost: str = "flops_paper" if decision.question.cost == "flops_paper" else "flops"
     points = [p for p in decision.points if p.model in FAMILIES and p.flops_paper and "augment" not in p.settings]
     kinds = None, "pca", "prototypes"
     raw, pca, prototypes = ([p for p in points if p.settings.get("features") == kind] for kind in kinds)
@@ -37,7 +38,7 @@ def _random(prototypes: Sequence[Point]) -> list[Point]:
     return [point for point in prototypes if point.settings["features.selection"] == "random"]
 
 
-def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis, rows: str) -> Picture:
+def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str, rows: str) -> Picture:
     figure, every, base = Figure(figsize=(11, 8)), [*raw, *pca, *prototypes], front_of(raw, cost)
     panels = figure.subplots(2, 2, gridspec_kw=MARGINS).ravel()
     titles = "All classifiers, at every training size", "Their front", "With PCA", "With distances to prototypes"
@@ -57,14 +58,14 @@ def _figure_1(raw: list[Point], pca: list[Point], prototypes: list[Point], cost:
         staircase(panels[3], selected, cost, color="crimson", ls=":", label="with selected ones too")
     for axes in panels:
         axes.legend(fontsize=8, ncols=2, loc="upper right")
-    return Picture.of("figure1", f"The paper's Figure 1, in {AXES[cost]}.", figure)
+    return Picture.of("figure1", f"The paper's Figure 1, in {MEASURES[cost].unit}.", figure)
 
 
-def _best_within(points: Sequence[Point], cost: Axis, budgets: np.ndarray) -> np.ndarray:
+def _best_within(points: Sequence[Point], cost: str, budgets: np.ndarray) -> np.ndarray:
     return np.array([min((p.error for p in points if p.means[cost] <= budget), default=1.0) for budget in budgets])
 
 
-def _gain(base: list[Point], extra: list[Point], cost: Axis) -> tuple[float, np.ndarray]:
+def _gain(base: list[Point], extra: list[Point], cost: str) -> tuple[float, np.ndarray]:
     """The share of the base front's range of costs, on a log scale, over which `extra` lowers it; and those costs."""
     ends = [point.means[cost] for point in front_of(base, cost)]
     budgets = np.geomspace(ends[0], ends[-1], 400)
@@ -78,7 +79,7 @@ def _lowering(share: float, where: np.ndarray) -> str:
     return f"The front is lower over {share:.0%} of its range, between {where[0]:,.0f} and {where[-1]:,.0f} FLOPs"
 
 
-def _front_claims(raw: list[Point], pca: list[Point], random: list[Point], cost: Axis) -> Iterator[Claim]:
+def _front_claims(raw: list[Point], pca: list[Point], random: list[Point], cost: str) -> Iterator[Claim]:
     low, high = min(p.means[cost] for p in raw), max(p.means[cost] for p in raw)
     held = verdict(1e3 <= low < 1e4, 1e6 < high < 2e7)
     yield Claim("Costs span 10³ to 10⁷ FLOPs", f"{count(low)} to {count(high)}", held)
@@ -116,7 +117,7 @@ def _model_claims(raw: list[Point]) -> Iterator[Claim]:
         yield Claim("Degree 4 pays only above €0.18 an error", ours, verdict(trade_off, 0.06 < price < 0.54))
 
 
-def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: Axis) -> Iterator[Claim]:
+def _selection_claims(raw: list[Point], pca: list[Point], prototypes: list[Point], cost: str) -> Iterator[Claim]:
     key = "features.selection"
     random = {point.settings_but(key): point for point in _random(prototypes)}
     for selection in ("kmeans", "forward"):

@@ -1,6 +1,5 @@
 // Choosing a model, as ecc/analysis/comparison.py does. tests/analysis/test_page.py holds the two together.
 
-const ON_CHIP = ["flash", "ram", "instructions", "cycles", "cycles_worst", "latency_us"];
 
 const inOrder = (items, key) =>
   items
@@ -16,7 +15,7 @@ const withLayout = (run, laid) => (laid ? {...run, ...laid, figures: {...run.fig
 
 // A run with trees competes in the layout that suits the question.
 function laidOut(run, question) {
-  const limits = Object.entries(question.limits).filter(([name]) => ON_CHIP.includes(name));
+  const limits = Object.entries(question.limits).filter(([name]) => data.byLayout.includes(name));
   const excess = figures => Math.max(1, ...limits.map(([name, limit]) => ratio(figures[name], limit)));
   const [best] = inOrder(run.layouts ?? [], ({figures}) => [excess(figures), figures[question.cost] ?? 0, figures.cycles]);
   return withLayout(run, best);
@@ -32,7 +31,7 @@ function totalCost(point, figures, question) {
 function figuresOf(point, runs, question) {
   const means = {...point.figures};
   if (runs.some(run => run.layouts) && means.cycles != null) {
-    for (const name of ON_CHIP) means[name] = Number(d3.mean(runs, run => run.figures[name]).toFixed(12));
+    for (const name of data.byLayout) means[name] = Number(d3.mean(runs, run => run.figures[name]).toFixed(12));
   }
   const shared = {total_cost: totalCost(point, means, question), ...(data.byMetric && {error: point.error})};
   return {figures: {...means, ...shared}, ofRun: run => ({...run.figures, ...shared})};
