@@ -1,23 +1,37 @@
-"""Fitting three tables, beside scikit-learn, intelex and LightGBM. All SVMs get the same encoded and scaled rows."""
+"""Fitting three tables, beside scikit-learn, intelex and LightGBM. All SVMs get the same encoded and scaled rows.
 
+Each contender has a process of its own, so that none inherits another's heap, and its peak memory can be told.
+"""
+
+import importlib
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import lightgbm
 import numpy as np
 import torch
-from sklearn import multiclass, svm
+from sklearn import multiclass
 
 import ecc
+from benchmarks.apart import CAP, apart
 from benchmarks.measuring import LABELS, duration, fastest, file, fitting, labels, table
 from ecc.data import Data
 from ecc.learners import RBF, SVC, Boosted, Rows
 from ecc.learners.preprocessing import preprocessing
 
 NAMES = "magic", "letter", "adult"
-SHORT = 15  # seconds; a quicker fit takes three turns, and a slower one only one
+LIBRARIES = "sklearn", "sklearnex"
+SHORT = 15  # seconds; a quicker fit is timed three times, and a slower one only once
 Contender = tuple[Callable[[], Any], Callable[[Any], np.ndarray]]  # a fit, and its model's labels for the test rows
+Entry = Callable[[Data], Contender]
+
+
+@dataclass(frozen=True)
+class Figures:
+    seconds: float
+    errors: int
 
 
 def load(name: str) -> Data:
@@ -30,52 +44,74 @@ def encoded(data: Data) -> list[np.ndarray]:
     return [stage.map(x).numpy(), stage.map(test).numpy()]
 
 
-def contest(data: Data, learner: Any, peers: list[Contender]) -> list[str]:
-    """Our time, and then how many times as long each peer takes; each with its test errors."""
-    contenders = [(fitting(learner, data), partial(labels, x=data.test.x)), *peers]
-    timed = [fastest(fit, 1) for fit, _ in contenders]
-    seconds = [taken for taken, _ in timed]
-    for _ in range(2):
-        seconds = [min(own, fastest(fit, 1)[0]) if own < SHORT else own for own, (fit, _) in zip(seconds, contenders)]
-    errors = [(answer(model) != data.test.y).sum() for (_, answer), (_, model) in zip(contenders, timed)]
-    figures = duration(seconds[0]), *(f"{own / seconds[0]:.1f}×" for own in seconds[1:])
-    return [f"{figure} ({wrong:,})" for figure, wrong in zip(figures, errors)]
+def figures_of(entry: Entry, name: str) -> Figures:
+    data = load(name)
+    fit, answer = entry(data)
+    seconds, model = fastest(fit, 1)
+    if seconds < SHORT:
+        seconds = min(seconds, fastest(fit, 2)[0])
+    return Figures(seconds, int((answer(model) != data.test.y).sum()))
+
+
+def contest(name: str, entries: list[Entry]) -> list[str]:
+    """Our time, and then how many times as long each peer takes; each with its test errors and its peak memory."""
+    outcomes = [apart(partial(figures_of, entry, name)) for entry in entries]
+    first, cells = outcomes[0][0], list[str]()
+    for figures, peak in outcomes:
+        if figures is None:
+            cells.append(f"ended at {CAP / 1e9:g} GB")
+            continue
+        time = f"{figures.seconds / first.seconds:.1f}×" if cells and first else duration(figures.seconds)
+        cells.append(f"{time} ({figures.errors:,}; {peak / 1e9:.1f} GB)")
+    return cells
+
+
+def ours(learner: Any, data: Data) -> Contender:
+    return fitting(learner, data), partial(labels, x=data.test.x)
+
+
+def svm_peer(library: str, by_pairs: bool, width: float, data: Data) -> Contender:
+    x, test = encoded(data)
+    machine = importlib.import_module(f"{library}.svm").SVC(
+        C=10, gamma=RBF(width=width).space(torch.from_numpy(x)).gamma
+    )
+    machine = machine if by_pairs else multiclass.OneVsRestClassifier(machine)
+    return partial(machine.fit, x, data.train.y), lambda model: model.predict(test)
+
+
+def lightgbm_peer(like: Boosted, data: Data) -> Contender:
+    x, test = encoded(data)
+    peer = lightgbm.LGBMClassifier(
+        n_estimators=like.rounds,
+        learning_rate=like.lr,
+        num_leaves=like.leaves,
+        reg_lambda=like.l2,
+        min_child_samples=like.min_leaf,
+        feature_fraction_bynode=like.split_features,
+        n_jobs=torch.get_num_threads(),
+        verbose=-1,
+    )
+    return partial(peer.fit, x, data.train.y), lambda model: model.predict(test)
 
 
 def svc_rows() -> Iterator[list[str]]:
-    from sklearnex.svm import SVC as IntelSVC
-
     for name in NAMES:
-        x, test = encoded(data := load(name))
+        pairings = (False, True) if len(load(name).classes) > 2 else (False,)
         for width in (1, 0.3):
-            gamma = RBF(width=width).space(torch.from_numpy(x)).gamma
-            own = [kind(C=10, gamma=gamma) for kind in (svm.SVC, IntelSVC)]
-            machines = [*map(multiclass.OneVsRestClassifier, own), *(own if len(data.classes) > 2 else [])]
-            peers = [
-                (partial(one.fit, x, data.train.y), lambda model, test=test: model.predict(test)) for one in machines
-            ]
-            cells = contest(data, SVC(RBF(width=width)), peers)
+            peers = [partial(svm_peer, library, by_pairs, width) for by_pairs in pairings for library in LIBRARIES]
+            cells = contest(name, [partial(ours, SVC(RBF(width=width))), *peers])
             yield [name.title(), str(width), *cells, *["the same"] * (5 - len(cells))]
 
 
 def boosted_rows() -> Iterator[list[str]]:
-    ours = Boosted()
     for name in NAMES:
-        x, test = encoded(data := load(name))
-        alike = {
-            "n_estimators": ours.rounds,
-            "learning_rate": ours.lr,
-            "num_leaves": ours.leaves,
-            "reg_lambda": ours.l2,
-        }
-        alike |= {"min_child_samples": ours.min_leaf, "feature_fraction_bynode": ours.split_features}
-        peer = lightgbm.LGBMClassifier(**alike, n_jobs=torch.get_num_threads(), verbose=-1)
-        fit = partial(peer.fit, x, data.train.y)
-        yield [name.title(), *contest(data, ours, [(fit, lambda model, test=test: model.predict(test))])]
+        yield [name.title(), *contest(name, [partial(ours, Boosted()), partial(lightgbm_peer, Boosted())])]
 
 
 def main() -> None:
-    title = "`svc` with C=10: our time, and how many times as long each peer takes. In brackets, the test errors."
+    title = (
+        "`svc` with C=10: our time, and how many times as long each peer takes. In brackets, test errors and memory."
+    )
     header = "Table", "Width", "Ours", "scikit-learn, one against the rest", "intelex, likewise"
     table(title, (*header, "scikit-learn, by pairs", "intelex, by pairs"), svc_rows())
     table("`boosted` at its defaults, likewise.", ("Table", "Ours", "LightGBM"), boosted_rows())
