@@ -82,7 +82,7 @@ class Search:
         for run in runs:
             self.board.add(self.shop.rater.rate(run))
         self.pace.runs = self.pace.judged = len(runs)
-        self.has_candidate = self.board.best is not None
+        self.has_candidate = self.board.best is not None and not _is_stump(self.board.best.run)
         arms = {arm.key: arm for arm in self.arms}
         for record in self.journal.records():
             if record.outcome != Outcome.SLOW and record.arm in arms and arms[record.arm].knows(record.values):
@@ -278,3 +278,7 @@ class Search:
             Failure(Status.SKIPPED, arm.name, arm.last_miss) for arm in given_up if arm.name not in self.failures
         ]
         return [*self.failures.values(), *skipped]
+
+
+def _is_stump(run: Run) -> bool:
+    return run.model == "tree" and run.result["settings"].get("model.leaves") == 2

@@ -10,7 +10,7 @@ from support import blobs, needs_arm
 
 import ecc
 from ecc.errors import EccError
-from ecc.learners import LDC, Range, Space, Traits
+from ecc.learners import LDC, Range, Space, Traits, Tree
 from ecc.searches import interface, pace, pools
 
 pytestmark = pytest.mark.filterwarnings("ignore::ecc.errors.EccWarning")
@@ -68,6 +68,12 @@ def test_where_no_trial_finishes_there_is_still_a_useful_model_within_the_limits
         assert bool(decision.run.result["score_unit"]) == (arithmetic == "int")
     if question.get("models") == ["mlp"]:
         assert decision.choice.model == "mlp"
+
+
+def test_a_stored_stump_does_not_pass_for_a_model(kinds, busy, tmp_path):
+    ecc.run(Tree(leaves=2), kinds["table"], store=tmp_path)
+    busy(lambda number: 1e6)
+    assert ecc.search(kinds["table"], time=100, store=tmp_path).choice.error_test < 0.3
 
 
 def test_where_nothing_could_fit_a_starved_search_still_names_the_nearest(kinds, busy, tmp_path):
