@@ -29,7 +29,7 @@ from ecc.searches.families import Families, chosen, our_families
 from ecc.searches.pace import Pace
 from ecc.searches.pools import Here, Pool, supervised
 from ecc.searches.searching import Search
-from ecc.searches.workshop import Result, Setting, Workshop
+from ecc.searches.workshop import Result, Setting, Workshop, shared_work
 from ecc.stages.hardware import pick_device
 from ecc.sweeps.data_sets import introduce
 from ecc.sweeps.memory import release_freed_memory
@@ -125,9 +125,8 @@ def carry_out(
     introduce(data, progress)
     pace.refits = plan.refit and data.folds is None
     remote = plan.launcher and plan.launcher.remote
-    shop = Workshop(
-        Setting(data, question, plan.store, plan.seed, plan.command), pick_device("cpu" if remote else plan.device)
-    )
+    device = pick_device("cpu" if remote else plan.device)
+    shop = Workshop(Setting(data, question, plan.store, plan.seed, plan.command), device, shared_work(data, 1))
     if shop.rater.timed:
         compiler.compiler()
     del data  # the workers' file takes the place of these rows

@@ -19,8 +19,7 @@ def work(folder: Path, index: int, device: str, parent: int, neighbours: int, pa
     gc.disable()  # the imports are quicker so
     import joblib
 
-    from ecc.learners.shared import SharedWork
-    from ecc.searches.workshop import KEPT_BYTES, Workshop
+    from ecc.searches.workshop import Workshop, shared_work
     from ecc.stages.hardware import pick_device
     from ecc.sweeps.batches import end_with
     from ecc.sweeps.memory import reuse_freed_memory
@@ -29,8 +28,8 @@ def work(folder: Path, index: int, device: str, parent: int, neighbours: int, pa
     gc.enable()
     end_with(parent)
     reuse_freed_memory(large_blocks=False)
-    shared = SharedWork(neighbours, KEPT_BYTES)
-    shop = Workshop(joblib.load(folder / SETTING, mmap_mode="c"), pick_device(device), shared)
+    setting = joblib.load(folder / SETTING, mmap_mode="c")
+    shop = Workshop(setting, pick_device(device), shared_work(setting.data, neighbours))
     serve(shop, folder, index, pause)
 
 

@@ -72,11 +72,17 @@ class Setting:
     command: str | None
 
 
+def shared_work(data: Data, workers: int) -> SharedWork:
+    """For one of a machine's `workers`. Each copies a fold's rows while it trains, which counts against the bound."""
+    copies = 0 if data.folds is None else workers * data.train.x.nbytes
+    return SharedWork(workers, max(KEPT_BYTES - copies, KEPT_BYTES // 4))
+
+
 @dataclass
 class Workshop:
     setting: Setting
     device: torch.device
-    shared: SharedWork = field(default_factory=partial(SharedWork, 1, KEPT_BYTES))
+    shared: SharedWork = field(default_factory=SharedWork)
     deadline: float | None = None
 
     @cached_property

@@ -29,7 +29,7 @@ def reuse_freed_memory(large_blocks: bool = True) -> None:
     if not GLIBC:
         return
     libc = ctypes.CDLL(None)
-    libc.mallopt(M_TRIM_THRESHOLD, 2**28)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**28 if large_blocks else 2**27)
     if large_blocks:
         libc.mallopt(M_MMAP_MAX, 0)
     else:

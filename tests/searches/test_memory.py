@@ -21,7 +21,7 @@ from ecc.learners.held_bytes import held_bytes
 from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Trainer
 from ecc.runs.validation import fold_trainers
-from ecc.searches.workshop import Outcome, Setting, Workshop
+from ecc.searches.workshop import Outcome, Setting, Workshop, shared_work
 from ecc.stages import Affine, Chain
 
 CPU, MB = torch.device("cpu"), 2**20
@@ -69,6 +69,11 @@ def test_what_stays_alive_is_within_a_workers_share_of_the_bound(requests, worke
         work.end_job()  # a job that needs none of it
         alive = {id(reference()): reference().nbytes for reference in made if reference() is not None}
         assert sum(alive.values()) <= work.most_bytes
+
+
+@pytest.mark.parametrize("workers", [1, 2, 16])
+def test_a_searchs_workers_together_keep_no_more_than_one_would(sound, workers):
+    assert workers * shared_work(sound, workers).most_bytes <= shared_work(sound, 1).most_bytes == 512 * MB
 
 
 def test_a_value_beyond_the_bound_stays_only_while_each_job_uses_it():
