@@ -22,7 +22,7 @@ from ecc.runs import record
 from ecc.runs.judged import Judgement
 from ecc.runs.record import Run
 from ecc.scores.rule import Rule
-from ecc.targets.costs import Stream, measure
+from ecc.targets.costs import FirstWindows, measure
 from ecc.targets.firmware import compiler_version
 from ecc.targets.target import Target
 
@@ -151,7 +151,7 @@ class Bench:
         return self._completed(run, layouts)
 
 
-def _prepared(run: Run, rule: Rule | None) -> tuple[Layouts, np.ndarray, np.ndarray | None, Stream | None]:
+def _prepared(run: Run, rule: Rule | None) -> tuple[Layouts, np.ndarray, np.ndarray | None, FirstWindows | None]:
     """Its C, its input rows in random order, the labels that an integer model must give, and a signal's stream."""
     from ecc.exports.c.source import code_of
     from ecc.exports.checking import as_stream, rows_to_check
@@ -171,5 +171,5 @@ def _prepared(run: Run, rule: Rule | None) -> tuple[Layouts, np.ndarray, np.ndar
     stream = None
     if signal := model.signal:
         readings, windows = as_stream(signal, np.resize(rows, (2 + signal.hop // signal.window, rows.shape[1])))
-        stream = Stream(readings[: signal.window + signal.hop], windows[1])
+        stream = FirstWindows(readings[: signal.window + signal.hop], windows[1])
     return layouts, rows, expected, stream

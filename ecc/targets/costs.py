@@ -19,7 +19,7 @@ DRIVER = "push_all"
 
 
 @dataclass(frozen=True)
-class Stream:
+class FirstWindows:
     """The readings × channels of a signal's first two windows, and the second window as a row."""
 
     readings: np.ndarray
@@ -46,7 +46,7 @@ def measure(
     rows: np.ndarray,
     budget: float = float("inf"),
     progress: Callable[[int], None] = lambda rows: None,
-    stream: Stream | None = None,
+    stream: FirstWindows | None = None,
     parts: Parts | None = None,
 ) -> tuple[ChipCost, np.ndarray]:
     """The cost of `entry`, and its answers. It stops taking rows once they have used `budget` instructions.
@@ -90,7 +90,7 @@ def _pushing(entry: str) -> dict[str, str]:
     return {"pushing.c": names + Path(__file__).with_name("pushing.c").read_text()}
 
 
-def _streaming_excess(chip: Chip, entry: str, stream: Stream) -> tuple[int, int]:
+def _streaming_excess(chip: Chip, entry: str, stream: FirstWindows) -> tuple[int, int]:
     """The instructions and cycles by which pushing one hop of readings exceeds predicting from the whole window."""
     first = len(stream.window) // stream.readings.shape[1]
     for readings in np.split(stream.readings, [first]):

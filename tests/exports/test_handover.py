@@ -19,8 +19,8 @@ from ecc.exports import checking
 from ecc.exports.c import trees
 from ecc.exports.c.source import sources
 from ecc.exports.c.stages import emit
-from ecc.exports.c.writer import Kind, Row, Writer
-from ecc.exports.onnx_graph import to_onnx
+from ecc.exports.c.writer import CType, Row, Writer
+from ecc.exports.onnx.model import to_onnx
 from ecc.learners import LDC, Boosted, ExtraTrees, Tree
 from ecc.stages import Activation
 from ecc.targets import compiler
@@ -155,7 +155,7 @@ def test_trees_agree_exactly_even_on_their_thresholds(learner, layout, tmp_path,
 @needs_compiler
 def test_our_tanh_is_as_exact_as_float32():
     writer, x = Writer(), torch.linspace(-30, 30, 20_001)[:, None]
-    name = emit(Activation("tanh", 1), writer, Row(1, Kind.FLOAT)).name
+    name = emit(Activation("tanh", 1), writer, Row(1, CType.FLOAT)).name
     source = (
         f"{writer.functions[0]}\nint ecc_predict(const float *x) {{ float y = *x; {name}(&y, 1); return y * 1e9; }}"
     )

@@ -3,13 +3,13 @@
 import torch
 
 from ecc.exports.c.text import block, literal, loop
-from ecc.exports.c.writer import Kind, Writer
+from ecc.exports.c.writer import CType, Writer
 from ecc.runs.classifier import Model
 from ecc.scores.integer_rule import FRACTION, POWERS, IntegerRule
 from ecc.scores.rule import half_units
 
 
-def decision(c: Writer, model: Model, kind: Kind) -> list[str]:
+def decision(c: Writer, model: Model, kind: CType) -> list[str]:
     """Statements that end in a return. They may change the scores."""
     if model.rule is None or model.rule.offsets:
         each = "best = scores[k] > top ? (int)k : best;", "top = scores[k] > top ? scores[k] : top;"

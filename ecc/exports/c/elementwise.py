@@ -3,7 +3,7 @@
 from ecc import stages
 from ecc.exports.c import products
 from ecc.exports.c.text import literal, loop
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages.elementwise import BLANK, EXP_FLOOR, TINY
 from ecc.stages.search import ROUNDING
 
@@ -28,7 +28,7 @@ def select(stage: stages.Select, c: Writer, row: Row) -> Routine:
 
 
 def encode(stage: stages.Encode, c: Writer, row: Row) -> Routine:
-    blank, body, start = "value != value" if row.kind == Kind.FLOAT else f"value == {BLANK}", [], 0
+    blank, body, start = "value != value" if row.kind == CType.FLOAT else f"value == {BLANK}", [], 0
     results = {
         "plain": lambda: "value",
         "blank": lambda: f"{blank} ? {c.each('fill', stage.fill, 'i')} : value",

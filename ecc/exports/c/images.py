@@ -15,7 +15,7 @@ from torch import Tensor
 from ecc.exports.c.integer_products import integer_store, integer_sums, kind_after
 from ecc.exports.c.products import LANES, MOST_SUMS, Inputs, Store, float_finish, float_sums, sums_on_patches
 from ecc.exports.c.text import block, literal, loop, loops, times
-from ecc.exports.c.writer import Kind, Routine, Row, Writer, apart
+from ecc.exports.c.writer import CType, Routine, Row, Writer, apart
 from ecc.stages import Conv, Pool, Stage
 from ecc.stages.integer import IntPool, IntProducts
 from ecc.stages.integer.rows import MEAN_SHIFT
@@ -27,11 +27,11 @@ class Layer:
 
     stage: Stage
     window: Conv | Pool
-    kind: Kind
+    kind: CType
     after: tuple[Routine, ...] = ()
 
     @classmethod
-    def of(cls, stage: Stage, kind: Kind) -> "Layer | None":
+    def of(cls, stage: Stage, kind: CType) -> "Layer | None":
         window = stage.layer if isinstance(stage, IntProducts) else stage.pool if isinstance(stage, IntPool) else stage
         return cls(stage, window, kind) if isinstance(window, Conv | Pool) else None
 
@@ -111,7 +111,7 @@ def _group(layers: Sequence[Layer], c: Writer) -> Routine:
     return c.routine("image", about, row, last.out, rows, scratch=offset)
 
 
-def _one_row(layer: Layer, following: Layer | None, c: Writer, image: Kind, source: str, offset: int) -> str:
+def _one_row(layer: Layer, following: Layer | None, c: Writer, image: CType, source: str, offset: int) -> str:
     """A function that writes output row `y` into the band of the `following` layer, or else into planes."""
     planes, height, width = layer.window.out_shape
     across, plane_stride = (following.column, 1) if following else (1, height * width)
@@ -139,7 +139,7 @@ def _refilled(layer: Layer, source: str) -> list[str]:
         copy = f"line[(x + {pad}) * {column} + p] = in[(p * {height} + row) * {width} + x];"
         fetch = loops({"p": planes, "x": width}, copy)
     if pad and isinstance(layer.window, Conv):
-        value = literal(layer.window.background) if layer.kind == Kind.FLOAT else layer.window.background
+        value = literal(layer.window.background) if layer.kind == CType.FLOAT else layer.window.background
         border = f"for (long x = 0; x < {width + 2 * pad}; x += inside && x == {pad - 1} ? {width + 1} : 1)"
         padded = block(border, loop("p", planes, f"line[x * {column} + p] = {value};"))
         fetch = "\n".join([f"int inside = row >= 0 && row < {height};", padded, block("if (inside)", fetch)])
@@ -176,7 +176,7 @@ def _pooled(layer: Layer, stride: int) -> list[str]:
         step, result = f"tile += {value};", f"tile / {taps}"
         if isinstance(layer.stage, IntPool):
             result = f"(uint8_t)((tile * {layer.stage.reciprocal} + {2 ** (MEAN_SHIFT - 1)}) >> {MEAN_SHIFT})"
-    elif layer.kind != Kind.FLOAT:
+    elif layer.kind != CType.FLOAT:
         result = "(uint8_t)tile"
     tile = f"{layer.kind.wide} tile = in[p];", loop("t", taps, step, start=1), f"out[{times('p', stride)}] = {result};"
     return [loop("p", planes, *tile)]
@@ -216,10 +216,10 @@ def _wiring(conv: Conv) -> Tensor:
 
 def _float_inputs(conv: Conv, c: Writer) -> Inputs:
     if conv.planes is None:
-        return Inputs(Kind.FLOAT)
+        return Inputs(CType.FLOAT)
     groups, read = (wiring := _wiring(conv)).shape
     plane = c.each("planes", wiring, f"g * {read} + ({{0}}) % {read}")
-    return Inputs(Kind.FLOAT, groups=groups, place=f"({{0}}) / {read} * {conv.shape[0]} + {plane}")
+    return Inputs(CType.FLOAT, groups=groups, place=f"({{0}}) / {read} * {conv.shape[0]} + {plane}")
 
 
 def _integer_inputs(layer: Layer, conv: Conv, c: Writer) -> tuple[Inputs, list[str]]:

@@ -7,7 +7,7 @@ from torch import Tensor
 from ecc.exports.c import elementwise
 from ecc.exports.c.integer_products import integer_store, kind_after
 from ecc.exports.c.text import block, literal, loop, loops, snippet
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages.elementwise import BLANK, MarkBlanks
 from ecc.stages.integer import Dequantise, Expand, IntNormalise, Lookup, Quantise, Rescale
 from ecc.stages.integer.pointwise import MOST_LEVEL, MOST_SHIFT
@@ -20,11 +20,11 @@ def quantised(stage: Quantise, c: Writer, value: str, run: int = 1, place: str =
     Each `run` of features shares a scale and an offset, and `place` is the number of the run.
     """
     offset, scale = (c.each(name, getattr(stage, name)[::run], place) for name in ("offset", "scale"))
-    kind, low, high = Kind.holding(stage.low, stage.high), literal(stage.low), literal(stage.high)
+    kind, low, high = CType.holding(stage.low, stage.high), literal(stage.low), literal(stage.high)
     return [
         f"float level = ({value} - {offset}) / {scale};",
         *([] if stage.bits is None else _compressed(stage.bits, stage.high, c, place)),
-        f"int32_t twice = {2 * BLANK if kind == Kind.SHORT else 0};",
+        f"int32_t twice = {2 * BLANK if kind == CType.SHORT else 0};",
         f"if (level == level) twice = (int32_t)(2 * (level < {low} ? {low} : level > {high} ? {high} : level));",
         f"out[i] = ({kind})((twice + (twice < 0 ? -1 : 1)) / 2);",
     ]
@@ -41,13 +41,13 @@ def _compressed(bits: Tensor, high: int, c: Writer, place: str) -> list[str]:
 
 
 def quantise(stage: Quantise, c: Writer, row: Row) -> Routine:
-    out, each = Row(row.size, Kind.holding(stage.low, stage.high)), loop("i", row.size, *quantised(stage, c, "in[i]"))
+    out, each = Row(row.size, CType.holding(stage.low, stage.high)), loop("i", row.size, *quantised(stage, c, "in[i]"))
     return c.routine("quantise", "Each feature as its nearest integer level.", row, out, each)
 
 
 def dequantise(stage: Dequantise, c: Writer, row: Row) -> Routine:
     each = loop("k", row.size, f"out[k] = (float)in[k] * {literal(stage.unit)};")
-    return c.routine("dequantise", "Integer scores as floats.", row, Row(row.size, Kind.FLOAT), each)
+    return c.routine("dequantise", "Integer scores as floats.", row, Row(row.size, CType.FLOAT), each)
 
 
 def rescale(stage: Rescale, c: Writer, row: Row) -> Routine:
@@ -74,7 +74,7 @@ def expand(stage: Expand, c: Writer, row: Row) -> Routine:
         f"size = size < -{MOST_LEVEL} ? -{MOST_LEVEL} : size > {MOST_LEVEL} ? {MOST_LEVEL} : size;",
         f"out[i] = (int16_t)(level == {BLANK} ? level : size);",
     )
-    return c.routine("expand", "The input's growing steps as even ones.", row, Row(row.size, Kind.SHORT), each)
+    return c.routine("expand", "The input's growing steps as even ones.", row, Row(row.size, CType.SHORT), each)
 
 
 def mark_blanks(stage: MarkBlanks, c: Writer, row: Row) -> Routine:
@@ -84,7 +84,7 @@ def mark_blanks(stage: MarkBlanks, c: Writer, row: Row) -> Routine:
         start = "const union { uint32_t bits; float value; } blank = { 0x7FC00000UL };"
         mark = f"if (in[at] == {literal(stage.marker)}) out[at] = blank.value;"
     else:
-        out = Row(row.size, Kind.SHORT)
+        out = Row(row.size, CType.SHORT)
         start = ""
         mark = f"if ((int32_t)in[at] == (int32_t){c.each('marker', stage.levels, 'i')}) out[at] = {BLANK + 1} - 1;"
     copy = loop("i", row.size, f"out[i] = ({out.kind})in[i];")
@@ -111,7 +111,7 @@ def normalise(stage: IntNormalise, c: Writer, row: Row) -> Routine:
         "normalise",
         f"Scales the row to length {2**FRACTION}.",
         row,
-        Row(row.size + bool(stage.extra), Kind.SHORT),
+        Row(row.size + bool(stage.extra), CType.SHORT),
         f"int32_t norm = {stage.extra**2}, factor;",
         loop("i", row.size, "norm += (int32_t)in[i] * in[i];"),
         "factor = (int32_t)((1UL << 30) / (square_root((uint32_t)norm) + 1));",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from torch import Tensor
 
 from ecc.exports.c.text import indent, literal, snippet
-from ecc.exports.c.writer import Kind
+from ecc.exports.c.writer import CType
 from ecc.runs.classifier import Model
 from ecc.stages.elementwise import BLANK
 from ecc.stages.integer import Quantise
@@ -15,8 +15,8 @@ def integer_part(model: Model, prefix: str) -> str:
     if (quantiser := model.quantiser) is None:
         return ""
     macro = prefix.upper()
-    kind = Kind.holding(quantiser.low, quantiser.high)
-    takes_blanks = kind == Kind.SHORT and not model.signal
+    kind = CType.holding(quantiser.low, quantiser.high)
+    takes_blanks = kind == CType.SHORT and not model.signal
     holes = {
         "levels": _levels(model, quantiser, macro),
         "blank": f"#define {macro}_BLANK ({BLANK + 1} - 1)\n" if takes_blanks else "",

@@ -11,15 +11,15 @@ from torch import Tensor
 from ecc.exports.c import avr
 from ecc.exports.c.products import Inputs, Store, by_plane
 from ecc.exports.c.text import block, indent, loop, snippet, times
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import SparseAffine
 from ecc.stages.integer import IntDistances, IntProducts, Rescale
 
 UNROLLED = 8  # products in one turn of a loop
 
 
-def kind_after(rescale: Rescale | None) -> Kind:
-    return Kind.LONG if rescale is None else Kind.holding(rescale.low, rescale.high)
+def kind_after(rescale: Rescale | None) -> CType:
+    return CType.LONG if rescale is None else CType.holding(rescale.low, rescale.high)
 
 
 def integer_store(c: Writer, rescale: Rescale | None, stride: int = 1, index: str = "") -> Store:
@@ -65,12 +65,12 @@ def _terms(places: range, bits: int, stride: int, zero: int) -> list[str]:
 def _unrolled(c: Writer, x: Inputs, bits: int, zero: int) -> str:
     """A turn of the loop, with the dual multiply-add beside it where that applies."""
     plain = "\n".join(_terms(range(UNROLLED), bits, x.stride, zero))
-    if bits != 8 or zero or x.stride != 1 or x.kind == Kind.LONG:
+    if bits != 8 or zero or x.stride != 1 or x.kind == CType.LONG:
         return plain
     c.helper(snippet("dual.c", macro=c.macro))
     dual = []
     for i in range(0, UNROLLED, 4):
-        if x.kind == Kind.BYTE:
+        if x.kind == CType.BYTE:
             pairs = [f"{half}_bytes(word_at(x + {i}))" for half in ("even", "odd")]
         else:
             first, second = f"word_at(x + {i})", f"word_at(x + {i + 2})"

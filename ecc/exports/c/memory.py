@@ -6,10 +6,10 @@ Their results go to its two ends by turns, so each overwrites the one before las
 from collections.abc import Sequence
 
 from ecc.exports.c.text import loop
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 
 
-def copy(c: Writer, row: Row, kind: Kind) -> Routine:
+def copy(c: Writer, row: Row, kind: CType) -> Routine:
     return c.routine("copy", "The same values.", row, Row(row.size, kind), loop("i", row.size, "out[i] = in[i];"))
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ecc.exports.c.text import block, loop, times
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Affine, SparseAffine
 from ecc.stages.linear import Weighted
 
@@ -24,7 +24,7 @@ Store = Callable[[str, str], str]  # the statements that finish a sum, given it 
 class Inputs:
     """Where a dot product's inputs are. With several `groups` of outputs, a loop over `g` surrounds it."""
 
-    kind: Kind
+    kind: CType
     pointer: str = "in"
     stride: int = 1
     groups: int = 1

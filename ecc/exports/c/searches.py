@@ -3,7 +3,7 @@
 from ecc.errors import require
 from ecc.exports.c import integer_products, products
 from ecc.exports.c.text import literal, loop, snippet
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Aesa, Neighbours
 from ecc.stages.integer import IntNeighbours
 
@@ -12,14 +12,14 @@ AESA_ROWS = 20_000  # beyond this its table outgrows what linkers allow for stat
 
 def margin(c: Writer, scores: Row, lead: float) -> str:
     """A test of whether the top score in `out` leads by at least so much."""
-    name, least = ("margin", literal(lead)) if scores.kind == Kind.FLOAT else ("whole_margin", int(lead))
+    name, least = ("margin", literal(lead)) if scores.kind == CType.FLOAT else ("whole_margin", int(lead))
     c.helper(snippet("margin.c", name=name, kind=scores.kind))
     return f"{name}(out, {scores.size}) >= {least}"
 
 
-def _shortlist(c: Writer, k: int, kind: Kind) -> tuple[str, products.Store]:
+def _shortlist(c: Writer, k: int, kind: CType) -> tuple[str, products.Store]:
     """Statements that start a list of the k nearest, and those that offer it a vector."""
-    name, furthest = ("insert", "FLT_MAX") if kind == Kind.FLOAT else ("whole_insert", 2**31 - 1)
+    name, furthest = ("insert", "FLT_MAX") if kind == CType.FLOAT else ("whole_insert", 2**31 - 1)
     c.helper(snippet("insert.c", name=name, kind=kind))
     start = f"{kind} nearest[{k}];\nlong which[{k}];\n" + loop("i", k, f"nearest[i] = {furthest};", "which[i] = 0;")
     offer = f"if (distance < nearest[{k - 1}]) {name}(nearest, which, {k}, distance, {{}});"

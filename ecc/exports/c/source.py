@@ -12,9 +12,9 @@ from ecc.exports.c import avr, stages
 from ecc.exports.c.decisions import decision
 from ecc.exports.c.header import Memory, header
 from ecc.exports.c.integer_elementwise import quantised
-from ecc.exports.c.signals.stream import Stream
+from ecc.exports.c.signals.stream import StreamWriter
 from ecc.exports.c.text import comment, indent, literal, loop, snippet, string
-from ecc.exports.c.writer import FRAME_BYTES, Kind, Layout, Routine, Row, Writer
+from ecc.exports.c.writer import FRAME_BYTES, CType, Layout, Routine, Row, Writer
 from ecc.runs.classifier import Model
 from ecc.stages import Chain, Stage
 from ecc.stages.integer import Quantise
@@ -101,7 +101,7 @@ def _file(model: Model, c: Writer, name: str, first: list[str], public: list[str
 def _self_test_bytes(model: Model) -> int:
     """The most that the self-test's rows, scores and labels take."""
     quantiser = model.quantiser
-    kind = Kind.holding(quantiser.low, quantiser.high) if quantiser else Kind.FLOAT
+    kind = CType.holding(quantiser.low, quantiser.high) if quantiser else CType.FLOAT
     return TEST_ROWS * (model.run.result["data"]["features"] * kind.bytes + 4 * len(model.classes) + 2)
 
 
@@ -118,7 +118,7 @@ class _Interface:
         return self.model.run.result["data"]["features"]
 
     def in_floats(self) -> tuple[list[str], Memory]:
-        entry, stream = self._entry(list(self.model.stages.stages), Row(self.features, Kind.FLOAT))
+        entry, stream = self._entry(list(self.model.stages.stages), Row(self.features, CType.FLOAT))
         first, (tables, value), guard = [], self._guard(), f"#ifndef {self.c.macro}_NO_BLANK_GUARD"
         if value:
             fill = loop("i", self.features, *value, "filled[i] = value;")
@@ -126,17 +126,17 @@ class _Interface:
         scores = [*first, *self._run(entry, "features")]
         public = [
             self._public("void", "scores(const float *features, float *scores)", *scores),
-            self._predict("predict(const float *features)", "scores(features, scores)", Kind.FLOAT),
+            self._predict("predict(const float *features)", "scores(features, scores)", CType.FLOAT),
             *(self._streaming(stream, "float", "") if stream else ()),
         ]
         return public, self._memory(entry, scores, stream)
 
     def in_integers(self, quantiser: Quantise) -> tuple[list[str], Memory]:
-        row, prefix = Row(self.features, Kind.holding(quantiser.low, quantiser.high)), self.prefix
+        row, prefix = Row(self.features, CType.holding(quantiser.low, quantiser.high)), self.prefix
         entry, stream = self._entry(list(self.model.stages.stages[1:-1]), row)
         pushing = self._streaming(stream, f"{prefix}_input_t", "_int") if stream else []
         scores = self._run(entry, "input")
-        predict = self._predict(f"predict_int(const {prefix}_input_t *input)", "scores_int(input, scores)", Kind.LONG)
+        predict = self._predict(f"predict_int(const {prefix}_input_t *input)", "scores_int(input, scores)", CType.LONG)
         known = len(self.c.tables)
         tables, value = self._guard()
         runs = (stream.signal.window, f"i / {stream.signal.window}") if stream else (1, "i")
@@ -158,13 +158,13 @@ class _Interface:
         ]
         return public, self._memory(entry, scores, stream)
 
-    def _entry(self, parts: list[Stage], row: Row) -> tuple[Routine, Stream | None]:
+    def _entry(self, parts: list[Stage], row: Row) -> tuple[Routine, StreamWriter | None]:
         if self.model.signal is None:
             return stages.scores(Chain(parts), self.c, row), None
-        stream = Stream.of(parts, self.model.signal, self.c, row)
+        stream = StreamWriter.of(parts, self.model.signal, self.c, row)
         return stream.whole, stream
 
-    def _streaming(self, stream: Stream, reading: str, suffix: str) -> list[str]:
+    def _streaming(self, stream: StreamWriter, reading: str, suffix: str) -> list[str]:
         c = self.c
         kind = stream.whole.out.kind
         with c.writing(Extra.STREAMING):
@@ -178,7 +178,7 @@ class _Interface:
                 self._public("int", f"push{suffix}(const {reading} *reading)", *answer),
             ]
 
-    def _push_floats(self, stream: Stream, quantiser: Quantise) -> str:
+    def _push_floats(self, stream: StreamWriter, quantiser: Quantise) -> str:
         known, (channels, window) = len(self.c.tables), stream.signal.shape
         each = loop("i", channels, *quantised(quantiser, self.c, "reading[i]", window))
         body = f"{self.prefix}_input_t out[{channels}];", each, f"return {self.prefix}_push_int(out);"
@@ -186,7 +186,7 @@ class _Interface:
 
     def fetching(self) -> list[str]:
         c, prefix, quantiser = self.c, self.prefix, self.model.quantiser
-        row = Row(self.features, Kind.holding(quantiser.low, quantiser.high) if quantiser else Kind.FLOAT)
+        row = Row(self.features, CType.holding(quantiser.low, quantiser.high) if quantiser else CType.FLOAT)
         tables, guard = self._guard("row->fetch((int)i, row->user)") if quantiser is None else ([], [])
         store = [*tables, *guard, f"row->values[i] = {'value' if guard else 'row->fetch((int)i, row->user)'};"]
         c.helper(snippet("fetch.c", prefix=prefix, macro=c.macro, kind=row.kind, store=indent([indent(store)])))
@@ -213,7 +213,7 @@ class _Interface:
         storage = f"#ifdef {self.c.macro}_STATIC_ARENA", "static", "#endif"
         return [*storage, arena, "uint8_t *scratch = (uint8_t *)&arena;"]
 
-    def _predict(self, signature: str, scoring: str, kind: Kind) -> str:
+    def _predict(self, signature: str, scoring: str, kind: CType) -> str:
         start = f"{kind} scores[{self.c.macro}_N_CLASSES];", f"{self.prefix}_{scoring};"
         with self.c.writing(Extra.RULE):
             return self._public("int", signature, *start, *decision(self.c, self.model, kind))
@@ -231,7 +231,7 @@ class _Interface:
         value = f"float value = {source}, typical = {typical};", f"value = value != value{where} ? typical : value;"
         return self.c.take_tables(known), list(value)
 
-    def _memory(self, entry: Routine, scores: list[str], stream: Stream | None) -> Memory:
+    def _memory(self, entry: Routine, scores: list[str], stream: StreamWriter | None) -> Memory:
         stack = self.c.stack_bytes("\n".join(scores)) + entry.out.bytes + FRAME_BYTES + LIBRARY_STACK
         if stream is None:
             return Memory(entry.scratch, stack, self.c.static_bytes)

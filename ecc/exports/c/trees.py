@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ecc.exports.c.searches import margin
 from ecc.exports.c.text import block, loop, snippet, words
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Forest, Trees
 from ecc.stages.elementwise import BLANK
 from ecc.stages.nodes import ABOVE, AMONG, AT_MOST, EQUAL, Nodes
@@ -19,9 +19,9 @@ def _as_branches(c: Writer, nodes: Nodes) -> bool:
     return c.layout != "tables" and len(nodes.feature) <= FEW_NODES and int(nodes.depths().max()) <= DEEPEST
 
 
-def _tests(c: Writer, nodes: Nodes, kind: Kind) -> dict[int, str]:
+def _tests(c: Writer, nodes: Nodes, kind: CType) -> dict[int, str]:
     """An expression for each kind of test that the nodes have, with holes for the `value` and the `limit`."""
-    at_most = "{value} <= {limit}" + f" && {{value}} != {BLANK}" * (kind != Kind.FLOAT)
+    at_most = "{value} <= {limit}" + f" && {{value}} != {BLANK}" * (kind != CType.FLOAT)
     tests = {ABOVE: "{value} > {limit}", AT_MOST: at_most, EQUAL: "{value} == {limit}"}
     if nodes.sets is not None and nodes.starts is not None:
         body = snippet("among.c", sets=c.table("sets", nodes.sets), starts=c.table("starts", nodes.starts))
@@ -30,7 +30,7 @@ def _tests(c: Writer, nodes: Nodes, kind: Kind) -> dict[int, str]:
     return {test: tests[test] for test in ([ABOVE] if nodes.test is None else nodes.test.unique().tolist())}
 
 
-def _test_from_tables(c: Writer, nodes: Nodes, kind: Kind, order: Tensor) -> str:
+def _test_from_tables(c: Writer, nodes: Nodes, kind: CType, order: Tensor) -> str:
     """An expression for whether `x` passes the test of node `at`, with the nodes in this order."""
     value = c.cell("x", f"ROM({c.table('feature', nodes.feature[order])}[at])")
     limit = f"ROM({c.table('threshold', nodes.threshold[order])}[at])"
@@ -48,7 +48,7 @@ def _test_from_tables(c: Writer, nodes: Nodes, kind: Kind, order: Tensor) -> str
     return f"{passes}({value}, {limit}, {c.each('test', nodes.test[order], 'at')})"
 
 
-def _branches(c: Writer, nodes: Nodes, kind: Kind) -> list[str]:
+def _branches(c: Writer, nodes: Nodes, kind: CType) -> list[str]:
     """For each tree, a call that gives its leaf."""
     feature, branch, limits = nodes.feature.tolist(), nodes.branch.tolist(), nodes.threshold.tolist()
     threshold, (least, most) = words(nodes.threshold.cpu().numpy()), kind.range
@@ -59,7 +59,7 @@ def _branches(c: Writer, nodes: Nodes, kind: Kind) -> list[str]:
             return f"return {-1 - node};"
         (left, right), value = map(as_ifs, branch[node]), c.cell("x", feature[node])
         condition = tests[test[node]].format(value=value, limit=threshold[node])
-        if kind != Kind.FLOAT and test[node] <= AT_MOST and not least <= limits[node] < most:
+        if kind != CType.FLOAT and test[node] <= AT_MOST and not least <= limits[node] < most:
             if test[node] == ABOVE:
                 return right if limits[node] < least else left
             condition = f"{value} != {BLANK}"  # compilers warn of a comparison that always holds
@@ -69,7 +69,7 @@ def _branches(c: Writer, nodes: Nodes, kind: Kind) -> list[str]:
     return [c.function("tree", "One tree's leaf.", f"long {{}}(const {kind} *x)", *body) + "(in)" for body in bodies]
 
 
-def _tables(c: Writer, nodes: Nodes, kind: Kind) -> str:
+def _tables(c: Writer, nodes: Nodes, kind: CType) -> str:
     """A function that gives one tree's leaf. Nodes and leaves are numbered within their tree, to fit a byte."""
     branch, trees = nodes.branch.tolist(), [[root] for root in nodes.roots.tolist()]
     for tree in trees:
@@ -96,7 +96,7 @@ def _tables(c: Writer, nodes: Nodes, kind: Kind) -> str:
     )
 
 
-def _walk(c: Writer, nodes: Nodes, kind: Kind) -> str:
+def _walk(c: Writer, nodes: Nodes, kind: CType) -> str:
     """A function that finds the leaves of `count` trees, from tree `first` on."""
     tables = {"passes": _test_from_tables(c, nodes, kind, torch.arange(len(nodes.feature)))}
     tables |= {name: c.table(name, getattr(nodes, name)) for name in ("branch", "roots")}

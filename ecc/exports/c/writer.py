@@ -26,7 +26,7 @@ _STATIC_NAME = re.compile(r"(?m)^\s*static [\w *]*?(\w+)[(\[]")
 FRAME_BYTES = 80  # allowed for a function's saved registers and scalars
 
 
-class Kind(StrEnum):
+class CType(StrEnum):
     """The C type of the values that pass between stages."""
 
     FLOAT = "float"
@@ -35,29 +35,29 @@ class Kind(StrEnum):
     LONG = "int32_t"
 
     @classmethod
-    def holding(cls, low: int, high: int) -> "Kind":
+    def holding(cls, low: int, high: int) -> "CType":
         return next(kind for kind in (cls.BYTE, cls.SHORT, cls.LONG) if kind.range[0] <= low and high <= kind.range[1])
 
     @property
     def range(self) -> tuple[float, float]:
-        if self == Kind.FLOAT:
+        if self == CType.FLOAT:
             return -float("inf"), float("inf")
-        return (0, 255) if self == Kind.BYTE else (-(2 ** (8 * self.bytes - 1)), 2 ** (8 * self.bytes - 1) - 1)
+        return (0, 255) if self == CType.BYTE else (-(2 ** (8 * self.bytes - 1)), 2 ** (8 * self.bytes - 1) - 1)
 
     @property
     def bytes(self) -> int:
-        return {Kind.BYTE: 1, Kind.SHORT: 2}.get(self, 4)
+        return {CType.BYTE: 1, CType.SHORT: 2}.get(self, 4)
 
     @property
-    def wide(self) -> "Kind":
+    def wide(self) -> "CType":
         """What sums and scores of such values are."""
-        return self if self == Kind.FLOAT else Kind.LONG
+        return self if self == CType.FLOAT else CType.LONG
 
 
 @dataclass(frozen=True)
 class Row:
     size: int
-    kind: Kind
+    kind: CType
 
     @property
     def bytes(self) -> int:
@@ -67,7 +67,7 @@ class Row:
     def at(self, offset: int) -> str:
         """A pointer to such a row in the arena."""
         place = f"(scratch + {offset})" if offset else "scratch"
-        return place if self.kind == Kind.BYTE else f"({self.kind} *){place}"
+        return place if self.kind == CType.BYTE else f"({self.kind} *){place}"
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Routine:
     def call(self, source: str, target: str, offset: int = 0) -> str:
         if self.in_place:
             return f"{self.name}({target}, {self.out.size});"
-        scratch = f", {Row(self.scratch, Kind.BYTE).at(offset)}" if self.scratch else ""
+        scratch = f", {Row(self.scratch, CType.BYTE).at(offset)}" if self.scratch else ""
         return f"{self.name}({source}, {target}{scratch});"
 
 
@@ -198,6 +198,6 @@ def _in_lines(literals: list[str], kind: str) -> str:
     return ",\n    ".join(", ".join(literals[i : i + step]) for i in range(0, len(literals), step))
 
 
-def apart(kind: Kind) -> str:
+def apart(kind: CType) -> str:
     """Integer stages reuse the arena's bytes for other types, so a compiler must not interleave them."""
-    return "" if kind == Kind.FLOAT else "APART "
+    return "" if kind == CType.FLOAT else "APART "

@@ -1,1 +1,1 @@
-"""The nodes of an ONNX graph: a function for each stage, and the decision."""
+"""A model as an ONNX file: the nodes of each stage and of the decision, and the file around them."""

@@ -6,7 +6,7 @@ import torch
 
 from ecc.exports.c.signals.logarithm import add_whole_log2
 from ecc.exports.c.text import indent, literal, loop, loops, snippet
-from ecc.exports.c.writer import Kind, Routine, Row, Writer, apart
+from ecc.exports.c.writer import CType, Routine, Row, Writer, apart
 from ecc.stages import Spectrogram
 from ecc.stages.signal import spectrogram as constants
 from ecc.stages.signal.fourier import UNIT_BITS, reversed_order
@@ -25,8 +25,8 @@ class Frames:
 
     @classmethod
     def of(cls, stage: Spectrogram, c: Writer, row: Row) -> "Frames":
-        integer, n = row.kind != Kind.FLOAT, stage.frame
-        wide, kind = row.kind.wide, Kind.BYTE if integer else Kind.FLOAT
+        integer, n = row.kind != CType.FLOAT, stage.frame
+        wide, kind = row.kind.wide, CType.BYTE if integer else CType.FLOAT
         body = [f"{wide} *z = ({wide} *)scratch;", *_tapered(stage, c, integer), f"{_transform(stage, c, wide)}(z);"]
         body.append(_bands(stage, c, integer))
         floor = "" if integer else ", float least"
@@ -74,8 +74,8 @@ def _tapered(stage: Spectrogram, c: Writer, integer: bool) -> list[str]:
     return [*lines, loop("i", n // 2, f"int place = 2 * ROM({order}[i]);", *pair)]
 
 
-def _transform(stage: Spectrogram, c: Writer, kind: Kind) -> str:
-    n, integer = stage.frame, kind != Kind.FLOAT
+def _transform(stage: Spectrogram, c: Writer, kind: CType) -> str:
+    n, integer = stage.frame, kind != CType.FLOAT
     holes = {"kind": kind, "n": n, "half": n // 2, "quarter": n // 4, "sines": c.table("sine", stage.sines)}
     holes |= {"rounded": f" + {2 ** (UNIT_BITS - 1)}) >> {UNIT_BITS}" if integer else ")"}
     holes |= {"halved": " >> 1" * integer, "shortened": f" >> {constants.POWER_SHIFT}" * integer}

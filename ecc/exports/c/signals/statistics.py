@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ecc.exports.c.signals.logarithm import add_whole_log2
 from ecc.exports.c.text import literal, loop, snippet
-from ecc.exports.c.writer import Kind, Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Statistics
 from ecc.stages.signal import IntStatistics
 from ecc.stages.signal import statistics as constants
@@ -19,7 +19,7 @@ BUFFERS = "first", "second"
 def statistics(stage: Statistics, c: Writer, row: Row) -> Routine:
     writing = _InIntegers(stage, c) if isinstance(stage, IntStatistics) else _InFloats(stage, c)
     buffers = len({buffer for _, loads in stage.plan() for buffer, _ in loads})
-    size, kind = Row(stage.shape[1], Kind.FLOAT if row.kind == Kind.FLOAT else Kind.BYTE).bytes, writing.centred
+    size, kind = Row(stage.shape[1], CType.FLOAT if row.kind == CType.FLOAT else CType.BYTE).bytes, writing.centred
     places = [f"{kind} *{name} = ({kind} *)(scratch + {i * size});" for i, name in enumerate(BUFFERS[:buffers])]
     out, about = Row(len(stage.wanted), row.kind.wide), f"{len(stage.wanted)} statistics of a window."
     return c.routine("statistics", about, row, out, *places, *writing.lines(), scratch=buffers * size)

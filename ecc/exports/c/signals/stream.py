@@ -14,7 +14,7 @@ Run = Callable[[int, str], list[str]]  # statements for a call, with an arena of
 
 
 @dataclass(frozen=True)
-class Stream:
+class StreamWriter:
     """It holds a window of readings or, with `frames`, one frame of them and the features of the frames so far."""
 
     signal: Signal
@@ -24,7 +24,7 @@ class Stream:
     frames: Frames | None
 
     @classmethod
-    def of(cls, parts: Sequence[Stage], signal: Signal, c: Writer, row: Row) -> "Stream":
+    def of(cls, parts: Sequence[Stage], signal: Signal, c: Writer, row: Row) -> "StreamWriter":
         front = parts[0]
         if not isinstance(front, Spectrogram) or signal.hop % front.stride or front.frames == 1:
             whole = stages.scores(Chain(list(parts)), c, row)
