@@ -1,1 +1,1 @@
-"""Users' own torch modules and scikit-learn estimators, and their conversion to stages."""
+"""Other libraries' fitted models as stages, and the fingerprints by which users' code is known."""

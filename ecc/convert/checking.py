@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ecc.learners.base import Rows, generator_for
 from ecc.stages import Chain, Forest, Select, Stage, Trees
 from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.fold import fold
@@ -23,13 +22,13 @@ class Unconvertible(Exception):
 def checked(
     stage: Stage,
     original: Callable[[Tensor], Tensor],
-    train: Rows,
+    x: Tensor,
     blanks: Sequence[int] = (),
     coded: Sequence[int] = (),
 ) -> Stage:
     """`stage`, folded and on the rows' device. The columns `blanks` may hold NaN, and `coded` hold categories."""
-    stage = fold(stage.to(train.x.device))
-    sample = train.sample(CHECKED_ROWS)
+    stage = fold(stage.to(x.device))
+    sample = x[:: math.ceil(len(x) / CHECKED_ROWS)]
     blends = 0.63 * sample + 0.37 * sample.roll(1, dims=0)  # these lie near the boundaries between classes
     emptied = _with_value(sample, blanks, math.nan)
     if isinstance(first := stage.stages[0], MarkBlanks):
@@ -51,7 +50,7 @@ def _with_value(sample: Tensor, columns: Sequence[int], value: float) -> list[Te
     places = torch.tensor(columns, device=sample.device)
     alone = [sample[:16].index_fill(1, place, value) for place in places[:ALTERED_ALONE].split(1)]
     mixed = sample[:256].clone()
-    chosen = torch.rand(len(mixed), len(places), generator=generator_for(0, 0)) < 0.2
+    chosen = torch.rand(len(mixed), len(places), generator=torch.Generator().manual_seed(0)) < 0.2
     mixed[:, places] = mixed[:, places].masked_fill(chosen.to(sample.device), value)
     return [*alone, mixed]
 

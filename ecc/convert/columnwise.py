@@ -9,7 +9,7 @@ import torch
 
 from ecc.convert.checking import Unconvertible
 from ecc.convert.parts import kind_of
-from ecc.learners.trees.arrays import SklearnTree
+from ecc.convert.trees.arrays import SklearnTree
 from ecc.stages import Scale
 
 SCALERS = ("StandardScaler", "MinMaxScaler", "RobustScaler", "MaxAbsScaler")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ecc.convert.checking import Unconvertible
-from ecc.learners.trees.arrays import SklearnTree
-from ecc.learners.trees.from_lightgbm import takes_zero_for_blank, trees_in
+from ecc.convert.trees.arrays import SklearnTree
+from ecc.convert.trees.from_lightgbm import takes_zero_for_blank, trees_in
 
 WRAPPERS = "LGBMClassifier", "XGBClassifier", "XGBRFClassifier", "TrainedBooster"
 

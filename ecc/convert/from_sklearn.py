@@ -15,10 +15,8 @@ from ecc.convert.checking import Unconvertible
 from ecc.convert.columnwise import SCALERS, SELECTORS, Scaling, before_steps
 from ecc.convert.from_boosters import WRAPPERS, Boosting, blank_marker
 from ecc.convert.parts import kind_of
-from ecc.learners.base import centring
-from ecc.learners.kernels import FittedKernel
-from ecc.learners.trees import arrays
-from ecc.learners.trees.arrays import SklearnTree
+from ecc.convert.trees import arrays
+from ecc.convert.trees.arrays import SklearnTree
 from ecc.stages import (
     Activation,
     Affine,
@@ -30,7 +28,9 @@ from ecc.stages import (
     Stage,
     SumSquares,
 )
+from ecc.stages.centring import centring
 from ecc.stages.elementwise import MarkBlanks
+from ecc.stages.kernels import FittedKernel
 from ecc.stages.search import distance_products
 from ecc.stages.trees import Walker
 

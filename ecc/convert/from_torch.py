@@ -11,8 +11,8 @@ import torch.nn.functional as F
 from torch import fx, nn
 
 from ecc.convert.checking import Unconvertible
+from ecc.convert.layers import deployed
 from ecc.convert.torch_signals import along_time
-from ecc.learners.networks.learners import deployed
 from ecc.stages import Activation, Affine, Chain, Conv, Conv1d, Parallel, Pool, Scale, Stage
 from ecc.stages.conv import Reduction
 from ecc.stages.elementwise import Function

@@ -14,8 +14,8 @@ import torch
 from ecc.convert.checking import Unconvertible
 from ecc.convert.columnwise import SCALERS, SELECTORS, last_float32
 from ecc.convert.parts import ENCODERS, kind_of, steps_of
+from ecc.convert.trees.arrays import SklearnTree
 from ecc.data.core import Column
-from ecc.learners.trees.arrays import SklearnTree
 from ecc.stages import Encode, Scale, Select, SparseAffine, Stage
 
 Transform = Callable[[np.ndarray], np.ndarray]  # from our rows to float64 features

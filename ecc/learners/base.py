@@ -10,7 +10,7 @@ from torch import Tensor
 from ecc.data.core import Column, Schema
 from ecc.errors import NotApplicable, warn
 from ecc.learners.shared import SharedWork
-from ecc.stages import Chain, Scale, Stage
+from ecc.stages import Chain, Stage
 
 T = TypeVar("T")
 
@@ -130,11 +130,6 @@ def _no_member(learner: Learner) -> Member:
 
 def generator_for(seed: int, stream: int) -> torch.Generator:
     return torch.Generator().manual_seed(seed + 7919 * stream)
-
-
-def centring(x: Tensor) -> Scale:
-    """Moves rows near the origin. By medians, which are values of the data, so whole numbers stay whole."""
-    return Scale(shift=-x[:: -(-len(x) // 255)].median(dim=0).values)
 
 
 def class_sums(x: Tensor, y: Tensor, classes: int) -> Tensor:

@@ -8,11 +8,12 @@ from torch import Tensor
 
 from ecc.cost import paper
 from ecc.errors import NotApplicable, at_least, one_of
-from ecc.learners.base import Context, Rows, centring
+from ecc.learners.base import Context, Rows
 from ecc.learners.gaussian import scatter
 from ecc.learners.selection import forward_selection, k_means
 from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Distances, Pool, Select, Stage
+from ecc.stages.centring import centring
 from ecc.stages.search import distance_products
 
 CANDIDATES = 1000

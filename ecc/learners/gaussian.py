@@ -7,10 +7,11 @@ from torch import Tensor
 
 from ecc.cost import paper
 from ecc.errors import NotApplicable, require
-from ecc.learners.base import Context, Rows, centring, class_sums
+from ecc.learners.base import Context, Rows, class_sums
 from ecc.learners.space import Problem, Space
 from ecc.learners.traits import Traits
 from ecc.stages import Affine, Chain, SparseAffine, Stage, SumSquares
+from ecc.stages.centring import centring
 from ecc.stages.hardware import free_bytes, linear
 
 SHRINKAGES = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)

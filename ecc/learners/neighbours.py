@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from ecc.cost import paper
 from ecc.errors import NotApplicable, at_least
-from ecc.learners.base import Context, Rows, centring
+from ecc.learners.base import Context, Rows
 from ecc.learners.space import Estimate, Problem, Space, up_to
 from ecc.learners.traits import Traits
 from ecc.stages import Aesa, Chain, Neighbours, Scale, Stage
+from ecc.stages.centring import centring
 from ecc.stages.hardware import free_bytes
 from ecc.stages.search import distance_products
 

@@ -10,11 +10,11 @@ from sklearn import svm
 from support import blobs, fit, scores
 
 from ecc.learners import RBF, SVC, CompletePoly, Poly
-from ecc.learners.kernels import FittedKernel
 from ecc.learners.svm import working_sets
 from ecc.learners.svm.cache import KernelCache
 from ecc.learners.svm.interior_point import Dense, interior_point
 from ecc.stages import Chain
+from ecc.stages.kernels import FittedKernel
 
 seeds = st.integers(0, 9999)
 

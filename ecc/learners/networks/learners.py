@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from ecc.convert.layers import deployed
 from ecc.cost import Ops, paper
 from ecc.errors import at_least, one_of, require
 from ecc.learners import naming
@@ -19,7 +20,7 @@ from ecc.learners.networks.stack import Untrained
 from ecc.learners.networks.together import trained
 from ecc.learners.signals.convolutions import channel_standardiser, convolutions
 from ecc.learners.traits import Traits
-from ecc.stages import Activation, Affine, Chain, Conv, Conv1d, Pool, Pool1d, Scale, Stage
+from ecc.stages import Activation, Affine, Chain, Conv, Pool, Pool1d, Scale, Stage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,29 +157,6 @@ def background(x: Tensor, shape: Iterable[int]) -> float:
     images = x.view(-1, *shape)
     edges = images[:, :, 0], images[:, :, -1], images[..., 0], images[..., -1]
     return float(torch.cat([edge.flatten() for edge in edges]).median())
-
-
-def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
-    """Trained layers as stages: dropout gone, and batch normalisation folded into the layer before it."""
-    stages: list[Stage] = []
-    for layer in layers:
-        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
-            stages[-1] = _normalised(stages[-1], layer)
-        elif isinstance(layer, Stage):
-            stages.append(layer)
-    return stages
-
-
-def _normalised(stage: Stage, norm: nn.BatchNorm1d | nn.BatchNorm2d) -> Stage:
-    assert isinstance(stage, Affine | Conv | Conv1d) and norm.running_var is not None and norm.running_mean is not None
-    gain = (norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1)
-    bias = (0 if stage.bias is None else stage.bias.flatten()) - norm.running_mean
-    bias = bias * gain + (norm.bias if norm.affine else 0)
-    if isinstance(stage, Conv):
-        return stage.replace(weight=stage.weight * gain[:, None, None, None], bias=bias[:, None, None])
-    if isinstance(stage, Conv1d):
-        return stage.replace(weight=stage.weight * gain[:, None, None], bias=bias[:, None])
-    return Affine(stage.weight * gain[:, None], bias)
 
 
 def _sizes(sizes: int | tuple[int, ...]) -> tuple[int, ...]:

@@ -17,10 +17,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.errors import at_least, one_of, require
-from ecc.learners.kernels import FittedKernel, Kernel, Poly, overflow
+from ecc.learners.kernels import Kernel, Poly
 from ecc.learners.selection import k_means
 from ecc.stages import Chain, Maxima, Select, Stage
 from ecc.stages.hardware import block_rows, block_values
+from ecc.stages.kernels import FittedKernel, overflow
 from ecc.stages.search import squared_norms
 
 ROUNDING = 1e-6  # several times the relative error of a float32 dot product

@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.learners.kernels import FittedKernel
 from ecc.learners.svm.interior_point import LowRank
 from ecc.learners.svm.tiles import Tiles
 from ecc.stages.hardware import free_bytes, large_buffer, linear, tuned_for_cpu
+from ecc.stages.kernels import FittedKernel
 from ecc.stages.search import squared_norms
 
 LOW_RANK = 384

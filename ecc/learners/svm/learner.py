@@ -8,12 +8,14 @@ from torch import Tensor
 
 from ecc.cost import paper
 from ecc.errors import at_least, require
-from ecc.learners.base import Context, Rows, centring
-from ecc.learners.kernels import RBF, FittedKernel, Kernel
+from ecc.learners.base import Context, Rows
+from ecc.learners.kernels import RBF, Kernel
 from ecc.learners.space import Estimate, Problem, Range, Space, Values
 from ecc.learners.svm.solver import Solution, solve
 from ecc.learners.traits import Traits
 from ecc.stages import Chain, Stage
+from ecc.stages.centring import centring
+from ecc.stages.kernels import FittedKernel
 
 
 def _space(problem: Problem) -> Space:

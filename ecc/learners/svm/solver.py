@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ecc.learners.kernels import FittedKernel
 from ecc.learners.svm.cache import KernelCache
 from ecc.learners.svm.interior_point import Dense, LowRank, interior_point
 from ecc.learners.svm.proximal import proximal
 from ecc.learners.svm.working_sets import LARGEST_EXACT, Choice
+from ecc.stages.kernels import FittedKernel
 
 
 @dataclass(frozen=True)

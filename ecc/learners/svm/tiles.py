@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.learners.kernels import FittedKernel
 from ecc.stages.hardware import block_values, linear, tuned_for_cpu
+from ecc.stages.kernels import FittedKernel
 
 SPARSE = 0.3  # with a smaller share of values that are not zero, skipping the zeros beats a matrix product
 STEP, WIDEST = 96, 1056  # a tile is a multiple of STEP wide, whose sums just fit a processor's registers

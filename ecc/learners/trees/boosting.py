@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from ecc.convert.trees import arrays
+from ecc.convert.trees.from_lightgbm import trees_in
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
 from ecc.learners.space import Estimate, Problem, Range, Space, Values, up_to
 from ecc.learners.traits import Traits
-from ecc.learners.trees import arrays
-from ecc.learners.trees.from_lightgbm import trees_in
 from ecc.learners.trees.learners import Growing, check_share
 from ecc.learners.trees.threads import limit_lightgbm_threads
 from ecc.stages import Stage

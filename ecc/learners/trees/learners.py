@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from ecc.convert.trees import arrays
+from ecc.convert.trees.arrays import SklearnTree
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
 from ecc.learners.space import Estimate, Problem, Range, Space, Values, up_to
 from ecc.learners.traits import Traits
-from ecc.learners.trees import arrays
-from ecc.learners.trees.arrays import SklearnTree
 from ecc.stages import Forest, Stage
 from ecc.stages.nodes import Nodes
 

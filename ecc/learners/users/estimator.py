@@ -19,13 +19,13 @@ from ecc.convert.from_frames import frame_stages
 from ecc.convert.from_sklearn import TREES, selection, step_stages
 from ecc.convert.labels import labels_for, labels_in_settings, respell_class_weights
 from ecc.convert.parts import ENCODERS, is_fitted, kind_of, parts_of, steps_of
-from ecc.convert.pixels import check_pixel_range
 from ecc.data.core import Schema, digest
 from ecc.errors import EccError, require, warn
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
 from ecc.learners.traits import Traits
 from ecc.learners.trees.threads import limit_lightgbm_threads
+from ecc.learners.users.pixels import check_pixel_range
 from ecc.stages import Chain, Stage
 from ecc.stages.foreign import Foreign
 
@@ -212,7 +212,7 @@ class _Fitted:
             model = Chain([*chosen, step_stages(steps_of(self.estimator), blanks=bool(framing.blanks))])
             coded = []
         stages = Chain([model, *selection(self._order(), len(self.labels))])
-        return checked(stages, self.answers, train, framing.blanks, coded)
+        return checked(stages, self.answers, train.x, framing.blanks, coded)
 
     def _must_be_probed(self, features: int) -> bool:
         """Tells whether its steps have to be asked what they make of each column, which is slow on wide tables."""

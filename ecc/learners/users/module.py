@@ -8,12 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_hook
 
-from ecc.convert import weights
 from ecc.convert.checking import Unconvertible, checked
 from ecc.convert.fingerprint.code import code_digest
 from ecc.convert.fingerprint.values import parameters_of
 from ecc.convert.from_torch import module_stages
-from ecc.convert.pixels import check_pixel_range
 from ecc.cost import dispatch
 from ecc.cost.ops import UNKNOWN, Ops
 from ecc.data.core import digest
@@ -22,6 +20,8 @@ from ecc.learners import naming
 from ecc.learners.base import Context, Rows
 from ecc.learners.descent import Descent
 from ecc.learners.traits import Traits
+from ecc.learners.users import weights
+from ecc.learners.users.pixels import check_pixel_range
 from ecc.stages import Stage
 from ecc.stages.foreign import Foreign
 
@@ -85,7 +85,7 @@ class Module(Descent, naming.Named):
                 module.get_parameter(name).requires_grad_().register_post_accumulate_grad_hook(_drop_gradient)
             self.descend(whole, train, context)
         try:
-            return checked(module_stages(module, shape), whole, train)
+            return checked(module_stages(module, shape), whole, train.x)
         except Unconvertible as error:
             return _foreign(whole, train, f"{self.family()} {error}, so only its scores are stored.")
 

@@ -128,13 +128,13 @@ def test_the_check_catches_thresholds_that_are_off_by_one_float():
     x, y, _ = even_and_odd()
     right = step_stages(steps_of(clone(TREES[0]).fit(x, y))).stages[0]
     rows = Rows(torch.tensor(x).float(), torch.tensor(y), 3)
-    assert checked(right, right, rows).stages[0] is right
+    assert checked(right, right, rows.x).stages[0] is right
     for towards in (-1e9, 1e9):
         wrong = right.replace(
             nodes=right.nodes.replace(threshold=right.nodes.threshold.nextafter(torch.tensor(towards)))
         )
         with pytest.raises(Unconvertible, match="agrees with its conversion to stages on only"):
-            checked(wrong, right, rows)
+            checked(wrong, right, rows.x)
 
 
 @pytest.mark.parametrize(

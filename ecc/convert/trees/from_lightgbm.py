@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ecc.learners.trees.arrays import SklearnTree
+from ecc.convert.trees.arrays import SklearnTree
 
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of a node's decision type; the next two say what counts as missing
 NOTHING_MISSING, ZERO_MISSING = 0, 1

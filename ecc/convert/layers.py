@@ -1,0 +1,30 @@
+"""A trained network's layers as stages."""
+
+from collections.abc import Iterable
+
+from torch import nn
+
+from ecc.stages import Affine, Conv, Conv1d, Stage
+
+
+def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
+    """Trained layers as stages: dropout gone, and batch normalisation folded into the layer before it."""
+    stages: list[Stage] = []
+    for layer in layers:
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+            stages[-1] = _normalised(stages[-1], layer)
+        elif isinstance(layer, Stage):
+            stages.append(layer)
+    return stages
+
+
+def _normalised(stage: Stage, norm: nn.BatchNorm1d | nn.BatchNorm2d) -> Stage:
+    assert isinstance(stage, Affine | Conv | Conv1d) and norm.running_var is not None and norm.running_mean is not None
+    gain = (norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1)
+    bias = (0 if stage.bias is None else stage.bias.flatten()) - norm.running_mean
+    bias = bias * gain + (norm.bias if norm.affine else 0)
+    if isinstance(stage, Conv):
+        return stage.replace(weight=stage.weight * gain[:, None, None, None], bias=bias[:, None, None])
+    if isinstance(stage, Conv1d):
+        return stage.replace(weight=stage.weight * gain[:, None, None], bias=bias[:, None])
+    return Affine(stage.weight * gain[:, None], bias)

@@ -1,0 +1,1 @@
+"""The fitted trees of other libraries, as our flat arrays."""
