@@ -31,7 +31,7 @@ lint: $(VENV)/.with-dev
 
 # Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 test-slurm: $(VENV)/.with-dev
-	tests/with-slurm $(BIN)/python -m pytest --quiet --numprocesses 2 -m slurm tests/cli tests/searches
+	tests/with-slurm $(BIN)/python -m pytest --quiet --numprocesses 2 -m slurm tests/cli tests/execution
 
 # Needs ECC_DATA or a network. Other parts: make bench PARTS="scale frontier"
 bench: $(VENV)/.with-bench

@@ -1,7 +1,7 @@
 import argparse
 import importlib
 
-from ecc.sweeps.memory import reuse_freed_memory
+from ecc.execution.memory import reuse_freed_memory
 
 USUAL = "speed", "stacks", "exported", "overheads"
 PARTS = *USUAL, "tables", "release", "scale", "frontier", "chips", "search", "signals", "memory", "page", "gpu"

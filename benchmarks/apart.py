@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import psutil
 
-from ecc.sweeps.memory import reuse_freed_memory
+from ecc.execution.memory import reuse_freed_memory
 
 T = TypeVar("T")
 CAP = 6e9  # bytes

@@ -17,7 +17,7 @@ import psutil
 
 import ecc
 from benchmarks.measuring import table
-from ecc.sweeps.memory import release_freed_memory
+from ecc.execution.memory import release_freed_memory
 
 SECONDS = 1200
 QUESTION = "jobs=2", "target=cortex-m4f", "limit.flash=32768", "limit.cycles=3000000"

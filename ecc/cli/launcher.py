@@ -15,8 +15,8 @@ from ecc.cli.config import Composer
 from ecc.cli.overrides import quoted
 from ecc.config.configs import CONF
 from ecc.errors import require
+from ecc.execution import slurm
 from ecc.io.text import safe_name
-from ecc.sweeps import slurm
 from ecc.sweeps.grids import GridPoint
 from ecc.sweeps.workers import Work, Workers, gpus_for
 

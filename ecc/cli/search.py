@@ -13,13 +13,13 @@ from ecc.config.configs import Config
 from ecc.config.data_sets import DataSets
 from ecc.config.instantiating import instantiate
 from ecc.errors import EccError, warn
+from ecc.execution.memory import reuse_freed_memory
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.learners.users.wrapping import as_learner
 from ecc.runs.record import Status
 from ecc.searches.families import COMBINERS, Families, chosen, our_families
 from ecc.searches.interface import Plan, carry_out
-from ecc.sweeps.memory import reuse_freed_memory
 
 NOTHING_FITS, STOPPED = 3, 130
 

@@ -47,9 +47,9 @@ def _sweep(
 ) -> int:
     import_torch()
     from ecc.cli.launcher import workers_for
+    from ecc.execution.memory import reuse_freed_memory
     from ecc.stages.hardware import pick_device
     from ecc.sweeps.experiments import run_rounds
-    from ecc.sweeps.memory import reuse_freed_memory
     from ecc.sweeps.running import Sweep
 
     first = rounds[0][0]

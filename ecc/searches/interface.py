@@ -19,6 +19,8 @@ from ecc.data import Data
 from ecc.data.splits import with_folds
 from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import EccError, check_amount, one_of, require, warn
+from ecc.execution.memory import release_freed_memory
+from ecc.execution.pool import AnyPool, InProcessPool, Launcher, worker_pool
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.io.text import plural, safe_name
@@ -28,12 +30,9 @@ from ecc.runs.store import remove_stale_files
 from ecc.searches.combinations import Refitting
 from ecc.searches.families import Families, chosen, our_families
 from ecc.searches.pace import Pace
-from ecc.searches.pools import Here, Pool, supervised
 from ecc.searches.searching import Search
-from ecc.searches.workshop import Result, Setting, Workshop, shared_work
+from ecc.searches.workshop import Result, Setting, Workshop, give, open_workshop, shared_work
 from ecc.stages.hardware import pick_device
-from ecc.sweeps.memory import release_freed_memory
-from ecc.sweeps.workers import Workers
 from ecc.targets import compiler
 
 DEFAULT_SECONDS = 300
@@ -86,7 +85,7 @@ class Plan:
     arithmetic: str | None
     folds: bool | str
     refit: bool
-    launcher: Workers | None = None
+    launcher: Launcher | None = None
     command: str | None = None
 
     def __post_init__(self) -> None:
@@ -159,7 +158,7 @@ def carry_out(
 def _explore(search: Search, plan: Plan) -> bool:
     """The part of a search that has workers. Gives whether any model can be within the limits."""
     with _pool(plan, search.pace, search.shop) as pool:
-        search.shop.move_to(pool.setting)
+        search.shop.move_to(pool.shared)
         search.resume([run for run in _stored(search.shop) if not run.result.get("refit_of")])
         possible = search.is_possible()
         release_freed_memory()
@@ -198,10 +197,11 @@ def _too_few(data: Data, question: Question) -> bool:
     return len(data.val) < (FEW_IMAGES if data.image_shape else FEW_ROWS) or (by_class and rarest < FEW_OF_A_CLASS)
 
 
-def _pool(plan: Plan, pace: Pace, shop: Workshop) -> AbstractContextManager[Pool]:
+def _pool(plan: Plan, pace: Pace, shop: Workshop) -> AbstractContextManager[AnyPool]:
     if pace.time is None and plan.workers == 1 and not plan.launcher:
-        return nullcontext(Here(shop))
-    return supervised(shop.setting, plan.workers, plan.device, pace.time or A_YEAR, plan.launcher)
+        return nullcontext(InProcessPool(shop, shop.setting))
+    seconds = pace.time or A_YEAR
+    return worker_pool(open_workshop, shop.setting, plan.store, plan.workers, plan.device, seconds, plan.launcher)
 
 
 def _extent(pace: Pace) -> str:
@@ -244,7 +244,7 @@ def _is_wanted(run: Run, plan: Plan) -> bool:
     return plan.arithmetic in (None, "int" if run.result.get("score_unit") else "float")
 
 
-def _refit(search: Search, pool: Pool, plan: Plan) -> None:
+def _refit(search: Search, pool: AnyPool, plan: Plan) -> None:
     """Has a worker train the choice on the validation rows too, and build its C if the question needs that."""
     search.pace.reserved = 0
     search.pace.refits = False
@@ -257,7 +257,7 @@ def _refit(search: Search, pool: Pool, plan: Plan) -> None:
     while learner and not pool.idle and search.pace.left > 0:
         pool.collect()
     if learner and pool.idle:
-        pool.give(Refitting(learner), search.pace.patience(A_YEAR), results.append)
+        give(pool, Refitting(learner), search.pace.patience(A_YEAR), results.append)
         while not results and search.pace.left > 0:
             pool.collect()
     if not (results and results[0].rated):

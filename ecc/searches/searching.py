@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ecc.data.tables.prices import ColumnPrices
+from ecc.execution.pool import AnyPool
 from ecc.io.progress import Progress
 from ecc.learners import Integer, Learner, Tree
 from ecc.learners.preprocessing import preprocessing
@@ -22,11 +23,10 @@ from ecc.searches.front_ends import usual_features
 from ecc.searches.journal import Journal
 from ecc.searches.leaderboard import Leaderboard
 from ecc.searches.pace import Pace
-from ecc.searches.pools import Done, Pool
 from ecc.searches.recipes import TAUGHT, settings_of, space_of
 from ecc.searches.sizing import measured_sketch
 from ecc.searches.trials import LONGER, Trial
-from ecc.searches.workshop import OUT_OF_TIME, Outcome, Result, Task, Workshop
+from ecc.searches.workshop import OUT_OF_TIME, Done, Outcome, Result, Task, Workshop, give
 
 COMBINING_AT = 0.5, 0.86  # shares of the search
 PROMOTING = 0.2, 0.76
@@ -117,7 +117,7 @@ class Search:
             figures["input_cost"] = min((column.cost or 0) + column.group_cost for column in columns)
         return excess(figures, {name: most for name, most in self.limits.items() if figures[name] is not None}) <= 1
 
-    def go(self, pool: Pool) -> None:
+    def go(self, pool: AnyPool) -> None:
         self._hand_out_tasks(pool)
         pool.collect()
         self.starved = self.pace.starved
@@ -151,7 +151,7 @@ class Search:
         self._note(arm.name, result)
         return result.outcome == Outcome.FINISHED
 
-    def _hand_out_tasks(self, pool: Pool) -> None:
+    def _hand_out_tasks(self, pool: AnyPool) -> None:
         trials, last_resort = self.pace.trials or math.inf, True
         while self.pace.left > 0:
             self.progress.reach(100 * self.pace.share_done)
@@ -174,7 +174,7 @@ class Search:
             else:
                 return
 
-    def _give(self, pool: Pool, title: str, task: Task, patience: float, then: Done | None = None) -> None:
+    def _give(self, pool: AnyPool, title: str, task: Task, patience: float, then: Done | None = None) -> None:
         def done(result: Result) -> None:
             self._under_way -= 1
             self.progress.drop(title)
@@ -185,7 +185,7 @@ class Search:
 
         self._under_way += 1
         self.progress.update(title)
-        pool.give(task, self.pace.patience(patience), done)
+        give(pool, task, self.pace.patience(patience), done)
 
     def _count(self, result: Result) -> None:
         if result.detail == OUT_OF_TIME:
@@ -197,7 +197,7 @@ class Search:
         if result.rated and excess(result.rated.figures, self.limits) <= 1:
             self.has_candidate = True
 
-    def _give_trial(self, pool: Pool, arm: Arm) -> None:
+    def _give_trial(self, pool: AnyPool, arm: Arm) -> None:
         promoted = arm.promotion() if PROMOTING[0] <= self.pace.share_done <= PROMOTING[1] else None
         number, values = (None, promoted) if promoted else arm.ask(self._has_teacher)
         seconds = self.pace.now * (LONGER * (1 if self.shop.setting.data.folds is None else 0.6) if promoted else 1)

@@ -4,6 +4,7 @@ import os
 import time
 import traceback
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, partial
@@ -15,6 +16,9 @@ import torch
 from ecc.analysis.question import Question
 from ecc.data import Data, Split
 from ecc.errors import DiskFull, NotApplicable, explain
+from ecc.execution.memory import memory_limit, reuse_freed_memory
+from ecc.execution.pool import AnyPool, Lost
+from ecc.execution.worker import WorkerContext
 from ecc.learners import Learner
 from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Fitted, Trainer
@@ -22,8 +26,7 @@ from ecc.runs.record import Run
 from ecc.runs.store import PlannedRun
 from ecc.runs.training import stored_member, train
 from ecc.searches.rating import Rated, Rater
-from ecc.stages.hardware import allowing, full_precision
-from ecc.sweeps.memory import memory_limit
+from ecc.stages.hardware import allowing, full_precision, pick_device
 
 SKETCH_ROWS = 320
 KEPT_BYTES = 2**29  # of shared work, in all workers together; trials have less in common than the jobs of a grid
@@ -48,6 +51,9 @@ class Result:
     detail: str = ""
     cut_short: bool = False  # with more time it would have trained for longer
     seconds: float = 0.0
+
+
+Done = Callable[[Result], None]
 
 
 class Ended(BaseException):
@@ -154,3 +160,23 @@ class Workshop:
                 self.shared.clear()
         self.shared.end_job()
         return replace(result, seconds=time.monotonic() - start)
+
+
+def open_workshop(setting: Setting, context: WorkerContext) -> Workshop:
+    """Makes the state of a worker's process."""
+    reuse_freed_memory(large_blocks=False)
+    return Workshop(setting, pick_device(context.device), shared_work(setting.data, context.neighbours))
+
+
+def give(pool: AnyPool, task: Task, seconds: float | None, done: Done) -> None:
+    """Has a workshop of the pool do the task. `done` gets a result even if the worker is lost."""
+
+    def answered(answer: Result | Lost) -> None:
+        if isinstance(answer, Result):
+            done(answer)
+        elif answer.overran:
+            done(Result(Outcome.SLOW, detail=OUT_OF_TIME, seconds=answer.seconds))
+        else:
+            done(Result(Outcome.FAILED, detail="Its process died, perhaps for lack of memory.", seconds=answer.seconds))
+
+    pool.give(partial(Workshop.do, task=task, seconds=seconds), answered, seconds)

@@ -15,12 +15,12 @@ import joblib
 import torch
 from threadpoolctl import threadpool_limits
 
+from ecc.execution.memory import reuse_freed_memory
 from ecc.io.files import write_bytes, writing
 from ecc.learners.shared import SharedWork
 from ecc.runs.record import Status
 from ecc.sweeps.jobs import Job, Outcome
 from ecc.sweeps.lookahead import Lookahead
-from ecc.sweeps.memory import reuse_freed_memory
 
 JOBS = "jobs.joblib"
 # A dataclass from a notebook is pickled whole, and its fields must still hold the one MISSING when it arrives.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from ecc.errors import NotApplicable, explain
+from ecc.execution.memory import memory_limit
 from ecc.io.text import count, percent
 from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Doing
@@ -15,7 +16,6 @@ from ecc.runs.record import Status
 from ecc.runs.store import PlannedRun
 from ecc.runs.training import train
 from ecc.stages.hardware import pick_device
-from ecc.sweeps.memory import memory_limit
 
 DIED = "It did not finish: its process was killed, perhaps for lack of memory, or is still running."
 

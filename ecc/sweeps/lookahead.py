@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
+from ecc.execution.memory import memory_limit
 from ecc.learners import MLP, Augmented, Integer, Learner, Logistic, Pipeline, Quantised
 from ecc.learners.networks.together import train_ahead
 from ecc.learners.shared import SharedWork
@@ -12,7 +13,6 @@ from ecc.runs.training import stored_member
 from ecc.runs.validation import fold_trainers
 from ecc.stages.hardware import full_precision, pick_device
 from ecc.sweeps.jobs import Job, Outcome
-from ecc.sweeps.memory import memory_limit
 
 MOST_JOBS = 64
 

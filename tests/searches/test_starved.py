@@ -10,8 +10,9 @@ from support import blobs, needs_arm
 
 import ecc
 from ecc.errors import EccError
+from ecc.execution.pool import InProcessPool, Lost
 from ecc.learners import LDC, Range, Space, Traits, Tree
-from ecc.searches import interface, pace, pools
+from ecc.searches import interface, pace
 
 pytestmark = pytest.mark.filterwarnings("ignore::ecc.errors.EccWarning")
 
@@ -23,14 +24,14 @@ def busy(monkeypatch):
     clock.monotonic = lambda: clock.now
     monkeypatch.setattr(pace, "time", clock)
 
-    class Busy(pools.Here):
-        def give(self, task, seconds, done):
+    class Busy(InProcessPool):
+        def give(self, task, done, seconds):
             needed = clock.needed(clock.tasks)
             clock.tasks += 1
             clock.now += min(needed, seconds)
-            done(self.shop.do(task, None) if needed <= seconds else pools.OVERRAN)
+            done(task(self.state, seconds=None) if needed <= seconds else Lost(overran=True, seconds=0))
 
-    monkeypatch.setattr(interface, "_pool", lambda plan, pace, shop: nullcontext(Busy(shop)))
+    monkeypatch.setattr(interface, "_pool", lambda plan, pace, shop: nullcontext(Busy(shop, shop.setting)))
     return lambda needed: setattr(clock, "needed", needed)
 
 

@@ -47,15 +47,15 @@ def test_a_trial_that_hangs_or_dies_stops_nothing_and_ctrl_c_gives_the_best_so_f
 
 def test_a_task_that_overruns_is_killed_and_its_worker_goes_on(digits, tmp_path, monkeypatch):
     from ecc.analysis.question import Question
-    from ecc.searches import pools
-    from ecc.searches.workshop import Outcome, Result, Setting
+    from ecc.execution.pool import worker_pool
+    from ecc.searches.workshop import Outcome, Result, Setting, give, open_workshop
 
-    monkeypatch.setattr(pools, "GRACE", 0)
+    monkeypatch.setattr("ecc.execution.pool.GRACE", 0)
     results = []
-    with pools.supervised(Setting(digits, Question(), tmp_path, 0, None), 1, "cpu", 600, None) as pool:
+    with worker_pool(open_workshop, Setting(digits, Question(), tmp_path, 0, None), tmp_path, 1, "cpu") as pool:
         for task, seconds in ((lambda shop: signal.pause(), 0.2), (lambda shop: Result(Outcome.FINISHED), None)):
             eventually(lambda: pool.collect() or pool.idle)
-            pool.give(task, seconds, results.append)
+            give(pool, task, seconds, results.append)
             eventually(lambda: pool.collect() or not pool.busy)
     assert [result.outcome for result in results] == [Outcome.SLOW, Outcome.FINISHED]
 

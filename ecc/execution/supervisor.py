@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ecc.errors import require
-from ecc.searches.mailbox import Mailbox
+from ecc.execution.mailbox import Mailbox
 
-CLOSING, SETTING = "closing", "setting.joblib"
+CLOSING, SETUP = "closing", "setup.joblib"
 TASK, RESULT, KILL = "task", "result", "kill"
 PAUSE, CLUSTER_PAUSE = 0.01, 0.05  # seconds between looks at a mailbox; on a cluster, each look asks a server
 WATCH = 0.1  # seconds between a supervisor's looks
@@ -78,5 +78,5 @@ class Supervisors:
             settings |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
         arguments = map(str, [self.folder, index, self.devices[index], os.getpid(), self.neighbours, self.pause])
         # Without -P, a file in the user's folder would stand in for any module of its name.
-        command = [sys.executable, "-P", "-m", "ecc.searches.worker", *arguments]
+        command = [sys.executable, "-P", "-m", "ecc.execution.worker", *arguments]
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, env=os.environ | settings, start_new_session=True)

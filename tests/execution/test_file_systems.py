@@ -13,19 +13,17 @@ from contextlib import contextmanager, suppress
 import joblib
 import pretend_nfs
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import blobs
 
 import ecc
 from ecc.errors import DiskFull, EccError
+from ecc.execution import supervisor, worker
+from ecc.execution.mailbox import Mailbox
 from ecc.io.progress import Progress
 from ecc.learners import KNN, LDC, QDC
 from ecc.runs.store import PlannedRun
-from ecc.searches import supervisor, worker
-from ecc.searches.mailbox import Mailbox
-from ecc.searches.workshop import Workshop
 from ecc.sweeps.jobs import Job
 from ecc.sweeps.running import Sweep
 from ecc.sweeps.workers import Workers
@@ -48,7 +46,8 @@ class WorkerThread:
 
     def serve(self, folder, index):
         with suppress(FileNotFoundError):
-            worker.serve(Workshop(joblib.load(folder / supervisor.SETTING), torch.device("cpu")), folder, index, 0.01)
+            setup, shared = joblib.load(folder / supervisor.SETUP)
+            worker.serve(setup(shared, worker.WorkerContext("cpu", 1)), folder, index, 0.01)
 
     def wait(self, seconds):
         time.sleep(seconds)
