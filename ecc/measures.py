@@ -176,7 +176,7 @@ class Limits(dict[str, float]):
         return self.excess(figures) <= 1
 
     def _ratios(self, figures: Figures) -> dict[str, float]:
-        """A figure that is not known is beyond any limit. A threshold meets the limit on false alarms."""
+        """Divides each figure by its limit. An unknown one is beyond any, and a threshold meets `false_alarms`."""
         return {
             name: math.inf if figures.get(name) is None else figures[name] / (most or 1e-12)
             for name, most in self.items()

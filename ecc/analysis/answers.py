@@ -27,7 +27,9 @@ class Answers:
     @classmethod
     def of(cls, point: Point, part: Part, rule: Rule | None, metric: Metric | None) -> "Answers":
         units = point.units[part]
-        plain, given, scores = [], [], []
+        plain = []
+        given = []
+        scores = []
         for run in point.runs:
             rows = replace(run.scored(part), units=units)
             plain.append(rows.predicted)
@@ -86,7 +88,7 @@ class Answers:
         return float(((self.given == REJECT).mean(axis=0) * (self.rule.weights(self.y) if self.rule else 1)).mean())
 
     def performance(self, error_cost: float | None) -> Performance:
-        """Under a cost rule, costs are weighed in plain errors of this price."""
+        """Sums the answers up. A cost rule's costs are weighed in plain errors of the price `error_cost`."""
         price = (error_cost or 1) if self.rule else 1
         low, high = self.interval()
         return Performance(
@@ -108,7 +110,7 @@ class Answers:
 
 
 def _given(run: Run, rows: Scored, part: Part, rule: Rule | None, metric: Metric | None) -> np.ndarray:
-    """Test rows are answered as the shipped model would. On the rows that choose, its rule is cross-fitted."""
+    """Answers test rows as the shipped model would, and the rows that choose by a cross-fitted rule."""
     score_unit = run.result.get("score_unit")
     if metric and metric.thresholded:
         if part == "test":

@@ -35,9 +35,9 @@ class Baseline:
         return cls(run.result["data"]["classes"][commonest], error_val, error_test, answer)
 
     def losses(self, answers: Answers) -> np.ndarray:
-        """Of the constant answer, on the rows that a model gave these `answers` to."""
+        """Gives the constant answer's loss on each of the rows that a model gave these `answers` to."""
         constant = np.full((1, len(answers.y)), self.answer)
-        ties = tuple(np.zeros_like(own) for own in answers.scores[:1])
+        ties = tuple(np.zeros_like(scores) for scores in answers.scores[:1])
         return replace(answers, plain=constant, given=constant, scores=ties).losses()
 
     def gap(self, answers: Answers) -> Paired:
@@ -46,7 +46,8 @@ class Baseline:
         That gap is mostly a matter of a row's class, and the split fixes the mix of classes. So units are compared
         within their classes. Where that leaves next to nothing to compare, the test is of these units alone, by rows.
         """
-        model, constant = answers.losses(), self.losses(answers)
+        model = answers.losses()
+        constant = self.losses(answers)
         if answers.units is None or not is_grouped(answers.units):
             return paired(model, constant)
         gaps = model - constant

@@ -15,7 +15,7 @@ from ecc import measures
 from ecc.analysis.answers import Answers, threshold_rule
 from ecc.analysis.baseline import Baseline
 from ecc.analysis.economics import SECONDS_A_YEAR, Prices
-from ecc.analysis.points import Point, Units, pareto
+from ecc.analysis.points import HeldOutUnits, Point, pareto
 from ecc.analysis.question import Question
 from ecc.analysis.statistics import Paired, paired, win_shares
 from ecc.cost.ops import FUNCTION_FLOPS
@@ -92,7 +92,7 @@ class Comparison:
 
     @cached_property
     def metric(self) -> Metric | None:
-        """None for the plain error."""
+        """Gives the metric that is asked about, or None for the plain error."""
         asked = self.question
         if asked.metric == "error" and asked.positive is None and "false_alarms" not in asked.limit:
             return None  # the plain question needs no calibration of a run
@@ -105,7 +105,7 @@ class Comparison:
         self.question.require_prices(self.points[0].input_cost is not None)
 
     def rule_of(self, run: Run) -> Rule | None:
-        """What is shipped with a run: the cost-aware rule, or its own threshold for the metric."""
+        """Gives what is shipped with a run: the cost-aware rule, or its own threshold for the metric."""
         return threshold_rule(run, self.metric) if self.metric and self.metric.thresholded else self.cost_rule
 
     @cached_property
@@ -118,7 +118,7 @@ class Comparison:
         return self.judged(self.refitted.runs[0]) if self.refitted and not self.broken(self.refitted) else None
 
     @property
-    def units(self) -> Units:
+    def units(self) -> HeldOutUnits:
         return self.points[0].units
 
     def answers(self, point: Point, part: Part) -> Answers:
@@ -131,7 +131,7 @@ class Comparison:
         return self.answers(point, "test").performance(self.question.error_cost)
 
     def billed_flops(self, point: Point) -> float | None:
-        """The work that is paid for: the model's, at the preset's price of a function call, and the rule's.
+        """Counts the work that is paid for: the model's, at the preset's price of a function call, and the rule's.
 
         On a target it is the cycles, which include both.
         """
@@ -139,7 +139,8 @@ class Comparison:
             return point.cycles
         if self.question.cost == "flops_paper" or point.flops is None:
             return point.flops_paper if self.question.cost == "flops_paper" else None
-        calls, rule = fmean(run.result["ops"]["fn"] for run in point.runs), self.cost_rule and self.cost_rule.ops()
+        calls = fmean(run.result["ops"]["fn"] for run in point.runs)
+        rule = self.cost_rule and self.cost_rule.ops()
         surcharge = self.question.prices.function_cost - FUNCTION_FLOPS
         return point.flops + surcharge * calls + (rule.flops + surcharge * rule.fn if rule else 0)
 
@@ -148,19 +149,21 @@ class Comparison:
         return None if flops is None else flops * self.question.prices.per_flop
 
     def loss(self, point: Point, part: Part, plain: bool = False) -> float:
-        """The mean cost of its mistakes or, with no price, its error."""
+        """Gives the mean cost of a point's mistakes or, with no price, its error. `plain` leaves out any rule."""
         if not (self.cost_rule or self.metric):
-            return point.means[f"error_{part}"] * self._unit
+            return point.means[f"error_{part}"] * self._price_of_a_loss
+        return self._mean_loss(point, part, plain) * self._price_of_a_loss
+
+    def _mean_loss(self, point: Point, part: Part, plain: bool = False) -> float:
         if (key := (point, part, plain)) not in self._losses:
             self._losses[key] = round(float(self.answers(point, part).losses(plain).mean()), 12)
-        return self._losses[key] * self._unit
+        return self._losses[key]
 
     def error(self, point: Point, part: Part | None = None) -> float:
-        """What the front is taken on: the error, the metric's loss, or a rule's cost of mistakes in plain errors."""
+        """Gives what the front is taken on: the error, the metric's loss, or the cost-weighted error."""
         part = part or self.part
         if self.metric:
-            self.loss(point, part)
-            return self._losses[point, part, False]
+            return self._mean_loss(point, part)
         if self.cost_rule:
             return self.loss(point, part) / (self.question.error_cost or 1)
         return point.means[f"error_{part}"]
@@ -186,12 +189,14 @@ class Comparison:
         return paired(self.answers(first, part).losses(), self.answers(second, part).losses(), self.units[part])
 
     @property
-    def _unit(self) -> float:
+    def _price_of_a_loss(self) -> float:
+        """Gives the price of a loss of 1. A rule's losses are in money already."""
         return 1 if self.cost_rule or self.question.error_cost is None else self.question.error_cost
 
     def fixed_cost(self, point: Point, part: Part | None = None) -> float | None:
-        """What a sample costs whatever the answer: the computing, and the columns that are read."""
-        compute, inputs = self.compute_cost(point), point.input_cost_test if part == "test" else point.input_cost
+        """Gives what a sample costs whatever the answer: the computing, and the columns that are read."""
+        compute = self.compute_cost(point)
+        inputs = point.input_cost_test if part == "test" else point.input_cost
         return None if compute is None else compute + (inputs or 0)
 
     def total_cost(self, point: Point, part: Part | None = None) -> float | None:
@@ -199,7 +204,7 @@ class Comparison:
         return None if fixed is None else self.loss(point, part or self.part) + fixed
 
     def figures(self, point: Point, values: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """All that a limit can be set on: of a point or, given that run's `values`, of one of its runs."""
+        """Gives all that a limit can be set on: of a point or, given that run's `values`, of one of its runs."""
         values = values or point.means
         error = self.error(point) if self.metric else values[f"error_{self.part}"]
         return {**values, "error": error, "total_cost": self.total_cost(point)}
@@ -209,23 +214,24 @@ class Comparison:
         return self.question.limit.allow(self.figures(point, values))
 
     def broken(self, point: Point) -> list[str]:
-        """The limits that its means break or, if none of its runs fits, that one of those does."""
+        """Names the limits that a point's means break or, if none of its runs fits, that one of those does."""
         names = self.question.limit.broken(self.figures(point))
         if names or self._fitting_runs(point):
             return names
-        return self.question.limit.broken(
-            self.figures(point, point.values[point.runs.index(self.seeds_in_order(point)[0])])
-        )
+        best_seed = point.values[point.runs.index(self.seeds_in_order(point)[0])]
+        return self.question.limit.broken(self.figures(point, best_seed))
 
     @cached_property
     def uncosted(self) -> list[Point]:
-        """Points that lack the cost that is asked about."""
-        cost, priced = self.question.cost, self.question.priced
-        return [p for p in self.points if p.means[cost] is None or (priced and self.billed_flops(p) is None)]
+        """Lists the points that lack the cost that is asked about."""
+        return [point for point in self.points if self._lacks_a_cost(point)]
+
+    def _lacks_a_cost(self, point: Point) -> bool:
+        return point.means[self.question.cost] is None or (self.question.priced and self.billed_flops(point) is None)
 
     @cached_property
     def within_limits(self) -> list[Point]:
-        costed = (point for point in self.points if point not in self.uncosted)
+        costed = (point for point in self.points if not self._lacks_a_cost(point))
         return [point for point in costed if self.fits(point) and self._fitting_runs(point)]
 
     def _fitting_runs(self, point: Point) -> list[Run]:
@@ -235,7 +241,7 @@ class Comparison:
         return point.means[self.question.cost]
 
     def _merit(self, point: Point) -> tuple[float, ...]:
-        """Lower is better."""
+        """Gives the key that sorts points from best to worst."""
         return self.total_cost(point) or 0, self.error(point), self.cost(point), point.loss_val or 0, point.bytes or 0
 
     @cached_property
@@ -248,18 +254,18 @@ class Comparison:
 
     @cached_property
     def ranking(self) -> list[Point]:
-        """The points within the limits: the choice, and then the others from best to worst."""
+        """Lists the points within the limits: the choice, and then the others from best to worst."""
         return sorted(self.within_limits, key=lambda point: (point is not self.choice, self._merit(point)))
 
     @cached_property
     def outside(self) -> list[Point]:
-        """The points that break a limit or lack a cost."""
+        """Lists the points that break a limit or lack a cost."""
         ranked = set(self.ranking)
         return [point for point in self.points if point not in ranked]
 
     @cached_property
     def undercutting(self) -> list[Point]:
-        """Points off the front that cost less in total than the choice, as some can when the axis is not FLOPs."""
+        """Lists the points off the front that cost less in total than the choice, as some can on another axis."""
         return [point for point in self.ranking if self._merit(point) < self._merit(self.ranking[0])]
 
     @property
@@ -268,7 +274,7 @@ class Comparison:
 
     @cached_property
     def best_value(self) -> Point | None:
-        """The cheapest point within the limits that the rows that choose can't tell from the choice."""
+        """Finds the cheapest point within the limits that the rows that choose can't tell from the choice."""
         for point in sorted(self.ranking, key=lambda point: (self.cost(point), self.error(point))):
             gap = self._paired(point, self.ranking[0], self.part)
             if gap.difference <= 0 or gap.p_value >= SIGNIFICANCE:
@@ -281,13 +287,13 @@ class Comparison:
         return None if self.choice is None else self.judged(self.run_of(self.choice))
 
     def run_of(self, point: Point) -> Run:
-        """Its median seed among those that meet the limits themselves; of two, the better."""
+        """Picks a point's median seed among those that meet the limits themselves; of two, the better."""
         fitting = set(self._fitting_runs(point))
         runs = [run for run in self.seeds_in_order(point) if run in fitting]
         return runs[(len(runs) - 1) // 2]
 
     def judged(self, run: Run) -> Run:
-        """The folder that holds this run as it was judged here, and that needs nothing beside it."""
+        """Gives the folder that holds this run as it was judged here, and that needs nothing beside it."""
         asked_more = self.cost_rule or self.metric or self.machine or "judged" in run.result
         if not asked_more or MODEL not in run.result.get("files", ()):
             return run
@@ -299,7 +305,10 @@ class Comparison:
         """Gives what this question adds to a run, and how the two together do on the test rows."""
         point = self.alone(run)
         target = self.question.target
-        measured = target and point.cycles is not None
+        on_chip = None
+        if target and point.cycles is not None:
+            on_chip = {name: point.values[0][name] for name in measures.from_source("target")}
+            on_chip["built_by"] = self.built_by
         return Judgement(
             self.performance(point),
             self.rule_of(run),
@@ -307,14 +316,12 @@ class Comparison:
             self.question.error_cost if self.cost_rule else None,
             asdict(target) if target else None,
             point.layout(run),
-            {name: point.values[0][name] for name in measures.from_source("target")} | {"built_by": self.built_by}
-            if measured
-            else None,
+            on_chip,
             fast_flags() if self.machine and not target else None,
         )
 
     def seeds_in_order(self, point: Point) -> list[Run]:
-        """The best first."""
+        """Sorts a point's runs, the best first."""
 
         def error(run: Run) -> float:
             return self.error(self.alone(run)) if self.metric and point.runs[1:] else run.result[f"error_{self.part}"]
@@ -337,24 +344,27 @@ class Comparison:
         return Baseline.of(self.points[0], self.cost_rule)
 
     def beats_baseline(self, point: Point) -> bool:
-        """Beyond chance on the test rows too, since the best of many always looks good on the rows that chose it."""
+        """Tells whether a point is ahead of the baseline, and beyond chance on the test rows.
+
+        The best of many always looks good on the rows that chose it, so those alone do not tell.
+        """
         chosen, test = (self.baseline.gap(self.answers(point, part)) for part in (self.part, "test"))
         return chosen.difference < 0 and test.difference < 0 and test.p_value < SIGNIFICANCE
 
     def any_beats_baseline(self) -> bool:
-        """A gap on the rows that choose counts too, if it is more than the best of so many would show by luck."""
+        """Tells whether the most accurate point beats the baseline, on test rows or clearly on those that choose."""
         gap = self.baseline.gap(self.answers(self.lowest_error, self.part))
         clear = gap.difference < 0 and gap.p_value < SIGNIFICANCE / len(self.points)  # Bonferroni's correction
         return clear or self.beats_baseline(self.lowest_error)
 
     @cached_property
     def lowest_error(self) -> Point:
-        """Whatever the limits."""
+        """Finds the most accurate point, whatever the limits."""
         return min(self.points, key=lambda point: (self.error(point), point.flops or math.inf, point.loss_val or 0))
 
     @cached_property
     def wins(self) -> list[Win]:
-        """The lower convex hull of the front. Under a rule, all its prices move with that of an error."""
+        """Takes the lower convex hull of the front. Under a rule, all its prices move with that of an error."""
         known = [(point, flops) for point in self.front if (flops := self.billed_flops(point)) is not None]
         prices = self.question.prices
         if any(point.input_cost for point, _ in known):  # then a model's fixed cost is counted in money
@@ -364,18 +374,18 @@ class Comparison:
         return [Win(known[i][0], low, high) for i, low, high in spans]
 
     def comparison(self, part: Part) -> Paired | None:
-        """The choice's loss minus the runner-up's, row by row."""
+        """Tests the choice's loss minus the runner-up's, on the same rows."""
         if self.choice is None or self.runner_up is None:
             return None
         return self._paired(self.choice, self.runner_up, part)
 
     @cached_property
     def win_shares(self) -> list[tuple[Point, float]]:
-        """How often each of the best points is chosen when the rows that choose are resampled."""
+        """Gives how often each of the best points is chosen when the rows that choose are resampled."""
         best = [point for point in self.ranking if point not in self.undercutting][:CONTENDERS]
         if not best:
             return []
-        losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._unit
+        losses = np.stack([self.answers(point, self.part).losses() for point in best]) * self._price_of_a_loss
         fixed = np.array([self.fixed_cost(point) if self.question.priced else 0 for point in best])
         order = sorted(range(len(best)), key=lambda i: (self.cost(best[i]), best[i].loss_val or 0))
         shares = dict(zip(order, win_shares(losses[order], fixed[order], self.units[self.part]).tolist()))

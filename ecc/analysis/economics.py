@@ -41,24 +41,25 @@ class Prices:
         return self.machine_cost / (SECONDS_A_YEAR * self.speed * self.share)
 
     def total(self, error: float, flops: float, error_cost: float) -> float:
-        """The cost of one sample."""
+        """Gives the cost of one sample."""
         return error_cost * error + self.per_flop * flops
 
     def break_even(self, error_saved: float, extra_flops: float) -> float:
-        """The price of an error above which the extra work pays."""
+        """Gives the price of an error above which the extra work pays."""
         return self.per_flop * extra_flops / error_saved if error_saved > 0 else math.inf
 
     def iso_cost(self, total: float, flops: Any, error_cost: float) -> Any:
-        """The error at which a model of `flops` costs `total`."""
+        """Gives the error at which a model of `flops` costs `total`."""
         return (total - self.per_flop * flops) / error_cost
 
     def winners(self, models: Sequence[tuple[float, float]]) -> list[tuple[int, float, float]]:
-        """Of (flops, error) pairs, each that ever costs least in total, and from which error price to which."""
+        """Finds each (flops, error) pair that ever costs least in total, and between which prices of an error."""
         hull: list[tuple[int, float]] = []
         for i in pareto(range(len(models)), lambda i: models[i][0], lambda i: models[i][1]):
             start = 0.0
             while hull:
-                (flops, error), since = models[hull[-1][0]], hull[-1][1]
+                flops, error = models[hull[-1][0]]
+                since = hull[-1][1]
                 start = self.break_even(error - models[i][1], models[i][0] - flops)
                 if start > since:
                     break
@@ -125,6 +126,8 @@ def calibrate(
     Prices(**assumed)  # refuses a mistake before the measuring
     measured = measure_speed()
     if out is not None:
-        first, second = (yaml.safe_dump(own, allow_unicode=True, sort_keys=False) for own in (measured, assumed))
+        first, second = (
+            yaml.safe_dump(settings, allow_unicode=True, sort_keys=False) for settings in (measured, assumed)
+        )
         write_text(preset_path(out), f"# Measured on {machine()}:\n{first}# Assumed; edit them:\n{second}")
     return Prices(machine_cost, measured["speed"], share, measured["function_cost"], currency)

@@ -41,7 +41,7 @@ def compare(kind: type[Compared], runs: Sequence[Run], asked: Question, latency:
 
 
 def _without_judgement(run: Run) -> Run:
-    """A folder that an earlier verdict printed competes as the run that it holds."""
+    """Lets a folder that an earlier verdict printed compete as the run that it holds."""
     return replace(run, result=run.result | {"judged": None}) if run.result.get("judged") else run
 
 
@@ -73,7 +73,7 @@ def _built(
 
 
 def _measured_refit(refit: Run, comparison: Comparison) -> Point:
-    """A refit is another model than the choice, so none of the choice's costs hold for it."""
+    """Measures the refit itself, since none of the choice's costs hold for it."""
     if target := comparison.question.target:
         return Point.of([refit], _built([refit], comparison, target)[1])
     return Point.of([refit], _timed([refit])[0] if comparison.machine else {})

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
@@ -30,7 +30,7 @@ _TREES = re.compile(r"(?:Forest|Trees) of (\d+), ([\d,]+) nodes")
 _LEAVES = re.compile(r" leaves=(\d+)")
 FULL_GROWN = 0.9  # of the leaves that they may have, on average, for many trees to be named by that limit
 Measured = Mapping[Any, Mapping[str, Any]]  # the figures of each run's C, by run folder
-Units = Mapping[Part, np.ndarray | None]  # each held-out row's group, recording or stretch of time, if it has one
+HeldOutUnits = Mapping[Part, np.ndarray | None]  # each row's group, recording or stretch of time, if it has one
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +40,12 @@ class Point:
     runs: tuple[Run, ...]
     values: tuple[dict[str, Any], ...]  # each run's figures
     means: dict[str, Any]
-    units: Units
+    units: HeldOutUnits
     tag: str = ""  # sets it apart from another point of the same label, such as a step that was redefined
     telling: str = ""  # settings of its training that set it apart from another point of the same name
 
     @classmethod
-    def of(cls, runs: Sequence[Run], measured: Measured, units: Units | None = None) -> "Point":
+    def of(cls, runs: Sequence[Run], measured: Measured, units: HeldOutUnits | None = None) -> "Point":
         names = [*measures.costs(), *AVERAGED]
         values = []
         for run in runs:
@@ -72,7 +72,7 @@ class Point:
 
     @property
     def name(self) -> str:
-        """Its label without the settings that only steer training, as far as it is then unique."""
+        """Gives its label without the settings that only steer training, as far as it is then unique."""
         return self._plain_label + self.telling + self.tag
 
     @property
@@ -102,7 +102,7 @@ class Point:
 
     @property
     def training_words(self) -> list[str]:
-        """The settings in its label that its name leaves out."""
+        """Lists the settings in its label that its name leaves out."""
         label = self.runs[0].label
         allowed = [f" max_leaves={most}" for most in _LEAVES.findall(label)[:1]] if self._real_leaves else []
         return allowed + [found[0] for found in _TRAINING.finditer(label)]
@@ -112,21 +112,21 @@ class Point:
         return self.runs[0].result["settings"]
 
     def settings_but(self, key: str) -> str:
-        """Equal for points that differ only in this setting."""
+        """Gives a key that is equal for points that differ only in this setting."""
         return repr({name: value for name, value in self.settings.items() if name != key})
 
     def layout(self, run: Run) -> str | None:
-        """How that run's trees were laid out for the target."""
+        """Says how that run's trees were laid out for the target."""
         return self.values[self.runs.index(run)].get("layout")
 
     @property
     def part(self) -> Part:
-        """The rows that choose: validation rows or, where there are none, test rows."""
+        """Names the rows that choose: validation rows or, where there are none, test rows."""
         return "val" if self.runs[0].n_val else "test"
 
     @property
     def error(self) -> float:
-        """The error on the rows that choose."""
+        """Gives the error on the rows that choose."""
         return self.means[f"error_{self.part}"]
 
     def interval(self, part: Part) -> Interval | tuple[None, None]:
@@ -139,14 +139,14 @@ class Point:
         return share_interval(np.mean([seed.predicted != seed.y for seed in seeds], axis=0), units)
 
     def row(self) -> dict[str, Any]:
-        """Its line of front.csv."""
+        """Gives its line of front.csv."""
         row = {"model": self.model, "label": self.label, "n_seeds": len(self.runs), **self.means}
         row["error_val_low"], row["error_val_high"] = self.interval("val")
         row["error_test_low"], row["error_test_high"] = self.interval("test")
         return row
 
 
-def units_of(runs: Iterable[Run]) -> Units:
+def units_of(runs: Iterable[Run]) -> HeldOutUnits:
     """Reads the units of a split from any of its runs that recorded them."""
     for run in runs:
         if run.result["data"].get("separation", {}).get("unit", "row") not in ("row", "clip"):
@@ -177,49 +177,59 @@ def by_split(runs: Iterable[Run]) -> list[list[Run]]:
 
 
 def outdated(runs: Sequence[Run], splits: Sequence[Sequence[Run]]) -> bool:
-    """Whether the same file, under the same settings, has since given other rows."""
+    """Tells whether the same file, under the same settings, has since given other rows."""
 
-    def source(own: Sequence[Run]) -> list[Any]:
-        return [own[0].result["data"][key] for key in ("name", "source")]
+    def source(split: Sequence[Run]) -> list[Any]:
+        return [split[0].result["data"][key] for key in ("name", "source")]
 
     return any(source(other) == source(runs) and last_used(other) > last_used(runs) for other in splits)
 
 
 def points(runs: Iterable[Run], measured: Measured | None = None) -> list[Point]:
-    """A refit has no validation rows of its own, so it does not compete."""
-    sets = by_split(run for run in runs if not run.result.get("refit_of"))
-    require(sets, "There are no runs to compare.")
-    require(len(sets) == 1, "These runs cannot be compared: they were measured on different rows. Pass one split's.")
-    seeds: dict[str, dict[int, Run]] = {}
-    for run in sorted(sets[0], key=lambda run: (run.seed, run.result["revision"])):
-        seeds.setdefault(run.result["point"], {})[run.seed] = run
-    units = units_of(sets[0])
-    found = []
-    for own in seeds.values():
-        newest = max(run.result["revision"] for run in own.values())
-        current = [run for run in own.values() if run.result["revision"] == newest]
-        found.append(Point.of(current, measured or {}, units))
-    labels = Counter(point.label for point in found)
-    found = [replace(own, tag=f" #{own.runs[0].result['point'][:6]}" * (labels[own.label] > 1)) for own in found]
-    alike: dict[str, list[Point]] = {}
-    for point in found:
-        alike.setdefault(point.name, []).append(point)
-    return sorted((point for own in alike.values() for point in _told_apart(own)), key=lambda point: point.label)
+    """Averages one split's runs over their seeds. A refit has no validation rows of its own, so it does not compete."""
+    splits = by_split(run for run in runs if not run.result.get("refit_of"))
+    require(splits, "There are no runs to compare.")
+    require(len(splits) == 1, "These runs cannot be compared: they were measured on different rows. Pass one split's.")
+    units = units_of(splits[0])
+    averaged = [Point.of(seeds, measured or {}, units) for seeds in _seeds_of_each_model(splits[0])]
+    namesakes: dict[str, list[Point]] = {}
+    for point in _tagged(averaged):
+        namesakes.setdefault(point.name, []).append(point)
+    told_apart = (point for alike in namesakes.values() for point in _told_apart(alike))
+    return sorted(told_apart, key=lambda point: point.label)
 
 
-def _told_apart(alike: list[Point]) -> list[Point]:
-    """Each gets as few of its training's settings as make its name unique."""
-    settings = [point.training_words for point in alike]
-    common = set.intersection(*map(set, settings))
-    differing = [[word for word in own if word not in common] for own in settings]
-    starts = Counter(tuple(own[:length]) for own in differing for length in range(len(own) + 1))
-    needed = (next((own[:n] for n in range(len(own)) if starts[tuple(own[:n])] == 1), own) for own in differing)
-    return [replace(point, telling="".join(own)) for point, own in zip(alike, needed)]
+def _seeds_of_each_model(runs: list[Run]) -> Iterator[list[Run]]:
+    """Yields each model's runs of its newest revision, in order of seed."""
+    models: dict[str, dict[int, Run]] = {}
+    for run in sorted(runs, key=lambda run: (run.seed, run.result["revision"])):
+        models.setdefault(run.result["point"], {})[run.seed] = run
+    for by_seed in models.values():
+        newest = max(run.result["revision"] for run in by_seed.values())
+        yield [run for run in by_seed.values() if run.result["revision"] == newest]
+
+
+def _tagged(untagged: list[Point]) -> Iterator[Point]:
+    """Adds the start of its hash to each point that shares its label with another."""
+    labels = Counter(point.label for point in untagged)
+    for point in untagged:
+        yield replace(point, tag=f" #{point.runs[0].result['point'][:6]}") if labels[point.label] > 1 else point
+
+
+def _told_apart(alike: list[Point]) -> Iterator[Point]:
+    """Gives each point as few of its training's settings as make its name unique."""
+    common = set.intersection(*(set(point.training_words) for point in alike))
+    differing = [tuple(word for word in point.training_words if word not in common) for point in alike]
+    starts = Counter(words[:length] for words in differing for length in range(len(words) + 1))
+    for point, words in zip(alike, differing):
+        unique_starts = (words[:length] for length in range(len(words)) if starts[words[:length]] == 1)
+        yield replace(point, telling="".join(next(unique_starts, words)))
 
 
 def pareto(items: Iterable[Any], cost: Callable[[Any], float | None], error: Callable[[Any], float]) -> list[Any]:
-    """Cheapest first, each with less error than the one before. Items with no cost are left off."""
-    kept, lowest = [], math.inf
+    """Keeps the items that have less error than any cheaper one, cheapest first. Those with no cost are left off."""
+    kept = []
+    lowest = math.inf
     for item in sorted((item for item in items if cost(item) is not None), key=lambda item: (cost(item), error(item))):
         if error(item) < lowest:
             kept.append(item)

@@ -63,13 +63,15 @@ class Question:
         target: Any = None,
         **rest: Any,
     ) -> "Question":
-        """Also takes a dictionary of limits, a preset's or a target's name or file, and costs or priors in a file."""
+        """Builds a question from a user's words: limits with units, and presets, targets or costs by name or file."""
         limit = Limits.of(limit)
         prices = prices if isinstance(prices, Prices) else Prices(**read_preset(prices))
-        costs, priors = by_class(costs, "economics.costs"), by_class(priors, "economics.priors")
+        costs = by_class(costs, "economics.costs")
+        priors = by_class(priors, "economics.priors")
         if target is not None:
             target = Target.of(target)
-            limit, prices = limit.within(target.room), replace(prices, speed=target.clock)
+            limit = limit.within(target.room)
+            prices = replace(prices, speed=target.clock)
         cost = cost or ("flops" if target is None else "cycles")
         return cls(limit, cost, prices, costs=costs, priors=priors, target=target, **rest)
 
@@ -89,12 +91,12 @@ class Question:
 
     @property
     def work(self) -> str:
-        """What computing is paid by."""
+        """Names the measure that computing is paid by."""
         return "flops" if self.target is None else "cycles"
 
     @property
     def ruled(self) -> bool:
-        """Whether it asks for a cost-aware rule."""
+        """Tells whether it asks for a cost-aware rule."""
         return not (self.costs is None and self.priors is None and self.reject_cost is None)
 
     @property
@@ -103,7 +105,7 @@ class Question:
 
 
 def by_class(value: Any, key: str) -> Mapping[Any, Any] | None:
-    """From a mapping, text in braces, a YAML or JSON file, or a table whose first column names the true class."""
+    """Reads prices by class from a mapping, text in braces, a YAML or JSON file, or a table."""
     if value is None or isinstance(value, Mapping):
         return value
     if isinstance(value, str) and value.lstrip().startswith("{"):

@@ -102,7 +102,7 @@ def _layouts(decision: "Comparison", point: Point) -> dict[str | None, dict[Run,
 def _in_layout(
     decision: "Comparison", point: Point, layout: str | None, by_run: dict[Run, dict[str, Any]]
 ) -> Iterator[Relaxation]:
-    """A point fits once its means do, and one of its runs does too."""
+    """Yields a way in for each of the point's runs. A point fits once its means do, and one of its runs does too."""
     limit = decision.question.limit
     means = point.means | {name: mean_of([values[name] for values in by_run.values()]) for name in measures.of_the_c()}
     figures = decision.figures(point, means)

@@ -17,9 +17,10 @@ NO = 3  # the exit status where nothing fits the limits, or a model scores worse
 
 
 def question_of(config: Config) -> Config:
-    """The arguments of `Question.of`."""
+    """Picks the arguments of `Question.of` from a config."""
     economics = dict(config["economics"])
-    prices = ecc.Prices(**{own.name: economics.pop(own.name) for own in fields(ecc.Prices) if own.name in economics})
+    machine = [field.name for field in fields(ecc.Prices) if field.name in economics]
+    prices = ecc.Prices(**{name: economics.pop(name) for name in machine})
     return (
         {key: config[key] for key in ("limit", "cost", "target", "metric", "positive")} | economics | {"prices": prices}
     )
@@ -28,22 +29,23 @@ def question_of(config: Config) -> Config:
 def evaluate(config: Config) -> int:
     from ecc.reports.folder import write_report  # matplotlib is slow to import
 
-    question, store = question_of(config) | {"latency": config["latency"]}, as_path(config["store"])
+    question = question_of(config) | {"latency": config["latency"]}
+    store = as_path(config["store"])
     runs, failures = read_store(store)
     splits = sorted(by_split(runs), key=last_used)
     status = 1  # that of the latest verdict, which is printed last
-    for own in splits:
+    for split in splits:
         try:
-            decision = ecc.choose(own, **question)
+            decision = ecc.choose(split, **question)
         except (UnknownClass, NoPrices) as error:  # the question is about one data set, and a store may hold several
             if len(splits) == 1:
                 raise
-            warn(f"{own[0].result['data']['name']} is left out: {error}")
+            warn(f"{split[0].result['data']['name']} is left out: {error}")
             continue
-        decision.outdated = outdated(own, splits)
+        decision.outdated = outdated(split, splits)
         decision.search = noted_search(decision)
         page = write_report(decision, as_path(config["out"]), failures)
-        show_decision(decision, current=not decision.outdated and any(outdated(other, [own]) for other in splits))
+        show_decision(decision, current=not decision.outdated and any(outdated(other, [split]) for other in splits))
         say(f"Report: {page}", "")
         status = 0 if decision.choice else NO
     show_failures(failures)
@@ -68,7 +70,8 @@ def export(config: Config) -> int:
 
 
 def calibrate(config: Config) -> int:
-    prices, path = ecc.calibrate(**config), preset_path(config["out"])
+    prices = ecc.calibrate(**config)
+    path = preset_path(config["out"])
     say(f"This machine does {prices.speed:.3g} FLOPs a second on blocks too large for the cache (the paper: 1e+07).")
     say(f"A function call costs {prices.function_cost} FLOPs (the paper: 2.5).")
     say(f"Computing costs {prices.each(prices.per_flop, 'FLOP')}.")

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ecc.errors import warn
 from ecc.io.text import count, percent, plural, printable, size
-from ecc.reports import wording
+from ecc.reports import terminal, wording
 from ecc.reports.decision import Decision
 from ecc.reports.terms import plain_stage_name
 from ecc.runs.record import Failure, Run
@@ -22,21 +22,21 @@ def say(*lines: str) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column is text, and the others are figures."""
+    """Prints a table whose first column is text, and whose others are figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for i, title in enumerate(header):
         table.add_column(Text(title), justify="right" if i else "left", no_wrap=bool(i), overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    Console(width=min(Console().width, terminal.WIDTH) if sys.stdout.isatty() else terminal.WIDTH).print(table)
 
 
 def show_run(run: Run, reused: bool) -> None:
     how = "reused; force=true trains it again" if reused else f"trained in {run.fit_seconds:.2f} s on {run.device}"
     say(f"{run.label}, seed {run.seed}: {how}")
     for name, part in {"training": "train", "validation": "val", "test": "test"}.items():
-        error, rows = run.result[f"error_{part}"], run.result[f"n_{part}"]
-        if rows:
+        if rows := run.result[f"n_{part}"]:
+            error = run.result[f"error_{part}"]
             say(f"  {name + ' error':<17}{percent(error):>7}  ({round(error * rows):,} of {rows:,})")
     facts = {"parameters": run.parameters, "support_vectors": run.support_vectors, **run.result["facts"]}
     for name, value in facts.items():
@@ -68,14 +68,14 @@ def _counts(row: dict[str, Any]) -> list[str]:
 
 def show_decision(decision: Decision, current: bool) -> None:
     models = f"{plural(len(decision.points), 'model')}, {len(decision.front)} on the front"
-    say(f"{wording.dated(decision)}{' (current)' * current}: {models} by {wording.measure(decision)}")
-    if decision.front:
-        show_table(*wording.front_table(decision))
-    say()
-    say(decision.reason, *wording.notes(decision))
+    mark = " (current)" if current else ""
+    say(f"{wording.dated(decision)}{mark}: {models} by {wording.measure(decision)}")
+    for table in terminal.front_tables(decision) if decision.front else ():
+        show_table(list(table.columns), (row for row in table.rows if any(row[1:])))
+        say()
+    say(*terminal.opening(decision), "", *terminal.details(decision))
     for line in decision.warnings:
-        if line not in decision.reason:
-            warn(line)
+        warn(line)
     if decision.run:
         say(f"Run: {decision.run.folder}")
 

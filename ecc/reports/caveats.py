@@ -92,24 +92,25 @@ def _about_the_choice(decision: Comparison) -> Iterator[str]:
     if "warning" in (facts := run.result["facts"]):
         yield facts["warning"]
     classes = recall(decision)
-    if never := [f'"{own["class"]}"' for own in classes if own["recall"] == 0]:
+    if never := [f'"{tally["class"]}"' for tally in classes if tally["recall"] == 0]:
         yield f"The choice never finds {listing(never)} among the test rows."
-    for own in classes:
-        if own["recall"] and own["recall"] < 0.5:
-            found = f"{own['recall']:.0%} on its {own['rows']:,} test rows"
-            yield f'The choice misses most of "{own["class"]}": recall is {found}.'
-    if few := [f'"{own["class"]}" ({own["rows"]})' for own in classes if own["rows"] < FEW_TEST_ROWS]:
+    for tally in classes:
+        if tally["recall"] and tally["recall"] < 0.5:
+            found = f"{tally['recall']:.0%} on its {tally['rows']:,} test rows"
+            yield f'The choice misses most of "{tally["class"]}": recall is {found}.'
+    if few := [f'"{tally["class"]}" ({tally["rows"]})' for tally in classes if tally["rows"] < FEW_TEST_ROWS]:
         yield f"Too few test rows to judge recall: {listing(few)}."
 
 
 def _broken_on_test_rows(decision: Comparison, choice: Point, run: Run) -> Iterator[str]:
-    """A limit on a mean is met on the rows that choose. Harder rows can break it."""
+    """Names the limits on a mean that the test rows break, though the rows that choose met them."""
     flops = max(choice.flops_test or 0, run.flops_test or 0)
     means = {"flops": flops, "total_cost": decision.total_cost(choice, "test"), "input_cost": choice.input_cost_test}
     means["error"] = decision.error(choice, "test") if decision.metric else decision.score(choice, "test")
     means["false_alarms"] = decision.answers(choice, "test").false_alarms()
     for name, limit in decision.question.limit.items():
         if (value := means.get(name)) is not None and value > limit:
-            found, allowed = figure(decision, name, value), figure(decision, name, limit)
-            remedy = " limit.flops_worst holds for every row." * (name == "flops")
+            found = figure(decision, name, value)
+            allowed = figure(decision, name, limit)
+            remedy = " limit.flops_worst holds for every row." if name == "flops" else ""
             yield f"The test rows break limit.{name}: there the choice has {found}, against {allowed}.{remedy}"

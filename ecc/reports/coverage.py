@@ -50,7 +50,7 @@ def holds_for(decision: Comparison) -> str:
 
 
 def _by_names(split: dict[str, Any]) -> str:
-    """The files' names tell speakers apart, though the split did not go by them."""
+    """Words the case where the files' names tell speakers apart, though the split did not go by them."""
     names = listing(split["suggested_values"], most=5)
     setting = shlex.quote(f"data.group={split['suggested_group']}")
     if split["shared"]:

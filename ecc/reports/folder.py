@@ -69,7 +69,8 @@ def _rules(decision: Comparison) -> dict[str, Rule]:
 
 
 def _row(decision: Comparison, point: Point) -> dict[str, Any]:
-    total, volume = decision.total_cost(point, "test"), decision.question.volume
+    total = decision.total_cost(point, "test")
+    volume = decision.question.volume
     run = decision.run_of(point) if point in decision.within_limits else point.runs[0]
     return point.row() | {
         "compute_cost": decision.compute_cost(point),
@@ -159,8 +160,10 @@ def _csv(rows: list[dict[str, Any]], columns: list[str] | None = None) -> str:
 
 
 def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]:
-    """The contents of decision.json."""
-    choice, asked, baseline = decision.choice, decision.question, decision.baseline
+    """Gives the contents of decision.json."""
+    choice = decision.choice
+    asked = decision.question
+    baseline = decision.baseline
     parts: dict[Part, None] = {decision.part: None, "test": None}
 
     def row(point: Point | None) -> dict[str, Any] | None:
@@ -196,8 +199,10 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "against_runner_up": {part: asdict(gap) for part in parts if (gap := decision.comparison(part))} or None,
         "win_share": decision.win_shares[0][1] if choice else None,
         "wins": [*map(_win, decision.wins)],
-        "within_limits": [{"label": own.label, "total_cost": decision.total_cost(own)} for own in decision.ranking],
-        "recall": [{key: own[key] for key in ("class", "rows", "recall")} for own in wording.recall(decision)],
+        "within_limits": [
+            {"label": point.label, "total_cost": decision.total_cost(point)} for point in decision.ranking
+        ],
+        "recall": [{key: tally[key] for key in ("class", "rows", "recall")} for tally in wording.recall(decision)],
         "rule": decision.rule and decision.rule.to_dict(),
         "stakes": choice and decision.cost_rule and {part: mistakes(choice, part) for part in parts},
         "cost": asked.cost,

@@ -181,7 +181,7 @@ def _require_measurable(judgement: Judgement, y: np.ndarray, classes: list[str])
 
 
 def _with_more_classes(rule: Rule, classes: list[str], y: np.ndarray, error_cost: float) -> Rule:
-    """A mistake on a class that the rule does not know costs a plain error, and weighs as much as its rows do."""
+    """Widens a rule: a mistake on a class that it lacks costs a plain error, and weighs as much as its rows do."""
     known = len(rule.classes)
     costs = error_cost * (1 - np.eye(len(classes)))
     costs[:known, :known] = rule.costs

@@ -1,13 +1,13 @@
 """A decision in plain words, for the terminal, the page and decision.json alike."""
 
-import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ecc.analysis import relaxing
-from ecc.analysis.comparison import SIGNIFICANCE, Comparison, Win
+from ecc.analysis.comparison import SIGNIFICANCE, Comparison
 from ecc.analysis.points import Point
+from ecc.analysis.statistics import Paired
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
 from ecc.measures import MEASURES
@@ -18,14 +18,20 @@ from ecc.scores.metrics import SCORES
 from ecc.scores.rule import REJECT
 
 ON_TEST_ROWS = "With no validation rows (data.val=0), the choice was made on test rows and its error is optimistic."
+SMALL_PRICE = 0.01  # stands in for the price of an error, where none is given
+FAR_PAST = 10  # times the last break-even, from which on computing does not matter
 
 
 def rows(decision: Comparison) -> str:
+    """Names the rows that choose."""
+    if decision.part == "test":
+        return "test"
     folds = decision.data["folds"]
-    return "test" if decision.part == "test" else f"{folds}-fold cross-validation" if folds else "validation"
+    return f"{folds}-fold cross-validation" if folds else "validation"
 
 
 def parts(decision: Comparison) -> dict[Part, str]:
+    """Names each held-out part that the data has."""
     return {decision.part: rows(decision), "test": "test"}
 
 
@@ -56,10 +62,11 @@ def seed_note(decision: Comparison) -> str | None:
 def _as_shipped(decision: Comparison, run: Run) -> str:
     judgement = decision.judgement(run)
     title = judgement.title(decision.data["classes"])
-    return f"a test {title} of {judgement.in_words(judgement.promised)}, for {_costs(decision, decision.alone(run))}"
+    return f"a test {title} of {judgement.in_words(judgement.promised)}, for {costs(decision, decision.alone(run))}"
 
 
 def figure(decision: Comparison, name: str, value: float | None) -> str:
+    """Writes an amount of a measure with its unit."""
     if name == "input_cost":
         return f"an input cost of {'unknown size' if value is None else f'{value:,.6g}'}"
     measure = MEASURES[name]
@@ -76,52 +83,70 @@ def limits(decision: Comparison) -> str:
 
 
 def reason(decision: Comparison) -> str:
-    choice, asked = decision.choice, decision.question
-    if choice is None:
-        near = relaxing.nearest(decision)
-        if near is None:
-            return f"No model can be chosen: none has a count of {MEASURES[asked.cost].unit}."
-        own, given = decision.figures(near), asked.limit
-        figures = listing(_beside_limit(decision, name, own[name], given[name]) for name in given if name in own)
-        broken = listing(f"limit.{name}" for name in decision.broken(near))
-        return (
-            f"No model is within the limits ({limits(decision)}). The nearest is {near.name}, with {figures}. "
-            f"It breaks {broken}."
-        )
+    """Says in a paragraph what was chosen and why, how good it is, and what it costs."""
+    if (choice := decision.choice) is None:
+        return _why_nothing_fits(decision)
+    sentences = []
+    if not useful(decision):
+        sentences.append(f"{headline(decision)}, once chance is allowed for.")
+    sentences.append(why_chosen(decision, choice))
+    sentences.append(
+        f"Its test {metric_name(decision)} is {_test_score(decision, choice)}, for {costs(decision, choice)}."
+    )
+    if choice.input_cost is not None:
+        sentences.append(input_costs(decision, choice))
+    if note := seed_note(decision):
+        sentences.append(note)
+    sentences.append(holds_for(decision))
+    if decision.part == "test":
+        sentences.append(ON_TEST_ROWS)
+    return " ".join(sentences)
 
-    field = (
+
+def _why_nothing_fits(decision: Comparison) -> str:
+    asked = decision.question
+    if (nearest := relaxing.nearest(decision)) is None:
+        return f"No model can be chosen: none has a count of {MEASURES[asked.cost].unit}."
+    figures = decision.figures(nearest)
+    limited = (
+        _beside_limit(decision, name, figures[name], most) for name, most in asked.limit.items() if name in figures
+    )
+    broken = listing(f"limit.{name}" for name in decision.broken(nearest))
+    return (
+        f"No model is within the limits ({limits(decision)}). The nearest is {nearest.name}, with {listing(limited)}. "
+        f"It breaks {broken}."
+    )
+
+
+def why_chosen(decision: Comparison, choice: Point) -> str:
+    rivals = (
         f"the {len(decision.front)} on the front" if decision.undercutting else plural(len(decision.ranking), "model")
     )
-    field += f" within {limits(decision)}" if limits(decision) else ""
-    low, high = map(percent, decision.interval(choice, "test"))
-    alarms = decision.answers(choice, "test").false_alarms()
-    sentences = [
-        *([] if useful(decision) else [f"{headline(decision)}, once chance is allowed for."]),
-        f"Of {field}, {choice.name} has {_merit(decision, choice)}.",
-        f"Its test {metric_name(decision)} is {percent(decision.score(choice, 'test'))}",
-        f"(95% interval {low} to {high}),",
-        *([] if alarms is None else [f"with {figure(decision, 'false_alarms', alarms)},"]),
-        f"for {_costs(decision, choice)}.",
-        *([] if choice.input_cost is None else [_input_costs(decision, choice)]),
-        *filter(None, [seed_note(decision)]),
-        holds_for(decision),
-    ]
-    return " ".join(sentences + [ON_TEST_ROWS] * (decision.part == "test"))
+    within = f" within {limits(decision)}" if decision.question.limit else ""
+    return f"Of {rivals}{within}, {choice.name} has {_merit(decision, choice)}."
+
+
+def _test_score(decision: Comparison, point: Point) -> str:
+    low, high = map(percent, decision.interval(point, "test"))
+    score = f"{percent(decision.score(point, 'test'))} (95% interval {low} to {high})"
+    alarms = decision.answers(point, "test").false_alarms()
+    return score if alarms is None else f"{score}, with {figure(decision, 'false_alarms', alarms)}"
 
 
 def _beside_limit(decision: Comparison, name: str, value: float | None, limit: float) -> str:
-    """With its exact value, where rounding would make it look like the limit that it breaks."""
+    """Adds a figure's exact value, where rounding would make it look like the limit that it breaks."""
     shown = figure(decision, name, value)
     return f"{shown} ({value:,.8g})" if value and value > limit and shown == figure(decision, name, limit) else shown
 
 
-def _input_costs(decision: Comparison, point: Point) -> str:
-    costs = {"val": point.input_cost, "test": point.input_cost_test}
-    each = listing(f"{costs[part]:,.4g} on {name} rows" for part, name in parts(decision).items())
-    return f"The columns that it reads cost a mean of {each}."
+def input_costs(decision: Comparison, point: Point) -> str:
+    means = {"val": point.input_cost, "test": point.input_cost_test}
+    by_part = listing(f"{means[part]:,.4g} on {name} rows" for part, name in parts(decision).items())
+    return f"The columns that it reads cost a mean of {by_part}."
 
 
-def _costs(decision: Comparison, point: Point) -> str:
+def costs(decision: Comparison, point: Point) -> str:
+    """Lists what a point takes: on the target if there is one, and otherwise by our counts."""
     if decision.question.target and point.cycles is not None:
         return (
             f"{size(point.flash)} of flash, {size(point.ram)} of RAM and {count(point.instructions)} instructions a "
@@ -132,6 +157,7 @@ def _costs(decision: Comparison, point: Point) -> str:
 
 
 def useful(decision: Comparison) -> bool:
+    """Tells whether there is a choice, and it beats the baseline."""
     return decision.choice is not None and decision.beats_baseline(decision.choice)
 
 
@@ -140,34 +166,37 @@ def headline(decision: Comparison) -> str:
         return "No model fits"
     if useful(decision):
         return f"Ship {decision.choice.name}"
-    baseline, always = decision.baseline, constant_answer(decision)
+    always = constant_answer(decision)
     if not decision.any_beats_baseline():
         return f"No model beats always {always}"
-    ahead = baseline.gap(decision.answers(decision.choice, "test")).difference < 0
-    return f"The choice does not {'clearly ' * ahead}beat always {always}"
+    ahead = decision.baseline.gap(decision.answers(decision.choice, "test")).difference < 0
+    return f"The choice does not {'clearly beat' if ahead else 'beat'} always {always}"
 
 
 def constant_answer(decision: Comparison) -> str:
-    """What the baseline always does."""
+    """Says what the baseline always does."""
     if (answer := decision.baseline.answer) == REJECT:
         return "declining"
     name = decision.data["classes"][answer]
-    return f'answering "{name}"' + ", the commonest class" * (name == decision.baseline.name)
+    return f'answering "{name}", the commonest class' if name == decision.baseline.name else f'answering "{name}"'
 
 
 def dated(decision: Comparison) -> str:
-    return f"{decision.data['name']}{' (outdated)' * decision.outdated}, trained {decision.date:%Y-%m-%d %H:%M}"
+    """Names the data set, and says when it was last trained on."""
+    outdated = " (outdated)" if decision.outdated else ""
+    return f"{decision.data['name']}{outdated}, trained {decision.date:%Y-%m-%d %H:%M}"
 
 
 def measure(decision: Comparison) -> str:
-    """What the front is taken on."""
+    """Names the figure that the front is taken on."""
     if decision.metric and decision.metric.name in SCORES:
         return f"{rows(decision)} (100% − {metric_name(decision)})"
-    return f"{'cost-weighted ' * bool(decision.cost_rule)}{rows(decision)} {metric_name(decision)}"
+    weighted = "cost-weighted " if decision.cost_rule else ""
+    return f"{weighted}{rows(decision)} {metric_name(decision)}"
 
 
 def standing(decision: Comparison, point: Point) -> str:
-    """Its figure on the rows that choose, with the figure's name."""
+    """Gives a point's figure on the rows that choose, with the figure's name."""
     if decision.metric:
         return f"{percent(decision.score(point, decision.part))} {rows(decision)} {metric_name(decision)}"
     return f"{percent(decision.error(point))} {measure(decision)}"
@@ -180,62 +209,99 @@ def _merit(decision: Comparison, choice: Point) -> str:
         total = asked.prices.each(decision.total_cost(choice), "sample", up=True)
         return f"the lowest total cost on {rows(decision)} rows: {total} at {price}"
     best = "highest" if decision.metric and decision.metric.name in SCORES else "lowest"
-    merit = f"the {best} {rows(decision)} {metric_name(decision)}{' under your priors' * bool(decision.cost_rule)}"
+    priors = " under your priors" if decision.cost_rule else ""
     value = decision.score(choice, decision.part) if decision.metric else decision.error(choice)
-    tied = decision.runner_up and decision.error(decision.runner_up) == decision.error(choice)
-    return f"{merit}, {percent(value)}{', and is the cheapest of those tied there' * bool(tied)}"
+    merit = f"the {best} {rows(decision)} {metric_name(decision)}{priors}, {percent(value)}"
+    if decision.runner_up and decision.error(decision.runner_up) == decision.error(choice):
+        return f"{merit}, and is the cheapest of those tied there"
+    return merit
 
 
 def notes(decision: Comparison) -> list[str]:
-    """What follows the reason."""
-    found = [*relaxing.advice(decision), *_alternatives(decision), *_cost_notes(decision)]
-    return [*found, *_certainty(decision), *_search_notes(decision)]
+    """Gives all that follows the reason: first what a reader may act on, and then the finer points."""
+    return [*main_notes(decision), *_finer_points(decision)]
 
 
-def _alternatives(decision: Comparison) -> Iterator[str]:
-    baseline, value, choice = decision.baseline, decision.best_value, decision.choice
-    errors = [f"{percent(baseline.error_val)} {rows(decision)} error"] * (decision.part == "val")
-    errors += [f"{percent(baseline.error_test)} test error"]
-    if decision.metric:
-        loss = float(baseline.losses(decision.answers(decision.points[0], "test")).mean())
-        errors.append(f"{percent(decision.metric.figure(loss))} test {metric_name(decision)}")
-    yield f'Always answering the commonest class, "{baseline.name}", has {listing(errors)}.'
-    if value is None or choice is None or not useful(decision):
+def main_notes(decision: Comparison) -> list[str]:
+    """Gives the notes that the terminal has room for."""
+    sentences = [
+        *relaxing.advice(decision),
+        _baseline(decision),
+        _best_value(decision),
+        *_cost_of_mistakes(decision),
+        yearly(decision),
+        _under_total_cost(decision),
+        _search(decision),
+        _refit(decision),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _finer_points(decision: Comparison) -> Iterator[str]:
+    if (choice := decision.choice) is None:
         return
-    if value is not choice:
-        cost = f"{count(decision.cost(value))} {MEASURES[decision.question.cost].unit}"
-        yield (
-            f"Best value: {value.name}, with {standing(decision, value)} for {cost}. "
-            f"It is the cheapest that the {rows(decision)} rows can't tell from the choice."
-        )
-    if decision.error(best := decision.lowest_error) < decision.error(choice):
-        source = f"{best.name} at {count(best.flops)} FLOPs"
-        lowest = f"The lowest {measure(decision)} of all is {percent(decision.error(best))}"
-        yield f"{f'The best of all is {standing(decision, best)}' if decision.metric else lowest}, from {source}."
-
-
-def _search_notes(decision: Comparison) -> Iterator[str]:
-    if (search := decision.search) and search.impossible:
-        yield "The search ended at once, since even the smallest model that there is breaks the limits."
-    elif search:
-        end = "was stopped after" if search.interrupted else "took"
-        stopped = f", and stopped {search.stopped_early:,} more early" * bool(search.stopped_early)
-        yield f"The search {end} {search.seconds:.0f} s. It finished {plural(search.trials, 'trial')}{stopped}."
-    if decision.refitted and decision.choice:
-        yield _refit(decision, decision.refitted, decision.choice)
-    elif search and decision.choice and decision.part == "val" and not decision.data["folds"]:
+    if useful(decision):
+        yield from filter(None, [_best_of_all(decision, choice), _cheap_computing(decision)])
+        yield from _certainty(decision)
+    if "bytes" in decision.question.limit and not decision.question.target:
+        yield "limit.bytes counts the weights alone, and an export adds code. With a target, limit.flash counts both."
+    if decision.search and not decision.refitted and decision.part == "val" and not decision.data["folds"]:
         yield "With refit=true, the search also trains its choice on the validation rows."
 
 
-def _refit(decision: Comparison, refit: Point, choice: Point) -> str:
+def _baseline(decision: Comparison) -> str:
+    baseline = decision.baseline
+    figures = [f"{percent(baseline.error_test)} test error"]
+    if decision.part == "val":
+        figures.insert(0, f"{percent(baseline.error_val)} {rows(decision)} error")
+    if decision.metric:
+        loss = float(baseline.losses(decision.answers(decision.points[0], "test")).mean())
+        figures.append(f"{percent(decision.metric.figure(loss))} test {metric_name(decision)}")
+    return f'Always answering the commonest class, "{baseline.name}", has {listing(figures)}.'
+
+
+def _best_value(decision: Comparison) -> str | None:
+    cheaper = decision.best_value
+    if cheaper is None or cheaper is decision.choice or not useful(decision):
+        return None
+    cost = f"{count(decision.cost(cheaper))} {MEASURES[decision.question.cost].unit}"
+    return (
+        f"Best value: {cheaper.name}, with {standing(decision, cheaper)} for {cost}. "
+        f"It is the cheapest that the {rows(decision)} rows can't tell from the choice."
+    )
+
+
+def _best_of_all(decision: Comparison, choice: Point) -> str | None:
+    best = decision.lowest_error
+    if decision.error(best) >= decision.error(choice):
+        return None
+    source = f"from {best.name} at {count(best.flops)} FLOPs"
+    if decision.metric:
+        return f"The best of all is {standing(decision, best)}, {source}."
+    return f"The lowest {measure(decision)} of all is {percent(decision.error(best))}, {source}."
+
+
+def _search(decision: Comparison) -> str | None:
+    if (search := decision.search) is None:
+        return None
+    if search.impossible:
+        return "The search ended at once, since even the smallest model that there is breaks the limits."
+    ended = "was stopped after" if search.interrupted else "took"
+    stopped = f", and stopped {search.stopped_early:,} more early" if search.stopped_early else ""
+    return f"The search {ended} {search.seconds:.0f} s. It finished {plural(search.trials, 'trial')}{stopped}."
+
+
+def _refit(decision: Comparison) -> str | None:
+    if (refit := decision.refitted) is None or (choice := decision.choice) is None:
+        return None
     [run] = refit.runs
     refitted = f"Refitted on all {run.n_train:,} training and validation rows, the choice"
     if not decision.refit:
-        found = decision.figures(refit)
+        figures = decision.figures(refit)
         names = decision.broken(refit)
-        figures = listing(figure(decision, name, found[name]) for name in names)
+        too_high = listing(figure(decision, name, figures[name]) for name in names)
         broken = listing(f"limit.{name}" for name in names)
-        return f"{refitted} has {figures}, which breaks {broken}. It is not offered."
+        return f"{refitted} has {too_high}, which breaks {broken}. It is not offered."
     inputs = "" if run.input_cost_test is None else f", at {figure(decision, 'input_cost', run.input_cost_test)}"
     return (
         f"{refitted} has {_as_shipped(decision, run)}{inputs}. Only these figures describe the refit; all others "
@@ -243,61 +309,81 @@ def _refit(decision: Comparison, refit: Point, choice: Point) -> str:
     )
 
 
-def _cost_notes(decision: Comparison) -> Iterator[str]:
-    choice, asked, each = decision.choice, decision.question, decision.question.prices.each
-    if choice is None:
+def _cost_of_mistakes(decision: Comparison) -> Iterator[str]:
+    """Compares the cost-aware rule with the top score, on each held-out part."""
+    asked = decision.question
+    if decision.choice is None or not decision.cost_rule:
         return
-    for part, name in parts(decision).items() if decision.cost_rule else ():
-        losses = (decision.loss(choice, part, own) for own in (False, True))
-        ruled, plain = (each(loss, "sample") if asked.priced else f"{percent(loss)} a sample" for loss in losses)
+    for part, name in parts(decision).items():
+        ruled = per_sample(decision, decision.loss(decision.choice, part))
+        plain = per_sample(decision, decision.loss(decision.choice, part, plain=True))
         line = f"On {name} rows, mistakes cost {ruled} under the cost-aware rule, and {plain} without it."
-        rejected = percent(decision.answers(choice, part).rejected())
+        rejected = percent(decision.answers(decision.choice, part).rejected())
         yield line if asked.reject_cost is None else f"{line} It rejects {rejected}."
-    yield from filter(None, [yearly(decision)])
-    if too_cheap(decision) and useful(decision):
-        prices = f"above {each(decision.wins[-1].low, 'error')}" if decision.wins[-1].low else "at any price"
-        yield f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
-    if "total_cost" in asked.limit:
-        yield f"Under {each(asked.limit['total_cost'], 'sample')}: {listing(point.name for point in decision.ranking)}."
-    if "bytes" in asked.limit and not asked.target:
-        yield "limit.bytes counts the weights alone, and an export adds code. With a target, limit.flash counts both."
+
+
+def per_sample(decision: Comparison, loss: float) -> str:
+    """Writes the mean cost of mistakes: in money if they have a price, and otherwise as a share of a plain error."""
+    return decision.question.prices.each(loss, "sample") if decision.question.priced else f"{percent(loss)} a sample"
+
+
+def _under_total_cost(decision: Comparison) -> str | None:
+    asked = decision.question
+    if decision.choice is None or "total_cost" not in asked.limit:
+        return None
+    most = asked.prices.each(asked.limit["total_cost"], "sample")
+    return f"Under {most}: {listing(point.name for point in decision.ranking)}."
 
 
 def yearly(decision: Comparison) -> str | None:
-    choice, volume, money = decision.choice, decision.question.volume, decision.question.prices.money
-    if choice is None or volume is None or (compute := decision.compute_cost(choice)) is None:
+    """Says what the choice costs in a year, if the volume is known."""
+    choice = decision.choice
+    volume = decision.question.volume
+    if choice is None or volume is None or (computing := decision.compute_cost(choice)) is None:
         return None
+    money = decision.question.prices.money
     total = decision.total_cost(choice, "test")
-    whole = "" if total is None else f"{money(total * volume)} a year by its test rows, of which "
-    return f"At {count(volume)} samples a year it costs {whole}{money(compute * volume)} in computing."
+    in_all = "" if total is None else f"{money(total * volume)} a year by its test rows, of which "
+    return f"At {count(volume)} samples a year it costs {in_all}{money(computing * volume)} in computing."
 
 
-def too_cheap(decision: Comparison) -> bool:
-    """Whether the price of an error, or failing one a hundredth of the currency, is far past the last break-even."""
+def _cheap_computing(decision: Comparison) -> str | None:
+    """Says so where the price of an error is far past the last break-even."""
     asked = decision.question
-    price = 0.01 if asked.error_cost is None else asked.error_cost
-    only_compute = decision.points[0].input_cost is None
-    return bool(decision.wins) and only_compute and asked.costs is None and decision.wins[-1].low * 10 <= price
+    only_computing = decision.points[0].input_cost is None
+    if not decision.wins or not only_computing or asked.costs is not None:
+        return None
+    break_even = decision.wins[-1].low
+    if break_even * FAR_PAST > (SMALL_PRICE if asked.error_cost is None else asked.error_cost):
+        return None
+    prices = f"above {asked.prices.each(break_even, 'error')}" if break_even else "at any price"
+    return f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
 
 
 def _certainty(decision: Comparison) -> list[str]:
-    gap = decision.comparison("test")
-    if gap is None or decision.runner_up is None or not useful(decision):
+    if (gap := decision.comparison("test")) is None or decision.runner_up is None:
         return []
-    money = decision.question.prices.money if decision.cost_rule and decision.question.priced else None
-    rises = decision.metric and decision.metric.name in SCORES
-    values = (0 - gap.difference, -gap.high, -gap.low) if rises else (gap.difference, gap.low, gap.high)
-    shown = [money(value) if money else f"{100 * value:+.2f}" for value in values]
     better = "the choice" if gap.difference < 0 else "the runner-up"
     verdict = "these rows can't tell them apart" if gap.p_value >= SIGNIFICANCE else f"{better} errs less there"
+    share = decision.win_shares[0][1]
     return [
         f"The runner-up is {decision.runner_up.name}. "
-        f"On test rows the choice's {'cost' if money else metric_name(decision)} differs from it by "
-        f"{shown[0]}{'' if money else ' points'} (95% interval {shown[1]} to {shown[2]}, "
-        f"p = {gap.p_value:.2g}): {verdict}.",
-        f"When the {rows(decision)} {_draws(decision)} are resampled, "
-        f"the choice wins {decision.win_shares[0][1]:.0%} of the time.",
+        f"On test rows the choice's {_difference(decision, gap)}: {verdict}.",
+        f"When the {rows(decision)} {_draws(decision)} are resampled, the choice wins {share:.0%} of the time.",
     ]
+
+
+def _difference(decision: Comparison, gap: Paired) -> str:
+    """Words a gap in losses as the figure is read: in money, or in points of an error or of a score."""
+    chance = f"p = {gap.p_value:.2g}"
+    if decision.cost_rule and decision.question.priced:
+        difference, low, high = map(decision.question.prices.money, (gap.difference, gap.low, gap.high))
+        return f"cost differs from it by {difference} (95% interval {low} to {high}, {chance})"
+    ends = gap.difference, gap.low, gap.high
+    if decision.metric and decision.metric.name in SCORES:
+        ends = 0 - gap.difference, -gap.high, -gap.low  # "0 -" keeps a gap of nothing from showing as -0.00
+    difference, low, high = (f"{100 * end:+.2f}" for end in ends)
+    return f"{metric_name(decision)} differs from it by {difference} points (95% interval {low} to {high}, {chance})"
 
 
 def _draws(decision: Comparison) -> str:
@@ -306,50 +392,15 @@ def _draws(decision: Comparison) -> str:
     return coverage.NOUNS.get(coverage.separation(decision)["unit"], ("group", "groups"))[1]
 
 
-def price_range(decision: Comparison, win: Win, errors: float) -> str:
-    low, high = (decision.question.prices.money(price * errors) for price in (win.low, win.high))
-    if win.high == math.inf:
-        return f"above {low}" if win.low else "any price"
-    return f"{low} to {high}" if win.low else f"below {high}"
-
-
 def recall(decision: Comparison) -> list[dict[str, Any]]:
-    """For each class, on the test rows of the run to deploy."""
+    """Gives each class's recall and answers, on the test rows of the run to ship."""
     if decision.choice is None:
         return []
     answers = decision.answers(decision.alone(decision.run_of(decision.choice)), "test")
     classes = decision.data["classes"]
-    found = []
+    by_class = []
     for k, (name, row) in enumerate(zip(classes, answers.confusion(0, len(classes)).tolist())):
         low, high = answers.share_among(answers.y == k, answers.given == k) if any(row) else (None, None)
         share = row[k] / sum(row) if any(row) else None
-        found.append({"class": name, "rows": sum(row), "recall": share, "low": low, "high": high, "answers": row})
-    return found
-
-
-def front_table(decision: Comparison) -> tuple[list[str], list[list[str]]]:
-    """The titles and the rows of the front, with a star beside the choice."""
-    asked, shown = decision.question, decision.front
-    tiny = any(0 < win.low < 1e-4 for win in decision.wins)
-    ranges = {win.point: price_range(decision, win, 1e6 if tiny else 1) for win in decision.wins}
-    counted = asked.target is None
-    columns: dict[str, Callable[[Any], str] | None] = {
-        "Model": lambda point: ("* " if point is decision.choice else "  ") + point.short_label,
-        "FLOPs": (lambda point: count(point.flops)) if counted or asked.cost == "flops" else None,
-        "Paper's": (lambda point: count(point.flops_paper)) if asked.cost == "flops_paper" else None,
-        "Size": (lambda point: size(point.bytes)) if counted or asked.cost == "bytes" else None,
-        "Flash": None if counted else lambda point: size(point.flash),
-        "RAM": None if counted else lambda point: size(point.ram),
-        "Instructions": None if counted else lambda point: count(point.instructions),
-        "Cycles (est.)": None if counted else lambda point: count(point.cycles),
-        "At worst": (lambda point: count(point.cycles_worst)) if asked.cost == "cycles_worst" else None,
-        "µs": (lambda point: count(point.latency_us)) if any(point.latency_us for point in shown) else None,
-        "Input cost": None if decision.points[0].input_cost is None else lambda point: count(point.input_cost),
-        "Validation": (lambda point: percent(decision.score(point, "val"))) if decision.part == "val" else None,
-        "Cost-weighted": (lambda point: percent(decision.error(point))) if decision.cost_rule else None,
-        "Test (95%)": lambda point: score_with_interval(decision, point, "test"),
-        "Total cost": (lambda point: asked.prices.money(decision.total_cost(point), up=True)) if asked.priced else None,
-        "Wins at price of a million errors" if tiny else "Wins at error price": lambda point: ranges.get(point, ""),
-    }
-    used = {title: cell for title, cell in columns.items() if cell}
-    return list(used), [[cell(point) for cell in used.values()] for point in shown]
+        by_class.append({"class": name, "rows": sum(row), "recall": share, "low": low, "high": high, "answers": row})
+    return by_class

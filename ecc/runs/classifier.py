@@ -58,7 +58,7 @@ class Model:
 
     @property
     def promise(self) -> str:
-        """How it did on the test rows, as a sentence for an export's header."""
+        """Says how it did on the test rows, in a sentence for an export's header."""
         if not self.as_judged:
             return "It was given another rule than it was judged with, so its test figures are not known."
         title = self.judgement.title(self.run.result["data"]["classes"])
@@ -70,21 +70,22 @@ class Model:
 
     @cached_property
     def signal(self) -> Signal | None:
-        """The schema's. A sound's hop is whole strides of its frames, so that a stream works out each frame once."""
-        signal, front = self.schema.signal, front_end(self.stages)
+        """Gives the schema's signal. A sound's hop becomes whole strides, so that a stream computes each frame once."""
+        signal = self.schema.signal
+        front = front_end(self.stages)
         if signal is None or not signal.audio or not isinstance(front, Spectrogram) or front.frames == 1:
             return signal
         return replace(signal, hop=max(1, round(signal.hop / front.stride)) * front.stride)
 
     @cached_property
     def guard(self) -> np.ndarray:
-        """What replaces NaN in each column before the stages. It is NaN where the stages themselves expect blanks."""
+        """Gives what replaces NaN in each column before the stages, or NaN where the stages expect blanks."""
         values = [-1 if c.categories else np.nan if c.blanks else c.typical for c in self.schema.columns]
         return np.array(values, dtype=np.float32)
 
     @cached_property
     def fills(self) -> np.ndarray:
-        """What a blank counts as in each column: the guard's value or the stages' own. NaN if they take it as it is."""
+        """Gives what a blank counts as in each column, or NaN where the stages take it as it is."""
         fills = self.guard.copy()
         for stage in _encoders(self.stages) if len(fills) else ():
             fills[stage.blank.tolist()] = stage.fill.tolist()
@@ -92,18 +93,18 @@ class Model:
 
     @cached_property
     def flagged(self) -> set[int]:
-        """The columns in which being blank is also a feature: it has an indicator, or trees take it as it is."""
+        """Gives the columns in which being blank is also a feature: it has an indicator, or trees test for it."""
         indicated = {column for stage in _encoders(self.stages) for column in stage.flagged.tolist()}
         return indicated | set(np.flatnonzero(np.isnan(self.fills)).tolist())
 
     @property
     def priced(self) -> bool:
-        """Whether it was trained with data.costs."""
+        """Tells whether it was trained with data.costs."""
         return any(column.cost is not None for column in self.schema.columns)
 
     @property
     def labels(self) -> list[Any]:
-        """`classes`, of the type that they had in training."""
+        """Gives `classes` in the type that they had in training."""
         return [json.loads(name.lower()) if self.schema.typed_labels else name for name in self.classes]
 
     def reader(self, reading: Reading, pixels: tuple[float, ...] | None = None) -> InputReader | SignalReader:
@@ -120,7 +121,7 @@ class Model:
         return FarValues(self.schema, self.run.result["data"].get("ranges", []), next(markers, None))
 
     def predict(self, rows: Any) -> np.ndarray:
-        """The labels of a data frame, an array or a file, of the type that they had. A rejected row gets None."""
+        """Labels a data frame, an array or a file, in the type of training's labels. A rejected row gets None."""
         labels = self.labels
         if self.rule and self.rule.reject_cost is not None:
             labels.append(None)
@@ -146,19 +147,19 @@ class Model:
         return np.concatenate(scores)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        """For rows that are already the stages' input, as the exported C takes them."""
+        """Scores rows that are already the stages' input, as the exported C takes them."""
         with full_precision():
             return measure(self.stages, self._guarded(x), cost_rows=0).scores
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
-        """Places in `classes`, or -1 for a rejection."""
+        """Gives each row's place in `classes`, or -1 for a rejection."""
         if self.rule is None:
             return scores.argmax(axis=1)
         return ruled(self.rule, self.calibration, scores, self.score_unit)
 
     @property
     def score_unit(self) -> float | None:
-        """An integer model's scores are whole multiples of this. None for a float model."""
+        """Gives the number of which an integer model's scores are whole multiples, or None for a float model."""
         return score_unit(self.stages)
 
     @property
@@ -172,14 +173,14 @@ class Model:
         return IntegerRule.of(self.rule, self.calibration, self.score_unit)
 
     def integer_input(self, x: np.ndarray) -> np.ndarray:
-        """What `ecc_predict_int` takes for the rows that `ecc_predict` takes."""
+        """Gives what `ecc_predict_int` takes for the rows that `ecc_predict` takes."""
         require(self.quantiser, f"{self.run.label} is a float model. Train it with arithmetic=int.")
         assert self.quantiser
         levels = self.quantiser.map(self._guarded(x)).cpu().numpy()
         return levels.astype(np.uint8 if self.quantiser.low == 0 else np.int16)
 
     def integer_scores(self, x: np.ndarray) -> np.ndarray:
-        """What `ecc_scores_int` gives for those rows."""
+        """Gives the scores of `ecc_scores_int` for the rows that `ecc_predict` takes."""
         require(self.score_unit, f"{self.run.label} is a float model. Train it with arithmetic=int.")
         return whole_scores(self.scores(x), self.score_unit or 1)
 
@@ -190,12 +191,15 @@ class Model:
 
 
 def _encoders(stage: Stage) -> list[Encode]:
-    """Those that get the raw row. Members of an ensemble have one each, and all were fitted on the same rows."""
+    """Finds the encoders that get the raw row. An ensemble's members have one each, all fitted on the same rows."""
     if isinstance(stage, Encode):
         return [stage]
     if isinstance(stage, Chain) and len(stage.stages) > 1 and isinstance(levels := stage.stages[0], Quantise):
         encoders = _encoders(stage.stages[1])
-        return [own.replace(fill=own.fill * levels.scale[own.blank] + levels.offset[own.blank]) for own in encoders]
+        return [
+            encode.replace(fill=encode.fill * levels.scale[encode.blank] + levels.offset[encode.blank])
+            for encode in encoders
+        ]
     first = stage.stages[:1] if isinstance(stage, Chain) else stage.parts()
     return [encode for part in first for encode in _encoders(part)]
 

@@ -35,7 +35,7 @@ def note_verdict(judged: Run, choice: Run | None) -> None:
 
 
 def _note_of_this_folder() -> Path:
-    """A verdict on a store of another name is still the latest for whoever works in this folder."""
+    """Names the file that points to the latest verdict given in this folder, whatever its store."""
     return cache_folder() / "verdicts" / f"{hashlib.sha256(os.fsencode(Path.cwd())).hexdigest()[:16]}.json"
 
 

@@ -98,7 +98,7 @@ def judged_copy(run: Run, judgement: Judgement) -> Run:
 
 
 def _share(source: Path, target: Path) -> None:
-    """A hard link takes no room, and outlives its source. Stored files are replaced whole, never edited."""
+    """Links a file, which takes no room and outlives its source. Stored files are replaced whole, never edited."""
     try:
         os.link(source, target)
     except OSError:

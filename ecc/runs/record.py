@@ -23,7 +23,9 @@ from ecc.scores.calibration import Calibration
 from ecc.scores.rule import Rule
 
 FORMAT = 1
-RESULT, MODEL, SCORES = "result.json", "model.safetensors", "scores.safetensors"
+RESULT = "result.json"
+MODEL = "model.safetensors"
+SCORES = "scores.safetensors"
 FAILURE = ".setback.json"
 JUDGED = ".judged"  # in a data set's folder: its runs as verdicts judged them
 METRICS = (
@@ -48,7 +50,7 @@ class Status(StrEnum):
 
 
 def tally(counts: Counter[Status], seconds: float) -> str:
-    """How a sweep's jobs ended."""
+    """Says how a sweep's jobs ended."""
     ends = Status.TRAINED, Status.REUSED, Status.SKIPPED, Status.FAILED
     return f"{plural(counts.total(), 'job')} in {seconds:.0f} s: {', '.join(f'{counts[end]} {end}' for end in ends)}."
 
@@ -95,13 +97,13 @@ class Run:
         return "m" + hashlib.sha256(identity.encode()).hexdigest()[:11]
 
     def calibration(self, rule: Rule | None = None) -> Calibration:
-        """What turns its scores into probabilities, under the rule's priors if it has any."""
+        """Gives what turns its scores into probabilities, under the rule's priors if it has any."""
         saved = self.result["calibration"]
         fitted = Calibration(saved["gain"], tuple(saved["offsets"]))
         return fitted if rule is None else rule.shifted(fitted, saved["counts"])
 
     def scored(self, part: Part) -> Scored:
-        """The answers on the "val" or the "test" rows."""
+        """Reads its answers on the "val" or the "test" rows."""
         arrays = load_file(self.folder / SCORES)
         index, y, scores = (arrays[f"{part}.{name}"] for name in ("index", "label", "scores"))
         return Scored(index, y, scores, *(arrays.get(f"{part}.{name}") for name in ("flops", "read", "seen", "unit")))
@@ -144,7 +146,7 @@ def open_run(path: Any) -> Run:
 
 
 def rows_name(test_name: str, part: Part) -> str:
-    """A run's record names the file of its test rows. Its validation rows lie beside them."""
+    """Names the file of a part's rows. A run's record names that of the test rows, and the other lies beside it."""
     return test_name if part == "test" else test_name.replace(".rows-", ".val-")
 
 
@@ -164,7 +166,7 @@ def rows_file(run: Run, part: Part) -> Path:
 
 
 def kept_rows(run: Run, part: Part) -> np.ndarray | None:
-    """The inputs that were kept beside the run, for checking and measuring exports."""
+    """Reads the inputs that were kept beside the run, for checking and measuring exports."""
     try:
         return load_file(rows_file(run, part))["x"]
     except (OSError, SafetensorError):
@@ -189,7 +191,7 @@ def note_use(folder: Path, split: str) -> None:
 
 
 def last_used(runs: Sequence[Run]) -> datetime:
-    """When one split's runs were last trained or reused. Failing a note of that, when the newest was written."""
+    """Tells when one split's runs were last trained or reused or, failing a note of that, last written."""
     try:
         return datetime.fromisoformat(date_file(runs[0].folder, runs[0].result["data"]["split"]).read_text())
     except (OSError, ValueError):
@@ -197,7 +199,7 @@ def last_used(runs: Sequence[Run]) -> datetime:
 
 
 def backup_of(folder: Path) -> Path:
-    """Where a run waits while a new one takes its place."""
+    """Names the place where a run waits while a new one takes its place."""
     return folder.with_name(f".{folder.name}.old")
 
 
@@ -209,7 +211,7 @@ def restore(folder: Path) -> None:
 
 
 def read_store(store: Any) -> tuple[list[Run], list[Failure]]:
-    """The newest revision of every run under `store`, and what went wrong there."""
+    """Reads the newest revision of every run under `store`, and what went wrong there."""
     root = as_path(store)
     for waiting in root.glob("*/.*.old"):
         restore(waiting.with_name(waiting.name[1:-4]))
@@ -228,7 +230,7 @@ def read_store(store: Any) -> tuple[list[Run], list[Failure]]:
 
 
 def read_failures(folder: Path) -> Iterator[Failure]:
-    """Those in one data set's folder that no run has replaced."""
+    """Yields the failures in one data set's folder that no run has replaced."""
     for path in sorted(folder.glob(f"[!.]*{FAILURE}")):
         if not path.with_name(path.name.removesuffix(FAILURE)).exists():
             try:
@@ -238,7 +240,7 @@ def read_failures(folder: Path) -> Iterator[Failure]:
 
 
 def stored_runs(store: Any = "outputs/runs") -> list[Run]:
-    """The finished runs in a store. A damaged one is left out, with a warning."""
+    """Reads the finished runs in a store. A damaged one is left out, with a warning."""
     runs, failures = read_store(store)
     for failure in failures:
         if failure.kind == Status.DAMAGED:

@@ -47,9 +47,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         learner = LDC() if self.learner is None else as_learner(self.learner)
         columns = tuple(Column(str(i)) for i in range(X.shape[1])) if traits_of(learner).raw and not shape else ()
         rows = Split(X, codes, np.arange(len(X)))
-        names, schema = tuple(map(str, self.classes_)), Schema(columns, shape)
+        names = tuple(map(str, self.classes_))
+        schema = Schema(columns, shape)
         none = rows[rows.index[:0]]
-        data, seed = Data("arrays", rows, none, none, names, schema, split="all"), self.random_state
+        data = Data("arrays", rows, none, none, names, schema, split="all")
+        seed = self.random_state
         seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
         with full_precision():
             self.stages_ = Trainer(data, int(seed) % 2**31, pick_device(self.device), SharedWork()).fit(learner).model

@@ -38,7 +38,9 @@ class PlannedRun:
     @classmethod
     def of(cls, store: Path, learner: Learner, data: Data, seed: int) -> "PlannedRun":
         require(isinstance(seed, int) and 0 <= seed < 2**31, f"seed={seed} must be a whole number, 0 or more.")
-        label = " ".join([naming.label(learner), *(f"{key}={naming.text(own)}" for key, own in data.variant.items())])
+        label = " ".join(
+            [naming.label(learner), *(f"{key}={naming.text(value)}" for key, value in data.variant.items())]
+        )
         point = digest(naming.identity(learner), data.split, naming.identity(data.variant))
         revision = naming.revision(learner) + 1000 * preprocessing.revision(data)
         return cls(store, learner, data, seed, label, point, revision)
@@ -58,7 +60,7 @@ class PlannedRun:
         return None
 
     def write(self, result: dict[str, Any], files: dict[str, bytes], replace: bool) -> Run:
-        """Of two processes that write one run, the first wins, unless `replace` is set."""
+        """Writes the run. Of two processes that write one run, the first wins, unless `replace` is set."""
         result = {**result, "files": {name: record.checksum(content) for name, content in files.items()}}
         scratch = temporary_name(self.folder)
         try:
@@ -93,7 +95,8 @@ class PlannedRun:
 
     def keep_rows(self) -> str:
         """Stores held-out rows, once for all runs that share them, to check and measure exports on. Gives the name."""
-        data, name = self.data, f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors"
+        data = self.data
+        name = f".rows-{digest(self.data.split, self.data.schema.pixel_range)}.safetensors"
         held: dict[Part, Split] = {"test": data.test, "val": data.val if data.folds is None else data.train}
         for part, rows in held.items():
             if len(rows) and not (path := self.folder.with_name(record.rows_name(name, part))).exists():

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,11 @@ from ecc.learners.shared import SharedWork
 from ecc.learners.traits import traits_of
 from ecc.learners.users.wrapping import as_learner
 from ecc.runs import record
-from ecc.runs.counting import costs, settled
-from ecc.runs.fitting import REFIT, Doing, Trainer, within
+from ecc.runs.counting import Measured, costs, settled
+from ecc.runs.fitting import REFIT, Doing, Fitted, Trainer, within
 from ecc.runs.record import Part, Run
 from ecc.runs.store import PlannedRun
-from ecc.runs.validation import validated
+from ecc.runs.validation import Validated, validated
 from ecc.scores.calibration import Calibration, fit_gain, log_loss
 from ecc.stages import Stage, saving
 from ecc.stages.foreign import foreign_part
@@ -70,75 +70,147 @@ def train(
     force: bool = False,
     command: str | None = None,
 ) -> Run:
-    data, trainer = planned.data, Trainer(planned.data, planned.seed, device, shared, doing)
-    held = data.val if data.folds is None else data.train
+    """Fits a planned run, scores and counts it, and stores it."""
+    data = planned.data
+    trainer = Trainer(data, planned.seed, device, shared, doing)
     with full_precision():
-        fitted = trainer.fit(planned.learner, partial(stored_member, planned, trainer), held.y)
-        model, facts, classes = fitted.model, fitted.context.facts, len(trainer.present)
-        if data.schema.signal and not (foreign_part(model) or processes_signal(model)):
+        fitted = trainer.fit(planned.learner, partial(stored_member, planned, trainer), _choosing_rows(data).y)
+        if data.schema.signal and not (foreign_part(fitted.model) or processes_signal(fitted.model)):
             fitted.context.warn(NO_FRONT_END)
         doing("scoring")
-        seen, test = trainer.score(fitted, trainer.split, tallied=False), trainer.score(fitted, data.test)
-        checked, original = validated(planned, trainer, fitted, held), _original(planned, trainer)
-        val = checked and checked.measured
-        seen_val = val.scores if val and original else seen.scores if data.folds is not None else None
-        if val and original:  # this model has seen those rows
-            val = replace(val, scores=original.scored("val").scores)
-        counted = costs(model, classes, trainer.train.x[:1], val or test, test, facts)
-        facts["settled"] = settled(model, trainer.put(data.test.x)) if "members" in facts else None
-
-    arrays = _arrays("test", data.test, test.scores, test.flops, classes)
-    # With no validation rows, probabilities can only be fitted on the training rows.
-    scores, y = (val.scores, held.y) if val else (seen.scores, trainer.split.y)
-    gain = fit_gain(scores, y)
-    if checked:
-        arrays |= _arrays("val", held, scores, checked.flops, classes)
-        arrays |= {} if checked.read is None else {"val.read": checked.read}
-        arrays |= {"val.seen": seen_val} if seen_val is not None and len(seen_val) == len(held) else {}
-        if checked.flops is not None and counted["flops"] is not None and data.folds is not None:
-            counted["flops"] = float(checked.flops.mean()) + classes
-    files, foreign = {record.SCORES: save(arrays)}, foreign_part(model)
-    schema = _with_blanks(data.schema, facts.get("takes_blanks", ()))
-    if foreign is None:
-        files[record.MODEL] = saving.to_bytes(model)
+        scoring = _scored(planned, trainer, fitted)
+        counted = _counted(trainer, fitted, scoring)
+        test_read = trainer.read(fitted, data.test)
+    arrays = _stored_scores(data, scoring, len(trainer.present))
+    files = {record.SCORES: save(arrays)}
+    if not foreign_part(fitted.model):
+        files[record.MODEL] = saving.to_bytes(fitted.model)
     result = {
+        **_identity(planned),
+        **_errors(trainer, scoring),
+        **counted,
+        **_input_costs(data, arrays.get("val.read"), test_read),
+        **_provenance(planned, fitted, device, command),
+        "refit_of": scoring.original and scoring.original.folder.name,
+        "data": _description(planned, trainer, fitted),
+        **_facts(fitted),
+    }
+    return planned.write(result, files, force)
+
+
+def _choosing_rows(data: Data) -> Split:
+    return data.val if data.folds is None else data.train
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    """A model's scores on each part of the data."""
+
+    train: Measured
+    test: Measured
+    val: Validated | None  # scores that the model can fairly be chosen by
+    seen_val: np.ndarray | None  # its own scores on those rows, if it was trained on them
+    original: Run | None  # for a refit, the run whose validation scores stand in for its own
+
+
+def _scored(planned: PlannedRun, trainer: Trainer, fitted: Fitted) -> _Scoring:
+    data = planned.data
+    on_training_rows = trainer.score(fitted, trainer.split, tallied=False)
+    test = trainer.score(fitted, data.test)
+    val = validated(planned, trainer, fitted, _choosing_rows(data))
+    original = _original(planned, trainer)
+    seen_val = None if data.folds is None else on_training_rows.scores
+    if val and original:
+        seen_val = val.measured.scores
+        val = replace(val, measured=replace(val.measured, scores=original.scored("val").scores))
+    return _Scoring(on_training_rows, test, val, seen_val, original)
+
+
+def _counted(trainer: Trainer, fitted: Fitted, scoring: _Scoring) -> dict[str, Any]:
+    """Counts the model's costs. Under folds, a mean cost is that of the rows that each fold had not seen."""
+    data = trainer.data
+    facts = fitted.context.facts
+    classes = len(trainer.present)
+    choosing = scoring.val.measured if scoring.val else scoring.test
+    counted = costs(fitted.model, classes, trainer.train.x[:1], choosing, scoring.test, facts)
+    facts["settled"] = settled(fitted.model, trainer.put(data.test.x)) if "members" in facts else None
+    if data.folds is not None and scoring.val and scoring.val.flops is not None and counted["flops"] is not None:
+        counted["flops"] = float(scoring.val.flops.mean()) + classes
+    return counted
+
+
+def _stored_scores(data: Data, scoring: _Scoring, classes: int) -> dict[str, np.ndarray]:
+    arrays = _arrays("test", data.test, scoring.test.scores, scoring.test.flops, classes)
+    if scoring.val is None:
+        return arrays
+    rows = _choosing_rows(data)
+    arrays |= _arrays("val", rows, scoring.val.measured.scores, scoring.val.flops, classes)
+    if scoring.val.read is not None:
+        arrays["val.read"] = scoring.val.read
+    if scoring.seen_val is not None and len(scoring.seen_val) == len(rows):
+        arrays["val.seen"] = scoring.seen_val
+    return arrays
+
+
+def _identity(planned: PlannedRun) -> dict[str, Any]:
+    return {
         "format": record.FORMAT,
         "model": naming.family(planned.learner),
         "label": planned.label,
         "seed": planned.seed,
         "point": planned.point,
         "revision": planned.revision,
+    }
+
+
+def _errors(trainer: Trainer, scoring: _Scoring) -> dict[str, Any]:
+    """Gives the errors and the calibration. With no validation rows, that can only be fitted on the training rows."""
+    data = trainer.data
+    held = _choosing_rows(data)
+    scores = scoring.val.measured.scores if scoring.val else scoring.train.scores
+    y = held.y if scoring.val else trainer.split.y
+    gain = fit_gain(scores, y)
+    counts = np.bincount(y, minlength=len(data.classes)).tolist()
+    return {
         "n_train": len(trainer.split),
         "n_val": len(held),
         "n_test": len(data.test),
-        "error_train": _error(seen.scores, trainer.split),
-        "error_val": val and _error(val.scores, held),
-        "error_test": _error(test.scores, data.test),
-        "loss_val": val and log_loss(scores, y, gain),
-        **counted,
-        **_input_costs(data, arrays.get("val.read"), trainer.read(fitted, data.test)),
-        "refit_of": original and original.folder.name,
-        "support_vectors": facts.pop("support_vectors", None),
+        "error_train": _error(scoring.train.scores, trainer.split),
+        "error_val": _error(scores, held) if scoring.val else None,
+        "error_test": _error(scoring.test.scores, data.test),
+        "loss_val": log_loss(scores, y, gain) if scoring.val else None,
+        "gain": gain,
+        "calibration": asdict(Calibration.fit(scores, y)) | {"counts": counts},
+    }
+
+
+def _provenance(planned: PlannedRun, fitted: Fitted, device: torch.device, command: str | None) -> dict[str, Any]:
+    variant = {f"data.{key}": value for key, value in planned.data.variant.items()}
+    return {
         "fit_seconds": round(fitted.seconds, 4),
         "device": str(device),
         "threads": torch.get_num_threads(),
         "command": command,
-        "settings": naming.settings(planned.learner) | {f"data.{key}": value for key, value in data.variant.items()},
+        "settings": naming.settings(planned.learner) | variant,
         "learner": naming.identity(planned.learner),
+    }
+
+
+def _facts(fitted: Fitted) -> dict[str, Any]:
+    """Gives what is known of the model besides its errors and costs."""
+    facts = dict(fitted.context.facts)
+    foreign = foreign_part(fitted.model)
+    return {
+        "support_vectors": facts.pop("support_vectors", None),
         "foreign": foreign and foreign.reason,
-        "gain": gain,
-        "score_unit": score_unit(model),
+        "score_unit": score_unit(fitted.model),
         "cross_fitted": fitted.context.cross_fitted is not None or bool(fitted.borrowed_cross_fits),
-        "calibration": asdict(Calibration.fit(scores, y))
-        | {"counts": np.bincount(y, minlength=len(data.classes)).tolist()},
-        "data": _description(data, schema, trainer) | {"rows": planned.keep_rows()},
         "facts": {key: value for key, value in facts.items() if value is not None and "flops_paper" not in key},
     }
-    return planned.write(result, files, force)
 
 
 def _original(planned: PlannedRun, trainer: Trainer) -> Run | None:
-    """For a refit, the run of the same learner that did not train on the validation rows."""
+    """Gives a refit's original: the run of the same learner that did not train on the validation rows."""
     variant = dict(planned.data.variant)
     if not variant.pop(REFIT, False):
         return None
@@ -147,7 +219,7 @@ def _original(planned: PlannedRun, trainer: Trainer) -> Run | None:
 
 
 def _input_costs(data: Data, val: np.ndarray | None, test: np.ndarray | None) -> dict[str, float | None]:
-    """The mean price of the columns that are read."""
+    """Gives the mean price of the columns that are read."""
     if not (prices := ColumnPrices.of(data.schema.columns)) or test is None:
         return dict.fromkeys(record.INPUT_COSTS)
     reads = test if val is None else val, test
@@ -155,26 +227,36 @@ def _input_costs(data: Data, val: np.ndarray | None, test: np.ndarray | None) ->
 
 
 def stored_member(owner: PlannedRun, trainer: Trainer, learner: Learner) -> Member:
+    """Gives the run of a learner that another builds on, and trains it if the store lacks it."""
     planned = PlannedRun.of(owner.store, learner, owner.data, owner.seed)
-    done = planned.finished() or train(planned, trainer.device, trainer.shared, within(trainer.doing, planned.label))
-    if done.result["foreign"]:
-        raise NotApplicable(f"{done.label} cannot be built on: {done.result['foreign']}")
+    member = planned.finished() or train(planned, trainer.device, trainer.shared, within(trainer.doing, planned.label))
+    if member.result["foreign"]:
+        raise NotApplicable(f"{member.label} cannot be built on: {member.result['foreign']}")
     classes = len(trainer.present)
-    scores, flops = np.zeros((0, classes), dtype=np.float32), np.zeros(0)
+    scores = np.zeros((0, classes), dtype=np.float32)
+    flops = np.zeros(0)
     read = None
-    if done.n_val:
-        val = done.scored("val")
+    if member.n_val:
+        val = member.scored("val")
         read = None if val.read is None else torch.tensor(val.read)
         scores = np.ascontiguousarray(val.scores[:, trainer.present])
-        flops = (np.full(len(scores), float(done.flops)) if val.flops is None else val.flops) - classes
-    facts = {**done.result["facts"], "support_vectors": done.support_vectors}
+        flops = (np.full(len(scores), float(member.flops)) if val.flops is None else val.flops) - classes
 
     def stage() -> Stage:
-        return saving.read(done.folder / record.MODEL, saving.defined_stages()).to(trainer.device)
+        return saving.read(member.folder / record.MODEL, saving.defined_stages()).to(trainer.device)
 
-    label, crossed = naming.label(learner), done.result.get("cross_fitted", traits_of(learner).cross_fits)
-    spent = done.bytes, done.flops_worst - classes, read
-    return Member(label, stage, torch.tensor(scores), torch.tensor(flops), done.result["gain"], facts, crossed, *spent)
+    return Member(
+        naming.label(learner),
+        stage,
+        torch.tensor(scores),
+        torch.tensor(flops),
+        member.result["gain"],
+        {**member.result["facts"], "support_vectors": member.support_vectors},
+        member.result.get("cross_fitted", traits_of(learner).cross_fits),
+        member.bytes,
+        member.flops_worst - classes,
+        read,
+    )
 
 
 def _error(scores: np.ndarray, split: Split) -> float:
@@ -193,12 +275,14 @@ def _arrays(
 
 
 def _with_blanks(schema: Schema, taken: Collection[int]) -> Schema:
-    """A model that was trained elsewhere may know what to do with blanks in columns that have none here."""
+    """Marks the columns whose blanks a model that was trained elsewhere takes, though they have none here."""
     columns = (replace(column, blanks=True) if i in taken else column for i, column in enumerate(schema.columns))
     return replace(schema, columns=tuple(columns))
 
 
-def _description(data: Data, schema: Schema, trainer: Trainer) -> dict[str, Any]:
+def _description(planned: PlannedRun, trainer: Trainer, fitted: Fitted) -> dict[str, Any]:
+    data = planned.data
+    schema = _with_blanks(data.schema, fitted.context.facts.get("takes_blanks", ()))
     return {
         "name": data.name,
         "split": data.split,
@@ -211,4 +295,5 @@ def _description(data: Data, schema: Schema, trainer: Trainer) -> dict[str, Any]
         "ranges": training_ranges(schema, trainer.split.x),
         "separation": asdict(data.separation),
         "warnings": data.warnings,
+        "rows": planned.keep_rows(),
     }

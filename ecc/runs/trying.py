@@ -41,7 +41,9 @@ def try_on(
     """Reads the input chunk by chunk, and keeps only the scores, so that a large one fits in memory."""
     reading = Reading(**file_format, prefix="")
     far = model.far_values()
-    scores, labels, units = [], [], []
+    scores = []
+    labels = []
+    units = []
     unit: Unit = "row"
     for chunk in _chunks(model, model.reader(reading, pixels), input, label, group):
         if len(chunk.x):

@@ -22,8 +22,9 @@ class Validated:
 
 
 def validated(planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split) -> Validated | None:
-    """Scores on rows that had no part in the fit, and what those rows cost."""
-    folds, crossed = planned.data.folds, fitted.context.cross_fitted
+    """Scores the rows that had no part in the fit, and counts what those rows cost."""
+    folds = planned.data.folds
+    crossed = fitted.context.cross_fitted
     if not len(held):
         return None
     val = trainer.score(fitted, held) if folds is None or fitted.model.branches else None
@@ -39,14 +40,15 @@ def validated(planned: PlannedRun, trainer: Trainer, fitted: Fitted, held: Split
             deployed = trainer.widen(member.stage().map(torch.as_tensor(held.x, device=trainer.device)).cpu().numpy())
             val = replace(val, scores=_as_cross_fitted(val.scores, deployed, trainer.widen(member.val_scores.numpy())))
         return Validated(val, val.flops, trainer.read(fitted, held))
-    folded, prices = _by_folds(planned, trainer, tallies), ColumnPrices.of(planned.data.schema.columns)
+    folded = _by_folds(planned, trainer, tallies)
+    prices = ColumnPrices.of(planned.data.schema.columns)
     return _at_least(folded, None if val is None else val.flops, trainer.read(fitted, held), prices)
 
 
 def _at_least(
     folded: Validated, flops: np.ndarray | None, read: np.ndarray | None, prices: ColumnPrices | None
 ) -> Validated:
-    """The folds' models are not the stored one. Where that costs more even on its own rows, its costs count."""
+    """Takes the stored model's costs, where even on its own rows it costs more than the folds' models."""
     if flops is not None and folded.flops is not None and flops.mean() > folded.flops.mean():
         folded = replace(folded, flops=folded.flops * (flops.mean() / folded.flops.mean()))
     if prices and read is not None and folded.read is not None and prices(read).mean() > prices(folded.read).mean():
@@ -55,7 +57,7 @@ def _at_least(
 
 
 def fold_trainers(whole: Trainer) -> Iterator[tuple[Trainer, np.ndarray]]:
-    """For each fold, a trainer that lacks it, and a mask of its rows."""
+    """Yields for each fold a trainer that lacks it, and a mask of its rows."""
     folds = np.asarray(whole.data.folds)
     for fold in range(folds.max() + 1):
         doing = within(whole.doing, f"fold {fold + 1}")
@@ -66,26 +68,32 @@ def fold_trainers(whole: Trainer) -> Iterator[tuple[Trainer, np.ndarray]]:
 
 
 def _by_folds(planned: PlannedRun, trainer: Trainer, tallies: np.ndarray | None) -> Validated:
-    """Each training row's figures, from a fit without its fold."""
-    held, read = planned.data.train, None
-    scores, flops = np.empty((len(held), len(planned.data.classes)), dtype=np.float32), np.zeros(len(held))
-    for part, rows in fold_trainers(trainer):
-        own = part.fit_once(planned.learner)
-        found = part.score(own, held[rows])
-        spent = np.array([own.model.ops().flops]) if found.flops is None else found.flops
-        scores[rows], flops[rows] = found.scores, spent if len(spent) == rows.sum() else spent.mean()
-        if (columns := part.read(own, held[rows])) is not None:
+    """Scores each training row by a fit without its fold."""
+    held = planned.data.train
+    scores = np.empty((len(held), len(planned.data.classes)), dtype=np.float32)
+    flops = np.zeros(len(held))
+    read = None
+    for fold_trainer, rows in fold_trainers(trainer):
+        fitted = fold_trainer.fit_once(planned.learner)
+        unseen = fold_trainer.score(fitted, held[rows])
+        spent = np.array([fitted.model.ops().flops]) if unseen.flops is None else unseen.flops
+        scores[rows] = unseen.scores
+        flops[rows] = spent if len(spent) == rows.sum() else spent.mean()
+        if (columns := fold_trainer.read(fitted, held[rows])) is not None:
             read = np.zeros(held.x.shape, dtype=bool) if read is None else read
             read[rows] = columns
     return Validated(Measured(scores, tallies), None if tallies is None else flops, read)
 
 
 def _as_cross_fitted(scores: np.ndarray, deployed: np.ndarray, crossed: np.ndarray) -> np.ndarray:
-    """A wrapper's validation scores, less what its member gained by being fitted on those rows.
+    """Takes from a wrapper's validation scores what its member gained by being fitted on those rows.
 
     Where the wrapper repeats the `deployed` member's answer, it gives the `crossed` answer instead.
     """
-    seen, unseen = deployed.argmax(axis=1), crossed.argmax(axis=1)
-    rows, swapped = np.flatnonzero(scores.argmax(axis=1) == seen), scores.copy()
-    swapped[rows, seen[rows]], swapped[rows, unseen[rows]] = scores[rows, unseen[rows]], scores[rows, seen[rows]]
+    seen = deployed.argmax(axis=1)
+    unseen = crossed.argmax(axis=1)
+    rows = np.flatnonzero(scores.argmax(axis=1) == seen)
+    swapped = scores.copy()
+    swapped[rows, seen[rows]] = scores[rows, unseen[rows]]
+    swapped[rows, unseen[rows]] = scores[rows, seen[rows]]
     return swapped

@@ -6,6 +6,8 @@ import numpy as np
 
 ABSENT = -1e30  # the score of a class that had no training rows
 FOLDS = 5
+GAIN_ROWS = 4000  # are enough to fit one number
+OFFSET_ROWS = 20_000  # and these for an offset for each class
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -19,8 +21,9 @@ def _centred(scores: np.ndarray) -> np.ndarray:
 
 
 def _targets(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """One-hot, with one row's worth of doubt given to the best rivals, so that a flawless model is not certain."""
-    rows, rivals = np.arange(len(y)), scores.copy()
+    """Gives one-hot targets, with one row's worth of doubt for the best rivals, so that no model is certain."""
+    rows = np.arange(len(y))
+    rivals = scores.copy()
     rivals[rows, y] = -np.inf
     targets = np.zeros_like(scores)
     targets[rows, rivals.argmax(axis=1)] = 1 / (len(y) + 2)
@@ -29,15 +32,18 @@ def _targets(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def fit_gain(scores: np.ndarray, y: np.ndarray) -> float:
-    """The inverse temperature with the least log loss. The loss is convex, so bisection on its slope finds it."""
+    """Finds the inverse temperature with the least log loss. That is convex, so bisection on its slope does."""
     scores = _centred(scores)
     known = scores[np.arange(len(y)), y] > -1e199
-    scores, y = scores[known][:: len(y) // 4000 + 1], y[known][:: len(y) // 4000 + 1]
+    step = len(y) // GAIN_ROWS + 1
+    scores = scores[known][::step]
+    y = y[known][::step]
     gaps = -scores[(scores < 0) & (scores > -1e199)]
     if not len(gaps):
         return 1.0
     wanted = (_targets(scores, y) * np.where(scores > -1e199, scores, 0)).sum()
-    low, high = np.log(1e-3 / gaps.max()), np.log(1e4 / np.median(gaps))
+    low = np.log(1e-3 / gaps.max())
+    high = np.log(1e4 / np.median(gaps))
     for _ in range(16):
         middle = (low + high) / 2
         expected = (softmax(np.exp(middle) * scores) * scores).sum()
@@ -56,10 +62,14 @@ class Calibration:
 
     @classmethod
     def fit(cls, scores: np.ndarray, y: np.ndarray) -> "Calibration":
-        """A gain, then offsets that bring each class's total probability towards its count, then the gain again."""
-        scores, y = scores[:: len(y) // 20_000 + 1], y[:: len(y) // 20_000 + 1]
-        gain, centred = fit_gain(scores, y), _centred(scores)
-        counts, offsets = np.bincount(y, minlength=scores.shape[1]), np.zeros(scores.shape[1])
+        """Fits a gain, then offsets that bring each class's total probability towards its count, then the gain."""
+        step = len(y) // OFFSET_ROWS + 1
+        scores = scores[::step]
+        y = y[::step]
+        gain = fit_gain(scores, y)
+        centred = _centred(scores)
+        counts = np.bincount(y, minlength=scores.shape[1])
+        offsets = np.zeros(scores.shape[1])
         for _ in range(12):
             p = softmax(gain * centred + offsets)
             # Damped Newton steps under a unit Gaussian prior, which holds back the offsets of rare classes.

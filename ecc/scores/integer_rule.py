@@ -27,13 +27,14 @@ class IntegerRule:
 
     @classmethod
     def of(cls, rule: Rule, calibration: Calibration, unit: float) -> "IntegerRule":
-        """`unit` is what 1 in the integer scores is worth."""
+        """Rounds a rule to whole numbers. `unit` is what 1 in the integer scores is worth."""
         offsets = np.round((np.array(calibration.offsets) - max(calibration.offsets)) * PER_NAT).clip(min=-(2**20))
         slope = min(max(calibration.gain * unit * PER_NAT, 1e-12), 2**29)
         reach = min(MOST_GAP, math.ceil(((31 << FRACTION) - offsets.min()) / slope))
         shift = min(30, int(math.log2(2**30 / (reach * slope))))
         # Probabilities take 30 bits, and costs as many as their sums leave of 63.
-        costs, largest = np.array(rule.costs), min(2**31 - 1, 2**33 // len(offsets) - 1)
+        costs = np.array(rule.costs)
+        largest = min(2**31 - 1, 2**33 // len(offsets) - 1)
         scale = largest / (max(costs.max(), rule.reject_cost or 0) or 1)
         reject = None if rule.reject_cost is None else round(rule.reject_cost * scale)
         costs = np.round(costs * scale).astype(np.int64)
@@ -51,17 +52,17 @@ class IntegerRule:
 
 
 def whole_scores(scores: np.ndarray, unit: float) -> np.ndarray:
-    """The integers behind an integer model's float scores."""
+    """Recovers the integers behind an integer model's float scores."""
     return np.round(scores.astype(np.float64) / unit).astype(np.int64)
 
 
 def ruled(rule: Rule, calibration: Calibration, scores: np.ndarray, unit: float | None) -> np.ndarray:
-    """The rule's answers, as the exported model gives them. `unit` is None for a float model."""
+    """Gives the rule's answers as the exported model does. `unit` is None for a float model."""
     if rule.offsets:
         return with_offsets(scores, rule.offsets, unit)
     if unit is None:
         return rule.decide(calibration(scores))
     present = np.flatnonzero((scores > ABSENT / 2).any(axis=0))
-    own = Calibration(calibration.gain, tuple(calibration.offsets[k] for k in present))
-    answers = IntegerRule.of(rule.among(present), own, unit).decide(whole_scores(scores[:, present], unit))
+    narrowed = Calibration(calibration.gain, tuple(calibration.offsets[k] for k in present))
+    answers = IntegerRule.of(rule.among(present), narrowed, unit).decide(whole_scores(scores[:, present], unit))
     return np.where(answers == REJECT, REJECT, present[answers])

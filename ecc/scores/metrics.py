@@ -29,7 +29,7 @@ class Metric:
     def of(
         cls, name: Name, positive: Any, false_alarms: float | None, classes: Sequence[str], counts: Sequence[int]
     ) -> "Metric | None":
-        """None for the plain error. Of two classes, the rarer is the positive one by default."""
+        """Gives the metric, or None for the plain error. Of two classes, the rarer is the positive one by default."""
         one_of("metric", name, NAMES)
         place = None if positive is None else class_place(_spelled(positive, classes), classes, "positive")
         if place is None and len(classes) == 2:
@@ -45,11 +45,11 @@ class Metric:
         return f"mean {name}" if self.positive is None else f'{name} of "{classes[self.positive]}"'
 
     def figure(self, loss: float) -> float:
-        """A mean loss as the metric is usually given."""
+        """Turns a mean loss into the metric as it is usually given."""
         return round(1 - loss, 12) if self.name in SCORES else loss
 
     def losses(self, y: np.ndarray, answers: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """For each row. Their mean is the metric's loss, and their spread is its standard error's, to first order."""
+        """Gives each row a loss. Their mean is the metric's loss, and their spread gives its standard error."""
         if self.name == "error":
             return (answers != y).astype(float)
         if self.name == "balanced_error":
@@ -58,8 +58,8 @@ class Metric:
         positives = np.unique(y).tolist() if self.positive is None else [self.positive]
         if self.name == "auc":
             return np.mean([_auc_losses(y == k, lead(scores, k)) for k in positives], axis=0)
-        own = _f1_losses if self.name == "f1" else _recall_losses
-        return np.mean([own(y == k, answers == k) for k in positives], axis=0)
+        losses_of = _f1_losses if self.name == "f1" else _recall_losses
+        return np.mean([losses_of(y == k, answers == k) for k in positives], axis=0)
 
     @property
     def thresholded(self) -> bool:
@@ -67,10 +67,11 @@ class Metric:
         return by_itself or self.false_alarms is not None
 
     def offsets(self, scores: np.ndarray, y: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
-        """What to add to each class's score, so that the top score is the best answer under this metric."""
+        """Fits what to add to each class's score, so that the top score is the best answer under this metric."""
         offsets = np.zeros(scores.shape[1])
         if self.name == "balanced_error" and scores.shape[1] > 2:
-            fitted, counts = Calibration.fit(scores, y), np.bincount(y, minlength=len(offsets))
+            fitted = Calibration.fit(scores, y)
+            counts = np.bincount(y, minlength=len(offsets))
             offsets = (fitted.offsets - np.log(np.maximum(counts, 1))) / fitted.gain
             offsets -= offsets.max()
             if self.false_alarms is None:
@@ -125,10 +126,11 @@ class Metric:
             return 0.0
 
         def above(values: np.ndarray) -> np.ndarray:
-            """Their sum over the rows above each threshold, from below all leads to above them all."""
+            """Sums the values over the rows above each threshold, from below all leads to above them all."""
             return np.append(np.bincount(place, values)[::-1].cumsum()[::-1], 0)
 
-        found, false = above(wanted), above(~wanted)
+        found = above(wanted)
+        false = above(~wanted)
         if self.name == "f1":
             loss = -2 * found / (found + false + wanted.sum())
         elif self.name in ("recall", "auc"):
@@ -148,7 +150,7 @@ class Metric:
 
 
 def lead(scores: np.ndarray, k: int) -> np.ndarray:
-    """How far this class's score is above the best of the others."""
+    """Gives how far this class's score is above the best of the others."""
     return scores[:, k].astype(np.float64) - np.delete(scores, k, axis=1).max(axis=1)
 
 
@@ -158,7 +160,7 @@ def _spelled(positive: Any, classes: Sequence[str]) -> str:
 
 
 def _about_the_mean(values: np.ndarray, strata: np.ndarray, weight: float) -> np.ndarray:
-    """For `weight` times the sum of the strata's means: that figure, plus each row's influence on it."""
+    """Gives `weight` times the sum of the strata's means, plus each row's influence on that figure."""
     counts = np.maximum(np.bincount(strata), 1)
     means = np.bincount(strata, values) / counts
     return weight * (means.sum() + (values - means[strata]) * len(values) / counts[strata])
@@ -169,14 +171,15 @@ def _recall_losses(wanted: np.ndarray, called: np.ndarray) -> np.ndarray:
 
 
 def _f1_losses(wanted: np.ndarray, called: np.ndarray) -> np.ndarray:
-    """1 − F1 is the mistakes over the positives and the calls together."""
-    wrong, counted = (wanted != called).astype(float), wanted.astype(float) + called
+    """Shares 1 − F1 out among the rows. It is the mistakes over the positives and the calls together."""
+    wrong = (wanted != called).astype(float)
+    counted = wanted.astype(float) + called
     loss = wrong.sum() / counted.sum() if counted.any() else 1.0
     return loss + (wrong - loss * counted) * len(wrong) / max(counted.sum(), 1)
 
 
 def _auc_losses(wanted: np.ndarray, leads: np.ndarray) -> np.ndarray:
-    """From the share of the other side that each row is ranked wrongly against, as in DeLong's test."""
+    """Scores each row by the share of the other side that it is ranked wrongly against, as in DeLong's test."""
     if wanted.all() or not wanted.any():
         return np.full(len(leads), 0.5)
 

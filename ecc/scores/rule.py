@@ -38,7 +38,7 @@ class Rule:
         priors: Mapping[Any, float] | None,
         reject_cost: float | None,
     ) -> "Rule":
-        """`costs[true][answer]` prices one mistake, and `costs[true]` any. The rest cost `error_cost`, or 1."""
+        """Builds a rule. `costs[true][answer]` prices one mistake, `costs[true]` any, `error_cost` or 1 the rest."""
         matrix = (1.0 if error_cost is None else error_cost) * (1 - np.eye(len(classes)))
         for true, row in (costs or {}).items():
             i = class_place(true, classes, "economics.costs")
@@ -49,14 +49,14 @@ class Rule:
         return cls(tuple(classes), tuple(map(tuple, matrix.tolist())), shares, reject_cost)
 
     def shifted(self, calibration: Calibration, counts: Any) -> Calibration:
-        """A calibration fitted on rows with these class `counts`, moved to the deployment priors."""
+        """Moves a calibration that was fitted on rows with these class `counts` to the deployment priors."""
         if self.priors is None:
             return calibration
         shift = np.log(np.maximum(self.priors, 1e-30) / np.maximum(counts, 1))
         return Calibration(calibration.gain, tuple((calibration.offsets + shift - shift.max()).tolist()))
 
     def among(self, kept: Sequence[int] | np.ndarray) -> "Rule":
-        """For a model that knows only these classes, and whose calibration holds the priors already."""
+        """Narrows it for a model that knows only these classes, and whose calibration holds the priors already."""
         costs = tuple(tuple(self.costs[k][j] for j in kept) for k in kept)
         offsets = self.offsets and tuple(self.offsets[k] for k in kept)
         return Rule(tuple(self.classes[k] for k in kept), costs, None, self.reject_cost, offsets, self.run)
@@ -68,7 +68,7 @@ class Rule:
         return np.where(expected.min(axis=1) > self.reject_cost, REJECT, expected.argmin(axis=1))
 
     def losses(self, y: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """Each row's cost, weighted so that their mean is the cost under the deployment priors."""
+        """Gives each row's cost, weighted so that their mean is the cost under the deployment priors."""
         return np.where(answers == REJECT, self.reject_cost or 0, np.array(self.costs)[y, answers]) * self.weights(y)
 
     def weights(self, y: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ class Rule:
         return weights / (weights.mean() or 1)
 
     def ops(self) -> Ops:
-        """What it adds to a model: a softmax, each answer's expected cost, the least of them, and the reject test."""
+        """Counts what it adds to a model: a softmax, each answer's expected cost, the least, and the reject test."""
         if self.offsets:
             return Ops(add=sum(map(bool, self.offsets)))
         c = len(self.classes)
@@ -99,7 +99,7 @@ class Rule:
 
     @classmethod
     def read(cls, path: Path) -> "Rule":
-        """From rule.json, decision.json, or the report folder that holds them."""
+        """Reads a rule from rule.json, decision.json, or the report folder that holds them."""
         path = path / "decision.json" if path.is_dir() else path
         try:
             saved = read_json(path)
@@ -115,14 +115,14 @@ class Rule:
 
 
 def with_offsets(scores: np.ndarray, offsets: Sequence[float] | np.ndarray, unit: float | None) -> np.ndarray:
-    """The top score once they are added, as an export finds it. `unit` is what 1 is worth in an integer model."""
+    """Finds the top score once the offsets are added, as an export does. `unit` is an integer model's."""
     if unit is None:
         return (scores + np.asarray(offsets, dtype=np.float32)).argmax(axis=1)
     return (2 * np.round(scores.astype(np.float64) / unit) + half_units(offsets, unit)).argmax(axis=1)
 
 
 def half_units(offsets: Sequence[float] | np.ndarray, unit: float) -> np.ndarray:
-    """A threshold lies half way between two whole scores."""
+    """Rounds offsets to halves of a unit, since a threshold lies half way between two whole scores."""
     return np.round(2 * np.asarray(offsets) / unit).clip(-(2**30), 2**30).astype(np.int64)
 
 
@@ -130,7 +130,8 @@ def _shares(priors: Mapping[Any, float], classes: Sequence[str]) -> tuple[float,
     shares = np.full(len(classes), np.nan)
     for name, share in priors.items():
         shares[class_place(name, classes, "economics.priors")] = _amount(share, "economics.priors")
-    missing, given = np.isnan(shares), np.nansum(shares)
+    missing = np.isnan(shares)
+    given = np.nansum(shares)
     require(given > 0 or missing.any(), "economics.priors are all zero.")
     require(given <= 1 or not missing.any(), "economics.priors add up to over 1, and leave out some classes.")
     shares[missing] = (1 - given) / max(missing.sum(), 1)

@@ -22,7 +22,7 @@ def stored(folder, label, y, answers, flops, seed=0, **more):
     (folder := Path(folder, f"{label}-{seed}")).mkdir()
     scores = np.eye(3, dtype=np.float32)[answers] * 3 + np.random.RandomState(seed).rand(len(y), 3).astype(np.float32)
     arrays = {"index": np.arange(len(y)), "label": y, "scores": scores}
-    save_file({f"{part}.{name}": own for part in ("val", "test") for name, own in arrays.items()}, folder / SCORES)
+    save_file({f"{part}.{name}": array for part in ("val", "test") for name, array in arrays.items()}, folder / SCORES)
     error, data = float((answers != y).mean()), {"split": "", "folds": None, "classes": [*"abc"], "warnings": []}
     data["schema"] = {}
     result = dict.fromkeys(METRICS) | {"model": label, "label": label, "point": label, "seed": seed, "revision": 1}
@@ -71,10 +71,10 @@ def test_the_choice_is_on_the_front_and_within_the_limits(tmp_path_factory, mode
     assert (choice is None) == (not fitting)
     if choice:
         assert choice in decision.front and fits(choice) and fits(decision.best_value)
-        own = getattr(choice, axis), decision.error(choice)
+        chosen = getattr(choice, axis), decision.error(choice)
         others = [(getattr(point, axis), decision.error(point)) for point in fitting]
-        assert not [other for other in others if other != own and other[0] <= own[0] and other[1] <= own[1]]
-        assert getattr(decision.best_value, axis) <= own[0]
+        assert not [other for other in others if other != chosen and other[0] <= chosen[0] and other[1] <= chosen[1]]
+        assert getattr(decision.best_value, axis) <= chosen[0]
         price = question.get("error_cost", 1 if "costs" in question else 1e9)
         if price or "costs" not in question:
             [winner] = [win.point for win in decision.wins if win.low <= price < win.high]
@@ -116,7 +116,9 @@ def test_a_gain_that_few_test_rows_cannot_confirm_is_not_called_none(tmp_path):
     y = np.array([0] * 80 + [1] * 20)
     run = stored(tmp_path, "promising", y, y, 5)
     arrays = load_file(run.folder / SCORES)
-    save_file({key: own[:83] if key.startswith("test") else own for key, own in arrays.items()}, run.folder / SCORES)
+    save_file(
+        {key: array[:83] if key.startswith("test") else array for key, array in arrays.items()}, run.folder / SCORES
+    )
     assert wording.headline(ecc.choose([run])).startswith("The choice does not clearly beat always")
 
 
@@ -135,7 +137,7 @@ def test_on_labels_of_pure_noise_no_model_is_recommended(tmp_path, rare):
     random = np.random.RandomState(0)
     y = np.where(random.rand(1000) < rare, "yes", "no")
     data = ecc.data.arrays(random.randn(1000, 6), y)
-    page = ecc.report([ecc.run(own, data, store=tmp_path) for own in (LDC(), QDC(), Tree())], tmp_path / "out")
+    page = ecc.report([ecc.run(learner, data, store=tmp_path) for learner in (LDC(), QDC(), Tree())], tmp_path / "out")
     decision, commonest = json.loads(page.with_name("decision.json").read_text()), max({*y}, key=[*y].count)
     assert decision["reason"].startswith(f'No model beats always answering "{commonest}", the commonest class')
     assert decision["baseline"]["error_test"] == np.mean(np.array(data.classes)[data.test.y] != commonest)
@@ -153,7 +155,7 @@ def test_the_equal_cost_figure_names_the_choice(tmp_path, monkeypatch, question)
     title = figures.iso_cost_figure(decision)
     amount, _, batch, *_ = title.split("€")[1].split()
     price = float(amount) / {"thousand": 1e3, "million": 1e6}.get(batch, 1)
-    totals = {own: price * decision.error(own) + decision.compute_cost(own) for own in decision.points}
+    totals = {point: price * decision.error(point) + decision.compute_cost(point) for point in decision.points}
     assert title.endswith(f"The cheapest is {decision.choice.label}") and min(totals, key=totals.get) is decision.choice
 
 
@@ -163,7 +165,7 @@ def test_after_the_file_is_edited_the_current_verdict_comes_last_and_the_other_i
     old, new = (line for line in cli("evaluate").splitlines() if ", trained 20" in line)
     assert (old.startswith("t (outdated)"), "(current)" in new) == (True, True)
     current = f"outputs/report/t-{ecc.data.table('t.csv', 'defect').split[:8]}"
-    assert sorted(json.loads(own.read_text())["outdated"] for own in Path().glob("*/*/*/decision.json")) == [
+    assert sorted(json.loads(path.read_text())["outdated"] for path in Path().glob("*/*/*/decision.json")) == [
         False,
         True,
     ]

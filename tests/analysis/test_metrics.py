@@ -51,7 +51,7 @@ def test_the_threshold_is_the_best_of_all_that_vouch_for_the_limit(seed, limit):
     }.items():
         answers = (scores + Metric(name, 1, limit).offsets(scores, y)).argmax(axis=1)
         assert answers[y == 0].mean() <= limit
-        assert score(y, answers) == pytest.approx(max(_quick(name, y, own) for own in options))
+        assert score(y, answers) == pytest.approx(max(_quick(name, y, called) for called in options))
 
 
 def _quick(name, y, called):
