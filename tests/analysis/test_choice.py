@@ -81,6 +81,14 @@ def test_the_choice_is_on_the_front_and_within_the_limits(tmp_path_factory, mode
             assert winner is choice
 
 
+def test_when_nothing_fits_the_nearest_useful_model_is_named(tmp_path):
+    y = np.arange(90) % 3
+    sizes = {"far": (9, 900), "near": (18, 20), "useless": (60, 12)}
+    runs = [stored(tmp_path, name, y, wrong_on(y, range(wrong)), flops) for name, (wrong, flops) in sizes.items()]
+    decision = ecc.choose(runs, limit={"flops": 10})
+    assert decision.choice is None and "The nearest is near, with 20 FLOPs" in decision.reason
+
+
 def test_the_best_value_is_the_cheapest_that_mcnemars_test_cannot_tell_from_the_choice(tmp_path):
     y = np.arange(300) % 3
     sizes = {"best": (3, 9000), "close": (8, 500), "clearly worse": (9, 400), "costly": (4, 8000)}

@@ -13,6 +13,7 @@ from ecc.analysis.points import pareto
 from ecc.learners import LDC
 from ecc.runs.record import METRICS, Run
 from ecc.scores.calibration import Calibration, softmax
+from ecc.scores.intervals import wilson
 from ecc.scores.rule import REJECT, Rule
 
 
@@ -68,12 +69,6 @@ def test_limits_come_before_the_front():
     assert labels(ecc.choose(runs, limit={"bytes": 100}).front) == ["small"]
 
 
-def test_when_nothing_fits_the_nearest_is_named():
-    decision = ecc.choose([made_up("far", 900, 0.1), made_up("near", 20, 0.2)], limit={"flops": 10})
-    assert decision.choice is None
-    assert "The nearest is near, with 20 FLOPs" in decision.reason
-
-
 def test_seeds_are_averaged_and_the_median_one_within_the_limits_is_shipped():
     lucky = [made_up("lucky", 10, error, seed) for seed, error in enumerate([0.01, 0.3, 0.3])]
     steady = [
@@ -110,9 +105,7 @@ def test_two_splits_are_never_mixed():
 
 @given(wrong=st.integers(0, 50), rows=st.integers(50, 3000))
 def test_wilson_intervals_are_scipys(wrong, rows):
-    assert statistics.wilson(wrong / rows, rows) == pytest.approx(
-        stats.binomtest(wrong, rows).proportion_ci(method="wilson")
-    )
+    assert wilson(wrong / rows, rows) == pytest.approx(stats.binomtest(wrong, rows).proportion_ci(method="wilson"))
 
 
 def test_paired_tests_are_scipys():
