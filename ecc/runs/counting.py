@@ -13,7 +13,7 @@ from ecc.errors import require
 from ecc.stages import Cascade, Chain, Pad1d, Spectrogram, Stage
 from ecc.stages.base import DISTANCES, Decide
 from ecc.stages.foreign import foreign_part
-from ecc.stages.hardware import block_rows
+from ecc.stages.hardware import blocks_of
 from ecc.stages.integer import Quantise
 from ecc.stages.saving import on_host
 
@@ -43,7 +43,7 @@ def measure(model: Chain, x: Tensor, cost_rows: int | None = None) -> Measured:
         sample = torch.arange(cost_rows, device=x.device) * len(x) // cost_rows
         return Measured(_finite(model.map(x)), measure(model, x[sample]).tallies)
     scores, tallies = [], []
-    for block in x.split(block_rows(max(model.width, x.shape[1]), x.device)):
+    for block in blocks_of(x, model.width):
         costs = []
         for stage in model.stages:
             block, cost = stage.measure(block)

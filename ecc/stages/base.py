@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ecc.cost import Ops
-from ecc.stages.hardware import block_rows
+from ecc.stages.hardware import blocks_of
 
 # Columns of a tally: the fields of Ops, then the distances that k-AESA computed, which are in the others already.
 MUL, ADD, CMP, FN, DISTANCES = range(5)
@@ -78,7 +78,7 @@ class Stage(nn.Module):
     @torch.no_grad()
     def map(self, x: Tensor, out: Tensor | None = None) -> Tensor:
         """`forward` over any number of rows, in bounded scratch memory. The outputs go into `out`, if it is given."""
-        blocks = x.split(block_rows(max(self.width, x.shape[1]), x.device))
+        blocks = blocks_of(x, self.width)
         first = self(blocks[0]).flatten(1)
         if len(blocks) == 1 and out is None:
             return first
@@ -90,7 +90,7 @@ class Stage(nn.Module):
     @torch.no_grad()
     def map_measured(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """`measure` over any number of rows, in bounded scratch memory."""
-        outputs, tallies = zip(*map(self.measure, x.split(block_rows(max(self.width, x.shape[1]), x.device))))
+        outputs, tallies = zip(*map(self.measure, blocks_of(x, self.width)))
         return torch.cat(outputs), torch.cat(tallies)
 
 

@@ -20,6 +20,7 @@ from ecc.errors import EccError, require, warn
 _CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}  # versions 2 and 1
 _ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _CPU_BLOCK = 2**21  # values; about what the last-level cache holds
+_LONG_ROW, _LONG_ROWS_AT_ONCE = 4096, 32  # values, as in a clip of sound; rows
 _allowance = ContextVar("allowance", default=sys.maxsize)
 
 
@@ -90,6 +91,14 @@ def block_rows(width: int, device: torch.device) -> int:
     """How many rows to take at once when each needs `width` values of scratch space."""
     # In multiples of 64: at some other sizes, such as 287, oneDNN's products run at half speed.
     return max(block_values(device) // max(width, 1) // 64 * 64, 256 if width < 2**17 else 16)
+
+
+def blocks_of(x: Tensor, width: int) -> tuple[Tensor, ...]:
+    """The rows in blocks, for work that needs `width` values of scratch space for each."""
+    rows = block_rows(max(width, x.shape[1]), x.device)
+    if x.is_cpu and x.shape[1] > _LONG_ROW:  # larger blocks of these leave hundreds of megabytes of holes in the heap
+        rows = min(rows, _LONG_ROWS_AT_ONCE)
+    return x.split(rows)
 
 
 def pick_device(name: str | torch.device) -> torch.device:
