@@ -10,15 +10,11 @@ from torch import Tensor, nn
 
 from ecc.cost import Ops
 from ecc.errors import require
-from ecc.stages import Cascade, Chain, Pad1d, Spectrogram, Stage
+from ecc.stages import Cascade, Chain, Stage
 from ecc.stages.base import DISTANCES, Decide
 from ecc.stages.foreign import foreign_part
 from ecc.stages.hardware import blocks_of
-from ecc.stages.integer import Quantise
 from ecc.stages.saving import on_host
-
-# Fields that hold int64 in an integer model, and floats in any other.
-WHOLE_PARAMETERS = {"bias", "codes", "fill", "gains", "norms", "offset", "threshold", "thresholds", "values"}
 
 
 @dataclass(frozen=True)
@@ -102,7 +98,7 @@ def costs(
         "flops_paper": by_paper and _number(by_paper),
         "macs_fvcore": traced[0] and _number(sum(count.macs for count in traced)),
         "bytes": size,
-        "parameters": None if foreign else _parameters(model),
+        "parameters": None if foreign else model.n_parameters(),
         "ops": {kind: _number(count) for kind, count in asdict(total).items()},
         "stages": [*map(_stage_costs, stages, ops, traced)],
     }
@@ -112,15 +108,6 @@ def _stage_costs(stage: Stage, ops: Ops, traced: Any) -> dict[str, Any]:
     audit = {"flops_fvcore": traced and _number(traced.ops.flops), "macs_fvcore": traced and _number(traced.macs)}
     size = None if foreign_part(stage) is stage else stage.n_bytes()
     return {"stage": stage.describe(), "flops": _number(ops.flops), **audit, "bytes": size}
-
-
-def _parameters(model: Stage) -> int:
-    """Weights, biases, thresholds and the like, but no indices."""
-    if isinstance(model, Quantise | Spectrogram | Pad1d):  # constants, which nothing learns
-        return 0
-    tensors = ((name, own) for name, own in model.fields().items() if isinstance(own, Tensor))
-    own = sum(t.numel() for name, t in tensors if t.dtype != torch.int64 or name in WHOLE_PARAMETERS)
-    return own + sum(map(_parameters, model.parts()))
 
 
 def _number(value: float) -> float | None:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot
-from ecc.stages.base import Stage
+from ecc.stages.base import Stage, WindowGeometry, shape_text
 from ecc.stages.linear import Weighted
 
 Reduction = Literal["mean", "max"]
@@ -47,13 +47,24 @@ class Conv(Weighted):
         reach = 2 * self.padding - self.weight.shape[-1]
         return [len(self.weight), *((side + reach) // self.stride + 1 for side in self.shape[1:])]
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.out_shape
+
+    @property
+    def window_geometry(self) -> WindowGeometry:
+        return WindowGeometry(axes=2, size=self.weight.shape[-1], stride=self.stride, padding=self.padding)
+
     def forward(self, x: Tensor) -> Tensor:
         x = x.reshape(-1, *self.shape)
-        weight, padding, groups = self.weight.to(x.dtype), self.padding, 1
+        weight = self.weight.to(x.dtype)
+        padding = self.padding
+        groups = 1
         if self.background and padding:
-            x, padding = F.pad(x, [padding] * 4, value=self.background), 0
+            x = F.pad(x, [padding] * 4, value=self.background)
+            padding = 0
         if self.planes is not None and torch.jit.is_tracing():
-            x, groups = x.index_select(1, self.planes.flatten()), weight.shape[0]
+            x = x.index_select(1, self.planes.flatten())
+            groups = weight.shape[0]
         elif self.planes is not None:
             weight = self.spread(weight)  # the same sums; torch's grouped convolutions are slow on batches
         if not torch.jit.is_tracing():
@@ -61,7 +72,7 @@ class Conv(Weighted):
         return self.finish(F.conv2d(x, weight, stride=self.stride, padding=padding, groups=int(groups)))
 
     def spread(self, weight: Tensor) -> Tensor:
-        """`weight` over all input planes, with zeros for those that are not read."""
+        """Returns `weight` over all input planes, with zeros for those that are not read."""
         if self.planes is None:
             return weight
         zeros = weight.new_zeros(len(weight), self.shape[0], *weight.shape[2:])
@@ -76,7 +87,7 @@ class Conv(Weighted):
         return 2 * math.prod(self.out_shape)
 
     def describe(self) -> str:
-        return f"Conv {'×'.join(map(str, self.shape))}→{'×'.join(map(str, self.out_shape))}"
+        return f"Conv {shape_text(self.shape)}→{shape_text(self.out_shape)}"
 
 
 class Pool(Stage):
@@ -92,6 +103,13 @@ class Pool(Stage):
     @property
     def out_shape(self) -> list[int]:
         return [self.shape[0], self.shape[1] // self.size, self.shape[2] // self.size]
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.out_shape
+
+    @property
+    def window_geometry(self) -> WindowGeometry:
+        return WindowGeometry(axes=2, size=self.size, stride=self.size)
 
     def forward(self, x: Tensor) -> Tensor:
         pool = F.avg_pool2d if self.function == "mean" else F.max_pool2d

@@ -1,6 +1,7 @@
 """Stages whose work grows only with the number of features."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot
-from ecc.stages.base import Stage
+from ecc.stages.base import Chain, Narrowed, Stage
 
 Function = Literal["relu", "step", "tanh", "sqrt", "exp", "pow"]
 TINY = 1e-30
@@ -29,6 +30,8 @@ class Scale(Stage):
     gain: Tensor | None
     shift: Tensor | None
     pinned: bool
+    treats_values_apart = True
+    can_drop_outputs = True
 
     def __init__(self, gain: Tensor | None = None, shift: Tensor | None = None, pinned: bool = False) -> None:
         super().__init__(gain=gain, shift=shift, pinned=pinned)
@@ -40,11 +43,18 @@ class Scale(Stage):
     def ops(self) -> Ops:
         return Ops(mul=0 if self.gain is None else len(self.gain), add=0 if self.shift is None else len(self.shift))
 
+    def for_outputs(self, needed: Tensor) -> Narrowed:
+        gain = None if self.gain is None else self.gain[needed]
+        shift = None if self.shift is None else self.shift[needed]
+        return Narrowed(self.replace(gain=gain, shift=shift), inputs=needed, outputs=needed)
+
 
 class Select(Stage):
     """Keeps some features."""
 
     columns: Tensor
+    only_copies_values = True
+    can_drop_outputs = True
 
     def __init__(self, columns: Tensor) -> None:
         super().__init__(columns=columns)
@@ -54,6 +64,21 @@ class Select(Stage):
 
     def ops(self) -> Ops:
         return Ops()
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [len(self.columns)]
+
+    def output_sources(self, size: int) -> list[int]:
+        return self.columns.tolist()
+
+    def on_inputs_read(self) -> tuple[Stage, Tensor]:
+        read, places = self.columns.unique(return_inverse=True)
+        in_order = places.tolist() == list(range(len(places)))
+        return Chain([]) if in_order else Select(places), read
+
+    def for_outputs(self, needed: Tensor) -> Narrowed:
+        stage, read = Select(self.columns[needed]).on_inputs_read()
+        return Narrowed(stage, inputs=read, outputs=needed)
 
 
 class Encode(Stage):
@@ -69,6 +94,7 @@ class Encode(Stage):
     coded: Tensor
     codes: Tensor
     flagged: Tensor
+    only_copies_values = True
 
     def __init__(
         self, plain: Tensor, blank: Tensor, fill: Tensor, coded: Tensor, codes: Tensor, flagged: Tensor | None = None
@@ -76,10 +102,13 @@ class Encode(Stage):
         flagged = blank.new_zeros(0) if flagged is None else flagged
         super().__init__(plain=plain, blank=blank, fill=fill, coded=coded, codes=codes, flagged=flagged)
 
+    @property
+    def column_groups(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Returns the columns behind each of the output's four parts."""
+        return self.plain, self.blank, self.coded, self.flagged
+
     def forward(self, x: Tensor) -> Tensor:
-        plain, blank, coded, flagged = (
-            x.index_select(1, at) for at in (self.plain, self.blank, self.coded, self.flagged)
-        )
+        plain, blank, coded, flagged = (x.index_select(1, columns) for columns in self.column_groups)
         filled = torch.where(_is_blank(blank), self.fill, blank)
         return torch.cat([plain, filled, (coded == self.codes).to(x.dtype), _is_blank(flagged).to(x.dtype)], dim=1)
 
@@ -88,7 +117,13 @@ class Encode(Stage):
 
     @property
     def width(self) -> int:
-        return len(self.plain) + len(self.blank) + len(self.coded) + len(self.flagged)
+        return sum(map(len, self.column_groups))
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.width]
+
+    def output_sources(self, size: int) -> list[int]:
+        return torch.cat(self.column_groups).tolist()
 
 
 def _is_blank(x: Tensor) -> Tensor:
@@ -105,6 +140,8 @@ class MarkBlanks(Stage):
     marker: float
     size: int
     levels: Tensor | None
+    treats_values_apart = True
+    only_copies_values = True
 
     def __init__(self, columns: Tensor, marker: float, size: int, levels: Tensor | None = None) -> None:
         super().__init__(columns=columns, marker=marker, size=size, levels=levels)
@@ -148,6 +185,9 @@ class Activation(Stage):
         square = self.function == "pow" and self.amount == 2
         return (Ops(mul=1) if square else special.get(self.function, Ops(fn=1))) * self.size
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return list(input_shape)
+
     def describe(self) -> str:
         return f"{self.function} {self.size}"
 
@@ -166,8 +206,11 @@ class Normalise(Stage):
         return x * ((x * x).sum(dim=1, keepdim=True) + TINY).rsqrt()
 
     def ops(self) -> Ops:
-        size = self.size + bool(self.extra)
+        [size] = self.output_shape([self.size])
         return dot(size) + Ops(mul=size, add=1, fn=1)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.size + 1 if self.extra else self.size]
 
 
 class Powers(Stage):
@@ -188,6 +231,9 @@ class Powers(Stage):
     def ops(self) -> Ops:
         return Ops(mul=self.size * (self.degree - 1))
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.size * self.degree]
+
 
 class SumSquares(Stage):
     """bias − the sum of squares of each run of `size` inputs: the end of a quadratic form."""
@@ -203,6 +249,9 @@ class SumSquares(Stage):
 
     def ops(self) -> Ops:
         return (dot(self.size) + Ops(add=1)) * len(self.bias)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [len(self.bias)]
 
 
 class Maxima(Stage):
@@ -220,9 +269,12 @@ class Maxima(Stage):
     def ops(self) -> Ops:
         return Ops(cmp=self.runs * self.size)
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.runs]
+
 
 def power(x: Tensor, degree: int, out: Tensor | None = None) -> Tensor:
-    """By repeated squaring, which is several times as fast as `pow` beyond the cube. `out` may be `x`."""
+    """Raises `x` by repeated squaring, which is several times as fast as `pow` beyond the cube. `out` may be `x`."""
     if degree <= 3:
         return x if degree == 1 and (out is None or out is x) else torch.pow(x, degree, out=out)
     half = power(x, degree // 2)

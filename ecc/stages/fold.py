@@ -12,14 +12,14 @@ from ecc.stages.elementwise import LARGE_OFFSET, Encode, Scale, Select
 from ecc.stages.linear import Affine, SparseAffine
 from ecc.stages.nodes import Nodes
 from ecc.stages.signal.conv import Conv1d
-from ecc.stages.signal.narrowing import FrontEnd, only_read
+from ecc.stages.signal.narrowing import only_read
 from ecc.stages.signal.sharing import hoisted
 from ecc.stages.trees import Forest, Trees
 
 
 def fold(stage: Stage) -> Chain:
     stages = _merged(list(Chain([*map(hoisted, Chain([stage]).stages)]).stages))
-    if stages and isinstance(stages[0], FrontEnd):
+    if stages and stages[0].is_front_end:
         stages = _merged(only_read(stages))
     return Chain(stages)
 

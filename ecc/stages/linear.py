@@ -1,5 +1,7 @@
 """Matrix products, dense and sparse, with float32 or 8-bit weights."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -16,11 +18,21 @@ class Weighted(Stage):
     step: Tensor | None
 
     def finishing(self, outputs: int) -> Ops:
-        return Ops(mul=outputs * (self.step is not None), add=outputs * (self.bias is not None))
+        """Counts the work of `finish` on so many sums."""
+        return Ops(mul=0 if self.step is None else outputs, add=0 if self.bias is None else outputs)
 
     def finish(self, sums: Tensor) -> Tensor:
         sums = sums if self.step is None else sums * self.step
         return sums if self.bias is None else sums + self.bias
+
+    def dense(self) -> Tensor:
+        """Returns the weights with their steps multiplied in. A sparse matrix gets its zeros back."""
+        return self.weight if self.step is None else self.weight * self.step[..., None]
+
+    def per_output(self, values: Tensor) -> Tensor:
+        """Shapes a value for each filter or row of weights as `bias` and `step` are, to broadcast over the output."""
+        axes = self.window_geometry.axes if self.window_geometry else 0
+        return values.reshape(-1, *[1] * axes)
 
 
 class Affine(Weighted):
@@ -38,8 +50,12 @@ class Affine(Weighted):
         outputs, inputs = self.weight.shape
         return dot(inputs) * outputs + self.finishing(outputs)
 
-    def dense(self) -> Tensor:
-        return self.weight if self.step is None else self.weight * self.step[:, None]
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [len(self.weight)]
+
+    def on_inputs_read(self) -> tuple[Stage, Tensor] | None:
+        read = self.weight.any(dim=0).nonzero()[:, 0]
+        return (self.replace(weight=self.weight[:, read]), read) if len(read) else None
 
     @property
     def width(self) -> int:
@@ -97,6 +113,16 @@ class SparseAffine(Weighted):
         matrix = matrix.index_put((rows, self.columns), self.weight.float())
         return matrix if self.step is None else matrix * self.step[:, None]
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.outputs]
+
+    def inputs_read(self, size: int) -> list[int]:
+        return self.columns.unique().tolist()
+
+    def on_inputs_read(self) -> tuple[Stage, Tensor] | None:
+        read, places = self.columns.unique(return_inverse=True)
+        return (self.replace(columns=places, inputs=len(read)), read) if len(read) else None
+
     @property
     def width(self) -> int:
         return max(self.inputs, self.outputs)
@@ -106,5 +132,5 @@ class SparseAffine(Weighted):
 
 
 def affine(weight: Tensor, bias: Tensor | None) -> Affine | SparseAffine:
-    """The sparse form where at least a quarter of the work goes, which pays for its indices."""
+    """Returns the sparse form if at least a quarter of the weights are zero, which pays for its indices."""
     return SparseAffine.of(weight, bias) if (weight != 0).float().mean() <= 0.75 else Affine(weight, bias)

@@ -5,13 +5,14 @@ So learners centre the rows first.
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot, selection
-from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Branching, Stage, tally
+from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Branching, Noise, Stage, tally
 from ecc.stages.linear import Affine
 from ecc.stages.search import GROUP, ROUNDING, Index, distance_products
 
@@ -35,6 +36,9 @@ class Distances(Stage):
     def ops(self) -> Ops:
         vectors, d = self.products.weight.shape
         return self.products.ops() + dot(d) + Ops(mul=1) + Ops(add=1, cmp=1) * vectors
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [len(self.products.weight)]
 
     def describe(self) -> str:
         return f"Distances to {len(self.products.weight)}"
@@ -68,6 +72,14 @@ class Neighbours(Stage):
 
     def ops(self) -> Ops:
         return self.products.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.classes]
+
+    def perturbed(self, x: Tensor, output: Tensor, noise: Noise) -> Tensor:
+        """Returns the votes when the distances are a little off. The votes themselves are exact."""
+        nearest = noise(self.products(x)).topk(self.k, largest=False).indices
+        return votes(self.labels[nearest], self.classes)
 
     def describe(self) -> str:
         return f"{self.k} nearest of {len(self.labels)}"
@@ -167,6 +179,13 @@ class Aesa(Branching):
 
     def n_bytes(self) -> int:
         return super().n_bytes() + 4 * len(self.vectors) ** 2
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.classes]
+
+    def perturbed(self, x: Tensor, output: Tensor, noise: Noise) -> Tensor:
+        exhaustive = Neighbours(distance_products(self.vectors), self.labels, self.k, self.classes)
+        return exhaustive.perturbed(x, output, noise)
 
     def describe(self) -> str:
         return f"k-AESA over {len(self.labels)}"

@@ -1,5 +1,6 @@
 """Skip connections."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -24,8 +25,11 @@ class Parallel(Stage):
         return torch.cat([first, *others], dim=1) if self.side_by_side else sum(others, first)
 
     def ops(self) -> Ops:
-        own = Ops(add=0 if self.side_by_side else self.size * (len(self.paths) - 1))
-        return sum((path.ops() for path in self.paths), own)
+        adding = Ops(add=0 if self.side_by_side else self.size * (len(self.paths) - 1))
+        return sum((path.ops() for path in self.paths), adding)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.size]
 
     def shareable(self) -> list[Tensor]:
         return [tensor for path in self.paths for tensor in path.shareable()]

@@ -4,15 +4,13 @@ import torch
 from torch import Tensor
 
 from ecc.stages.base import Chain, Stage
-from ecc.stages.combine import Cascade, Sum
-from ecc.stages.conv import Conv
+from ecc.stages.combine import Combination
 from ecc.stages.elementwise import Scale
 from ecc.stages.integer import Quantise
-from ecc.stages.linear import Affine, SparseAffine
+from ecc.stages.linear import Affine, SparseAffine, Weighted
 from ecc.stages.neighbours import Distances, Neighbours
 from ecc.stages.parallel import Parallel
 from ecc.stages.search import distance_products
-from ecc.stages.signal.conv import Conv1d
 
 UNEVEN = 8  # inputs whose spreads are further than this from the usual one cannot share a step
 
@@ -34,16 +32,13 @@ def _quantise(stage: Stage, x: Tensor) -> Stage:
                 stages.append(quantise(part, x))
                 x = stages[-1].map(x)
             return Chain(stages)
-        case Sum() | Cascade():
+        case Combination():
             return stage.replace(members=[quantise(member, x) for member in stage.members])
         case Parallel():
             return stage.replace(paths=[quantise(path, x) for path in stage.paths])
-        case Conv():
+        case Weighted() if stage.window_geometry:
             weight, step = _round(stage.weight)
-            return stage.replace(weight=weight, step=step[:, None, None])
-        case Conv1d():
-            weight, step = _round(stage.weight)
-            return stage.replace(weight=weight, step=step[:, None])
+            return stage.replace(weight=weight, step=stage.per_output(step))
         case Distances() | Neighbours():
             weight, step = _round(stage.products.weight)
             # The norms must be those of the rounded vectors, or the result is no distance.

@@ -1,6 +1,7 @@
 """Decision trees that stop early once the answer is settled."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -8,10 +9,12 @@ import torch
 from torch import Tensor
 
 from ecc.cost import Ops
-from ecc.stages.base import ADD, CMP, Branching, tally
+from ecc.stages.base import ADD, CMP, Branching, Stage, tally
 from ecc.stages.combine import margin, margin_test
 from ecc.stages.nodes import Nodes
 from ecc.stages.saving import on_host
+
+READING_BLOCK = 2048  # rows whose columns are worked out at once, since each holds a place in every tree
 
 
 class Walker(Branching):
@@ -19,6 +22,7 @@ class Walker(Branching):
 
     width = 64
     nodes: Nodes
+    fetches_on_demand = True
 
     def walk(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """On the host: the scores, a tally, and how many trees each row walked."""
@@ -35,6 +39,20 @@ class Walker(Branching):
     def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
         scores, cost, _ = self.hosted.walk(x.cpu())
         return scores.to(x.device), cost.to(x.device)
+
+    def inputs_read(self, size: int) -> list[int]:
+        return self.nodes.feature.unique().tolist()
+
+    def cells_read(self, x: Tensor) -> Tensor:
+        masks = []
+        for rows in x.cpu().split(READING_BLOCK):
+            _, _, walked = self.hosted.walk(rows)
+            masks.append(self.hosted.nodes.columns_read(rows, 0, walked))
+        return torch.cat(masks).to(x.device)
+
+    def on_inputs_read(self) -> tuple[Stage, Tensor] | None:
+        read, places = self.nodes.feature.unique(return_inverse=True)
+        return (self.replace(nodes=self.nodes.replace(feature=places)), read) if len(read) else None
 
     def describe(self) -> str:
         return f"{type(self).__name__} of {len(self.nodes.roots)}, {len(self.nodes.feature):,} nodes"
@@ -85,6 +103,9 @@ class Forest(Walker):
         trees = len(self.nodes.roots)
         return self.nodes.ops() + Ops(add=trees) + Ops(add=1, cmp=4) * (trees - 1)
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.classes]
+
 
 class Trees(Walker):
     """Each tree's leaf names a row of `values`, which is added to the scores from column `column[tree]` on.
@@ -129,3 +150,6 @@ class Trees(Walker):
         trees = len(self.nodes.roots)
         tests = 0 if self.lead is None else math.ceil(trees / self.stride) - 1
         return self.nodes.ops() + Ops(add=trees * self.values.shape[1]) + margin_test(len(self.bias)) * tests
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [len(self.bias)]

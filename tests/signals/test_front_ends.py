@@ -18,7 +18,7 @@ from ecc.lowering.flow import Flow
 from ecc.stages import Affine, Chain, Select, Statistics
 from ecc.stages.fold import fold
 from ecc.stages.signal.fourier import sine_table, transform
-from ecc.stages.signal.statistics import Kind, Statistic
+from ecc.stages.signal.statistics import Statistic, StatisticKind
 
 STEP = 2.0**-15
 
@@ -38,18 +38,20 @@ def outputs(stage, x):
     return stage.map(torch.from_numpy(x).flatten(1)).flatten(1).numpy()
 
 
-def by_scipy(x, own):
-    a, b, n = x[own.channel].astype(float), x[own.other].astype(float), x.shape[1]
+def by_scipy(x, statistic):
+    a, b, n = x[statistic.channel].astype(float), x[statistic.other].astype(float), x.shape[1]
     return {
-        Kind.MEAN: a.mean,
-        Kind.MIN: a.min,
-        Kind.MAX: a.max,
-        Kind.CHANGE: lambda: np.log(np.abs(np.diff(a)).sum() / n),
-        Kind.VARIANCE: lambda: np.log(a.var()),
-        Kind.SKEW: lambda: scipy.stats.skew(a),
-        Kind.KURTOSIS: lambda: np.log(scipy.stats.kurtosis(a, fisher=False) + 1),
-        Kind.CORRELATION: lambda: scipy.signal.correlate(*scipy.stats.zscore([b, a], axis=1))[n - 1 + own.lag] / n,
-    }[own.kind]()
+        StatisticKind.MEAN: a.mean,
+        StatisticKind.MIN: a.min,
+        StatisticKind.MAX: a.max,
+        StatisticKind.CHANGE: lambda: np.log(np.abs(np.diff(a)).sum() / n),
+        StatisticKind.VARIANCE: lambda: np.log(a.var()),
+        StatisticKind.SKEW: lambda: scipy.stats.skew(a),
+        StatisticKind.KURTOSIS: lambda: np.log(scipy.stats.kurtosis(a, fisher=False) + 1),
+        StatisticKind.CORRELATION: lambda: (
+            scipy.signal.correlate(*scipy.stats.zscore([b, a], axis=1))[n - 1 + statistic.lag] / n
+        ),
+    }[statistic.kind]()
 
 
 @given(seed=st.integers(0, 99), channels=st.integers(1, 3), window=st.integers(8, 300))
@@ -57,7 +59,7 @@ def test_statistics_are_scipys(seed, channels, window):
     signal, wanted = layout(channels, window), all_statistics(channels, window)
     x = windows(seed, signal, count=1)
     found = outputs(Statistics(wanted, signal.shape, signal.steps), x)[0]
-    np.testing.assert_allclose(found, [by_scipy(x[0], own) for own in wanted], atol=1e-3)
+    np.testing.assert_allclose(found, [by_scipy(x[0], statistic) for statistic in wanted], atol=1e-3)
 
 
 @pytest.mark.parametrize("rate, frame, stride, bands", [(8000, 256, 160, 20), (16000, 512, 512, 40), (8000, 64, 90, 5)])
@@ -113,7 +115,9 @@ def test_integer_log_mel_is_within_a_decibel_at_any_loudness(seed, frame, size):
 def test_a_model_pays_only_for_the_statistics_that_it_reads():
     signal, wanted = layout(3, 64), all_statistics(3, 64)
     weight = torch.zeros(2, len(wanted))
-    weight[0, wanted.index(Statistic(1, 1, Kind.MEAN))] = weight[1, wanted.index(Statistic(2, 2, Kind.MAX))] = 2
+    weight[0, wanted.index(Statistic(1, 1, StatisticKind.MEAN))] = weight[
+        1, wanted.index(Statistic(2, 2, StatisticKind.MAX))
+    ] = 2
     model = fold(Chain([Statistics(wanted, signal.shape, signal.steps), Affine(weight, None)]))
     assert model.stages[0].ops().flops == (64 + 1) + 64
     x = windows(0, signal)

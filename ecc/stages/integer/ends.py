@@ -31,6 +31,7 @@ class Quantise(_Uncharged):
     low: int
     high: int
     bits: Tensor | None
+    treats_values_apart = True
 
     def __init__(self, scale: Tensor, offset: Tensor, low: int, high: int, bits: Tensor | None = None) -> None:
         super().__init__(scale=scale, offset=offset, low=low, high=high, bits=bits)
@@ -44,6 +45,9 @@ class Quantise(_Uncharged):
         # Doubling is exact, where adding a half is not.
         twice = (2 * levels.clamp(self.low, self.high)).nan_to_num(2 * BLANK).long()
         return (twice + twice.sign()).div(2, rounding_mode="trunc")
+
+    def n_parameters(self) -> int:
+        return 0  # its levels are constants, which nothing learns
 
     def values(self, levels: Tensor) -> Tensor:
         """Gives the value in the middle of each level."""
@@ -83,6 +87,7 @@ class Dequantise(_Uncharged):
 
     unit: float
     bound: int
+    treats_values_apart = True
 
     def __init__(self, unit: float, bound: int) -> None:
         super().__init__(unit=unit, bound=bound)

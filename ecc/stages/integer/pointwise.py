@@ -1,5 +1,7 @@
 """Integer stages that treat each value by itself."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -28,6 +30,7 @@ class Rescale(Stage):
     reach: int | None
     low: int
     high: int
+    treats_values_apart = True
 
     def __init__(
         self,
@@ -80,6 +83,9 @@ class Lookup(Stage):
     def ops(self) -> Ops:
         return Ops(mul=1, add=5, cmp=1) * self.size
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return list(input_shape)
+
     @property
     def width(self) -> int:
         return 8 * self.size
@@ -97,6 +103,7 @@ class Expand(Stage):
     bits: Tensor
     shift: Tensor
     offset: Tensor
+    treats_values_apart = True
 
     def __init__(self, bits: Tensor, shift: Tensor, offset: Tensor) -> None:
         super().__init__(bits=bits, shift=shift, offset=offset)

@@ -1,42 +1,46 @@
 """Integer dot products, with weights of 8, 4 or 2 bits. torch sums them in float64, where they are exact."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot, selection
-from ecc.stages.base import Stage
-from ecc.stages.conv import Conv
+from ecc.stages.base import Stage, WindowGeometry
 from ecc.stages.integer.pointwise import Rescale
-from ecc.stages.linear import Affine, SparseAffine
+from ecc.stages.linear import SparseAffine, Weighted
 from ecc.stages.neighbours import votes
-from ecc.stages.signal.conv import Conv1d
 
 
 def packed_bytes(weight: Tensor, bits: int) -> int:
-    """Each output's weights start on a new byte."""
+    """Counts the bytes of weights of so many `bits`. Each output's weights start on a new byte."""
     return len(weight) * math.ceil(weight[0].numel() * bits / 8)
 
 
 def _whole(sums: Tensor) -> Tensor:
-    """A GPU may convolve by transforms, which leave the sums a hair off."""
+    """Rounds sums to integers. A GPU may convolve by transforms, which leave them a hair off."""
     return (sums if torch.jit.is_tracing() else sums.round()).long()
 
 
-class IntProducts(Stage):
-    """The sums of a `layer` that has int8 weights and no bias, and then their `rescale`, if there is one."""
+class IntSums(Stage):
+    """A stage that makes 32-bit sums. With a `rescale` it rescales each as it is made, so that they need no buffer."""
 
-    layer: Affine | SparseAffine | Conv | Conv1d
     bits: int
     rescale: Rescale | None
 
-    def __init__(self, layer: Affine | SparseAffine | Conv | Conv1d, bits: int, rescale: Rescale | None = None) -> None:
+
+class IntProducts(IntSums):
+    """The sums of a `layer` that has int8 weights and no bias, and then their `rescale`, if there is one."""
+
+    layer: Weighted
+
+    def __init__(self, layer: Weighted, bits: int, rescale: Rescale | None = None) -> None:
         super().__init__(layer=layer, bits=bits, rescale=rescale)
 
     def forward(self, x: Tensor) -> Tensor:
-        if isinstance(self.layer, Conv | Conv1d) or (torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)):
+        if self.window_geometry or (torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)):
             sums = _whole(self.layer(x.double())).flatten(1)
         else:
             sums = _whole(F.linear(x.double(), self.layer.dense().double()))
@@ -54,11 +58,25 @@ class IntProducts(Stage):
     def width(self) -> int:
         return 4 * super().width
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.layer.output_shape(input_shape)
+
+    @property
+    def window_geometry(self) -> WindowGeometry | None:
+        return self.layer.window_geometry
+
+    @property
+    def inner_layer(self) -> Weighted:
+        return self.layer
+
+    def inputs_read(self, size: int) -> list[int]:
+        return self.layer.inputs_read(size)
+
     def describe(self) -> str:
         return f"{self.layer.describe()}, {self.bits} bits"
 
 
-class IntDistances(Stage):
+class IntDistances(IntSums):
     """Squared distances from a row of bytes to vectors, and then their `rescale`, if there is one.
 
     A vector is `spacing` times its codes. They run from 0 to 2^bits − 1, and `weight` holds them less 2^(bits − 1).
@@ -67,8 +85,6 @@ class IntDistances(Stage):
     weight: Tensor
     norms: Tensor
     spacing: int
-    bits: int
-    rescale: Rescale | None
 
     def __init__(self, weight: Tensor, norms: Tensor, spacing: int, bits: int, rescale: Rescale | None = None) -> None:
         super().__init__(weight=weight, norms=norms, spacing=spacing, bits=bits, rescale=rescale)
@@ -90,6 +106,9 @@ class IntDistances(Stage):
     @property
     def width(self) -> int:
         return 4 * len(self.weight)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [len(self.weight)]
 
     def describe(self) -> str:
         return f"Distances to {len(self.weight)}, {self.bits} bits"
@@ -114,6 +133,9 @@ class IntNeighbours(Stage):
 
     def ops(self) -> Ops:
         return self.distances.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.classes]
 
     def describe(self) -> str:
         return f"{self.k} nearest of {len(self.labels)}, {self.distances.bits} bits"

@@ -1,13 +1,14 @@
 """Integer stages that have no weights: pooling, and what prepares a row for a kernel."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot
-from ecc.stages.base import Stage
+from ecc.stages.base import Stage, WindowGeometry
 from ecc.stages.conv import Pool
 
 FRACTION = 14  # bits after the point, in values from -1 to 1
@@ -29,13 +30,25 @@ class IntPool(Stage):
     def forward(self, x: Tensor) -> Tensor:
         if self.pool.function == "max":
             return self.pool(x.float()).long().flatten(1)
-        size, images = self.pool.size, x.reshape(-1, *self.pool.shape)
+        size = self.pool.size
+        images = x.reshape(-1, *self.pool.shape)
         sums = images.unfold(2, size, size).unfold(3, size, size).sum(dim=(4, 5)).flatten(1)
         return (sums * self.reciprocal + 2 ** (MEAN_SHIFT - 1)) >> MEAN_SHIFT
 
     def ops(self) -> Ops:
         mean = Ops(mul=1, add=self.pool.size**2 + 2) * math.prod(self.pool.out_shape)
         return self.pool.ops() if self.pool.function == "max" else mean
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.pool.out_shape
+
+    @property
+    def window_geometry(self) -> WindowGeometry:
+        return self.pool.window_geometry
+
+    @property
+    def inner_layer(self) -> Pool:
+        return self.pool
 
 
 class IntNormalise(Stage):
@@ -53,8 +66,11 @@ class IntNormalise(Stage):
         return (x * torch.full_like(length, 2**30).div(length, rounding_mode="floor")) >> (30 - FRACTION)
 
     def ops(self) -> Ops:
-        size = self.size + bool(self.extra)
+        [size] = self.output_shape([self.size])
         return dot(size) + Ops(mul=size + 1, add=size + 1, fn=1)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.size + 1 if self.extra else self.size]
 
 
 class IntPowers(Stage):
@@ -74,3 +90,6 @@ class IntPowers(Stage):
 
     def ops(self) -> Ops:
         return Ops(mul=1, add=1) * (self.size * (self.degree - 1))
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.size * self.degree]

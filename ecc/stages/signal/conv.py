@@ -9,18 +9,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot
-from ecc.stages.base import Stage
+from ecc.stages.base import Narrowed, Stage, WindowGeometry, places_in_runs, shape_text
 from ecc.stages.linear import Weighted
 
 Reduction = Literal["mean", "max", "sum"]
 
 
 class Conv1d(Weighted):
-    """With no padding. `bias` and `step` have a row for each output channel."""
+    """A convolution along time, with no padding. `bias` and `step` have a row for each output channel."""
 
     shape: list[int]
     stride: int
     dilation: int
+    follows_time = True
 
     def __init__(
         self,
@@ -32,34 +33,61 @@ class Conv1d(Weighted):
         step: Tensor | None = None,
     ) -> None:
         super().__init__(weight=weight, bias=bias, shape=list(shape), stride=stride, dilation=dilation, step=step)
-        self.groups, self.taps = shape[0] // weight.shape[1], weight.shape[2]  # each group has channels of its own
+        self.groups = shape[0] // weight.shape[1]  # each group of filters reads channels that no other does
+        self.taps = weight.shape[2]
 
     @property
     def out_shape(self) -> list[int]:
         return [len(self.weight), (self.shape[1] - self.dilation * (self.taps - 1) - 1) // self.stride + 1]
 
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.out_shape
+
+    @property
+    def window_geometry(self) -> WindowGeometry:
+        return WindowGeometry(axes=1, size=self.taps, stride=self.stride)
+
     def forward(self, x: Tensor) -> Tensor:
-        x, weight = x.reshape(-1, *self.shape), self.weight.to(x.dtype)
-        return self.finish(F.conv1d(x, weight, None, self.stride, 0, self.dilation, self.groups))
+        x = x.reshape(-1, *self.shape)
+        return self.finish(F.conv1d(x, self.weight.to(x.dtype), None, self.stride, 0, self.dilation, self.groups))
 
     def ops(self) -> Ops:
         units = math.prod(self.out_shape)
         return dot(self.weight[0].numel()) * units + self.finishing(units)
 
     def by_input(self, values: Tensor) -> Tensor:
-        """A value for each input channel, spread so that it broadcasts over `weight`."""
+        """Spreads a value for each input channel so that it broadcasts over `weight`."""
         return values.reshape(self.groups, -1, 1).repeat_interleave(len(self.weight) // self.groups, dim=0)
+
+    @property
+    def can_drop_outputs(self) -> bool:
+        """Tells whether it only mixes channels, as the cosine transform of a front end does."""
+        return self.taps == 1 and self.stride == 1 and self.step is None
+
+    def for_outputs(self, needed: Tensor) -> Narrowed:
+        length = self.out_shape[1]
+        filters_per_group = len(self.weight) // self.groups
+        channels_per_group = self.weight.shape[1]
+        filters = (needed // length).unique()
+        groups = (filters // filters_per_group).unique()
+        if self.groups > 1:  # all groups must keep the same size
+            filters = places_in_runs(groups, filters_per_group)
+        bias = None if self.bias is None else self.bias[filters]
+        narrower = self.replace(
+            weight=self.weight[filters], bias=bias, shape=[len(groups) * channels_per_group, length]
+        )
+        return Narrowed(narrower, places_in_runs(groups, channels_per_group * length), places_in_runs(filters, length))
 
     @property
     def width(self) -> int:
         return (2 * self.out_shape[0] + self.shape[0] * self.taps) * self.out_shape[1]
 
     def describe(self) -> str:
-        return f"Conv1d {'×'.join(map(str, self.shape))}→{'×'.join(map(str, self.out_shape))}"
+        return f"Conv1d {shape_text(self.shape)}→{shape_text(self.out_shape)}"
 
 
 class Pad1d(Stage):
-    """Puts each channel's own value of `values` `before` and `after` it, so many times."""
+    """Repeats each channel's entry of `values` so many times `before` the channel and `after` it."""
 
     values: Tensor
     shape: list[int]
@@ -81,6 +109,12 @@ class Pad1d(Stage):
     def ops(self) -> Ops:
         return Ops()
 
+    def n_parameters(self) -> int:
+        return 0  # its values are constants, which nothing learns
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.out_shape
+
 
 class Pool1d(Stage):
     """The mean, the maximum or the sum of `size` steps of time, every `stride`."""
@@ -89,6 +123,7 @@ class Pool1d(Stage):
     size: int
     stride: int
     function: Reduction
+    can_drop_outputs = True
 
     def __init__(self, shape: Sequence[int], size: int, stride: int, function: Reduction) -> None:
         super().__init__(shape=list(shape), size=size, stride=stride, function=function)
@@ -107,8 +142,22 @@ class Pool1d(Stage):
         return getattr(runs, "amax" if self.function == "max" else self.function)(dim=3).flatten(1)
 
     def ops(self) -> Ops:
-        each = Ops(cmp=self.size) if self.function == "max" else Ops(add=self.size, mul=self.function == "mean")
-        return each * math.prod(self.out_shape)
+        per_window = {"max": Ops(cmp=self.size), "sum": Ops(add=self.size), "mean": Ops(add=self.size, mul=1)}
+        return per_window[self.function] * math.prod(self.out_shape)
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.out_shape
+
+    @property
+    def window_geometry(self) -> WindowGeometry:
+        return WindowGeometry(axes=1, size=self.size, stride=self.stride)
+
+    def for_outputs(self, needed: Tensor) -> Narrowed:
+        readings = self.shape[1]
+        length = self.out_shape[1]
+        channels = (needed // length).unique()
+        narrower = self.replace(shape=[len(channels), readings])
+        return Narrowed(narrower, places_in_runs(channels, readings), places_in_runs(channels, length))
 
     def describe(self) -> str:
-        return f"{self.function} over time, {'×'.join(map(str, self.shape))}→{'×'.join(map(str, self.out_shape))}"
+        return f"{self.function} over time, {shape_text(self.shape)}→{shape_text(self.out_shape)}"

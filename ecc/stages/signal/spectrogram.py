@@ -1,12 +1,13 @@
 """The power of a signal's frames in bands of frequency, in decibels, in floats and in integers."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from ecc.cost.ops import Ops, dot
-from ecc.stages.base import Stage
+from ecc.stages.base import Narrowed, Stage, places_in_runs
 from ecc.stages.linear import SparseAffine
 from ecc.stages.signal.fourier import UNIT_BITS, transform, transform_ops
 from ecc.stages.signal.logarithm import OCTAVE, bit_length, whole_log2
@@ -34,6 +35,9 @@ class Spectrogram(Stage):
     centred: bool
     steps: list[float]
     floors: Tensor
+    is_front_end = True
+    follows_time = True
+    can_drop_outputs = True
 
     def __init__(
         self,
@@ -85,6 +89,25 @@ class Spectrogram(Stage):
     @property
     def width(self) -> int:
         return len(self.channels) * self.frames * self.frame
+
+    def n_parameters(self) -> int:
+        return 0  # its tables are constants, which nothing learns
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return self.out_shape
+
+    def for_outputs(self, needed: Tensor) -> Narrowed:
+        """Keeps the channels and the bands that are needed. It still takes the whole window."""
+        n_bands = self.bands.outputs
+        runs = (needed // self.frames).unique()  # a run is the frames of one band of one channel
+        channels = (runs // n_bands).unique()
+        bands = (runs % n_bands).unique()
+        narrower = self.replace(
+            channels=self.channels[channels], bands=SparseAffine.of(self.bands.dense()[bands], None)
+        )
+        kept_runs = (channels[:, None] * n_bands + bands).flatten()
+        window = torch.arange(math.prod(self.shape), device=needed.device)
+        return Narrowed(narrower, inputs=window, outputs=places_in_runs(kept_runs, self.frames))
 
     def describe(self) -> str:
         channels = f"{len(self.channels)}×" * (len(self.channels) > 1)
