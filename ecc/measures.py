@@ -44,6 +44,7 @@ class Measure:
     # The search shrinks this cost of the record to meet a limit on it. With no limit, budgets start at `first_rung`.
     shrunk_by: Literal["flops", "flops_worst", "bytes", "input_cost"] = "flops"
     first_rung: float = 400
+    at_least_shrunk: bool = False  # it is never below that cost, so a limit on it caps that cost from the start
 
 
 _TABLE = (
@@ -57,17 +58,17 @@ _TABLE = (
     ),
     Measure(
         "instructions", "Instructions", "instructions", "For one sample, on average, counted on an emulated chip.",
-        "target", "mean", units.INSTRUCTIONS,
+        "target", "mean", units.INSTRUCTIONS, at_least_shrunk=True,
     ),
     Measure(
         "cycles", "Cycles", "estimated cycles",
         "For one sample, on average, estimated from the core's published timings.",
-        "target", "mean", units.CYCLES,
+        "target", "mean", units.CYCLES, at_least_shrunk=True,
     ),
     Measure(
         "cycles_worst", "Cycles at worst", "estimated cycles at worst",
         "The most that any of the measured samples took.",
-        "target", "worst", units.CYCLES, shrunk_by="flops_worst",
+        "target", "worst", units.CYCLES, shrunk_by="flops_worst", at_least_shrunk=True,
     ),
     Measure(
         "flops", "FLOPs", "FLOPs", "Arithmetic operations for one sample, on average.",
