@@ -1,5 +1,6 @@
 """What a learner is given: training rows on a device, and a context."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
@@ -13,6 +14,7 @@ from ecc.learners.shared import SharedWork
 from ecc.stages import Chain, Stage
 
 T = TypeVar("T")
+STREAM_SPACING = 7919  # a large prime, so that the streams of nearby seeds differ
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +44,16 @@ class Rows:
         return self.image_shape
 
     def through(self, stage: Stage, step: Hashable) -> "Rows":
-        """The rows after `stage`. `step` names it, for the key."""
+        """Returns the rows after `stage`. `step` names the stage in their key."""
         last = stage.stages[-1] if isinstance(stage, Chain) and len(stage.stages) else stage
         shape = tuple(getattr(last, "out_shape", None) or ())
-        image, signal = (shape if len(shape) == sides else None for sides in (3, 2))
+        image = shape if len(shape) == 3 else None
+        signal = shape if len(shape) == 2 else None
         return replace(self, x=stage.map(self.x), image_shape=image, signal_shape=signal, key=(self.key, step))
 
     def sample(self, most: int) -> Tensor:
-        """At most `most` rows of x, evenly spaced."""
-        return self.x[:: -(-len(self) // most)]
+        """Returns at most `most` rows of x, evenly spaced."""
+        return self.x[:: math.ceil(len(self) / most)]
 
     def one_hot(self) -> Tensor:
         return (self.y[:, None] == torch.arange(self.classes, device=self.y.device)).float()
@@ -97,7 +100,7 @@ class Context:
     weight_bits: int | None = None  # with arithmetic=int, the width that gradient training rounds weights to
 
     def generator(self, stream: int = 0) -> torch.Generator:
-        """On the host, so that a seed gives the same draws on every device."""
+        """Returns a generator on the host, so that a seed gives the same draws on every device."""
         return generator_for(self.seed, stream)
 
     def note(self, **facts: Any) -> None:
@@ -110,7 +113,7 @@ class Context:
         self.note(warning=" ".join(filter(None, [self.facts.get("warning"), message])))
 
     def shared(self, rows: Rows, what: Hashable, make: Callable[[], T], size: int = 0) -> T:
-        """`make()`, kept for the sweep's later fits that ask for the same thing from the same rows.
+        """Returns `make()`, and keeps it for the sweep's later fits that ask for the same thing from the same rows.
 
         Give the `size` in bytes of a large value, so that older ones make way before it is made.
         """
@@ -119,7 +122,7 @@ class Context:
         return value
 
     def concluded(self) -> "Context":
-        """What a finished fit found, without the rows and the shared work, which it would keep alive."""
+        """Returns what a finished fit found, without the rows and the shared work, which it would keep alive."""
         no_rows = Rows(torch.empty(0, 0), torch.empty(0, dtype=torch.int64), self.val.classes)
         return replace(self, val=no_rows, run=_no_member, progress=lambda done: None, shared_work=SharedWork())
 
@@ -129,11 +132,11 @@ def _no_member(learner: Learner) -> Member:
 
 
 def generator_for(seed: int, stream: int) -> torch.Generator:
-    return torch.Generator().manual_seed(seed + 7919 * stream)
+    return torch.Generator().manual_seed(seed + STREAM_SPACING * stream)
 
 
 def class_sums(x: Tensor, y: Tensor, classes: int) -> Tensor:
-    """By a product, since adding by index is not repeatable on a GPU."""
+    """Sums each class's rows. It uses a product, since adding by index is not repeatable on a GPU."""
     members = torch.arange(classes, device=y.device)[:, None]
     blocks = zip(x.split(4096), y.split(4096))
     return torch.stack([((labels == members).to(x.dtype) @ rows).double() for rows, labels in blocks]).sum(dim=0)

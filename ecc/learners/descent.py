@@ -21,6 +21,9 @@ MIN_STEPS = 200  # so that a few rows still get trained
 WORK = 1.2e13  # the most FLOPs that one model's training may take, so that large images get fewer steps
 SMALL_STEP = 2e7  # FLOPs; a second thread gains nothing below this, and would make the result depend on the threads
 TEMPERATURE = 2.0  # softens a teacher's probabilities, which are then mixed with the labels
+LABEL_SHARE = 0.3  # of that mix
+WARM_UP = 0.1  # the share of the steps in which the learning rate rises
+STEPS_A_REPORT = 50
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # of the outputs and their rows' numbers
 
@@ -52,15 +55,13 @@ class Descent:
         after_step: Callable[[float], None] | None = None,
     ) -> None:
         """Trains `module` in place. `flops` is its cost for a row, and `after_step` is told the share done."""
-        flops, device = flops or 2 * sum(p.numel() for p in module.parameters()) or 1, train.x.device
+        flops = flops or 2 * sum(parameter.numel() for parameter in module.parameters()) or 1
+        device = train.x.device
         batch, steps = self.plan(train, flops)
         targets = self.targets(train)
-        parameters = list(module.to(train.x.device).train().requires_grad_().parameters())
-        along_time = {id(layer.weight) for layer in module.modules() if isinstance(layer, Conv1d | nn.Conv1d)}
-        optimisers = [  # only matrices and filters decay
-            AdamW([p for p in parameters if p.dim() in (2, 4) or id(p) in along_time], self.weight_decay),
-            AdamW([p for p in parameters if p.dim() not in (2, 4) and id(p) not in along_time], 0.0),
-        ]
+        parameters = list(module.to(device).train().requires_grad_().parameters())
+        decaying, others = _split_by_decay(module)
+        optimisers = [AdamW(decaying, self.weight_decay), AdamW(others, 0.0)]
         module.zero_grad()
         rounded = RoundedWeights(module, context.weight_bits)
         with torch.enable_grad(), seeded(context.seed, device), one_thread(flops * batch < SMALL_STEP):
@@ -80,33 +81,50 @@ class Descent:
         self.conclude(parameters, steps, context)
 
     def plan(self, train: Rows, flops: float) -> tuple[int, int]:
-        """The rows of a step, and the steps."""
+        """Returns the number of rows in a step, and the number of steps."""
         batch = min(self.batch, len(train))
         steps = max(MIN_STEPS, round(self.epochs * (train.originals or len(train)) / batch))
-        return batch, min(steps, self.max_steps, max(MIN_STEPS, round(WORK / (3 * flops * batch))))
+        step_flops = 3 * flops * batch  # the backward pass costs twice as much as the forward pass
+        affordable = max(MIN_STEPS, round(WORK / step_flops))
+        return batch, min(steps, self.max_steps, affordable)
 
     def conclude(self, parameters: Sequence[Tensor], steps: int, context: Context) -> None:
-        require(all(p.isfinite().all() for p in parameters), f"Training diverged. Lower model.lr from {self.lr}.")
+        """Refuses parameters that have diverged, and records the number of steps."""
+        finite = all(parameter.isfinite().all() for parameter in parameters)
+        require(finite, f"Training diverged. Lower model.lr from {self.lr}.")
         context.note(steps=steps)
 
     def targets(self, train: Rows) -> Tensor:
-        """The probabilities that each row should get."""
+        """Returns the probabilities that each row should get."""
         if train.soft is None:
             return train.one_hot() * (1 - self.smoothing) + self.smoothing / train.classes
-        return (train.soft / TEMPERATURE).softmax(dim=1).lerp(train.one_hot(), 0.3)
+        return (train.soft / TEMPERATURE).softmax(dim=1).lerp(train.one_hot(), LABEL_SHARE)
+
+
+def _split_by_decay(module: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
+    """Returns the matrices and filters, which decay, and the other parameters."""
+    along_time = {id(layer.weight) for layer in module.modules() if isinstance(layer, Conv1d | nn.Conv1d)}
+    decaying: list[Tensor] = []
+    others: list[Tensor] = []
+    for parameter in module.parameters():
+        decays = parameter.dim() in (2, 4) or id(parameter) in along_time
+        (decaying if decays else others).append(parameter)
+    return decaying, others
 
 
 def cross_entropy_backward(logits: Tensor, targets: Tensor, batch: int) -> None:
-    """The classes are the second dimension. The loss itself is never needed, and its gradient takes few operations."""
+    """Backpropagates the cross-entropy without computing the loss itself. The classes are the second dimension."""
     logits.backward(logits.detach().softmax(dim=1).sub_(targets).div_(batch))
 
 
 def steps_taken(steps: int, progress: Progress) -> Iterator[tuple[float, float]]:
-    """For each step, the share of training done, which is 1 at the last, and the share of the full learning rate."""
+    """Yields each step's share of training done, which is 1 at the last, and its share of the full learning rate."""
     for step in range(steps):
         done = (step + 0.5) / steps
-        yield 1 if step == steps - 1 else done, min(done / 0.1, (1 + math.cos(math.pi * (done - 0.1) / 0.9)) / 2)
-        if step % 50 == 0:
+        rising = done / WARM_UP
+        falling = (1 + math.cos(math.pi * (done - WARM_UP) / (1 - WARM_UP))) / 2
+        yield 1 if step == steps - 1 else done, min(rising, falling)
+        if step % STEPS_A_REPORT == 0:
             progress(done)
 
 
@@ -115,12 +133,16 @@ class AdamW:
 
     def __init__(self, parameters: list[Tensor], weight_decay: float) -> None:
         self.settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": weight_decay}
-        self.state = [(p, torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters]
+        self.state = [
+            (parameter, torch.zeros_like(parameter), torch.zeros_like(parameter), parameter.new_zeros(()))
+            for parameter in parameters
+        ]
 
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Uses up the gradients. A parameter that has none stays as it is."""
-        if moving := [(p, p.grad, *state) for p, *state in self.state if p.grad is not None]:
+        moving = [(parameter, parameter.grad, *state) for parameter, *state in self.state if parameter.grad is not None]
+        if moving:
             parameters, gradients, means, squares, steps = map(list, zip(*moving))
             adamw(
                 parameters,
@@ -140,7 +162,7 @@ class AdamW:
 
 
 def batches(rows: int, batch: int, seeds: list[int], device: torch.device) -> Iterator[Tensor]:
-    """For each step, seeds × batch row numbers."""
+    """Yields the row numbers of each step, as seeds × batch."""
     generators = [generator_for(seed, 2) for seed in seeds]
     while True:
         orders = torch.stack([torch.randperm(rows, generator=generator) for generator in generators])
@@ -158,7 +180,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 
 def random_weight(generator: torch.Generator, *shape: int) -> Tensor:
-    """Uniform, with a variance of one over the number of inputs."""
+    """Draws uniform weights, with a variance of one over the number of inputs."""
     return (torch.rand(shape, generator=generator) * 2 - 1) * math.sqrt(3 / math.prod(shape[1:]))
 
 
@@ -179,7 +201,7 @@ class Standardised(nn.Sequential):
 
     def __init__(self, scale: Scale, *layers: nn.Module) -> None:
         super().__init__(*layers)
-        self.scale = (scale,)  # in a tuple, so that its numbers are no parameters
+        self.scale = (scale,)  # in a tuple, so that its numbers are not parameters
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(self.scale[0](x))

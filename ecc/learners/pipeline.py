@@ -17,7 +17,7 @@ from ecc.stages import Chain, Stage
 
 @dataclass(frozen=True, init=False)
 class Pipeline(naming.Named):
-    """Features, then a classifier: `Pipeline(PCA(32), QDC())`."""
+    """Fits features and then a classifier, as in `Pipeline(PCA(32), QDC())`."""
 
     steps: tuple[Learner, ...]
 
@@ -30,8 +30,9 @@ class Pipeline(naming.Named):
         return naming.family(self.steps[-1])
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        stages, paper_flops = [], []
-        for step in (part for own in self.steps[:-1] for part in _parts(own)):
+        stages = []
+        paper_flops = []
+        for step in (part for features in self.steps[:-1] for part in _parts(features)):
             stages.append(step.fit(train, context))
             paper_flops.append(context.facts.pop("flops_paper", None))
             train = _advance(train, context, stages[-1], (naming.cache_key(step), context.seed))

@@ -22,22 +22,21 @@ class _Kept:
 
 
 class SharedWork:
-    """A sweep has one for all its jobs, and a lone run its own. What was used least recently makes way.
+    """A cache of such work, from which the least recently used value makes way. A sweep has one for all its jobs.
 
-    Each of so many `workers` has its own, and they split `total_bytes` evenly. Of the values that are larger than that
-    share, such as many images with their copies, one stays for as long as every job uses it, and so needs it anyway.
+    Each of a machine's `workers` has a cache, and they split `total_bytes` evenly. One value that is larger than that
+    share, such as many images with their copies, may stay while every job uses it, since those jobs need it anyway.
     """
 
     def __init__(self, workers: int = 1, total_bytes: int = MOST_BYTES) -> None:
         self.workers = workers
         self.most_bytes = total_bytes // workers
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
-        # See networks/together.py.
+        self.networks: dict[Hashable, tuple[Any, float]] = {}  # the layers that `fit_many` trained, and their seconds
         self.rehearsing = False
-        self.ready: dict[Hashable, tuple[Any, float]] = {}
 
     def get(self, key: Hashable, make: Callable[[], Any], size: int = 0) -> tuple[Any, float]:
-        """The value, and the seconds that were saved by not making it again.
+        """Returns the value, and the seconds that were saved by not making it again.
 
         If its `size` in bytes is known beforehand, room is made first.
         """
@@ -64,10 +63,10 @@ class SharedWork:
 
     def clear(self) -> None:
         self._kept.clear()
-        self.ready.clear()
+        self.networks.clear()
 
     def _weigh_the_latest(self) -> None:
-        """A value may have grown since it was handed out, as a booster does."""
+        """Measures the last value that was handed out again, since it may have grown, as a booster does."""
         if self._kept:
             key, kept = self._kept.popitem()
             kept.size = max(kept.size, held_bytes(kept.value))
@@ -75,7 +74,7 @@ class SharedWork:
             self._kept[key] = kept
 
     def _make_room(self, size: int) -> None:
-        """For one more value of so many bytes."""
+        """Drops old values until one more of so many bytes fits."""
         if size > self.most_bytes:
             for key in [key for key, kept in self._kept.items() if kept.size > self.most_bytes]:
                 del self._kept[key]

@@ -13,6 +13,8 @@ from ecc.data.splits import draw_per_class, rejoined
 from ecc.data.tables.prices import ColumnPrices
 from ecc.learners import Context, Learner, Rows, naming
 from ecc.learners.base import Member
+from ecc.learners.networks.collecting import collect_network
+from ecc.learners.networks.stack import Untrained
 from ecc.learners.pipeline import fit_raw
 from ecc.learners.shared import SharedWork
 from ecc.runs.counting import Measured, measure
@@ -26,7 +28,7 @@ Doing = Callable[[str], None]  # is told what a job is doing now
 
 
 def within(doing: Doing, part: str) -> Doing:
-    """For a part of a job, such as its teacher or one fold."""
+    """Returns a `Doing` that names a part of the job, such as its teacher or one fold."""
     return lambda text: doing(f"{part}: {text}")
 
 
@@ -87,8 +89,10 @@ class Trainer:
         return self._rows(self.data.val if known.all() else self.data.val[known], (self.key, "val"))
 
     def _rows(self, split: Split, key: object) -> Rows:
-        x, y = self.put(split.x), self.put(self.places[split.y])
-        shape = signal.shape if (signal := self.data.schema.signal) else None
+        x = self.put(split.x)
+        y = self.put(self.places[split.y])
+        signal = self.data.schema.signal
+        shape = signal.shape if signal else None
         return Rows(x, y, len(self.present), self.data.image_shape, key=key, signal_shape=shape)
 
     def put(self, array: np.ndarray) -> torch.Tensor:
@@ -100,7 +104,7 @@ class Trainer:
         run: Callable[[Learner], Member] | None = None,
         val_labels: np.ndarray | None = None,
     ) -> Fitted:
-        """`run` gives other learners' runs. Without it, they are fitted here and kept nowhere."""
+        """Fits the learner. `run` gives the runs that it builds on; without it, they are fitted here and not stored."""
         members: list[Member] = []
         members_seconds: list[float] = []
 
@@ -112,13 +116,7 @@ class Trainer:
             finally:
                 members_seconds.append(time.perf_counter() - start)
 
-        def progress(share: float) -> None:
-            self.doing(f"{min(share, 1):.0%}")
-
-        progress(0)
-        labels = self.train.y.cpu() if val_labels is None else torch.from_numpy(self.places[val_labels])
-        classes = tuple(self.data.classes[k] for k in self.present)
-        context = Context(self.seed, self.val, labels, self.data.schema, run_member, progress, self.shared, classes)
+        context = self._context(run_member, val_labels)
         train = self.train  # copying a fold's rows is no part of the fit's time
         start = time.perf_counter()
         with torch.no_grad():
@@ -128,38 +126,60 @@ class Trainer:
         seconds = time.perf_counter() - start + context.borrowed_seconds - sum(members_seconds)
         return Fitted(model, context.concluded(), seconds, [member for member in members if member.cross_fitted])
 
+    def network_of(self, learner: Learner, run: Callable[[Learner], Member] | None = None) -> Untrained | None:
+        """Returns the small network that `fit` would train, for `fit_many`. It is None if there is no such network."""
+        with torch.no_grad():
+            return collect_network(learner, self.train, self._context(run or self._member, None))
+
+    def _context(self, run: Callable[[Learner], Member], val_labels: np.ndarray | None) -> Context:
+        def progress(share: float) -> None:
+            self.doing(f"{min(share, 1):.0%}")
+
+        progress(0)
+        labels = self.train.y.cpu() if val_labels is None else torch.from_numpy(self.places[val_labels])
+        classes = tuple(self.data.classes[place] for place in self.present)
+        return Context(self.seed, self.val, labels, self.data.schema, run, progress, self.shared, classes)
+
     def _member(self, learner: Learner) -> Member:
-        """Inside a fold nothing else is held out, so a member is calibrated on its own training rows."""
+        """Fits a member inside a fold. Nothing else is held out there, so it is calibrated on its training rows."""
 
         def fit() -> Member:
             fitted = self.fit(learner)
-            seen = measure(fitted.model, self.train.x)
-            flops = torch.tensor(fitted.model.ops().flops if seen.flops is None else seen.flops).expand(len(self.train))
-            gain = fit_gain(seen.scores, self.train.y.cpu().numpy())
-            scores, facts = torch.from_numpy(seen.scores), fitted.context.facts
-            read, label = self.read(fitted, self.split), naming.label(learner)
-            costs = fitted.model.n_bytes(), fitted.model.ops().flops, None if read is None else torch.from_numpy(read)
             model = fitted.model
-            return Member(label, lambda: model, scores, flops.double(), gain, facts, False, *costs)
+            seen = measure(model, self.train.x)
+            flops = torch.tensor(model.ops().flops if seen.flops is None else seen.flops).expand(len(self.train))
+            read = self.read(fitted, self.split)
+            return Member(
+                label=naming.label(learner),
+                stage=lambda: model,
+                val_scores=torch.from_numpy(seen.scores),
+                val_flops=flops.double(),
+                gain=fit_gain(seen.scores, self.train.y.cpu().numpy()),
+                facts=fitted.context.facts,
+                bytes=model.n_bytes(),
+                flops_worst=model.ops().flops,
+                val_read=None if read is None else torch.from_numpy(read),
+            )
 
         return self.shared.get((self.key, "member", naming.cache_key(learner), self.seed), fit)[0]
 
     def score(self, fitted: Fitted, split: Split, tallied: bool = True) -> Measured:
-        found = measure(fitted.model, self.put(split.x), fitted.context.facts.get("cost_rows") if tallied else 0)
-        return Measured(self.widen(found.scores), found.tallies)
+        cost_rows = fitted.context.facts.get("cost_rows") if tallied else 0
+        measured = measure(fitted.model, self.put(split.x), cost_rows)
+        return Measured(self.widen(measured.scores), measured.tallies)
 
     def read(self, fitted: Fitted, split: Split) -> np.ndarray | None:
-        """With data.costs, the columns that the model reads for each row."""
+        """Returns the columns that the model reads for each row, or None if the columns have no prices."""
         priced = ColumnPrices.of(self.data.schema.columns)
         return columns_read(fitted.model, self.put(split.x)).cpu().numpy() if priced else None
 
     def fit_once(self, learner: Learner) -> Fitted:
-        """As `fit`, but kept for whoever asks again."""
+        """Fits the learner, and keeps the result for whoever asks again."""
         key = self.key, "fitted", naming.cache_key(learner), self.seed
         return self.shared.get(key, lambda: self.fit(learner))[0]
 
     def widen(self, scores: np.ndarray) -> np.ndarray:
-        """Scores for all of the data's classes."""
+        """Spreads the scores over all of the data's classes, with `ABSENT` for those that have no training row."""
         wide = np.full((*scores.shape[:-1], len(self.places)), ABSENT, dtype=np.float32)
         wide[..., self.present] = scores
         return wide

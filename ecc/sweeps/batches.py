@@ -19,7 +19,7 @@ from ecc.execution.memory import reuse_freed_memory
 from ecc.io.files import write_bytes, writing
 from ecc.learners.shared import SharedWork
 from ecc.runs.record import Status
-from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.jobs import Job, JobResult
 from ecc.sweeps.lookahead import Lookahead
 
 JOBS = "jobs.joblib"
@@ -88,7 +88,7 @@ class Journals:
             write_bytes(journal_of(self.folder, batch), b"")
             self._read[journal_of(self.folder, batch)] = 0
 
-    def news(self) -> Iterator[tuple[int, Outcome | str]]:
+    def news(self) -> Iterator[tuple[int, JobResult | str]]:
         """A job's number, with its outcome or with what it is doing."""
         for path in self._read:
             with path.open("rb") as file:
@@ -100,7 +100,7 @@ class Journals:
                 if number not in self.ended:  # a cluster may run a batch twice
                     self.begun.add(number)
                     self.ended.update([number] if status else [])
-                    yield number, Outcome(Status(status), detail) if status else detail
+                    yield number, JobResult(Status(status), detail) if status else detail
 
 
 @cache

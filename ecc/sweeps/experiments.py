@@ -17,7 +17,7 @@ from ecc.runs.fitting import REFIT
 from ecc.runs.record import FAILURE, Failure, Status
 from ecc.runs.store import PlannedRun
 from ecc.sweeps.grids import EARLIER, GridPoint
-from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.jobs import Job, JobResult
 from ecc.sweeps.running import Sweep
 
 
@@ -45,14 +45,14 @@ def _job(point: GridPoint, earlier: list[Job], load: Callable[[Config], Data], s
         require(isinstance(config["force"], bool), f"force={config['force']} must be true or false.")
         planned = PlannedRun.of(as_path(config["store"] or "."), learner_of(config), data, config["seed"])
     except Exception as error:
-        _refuse(point, data, Outcome.of(error, optional=bool(point.experiment)), sweep)
+        _refuse(point, data, JobResult.of(error, optional=bool(point.experiment)), sweep)
         return None
     job = Job(planned, config["device"], config["force"], point.command, optional=bool(point.experiment))
     rows = min(len(data.train), data.variant.get("per_class", len(data.train)) * len(data.classes))
     if point.most_rows and rows > point.most_rows and not planned.finished():
         reason = f"It is slow on more than {point.most_rows:,} rows. Ask for it directly, or set data.per_class."
         planned.record_failure(Status.SKIPPED, reason)
-        sweep.outcomes[planned.folder] = job.title, Outcome(Status.SKIPPED, reason)
+        sweep.outcomes[planned.folder] = job.title, JobResult(Status.SKIPPED, reason)
     return job
 
 
@@ -73,7 +73,7 @@ def _members(earlier: list[Job], data: Data, seed: int) -> list[Learner]:
     ]
 
 
-def _refuse(point: GridPoint, data: Data | None, outcome: Outcome, sweep: Sweep) -> None:
+def _refuse(point: GridPoint, data: Data | None, outcome: JobResult, sweep: Sweep) -> None:
     """Records a job whose settings gave no learner, and so no label. Its settings name it."""
     values = {key: value for key, value in point.values.items() if not key.endswith(("path", "root", "store"))}
     title = " ".join(f"{key}={naming.text(value)}" for key, value in values.items()) or "the default model"

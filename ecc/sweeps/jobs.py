@@ -21,12 +21,12 @@ DIED = "It did not finish: its process was killed, perhaps for lack of memory, o
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     status: Status
     detail: str = ""
 
     @classmethod
-    def of(cls, error: BaseException, optional: bool) -> "Outcome":
+    def of(cls, error: BaseException, optional: bool) -> "JobResult":
         return cls(Status.SKIPPED if optional and isinstance(error, NotApplicable) else Status.FAILED, explain(error))
 
 
@@ -45,9 +45,9 @@ class Job:
     def done(self) -> bool:
         return not self.force and self.planned.finished() is not None
 
-    def attempt(self, shared: SharedWork, doing: Doing) -> Outcome:
+    def attempt(self, shared: SharedWork, doing: Doing) -> JobResult:
         if self.done():  # as another job's member, or by another sweep
-            return Outcome(Status.REUSED)
+            return JobResult(Status.REUSED)
         start = time.perf_counter()
         self.planned.record_failure(Status.FAILED, DIED)  # stays only if nothing gets to replace it
         try:
@@ -59,7 +59,7 @@ class Job:
         except (Exception, SystemExit) as error:
             if os.environ.get("HYDRA_FULL_ERROR"):
                 traceback.print_exc()
-            outcome = Outcome.of(error, self.optional)
+            outcome = JobResult.of(error, self.optional)
             if "memory" in outcome.detail:
                 shared.clear()
             self.planned.record_failure(outcome.status, outcome.detail)
@@ -68,4 +68,4 @@ class Job:
         errors = f"validation {percent(run.error_val)}, " * bool(run.n_val) + f"test {percent(run.error_test)}"
         warning = f" Warning: {run.result['facts']['warning']}" if "warning" in run.result["facts"] else ""
         seconds = time.perf_counter() - start
-        return Outcome(Status.TRAINED, f"{errors}, {count(run.flops)} FLOPs, {seconds:.1f} s{warning}")
+        return JobResult(Status.TRAINED, f"{errors}, {count(run.flops)} FLOPs, {seconds:.1f} s{warning}")

@@ -13,7 +13,7 @@ from ecc.io.text import plural
 from ecc.learners.shared import SharedWork
 from ecc.runs.record import Status, tally
 from ecc.runs.store import remove_stale_files
-from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.jobs import Job, JobResult
 from ecc.sweeps.lookahead import Lookahead
 from ecc.sweeps.workers import Workers
 
@@ -25,7 +25,7 @@ class Sweep:
 
     def __init__(self, progress: Progress, workers: Workers | None = None, quiet: bool = False) -> None:
         self.progress, self.workers, self.quiet = progress, workers, quiet
-        self.outcomes: dict[Path, tuple[str, Outcome]] = {}  # with each job's title, by its place in the store
+        self.outcomes: dict[Path, tuple[str, JobResult]] = {}  # with each job's title, by its place in the store
         self._shared, self._introduced, self._start = SharedWork(), set[str](), time.perf_counter()
 
     def introduce(self, data: Data) -> None:
@@ -39,7 +39,7 @@ class Sweep:
         distinct: dict[Path, Job] = {}
         for job in jobs:
             if distinct.setdefault(job.planned.folder, job) is job and job.done():
-                self.outcomes.setdefault(job.planned.folder, (job.title, Outcome(Status.REUSED)))
+                self.outcomes.setdefault(job.planned.folder, (job.title, JobResult(Status.REUSED)))
         _note_use(jobs)
         if pending := [job for folder, job in distinct.items() if folder not in self.outcomes]:
             if not self.quiet:
@@ -62,7 +62,7 @@ class Sweep:
                 for job in jobs:
                     self._report(job, queue.attempt(job, partial(self._report, job)))
 
-    def _report(self, job: Job, news: Outcome | str) -> None:
+    def _report(self, job: Job, news: JobResult | str) -> None:
         if isinstance(news, str):
             self.progress.update(job.title, news)
         elif news.status == Status.STOPPED:

@@ -19,9 +19,9 @@ from ecc.io.text import plural
 from ecc.runs.record import Status
 from ecc.stages.hardware import usable_gpus
 from ecc.sweeps.batches import JOBS, Batches, Journals, write_jobs
-from ecc.sweeps.jobs import Job, Outcome
+from ecc.sweeps.jobs import Job, JobResult
 
-Report = Callable[[int, Outcome | str], None]  # a job's number, with its outcome or with what it is doing
+Report = Callable[[int, JobResult | str], None]  # a job's number, with its outcome or with what it is doing
 
 
 class Work(Protocol):
@@ -87,7 +87,7 @@ class Workers:
                 fate = "died, perhaps for lack of memory or time" if journals.begun else "did not start"
                 reason = f"Its worker {fate}. {cause}The logs are in {journals.folder}."
                 for number in left:
-                    report(number, Outcome(Status.FAILED, reason))
+                    report(number, JobResult(Status.FAILED, reason))
                 continue
             queue += [[number] for number in left if number in journals.begun]
             if waiting := [number for number in left if number not in journals.begun]:
@@ -111,7 +111,7 @@ class Workers:
         def abandon() -> None:
             listen()
             for number in journals.begun - journals.ended:
-                report(number, Outcome(Status.STOPPED))
+                report(number, JobResult(Status.STOPPED))
             shutil.rmtree(journals.folder, ignore_errors=True)
 
         cause = ""

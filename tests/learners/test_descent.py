@@ -18,7 +18,8 @@ from ecc.learners.networks.lenet import untrained
 def test_banded_convolutions_give_torchs_outputs_and_gradients(shape, border, rows):
     generator = torch.Generator().manual_seed(0)
     layers = untrained(shape, 3, border, generator)
-    plain, x = nn.Sequential(*layers), torch.randn(rows, *shape, generator=generator).flatten(1)
+    plain = nn.Sequential(*layers)
+    x = torch.randn(rows, *shape, generator=generator).flatten(1)
     parameters = [p.add_(torch.randn(p.shape, generator=generator) / 9).requires_grad_() for p in plain.parameters()]
     expected, found = (
         (scores := net(x), *torch.autograd.grad(scores.square().sum(), parameters))
@@ -31,11 +32,12 @@ def test_adamw_takes_torchs_steps_and_leaves_a_parameter_without_a_gradient_alon
     torch.manual_seed(0)
     ours = [torch.randn(4, 3, requires_grad=True) for _ in range(2)]
     theirs = [p.detach().clone().requires_grad_() for p in ours]
-    own, peer = AdamW(ours, 0.3), torch.optim.AdamW(theirs, 0.02, (0.9, 0.99), weight_decay=0.3)
+    optimiser = AdamW(ours, 0.3)
+    peer = torch.optim.AdamW(theirs, 0.02, (0.9, 0.99), weight_decay=0.3)
     for step in range(9):
         peer.zero_grad()
         for parameters in (ours, theirs):
             sum(p.sin().sum() for p in parameters[: 1 + step % 2]).backward()
-        own.step(0.02)
+        optimiser.step(0.02)
         peer.step()
     torch.testing.assert_close(ours, theirs)

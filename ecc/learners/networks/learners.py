@@ -16,8 +16,8 @@ from ecc.learners.base import Context, Rows
 from ecc.learners.descent import SMALL_STEP, Descent, Standardised, random_affine, random_weight, standardiser
 from ecc.learners.networks import spaces
 from ecc.learners.networks.pruning import Pruner, compact
-from ecc.learners.networks.stack import Untrained
-from ecc.learners.networks.together import trained
+from ecc.learners.networks.stack import Untrained, dense_flops
+from ecc.learners.networks.together import trained_layers
 from ecc.learners.signals.convolutions import channel_standardiser, convolutions
 from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Pool, Pool1d, Scale, Stage
@@ -25,7 +25,7 @@ from ecc.stages import Activation, Affine, Chain, Conv, Pool, Pool1d, Scale, Sta
 
 @dataclass(frozen=True, kw_only=True)
 class _Network(Descent):
-    """`prune` is the share of the dense layers' weights that training takes away."""
+    """The settings that all networks have. `prune` is the share of dense weights that training takes away."""
 
     prune: float = 0.0
 
@@ -41,17 +41,26 @@ class _Network(Descent):
         return self._deployed(scale, layers)
 
     def _train_dense(self, layers: list[nn.Module], dropout: float, train: Rows, context: Context) -> Stage:
-        """A small network may be trained in a stack with others."""
-        scale, dense = standardiser(train, each=True), [layer for layer in layers if isinstance(layer, Affine)]
-        key = train.key, naming.cache_key(self), context.seed, context.weight_bits
-        network = Untrained(key, self, dense, scale, train, context.seed, context.weight_bits, dropout, self.prune)
-        batch, steps = self.plan(train, network.flops)
-        if network.flops * batch >= SMALL_STEP:
-            return self._train(scale, layers, train, context)
-        ready = iter(trained(network, context))
-        layers = [next(ready) if isinstance(layer, Affine) else layer for layer in layers]
+        """Trains a small network as a stack, perhaps with others, and a large one by the plain loop."""
+        network = self._stackable(layers, dropout, train, context)
+        if network is None:
+            return self._train(standardiser(train, each=True), layers, train, context)
+        trained = iter(trained_layers(network, context))
+        layers = [next(trained) if isinstance(layer, Affine) else layer for layer in layers]
+        _, steps = self.plan(train, network.flops)
         self.conclude(list(nn.ModuleList(layers).parameters()), steps, context)
-        return self._deployed(scale, layers)
+        return self._deployed(network.scale, layers)
+
+    def _stackable(self, layers: list[nn.Module], dropout: float, train: Rows, context: Context) -> Untrained | None:
+        """Returns the network as a stack takes it, or None if it is too large to gain from one."""
+        dense = [layer for layer in layers if isinstance(layer, Affine)]
+        flops = dense_flops(dense)
+        batch, _ = self.plan(train, flops)
+        if flops * batch >= SMALL_STEP:
+            return None
+        key = train.key, naming.cache_key(self), context.seed, context.weight_bits
+        scale = standardiser(train, each=True)
+        return Untrained(key, self, dense, scale, train, context.seed, context.weight_bits, dropout, self.prune)
 
     def _deployed(self, scale: Scale, layers: list[nn.Module]) -> Stage:
         stages = deployed(layers)
@@ -65,8 +74,14 @@ class Logistic(_Network):
     traits = Traits(space=spaces.logistic)
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        layer = Affine(torch.zeros(train.classes, train.features), torch.zeros(train.classes))
-        return self._train_dense([layer], 0, train, context)
+        return self._train_dense(self._layers(train), 0, train, context)
+
+    def for_stack(self, train: Rows, context: Context) -> Untrained | None:
+        """Returns the network that `fit` would train, if it is small enough for `fit_many`."""
+        return self._stackable(self._layers(train), 0, train, context)
+
+    def _layers(self, train: Rows) -> list[nn.Module]:
+        return [Affine(torch.zeros(train.classes, train.features), torch.zeros(train.classes))]
 
 
 @dataclass(frozen=True)
@@ -82,11 +97,20 @@ class MLP(_Network):
         _check_head(self.hidden, self.dropout)
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        layers = _head(train.features, self.hidden, train.classes, self.dropout, context.generator())
+        layers = self._layers(train, context)
         if not self.prune:
             matrices = [layer.weight for layer in layers if isinstance(layer, Affine)]
-            context.note(flops_paper=paper.network(sum(w.numel() for w in matrices), sum(map(len, matrices))))
+            weights = sum(matrix.numel() for matrix in matrices)
+            units = sum(map(len, matrices))
+            context.note(flops_paper=paper.network(weights, units))
         return self._train_dense(layers, self.dropout, train, context)
+
+    def for_stack(self, train: Rows, context: Context) -> Untrained | None:
+        """Returns the network that `fit` would train, if it is small enough for `fit_many`."""
+        return self._stackable(self._layers(train, context), self.dropout, train, context)
+
+    def _layers(self, train: Rows, context: Context) -> list[nn.Module]:
+        return _head(train.features, self.hidden, train.classes, self.dropout, context.generator())
 
 
 @dataclass(frozen=True)
@@ -124,7 +148,8 @@ class ConvNet(_Network):
 
     def _along_time(self, sizes: list[tuple[int, int]], train: Rows, context: Context) -> Stage:
         assert train.signal_shape
-        generator, signal = context.generator(), context.schema.signal
+        generator = context.generator()
+        signal = context.schema.signal
         raw = signal is not None and signal.shape == train.signal_shape  # so its channels may differ in their units
         layers, shape = convolutions(train.signal_shape, sizes, self.first, self.depthwise, generator)
         layers += [Pool1d.over_time(shape, self.over_time)]
@@ -132,19 +157,27 @@ class ConvNet(_Network):
         return self._train(channel_standardiser(train, train.signal_shape, each=raw), layers, train, context)
 
     def _on_images(self, sizes: list[tuple[int, int]], train: Rows, context: Context) -> Stage:
-        shape, front, generator = list(train.images("convnet")), [], context.generator()
-        if (tile := min(-(-max(shape[1:]) // self.side), min(shape[1:]))) > 1:
-            front = [pool := Pool(shape, tile)]
-            shape, train = pool.out_shape, train.through(pool, ("pool", tile))
+        shape = list(train.images("convnet"))
+        generator = context.generator()
+        front = []
+        tile = min(math.ceil(max(shape[1:]) / self.side), min(shape[1:]))
+        if tile > 1:
+            pool = Pool(shape, tile)
+            front.append(pool)
+            shape = pool.out_shape
+            train = train.through(pool, ("pool", tile))
         scale = standardiser(train, each=False)
         layers: list[nn.Module] = []
         for planes, stride in sizes:
-            size, border = (3, 0.0) if layers else (self.first, background(scale(train.sample(512)), shape))
+            size = 3 if layers else self.first
+            border = 0.0 if layers else background(scale(train.sample(512)), shape)
             if self.depthwise and layers:
-                own = torch.arange(shape[0])[:, None]
-                apart = Conv(random_weight(generator, shape[0], 1, size, size), None, shape, stride, 1, planes=own)
+                same_plane = torch.arange(shape[0])[:, None]
+                filters = random_weight(generator, shape[0], 1, size, size)
+                apart = Conv(filters, None, shape, stride, 1, planes=same_plane)
                 layers += [apart, nn.BatchNorm2d(shape[0]), Activation("relu", math.prod(apart.out_shape))]
-                shape, size, stride = apart.out_shape, 1, 1
+                shape = apart.out_shape
+                size = stride = 1  # the next convolution only mixes the planes
             conv = Conv(random_weight(generator, planes, shape[0], size, size), None, shape, stride, size // 2, border)
             shape = conv.out_shape
             layers += [conv, nn.BatchNorm2d(planes), Activation("relu", math.prod(shape))]
@@ -153,7 +186,7 @@ class ConvNet(_Network):
 
 
 def background(x: Tensor, shape: Iterable[int]) -> float:
-    """The usual value at the images' borders."""
+    """Returns the usual value at the images' borders."""
     images = x.view(-1, *shape)
     edges = images[:, :, 0], images[:, :, -1], images[..., 0], images[..., -1]
     return float(torch.cat([edge.flatten() for edge in edges]).median())
@@ -174,6 +207,7 @@ def _head(
     layers: list[nn.Module] = []
     for units in _sizes(hidden):
         layers += [random_affine(generator, inputs, units), Activation("relu", units)]
-        layers += [nn.Dropout(dropout)] if dropout else []
+        if dropout:
+            layers.append(nn.Dropout(dropout))
         inputs = units
     return [*layers, random_affine(generator, inputs, classes)]

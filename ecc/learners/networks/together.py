@@ -1,7 +1,8 @@
-"""Letting separate fits train their small networks together.
+"""Training the small networks of separate fits together.
 
-Each fit is first rehearsed: it runs until it would train its network, and stops there. Those networks are trained in
-stacks. When a fit then runs in earnest, its network is ready.
+1. `Trainer.network_of` gives the untrained network of each fit.
+2. `fit_many` trains those networks in stacks, and keeps their layers with the shared work.
+3. Each fit runs as usual, and finds its layers trained.
 """
 
 import time
@@ -16,62 +17,52 @@ from ecc.stages.hardware import block_values
 
 MOST_PADDING = 2.5  # times its own FLOPs that a network may cost in a stack
 FREE_FLOPS = 4000  # a row; up to this, padding costs less than another stack's overhead
-MOST_ROW_BYTES = 2**28
+MOST_ROW_BYTES = 2**28  # of all the networks' training rows together
 
 
-class _Reached(BaseException):
-    """Ends a rehearsal. Like Ctrl-C, it passes through a learner's own handlers."""
-
-    def __init__(self, network: Untrained) -> None:
-        self.network = network
-
-
-def trained(network: Untrained, context: Context) -> list[Affine]:
-    shared = context.shared_work
-    if network.key in shared.ready:
-        layers, seconds = shared.ready[network.key]
-        context.borrowed_seconds += seconds
-        return [Affine(layer.weight.clone(), layer.bias.clone()) for layer in layers]
-    if shared.rehearsing:
-        raise _Reached(network)
-    return train_stack([network], context.progress)[0]
-
-
-def train_ahead(
-    fits: Iterable[Callable[[], object]], shared: SharedWork, progress: Progress, rivals: bool = False
+def fit_many(
+    networks: Iterable[Untrained | None], shared: SharedWork, progress: Progress, rivals: bool = False
 ) -> None:
-    """Readies the networks of as many of the `fits` as memory allows.
+    """Trains networks in stacks, for their fits to find. It takes only as many as memory allows, and skips a None.
 
-    Each is charged a share of its stack's time. Of `rivals` only one is kept, and it is charged all.
+    Each is charged a share of its stack's time. Of `rivals` only one is kept, so each is charged all of it.
     """
-    shared.ready.clear()
-    for stack in _stacks(_rehearse(fits, shared)):
+    shared.networks.clear()
+    for stack in _stacks(_as_many_as_fit(filter(None, networks))):
         if len(stack) > 1:
-            start, layers = time.perf_counter(), train_stack(stack, progress)
+            start = time.perf_counter()
+            trained = train_stack(stack, progress)
             seconds = (time.perf_counter() - start) / (1 if rivals else len(stack))
-            shared.ready |= {network.key: (own, seconds) for network, own in zip(stack, layers)}
+            shared.networks |= {network.key: (layers, seconds) for network, layers in zip(stack, trained)}
 
 
-def _rehearse(fits: Iterable[Callable[[], object]], shared: SharedWork) -> list[Untrained]:
-    networks: dict[Hashable, Untrained] = {}
-    for fit in fits:
-        shared.rehearsing = True
-        try:
-            with suppress(Exception):  # it fails again in earnest, and is reported then
-                fit()
-        except _Reached as reached:
-            networks[reached.network.key] = reached.network
-        finally:
-            shared.rehearsing = False
-        if sum({own.train.key: own.train.x.nbytes for own in networks.values()}.values()) > MOST_ROW_BYTES:
+def trained_layers(network: Untrained, context: Context) -> list[Affine]:
+    """Returns the layers that `fit_many` has trained, or else trains them now."""
+    if network.key not in context.shared_work.networks:
+        if context.shared_work.rehearsing:
+            raise _Reached(network)
+        return train_stack([network], context.progress)[0]
+    layers, seconds = context.shared_work.networks[network.key]
+    context.borrowed_seconds += seconds
+    return [Affine(layer.weight.clone(), layer.bias.clone()) for layer in layers]
+
+
+def _as_many_as_fit(networks: Iterable[Untrained]) -> list[Untrained]:
+    """Takes distinct networks until their rows fill `MOST_ROW_BYTES`."""
+    taken: dict[Hashable, Untrained] = {}
+    row_bytes: dict[Hashable, int] = {}
+    for network in networks:
+        taken[network.key] = network
+        row_bytes[network.train.key] = network.train.x.nbytes
+        if sum(row_bytes.values()) > MOST_ROW_BYTES:
             break
-    return list(networks.values())
+    return list(taken.values())
 
 
 def _stacks(networks: list[Untrained]) -> Iterator[list[Untrained]]:
-    """Of one kind, of like size, and no larger than the device works on at once."""
+    """Groups networks of one kind and of like size, with no more in a stack than the device works on at once."""
     kinds: dict[Hashable, list[list[Untrained]]] = {}
-    for network in sorted(networks, key=lambda own: -own.flops):
+    for network in sorted(networks, key=lambda network: -network.flops):
         stacks = kinds.setdefault(network.kind, [])
         if stacks and _has_room(stacks[-1], network):
             stacks[-1].append(network)
@@ -82,6 +73,33 @@ def _stacks(networks: list[Untrained]) -> Iterator[list[Untrained]]:
 
 def _has_room(stack: list[Untrained], network: Untrained) -> bool:
     widest = stack[0]
-    values = widest.settings.batch * sum(layer.weight.shape[1] for layer in widest.layers) + 2 * widest.flops
+    activations = widest.settings.batch * sum(layer.weight.shape[1] for layer in widest.layers)
+    weights_and_state = 2 * widest.flops  # each weight, its gradient and AdamW's two moments
     alike = widest.flops <= MOST_PADDING * network.flops + FREE_FLOPS
-    return alike and len(stack) * values < block_values(network.train.x.device)
+    return alike and len(stack) * (activations + weights_and_state) < block_values(network.train.x.device)
+
+
+class _Reached(BaseException):
+    """Ends a fit of `train_ahead`."""
+
+    def __init__(self, network: Untrained) -> None:
+        self.network = network
+
+
+def train_ahead(
+    fits: Iterable[Callable[[], object]], shared: SharedWork, progress: Progress, rivals: bool = False
+) -> None:
+    """Serves the search until it calls `fit_many` with `Trainer.network_of`. Nothing else may use it."""
+
+    def network_of(fit: Callable[[], object]) -> Untrained | None:
+        shared.rehearsing = True
+        try:
+            with suppress(Exception):  # it fails again in earnest, and is reported then
+                fit()
+        except _Reached as reached:
+            return reached.network
+        finally:
+            shared.rehearsing = False
+        return None
+
+    fit_many(map(network_of, fits), shared, progress, rivals)
