@@ -1,4 +1,4 @@
-"""`ecc.export`."""
+"""`ecc.export`, which writes a stored model as C or ONNX once that agrees with Python."""
 
 import re
 import shutil
@@ -27,6 +27,7 @@ from ecc.targets.target import Target
 
 Format = Literal["c", "arduino", "onnx"]
 STREAMED_ROWS = 100
+LARGEST_SIZED = 2**20  # bytes of a model that is compiled a second time, to report its size
 # A firmware's folder may have files of these names already. Ours hold these words.
 OUR_MARKS = {
     "CMakeLists.txt": "Written by ecc",
@@ -66,9 +67,10 @@ def export(
     """
     one_of("format", format, get_args(Format))
     one_of("layout", layout, get_args(Layout))
-    found = find_run(run, store)
-    rule = rule if rule is None or isinstance(rule, Rule) else Rule.read(as_path(rule))
-    model = load(found, rule=rule)
+    stored = find_run(run, store)
+    if rule is not None and not isinstance(rule, Rule):
+        rule = Rule.read(as_path(rule))
+    model = load(stored, rule=rule)
     folder = as_path(out)
     prefix = prefix.removesuffix("_")
     if format == "onnx":
@@ -76,16 +78,18 @@ def export(
         files, notes = _onnx(model, check)
     else:
         _refuse_another_prefix(folder / "model.h", prefix)
-        chip = Target.of(settings) if (settings := target or model.judgement.target) else None
+        target = target or model.judgement.target
+        chip = Target.of(target) if target else None
         layout, notes = _laid_out(model, rule or model.judgement.rule, layout, chip)
-        write = packaging.c_folder if format == "c" else packaging.arduino_library
-        texts = write(model, prefix, layout, checking.rows_to_check(model)[0], chip)
+        package = packaging.c_folder if format == "c" else packaging.arduino_library
+        texts = package(model, prefix, layout, checking.rows_to_check(model)[0], chip)
         files = {name: text.encode() for name, text in texts.items() if not _is_the_users(folder / name)}
-        notes += _check_c(model, prefix, sources(model, prefix, layout)) if check else ()
+        if check:
+            notes += _check_c(model, prefix, sources(model, prefix, layout))
     for name, content in files.items():
         write_bytes(folder / name, content)
     written = f"Wrote {listing(files)} to {folder}", f"This is model {model.id}. {model.promise}"
-    return Export(folder, tuple(folder / name for name in files), (*naming(run, found), *written, *notes))
+    return Export(folder, tuple(folder / name for name in files), (*naming(run, stored), *written, *notes))
 
 
 def _laid_out(model: Model, rule: Rule | None, layout: Layout, target: Target | None) -> tuple[Layout, list[str]]:
@@ -103,7 +107,7 @@ def _laid_out(model: Model, rule: Rule | None, layout: Layout, target: Target | 
 
 
 def _as_judged(model: Model, layout: Layout, target: Target) -> on_chip.Figures | None:
-    """Gives the figures of the verdict, unless this export or its compiler differs from what was measured."""
+    """Returns the figures of the verdict, unless this export or its compiler differs from what was measured."""
     judgement = model.judgement
     if not (judgement.target and judgement.on_chip and model.as_judged):
         return None
@@ -118,10 +122,12 @@ def _as_judged(model: Model, layout: Layout, target: Target) -> on_chip.Figures 
 def _measured(model: Model, rule: Rule | None, layout: Layout, target: Target) -> on_chip.Figures:
     bench = on_chip.Bench(target, rule, compiler_version(target))
     layouts = bench.known(model.run) or bench.measure(model.run)
-    return on_chip.best_layout([figures for figures in layouts if figures["layout"] == layout] or layouts, target.room)
+    as_asked = [figures for figures in layouts if figures["layout"] == layout]
+    return on_chip.best_layout(as_asked or layouts, target.room)
 
 
 def _is_the_users(path: Path) -> bool:
+    """Tells whether a file of this name is there that we did not write, and if so warns."""
     if path.name not in OUR_MARKS or not path.exists() or OUR_MARKS[path.name].encode() in path.read_bytes():
         return False
     warn(f"{path} is not ours, so it is left as it is. Export to an empty folder to get ours.")
@@ -133,7 +139,7 @@ def _check_c(model: Model, prefix: str, texts: dict[str, str]) -> Iterator[str]:
         yield f"Not checked: {obstacle}, so the files were not run."
         return
     with compiler.compiled(texts, prefix) as program:
-        if model.run.bytes < 2**20 and (flash := program.flash_bytes()):
+        if model.run.bytes < LARGEST_SIZED and (flash := program.flash_bytes()):
             yield f"Compiled for size on this machine, code and weights take {size(flash)} ({flash:,} bytes)."
         yield _check("The compiled C", model, program.answers)
         if model.signal:
@@ -149,10 +155,12 @@ def _check_stream(model: Model, program: compiler.Program, prefix: str) -> str:
 
 
 def _refuse_another_prefix(header: Path, prefix: str) -> None:
-    found = re.search(r"(?m)^int (\w+)_predict\(", header.read_text(errors="replace")) if header.exists() else None
-    if found and found[1] != prefix:
+    if not header.exists():
+        return
+    declared = re.search(r"(?m)^int (\w+)_predict\(", header.read_text(errors="replace"))
+    if declared and declared[1] != prefix:
         raise EccError(
-            f"{header.parent} holds a model with prefix={found[1]}. Name another folder with out=, or delete it."
+            f"{header.parent} holds a model with prefix={declared[1]}. Name another folder with out=, or delete it."
         )
 
 
@@ -165,14 +173,19 @@ def _onnx(model: Model, check: bool) -> tuple[dict[str, bytes], list[str]]:
 
 
 def _check(runner: str, model: Model, answer: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]) -> str:
-    real, which = checking.rows_to_check(model)
-    x = np.concatenate([real, checking.made_up_rows(model, real)])
-    found = checking.agreement(model, x, *answer(x))
-    require(not found.wrong.any(), f"{runner} differs from Python by more than rounding explains. Nothing was written.")
-    same, ties = int(found.same_label[: len(real)].sum()), int(found.near_tie.sum())
+    """Compares the labels and scores that `answer` gives with Python's. It says how they agree, or raises an error."""
+    real, source = checking.rows_to_check(model)
+    made_up = checking.made_up_rows(model, real)
+    x = np.concatenate([real, made_up])
+    agreement = checking.agreement(model, x, *answer(x))
+    require(
+        not agreement.wrong.any(), f"{runner} differs from Python by more than rounding explains. Nothing was written."
+    )
+    same = int(agreement.same_label[: len(real)].sum())
+    ties = int(agreement.near_tie.sum())
     how = "exactly" if model.quantiser else f"to {checking.TOLERANCE:.1%} of their range"
+    exceptions = f", but for {plural(ties, 'near-tie')}" if ties else ""
     return (
-        f"{runner} agrees with Python on {same:,} of {len(real):,} {which} ({same / len(real):.2%}). "
-        f"On those and {len(x) - len(real)} made-up rows, scores match {how}"
-        + (f", but for {plural(ties, 'near-tie')}." if ties else ".")
+        f"{runner} agrees with Python on {same:,} of {len(real):,} {source} ({same / len(real):.2%}). "
+        f"On those and {len(made_up)} made-up rows, scores match {how}{exceptions}."
     )

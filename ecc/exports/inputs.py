@@ -1,6 +1,7 @@
 """What an exported model takes as its input, in words."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,33 +12,35 @@ from ecc.stages.integer.ends import EVEN
 
 
 def describe_input(model: Model) -> list[str]:
-    schema = model.schema
     if model.signal:
         return _describe_window(model.signal)
-    if schema.image_shape:
-        planes, height, width = schema.image_shape
-        span = (
-            "as in the training arrays"
-            if schema.pixel_range is None
-            else "from {:g} to {:g}".format(*schema.pixel_range)
-        )
-        colours = " (red, green, blue)" * (planes == 3)
-        return [
-            f"{math.prod(schema.image_shape)} pixels, {span}: {planes} plane(s){colours} of {height} rows of {width},",
-            "plane by plane, and in each row by row from the top left. No pixel may be blank.",
-        ]
+    if model.schema.image_shape:
+        return _describe_image(model.schema.image_shape, model.schema.pixel_range)
+    return _describe_columns(model)
+
+
+def _describe_image(shape: Sequence[int], pixel_range: Sequence[float] | None) -> list[str]:
+    planes, height, width = shape
+    span = "as in the training arrays" if pixel_range is None else "from {:g} to {:g}".format(*pixel_range)
+    colours = " (red, green, blue)" if planes == 3 else ""
+    return [
+        f"{math.prod(shape)} pixels, {span}: {planes} plane(s){colours} of {height} rows of {width},",
+        "plane by plane, and in each row by row from the top left. No pixel may be blank.",
+    ]
+
+
+def _describe_columns(model: Model) -> list[str]:
     lines = [
         "Raw values in this order; filling, encoding and scaling are built in.",
         "Pass NAN for a blank number, and -1 for a category that is not listed.",
     ]
-    for i, column in enumerate(schema.columns):
+    for place, column in enumerate(model.schema.columns):
         if column.categories is None:
-            lines.append(f'  [{i}] "{column.name}": {_meaning(column)}; {_blank(model, i)}')
-        else:
-            lines.append(f'  [{i}] "{column.name}": a category, as its code')
-            lines += [
-                f'        {code} = "{name}"{"" if name else " (blank)"}' for code, name in enumerate(column.categories)
-            ]
+            lines.append(f'  [{place}] "{column.name}": {_meaning(column)}; {_blank(model, place)}')
+            continue
+        lines.append(f'  [{place}] "{column.name}": a category, as its code')
+        for code, name in enumerate(column.categories):
+            lines.append(f'        {code} = "{name}"' if name else f'        {code} = "" (blank)')
     return lines
 
 
@@ -47,18 +50,24 @@ def _describe_window(signal: Signal) -> list[str]:
             f"{signal.window:,} samples of one channel at {signal.rate:,g} Hz, from -1 to 1.",
             "In training, a shorter sound lay in the middle of the window, with silence on either side.",
         ]
-    spacing = f', {signal.interval:g} apart in "{signal.time}"' if signal.interval else ""
+    spacing = ""
+    if signal.rate:
+        spacing = f" at {signal.rate:,g} Hz"
+    elif signal.interval:
+        spacing = f', {signal.interval:g} apart in "{signal.time}"'
     return [
-        f"{signal.window:,} readings{f' at {signal.rate:,g} Hz' if signal.rate else spacing}, oldest first: "
+        f"{signal.window:,} readings{spacing}, oldest first: "
         "all of one channel, then all of the next. None may be blank.",
-        *(f'  channel {i}: "{channel.name}"' for i, channel in enumerate(signal.channels)),
+        *(f'  channel {place}: "{channel.name}"' for place, channel in enumerate(signal.channels)),
     ]
 
 
 def describe_integer_input(model: Model, blank: str) -> list[str]:
-    """`blank` is the name of the value that stands for one."""
-    assert model.quantiser
-    scales, offsets = (values.tolist() for values in (model.quantiser.scale, model.quantiser.offset))
+    """Says how each raw value becomes an integer. `blank` is the name of the integer that stands for a blank."""
+    quantiser = model.quantiser
+    assert quantiser
+    scales = quantiser.scale.tolist()
+    offsets = quantiser.offset.tolist()
     if model.schema.image_shape:
         return [f"The same pixels as bytes: {_level('pixel', scales[0], offsets[0])}."]
     if signal := model.signal:
@@ -68,13 +77,16 @@ def describe_integer_input(model: Model, blank: str) -> list[str]:
             *(f'  "{channel.name}": {_level("value", step, offset)}' for channel, step, offset in levels),
         ]
     lines = ["The same columns as 16-bit integers, with categories as their codes."]
-    usual = model.integer_input(np.full((1, len(scales)), np.nan, dtype=np.float32))[0]
-    for i, column in enumerate(model.schema.columns):
-        if column.categories is None:
-            level = _level("value", scales[i], offsets[i])
-            if model.quantiser.bits is not None and (bits := int(model.quantiser.bits[i])) < EVEN:
-                level = _growing_level(scales[i], offsets[i], bits)
-            lines.append(f'  [{i}] "{column.name}": {level}; for a blank, pass {blank if column.blanks else usual[i]}')
+    filled = model.integer_input(np.full((1, len(scales)), np.nan, dtype=np.float32))[0]
+    for place, column in enumerate(model.schema.columns):
+        if column.categories is not None:
+            continue
+        if quantiser.bits is not None and (bits := int(quantiser.bits[place])) < EVEN:
+            level = _growing_level(scales[place], offsets[place], bits)
+        else:
+            level = _level("value", scales[place], offsets[place])
+        for_blank = blank if column.blanks else filled[place]
+        lines.append(f'  [{place}] "{column.name}": {level}; for a blank, pass {for_blank}')
     return lines
 
 
@@ -97,19 +109,21 @@ def _steps(name: str, scale: float, offset: float) -> str:
 
 
 def _shortest(value: float) -> str:
-    """Gives the fewest digits that read back as the same float32."""
+    """Returns the fewest digits that read back as the same float32."""
     spell = np.format_float_positional if 1e-9 < value < 1e12 else np.format_float_scientific
     return spell(np.float32(value), trim="-")
 
 
 def column_metadata(model: Model) -> list[dict[str, Any]]:
-    """The same for programs, as JSON values."""
+    """Describes each column for programs, in JSON values."""
     fields = "name", "kind", "categories", "unit", "epoch", "decimal", "dayfirst"
-    return [
-        {field: getattr(column, field) for field in fields}
-        | {"fill": None if column.categories or np.isnan(fill) else float(fill), "blank_is_feature": i in model.flagged}
-        for i, (column, fill) in enumerate(zip(model.schema.columns, model.fills))
-    ]
+    descriptions = []
+    for place, (column, fill) in enumerate(zip(model.schema.columns, model.fills)):
+        description = {field: getattr(column, field) for field in fields}
+        description["fill"] = None if column.categories or np.isnan(fill) else float(fill)
+        description["blank_is_feature"] = place in model.flagged
+        descriptions.append(description)
+    return descriptions
 
 
 def _meaning(column: Column) -> str:
@@ -118,12 +132,20 @@ def _meaning(column: Column) -> str:
         return f"a date, as days since {column.epoch} 00:00, in UTC if it has a time zone{order[column.dayfirst]}"
     if column.kind == "boolean":
         return "0 for false or 1 for true"
-    unit = ", as a fraction: 45% is 0.45" if column.unit == "%" else f", in {column.unit}" if column.unit else ""
-    return f"a number{unit}{' (training wrote it with a decimal comma)' * (column.decimal == ',')}"
+    meaning = "a number"
+    if column.unit == "%":
+        meaning += ", as a fraction: 45% is 0.45"
+    elif column.unit:
+        meaning += f", in {column.unit}"
+    if column.decimal == ",":
+        meaning += " (training wrote it with a decimal comma)"
+    return meaning
 
 
-def _blank(model: Model, i: int) -> str:
-    if np.isnan(fill := model.fills[i]):
+def _blank(model: Model, place: int) -> str:
+    """Says what becomes of a blank in this column."""
+    fill = model.fills[place]
+    if np.isnan(fill):
         return "a blank goes to the model as it is"
-    flag = ", and is a feature too, so do not fill it yourself" * (i in model.flagged)
+    flag = ", and is a feature too, so do not fill it yourself" if place in model.flagged else ""
     return f"a blank counts as {np.format_float_positional(fill, trim='-')}{flag}"

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -21,41 +21,51 @@ HARNESS = Path(__file__).with_name("harness.c")
 # Every build whose size is measured has these. The last is GCC's default, which a project's -std=c11 would turn off.
 CODE_FLAGS = "-ffunction-sections", "-fdata-sections", "-ffp-contract=fast"
 FOR_SIZE = "-Os", "-fno-asynchronous-unwind-tables"  # where there is no target
+MOST_TIMED_ROWS = 4096
+QUOTED_CHARACTERS = 600  # of the end of a failed command's messages
 
 
 def find_compiler() -> list[str] | None:
-    """$CC may be a path with spaces or backslashes in it, or a command with options."""
+    """Returns the compiler's command. $CC may be a path with spaces or backslashes, or a command with options."""
     given = os.environ.get("CC", "").strip()
     candidates = [[given], shlex.split(given.replace("\\", "\\\\"))] if given else [["cc"], ["gcc"], ["clang"]]
     return next((command for command in candidates if shutil.which(command[0])), None)
 
 
 def obstacle() -> str | None:
-    """Why C cannot be run here, if it cannot."""
-    if (found := find_compiler()) is None:
+    """Says why C cannot be run here, or returns None if it can."""
+    if (command := find_compiler()) is None:
         return "no C compiler was found (install gcc or clang, or set CC)"
-    return None if _builds_for_here(*found) else f"{Path(found[0]).name} does not build programs for this machine"
+    if not _builds_for_here(*command):
+        return f"{Path(command[0]).name} does not build programs for this machine"
+    return None
 
 
 @cache
 def _builds_for_here(*command: str) -> bool:
-    with TemporaryDirectory(prefix="ecc-") as scratch, suppress(EccError, OSError):
-        source = '#include <stdio.h>\nint main(void) { return puts("here") < 0; }'
-        call([*command, "-x", "c", "-", "-o", Path(scratch, "probe")], source)
-        return call([Path(scratch, "probe")]).strip() == "here"
-    return False
+    source = '#include <stdio.h>\nint main(void) { return puts("here") < 0; }'
+    with TemporaryDirectory(prefix="ecc-") as scratch:
+        probe = Path(scratch, "probe")
+        try:
+            call([*command, "-x", "c", "-", "-o", probe], source)
+            return call([probe]).strip() == "here"
+        except (EccError, OSError):  # a cross-compiler fails to link, or its program fails to start
+            return False
 
 
 def compiler() -> list[str]:
-    require(not (cause := obstacle()), f"This needs a C compiler for this machine, but {cause}.")
+    cause = obstacle()
+    require(not cause, f"This needs a C compiler for this machine, but {cause}.")
     return find_compiler() or []
 
 
 def call(command: Sequence[str | Path], text: str = "", folder: Path | None = None) -> str:
+    """Runs a command with `text` as its input, and returns its output. If it fails, the error quotes it."""
     words = [*map(str, command)]
     done = subprocess.run(words, input=text, capture_output=True, text=True, errors="replace", cwd=folder)
     if done.returncode:
-        raise EccError(f"{Path(command[0]).name} failed with status {done.returncode}: {done.stderr.strip()[-600:]}")
+        messages = done.stderr.strip()[-QUOTED_CHARACTERS:]
+        raise EccError(f"{Path(command[0]).name} failed with status {done.returncode}: {messages}")
     return done.stdout
 
 
@@ -64,18 +74,23 @@ def fast_flags() -> list[str]:
     flags = ["-O3", "-march=native", "-ffp-contract=fast", "-fno-math-errno"]
     try:
         call([*compiler(), *flags, "-fsyntax-only", "-x", "c", "-"], "int unused;")
-    except EccError:
+    except EccError:  # some compilers lack -march=native
         return ["-O3"]
     return flags
 
 
 def machine() -> str:
-    """What a measured time depends on."""
-    processor = platform.processor() or platform.machine()
-    with suppress(OSError, TypeError):
-        processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]  # type: ignore[index]
+    """Names what a measured time depends on: the processor, the compiler and its flags."""
     version = call([*compiler(), "--version"]).splitlines()[0]
-    return f"{processor} ({platform.machine()}, {os.cpu_count()} cores), {version}, {' '.join(fast_flags())}"
+    return f"{_processor()} ({platform.machine()}, {os.cpu_count()} cores), {version}, {' '.join(fast_flags())}"
+
+
+def _processor() -> str:
+    try:
+        model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    except OSError:  # only Linux has that file
+        model = None
+    return model[1] if model else platform.processor() or platform.machine()
 
 
 @dataclass(frozen=True)
@@ -88,19 +103,20 @@ class Program:
         return np.array(self._run(x, "labels").split(), dtype=np.int64)
 
     def answers(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Labels and scores."""
+        """Returns the labels and the scores."""
         return self.labels(x), np.array(self._run(x, "scores").split(), dtype=np.float32).reshape(len(x), -1)
 
     def pushed(self, readings: np.ndarray) -> np.ndarray:
-        """The label of each window in a stream of readings × channels."""
+        """Returns the label of each window in a stream of readings × channels."""
         return np.array(self._run(readings, "pushed").split(), dtype=np.int64)
 
     def microseconds(self, x: np.ndarray) -> float:
-        """Rows are shuffled, since a file sorted by class would make branches easy to predict."""
-        return float(self._run(x[np.random.RandomState(0).permutation(len(x))[:4096]], "time"))
+        """Times one row. Rows are shuffled, since a file sorted by class would make branches easy to predict."""
+        order = np.random.RandomState(0).permutation(len(x))
+        return float(self._run(x[order[:MOST_TIMED_ROWS]], "time"))
 
     def flash_bytes(self) -> int | None:
-        """Code and constants when compiled for size, without libm. None where there is no `size` tool."""
+        """Returns the bytes of code and constants when compiled for size, without libm, or None if `size` is absent."""
         if not shutil.which("size"):
             return None
         small = ["-std=c99", *FOR_SIZE, *CODE_FLAGS, "-c"]
@@ -115,7 +131,7 @@ class Program:
 
 @contextmanager
 def compiled(files: dict[str, str], prefix: str = "ecc", flags: Sequence[str] | None = None) -> Iterator[Program]:
-    """`files` holds model.c and whatever it includes. Only a model with our header can give scores."""
+    """Builds a program from `files`: model.c and what it includes. Only a model with our header can give scores."""
     with TemporaryDirectory(prefix="ecc-") as scratch:
         folder = Path(scratch)
         for name, text in files.items():
@@ -123,6 +139,7 @@ def compiled(files: dict[str, str], prefix: str = "ecc", flags: Sequence[str] | 
         options = ["-std=c99", *(fast_flags() if flags is None else flags), f"-DPREDICT={prefix}_predict"]
         if "model.h" in files:
             options += [f"-I{folder}", f"-DSCORES={prefix}_scores", f"-DCLASSES={prefix.upper()}_N_CLASSES"]
-            options += [f"-DPUSH={prefix}_push"] * (f"int {prefix}_push(" in files["model.h"])
+            if f"int {prefix}_push(" in files["model.h"]:
+                options.append(f"-DPUSH={prefix}_push")
         call([*compiler(), *options, folder / "model.c", HARNESS, "-o", folder / "harness", "-lm"])
         yield Program(folder)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Instruction:
-    """As objdump spells it."""
+    """One instruction, as objdump spells it."""
 
     address: int
     name: str
@@ -21,7 +21,7 @@ class Instruction:
 
     @property
     def words(self) -> int:
-        """How many a list such as {r4, r5, lr} or {d8-d9} moves."""
+        """Returns how many words a list of registers such as {r4, r5, lr} or {d8-d9} moves."""
         total = 0
         for register in self.operands.partition("{")[2].partition("}")[0].split(", "):
             span = [*map(int, re.findall(r"\d+", register))] or [0]
@@ -30,7 +30,7 @@ class Instruction:
 
 
 def _cortex_m0plus(this: Instruction, last: Instruction) -> int:
-    """With the one-cycle multiplier, which nearly all chips have."""
+    """Returns the cycles with the one-cycle multiplier, which nearly all chips have."""
     if this.named("push|pop|ldm|stm"):
         return 1 + this.words + ("pc}" in this.operands)
     return 2 if this.named("ldr|str|bl$") else 1
@@ -46,13 +46,15 @@ def _cortex_m4f(this: Instruction, last: Instruction) -> int:
 
 
 def _ibex(this: Instruction, last: Instruction) -> int:
-    """With its three-cycle multiplier. A jump takes only the two cycles that any taken branch adds."""
+    """Returns the cycles with its three-cycle multiplier. A jump takes only the two that any taken branch adds."""
     slow = {"[ls][bhw]u?$": 2, "mul$": 3, "mulh": 4, "div|rem": 38, "j|ret": 0}
     return next((cycles for pattern, cycles in slow.items() if this.named(pattern)), 1)
 
 
 @dataclass(frozen=True)
 class Core:
+    """How one kind of core is timed and emulated, and where its compiler comes from."""
+
     cycles: Callable[[Instruction, Instruction], int]  # of an instruction, given the one before it
     taken: int  # more for a branch that is taken
     frame: int  # the stack grows in steps of so many bytes

@@ -1,5 +1,6 @@
 """What a prediction takes on a chip."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,7 @@ class FirstWindows:
 
 @dataclass(frozen=True)
 class ChipCost:
-    """docs/chips.md defines each. The means are over so many `rows`."""
+    """A model's figures on a chip, which docs/chips.md defines. The means are over so many `rows`."""
 
     flash: int
     ram: int
@@ -49,11 +50,11 @@ def measure(
     stream: FirstWindows | None = None,
     parts: Parts | None = None,
 ) -> tuple[ChipCost, np.ndarray]:
-    """The cost of `entry`, and its answers. It stops taking rows once they have used `budget` instructions.
+    """Returns the cost of `entry`, and its answers. It stops taking rows once they have used `budget` instructions.
 
     With a `stream`, each figure covers both ways to call the model.
     """
-    firmware = build(files | _pushing(entry), target, [entry, DRIVER]) if stream else build(files, target, [entry])
+    firmware = build(files | _driver(entry), target, [entry, DRIVER]) if stream else build(files, target, [entry])
     parts = parts or Parts()
     chip = Chip(firmware, parts)
     calls = []
@@ -66,16 +67,16 @@ def measure(
         progress(len(calls))
         if spent > budget and len(calls) >= FEWEST_ROWS:
             break
-    instructions, more_cycles = _streaming_excess(chip, entry, stream) if stream else (0, 0)
+    more_instructions, more_cycles = _streaming_excess(chip, entry, stream) if stream else (0, 0)
     frame = CORES[target.core].frame  # the last one may not be all written
-    stack = max(-(-chip.painted_stack() // frame) * frame, firmware.stack)
+    stack = max(math.ceil(chip.painted_stack() / frame) * frame, firmware.stack)
     cycles = [call.cycles + more_cycles for call in calls]
     cycles_by_part = {part: fmean(call.cycles_by_part[part] for call in calls) for part in parts.all}
     cycles_by_part[Extra.STREAMING] += more_cycles
     cost = ChipCost(
         flash=firmware.flash - firmware.sizes.get(DRIVER, 0),
         ram=firmware.static_ram + stack,
-        instructions=spent / len(calls) + instructions,
+        instructions=spent / len(calls) + more_instructions,
         cycles=fmean(cycles),
         cycles_worst=max(cycles),
         rows=len(calls),
@@ -84,17 +85,23 @@ def measure(
     return cost, np.array([call.result for call in calls])
 
 
-def _pushing(entry: str) -> dict[str, str]:
+def _driver(entry: str) -> dict[str, str]:
+    """Returns the file of the function that pushes many readings in one call."""
     reading = "ecc_input_t" if entry.endswith("_int") else "float"
     names = f"#define PUSH {entry.replace('predict', 'push')}\n#define READING {reading}\n"
     return {"pushing.c": names + Path(__file__).with_name("pushing.c").read_text()}
 
 
 def _streaming_excess(chip: Chip, entry: str, stream: FirstWindows) -> tuple[int, int]:
-    """The instructions and cycles by which pushing one hop of readings exceeds predicting from the whole window."""
-    first = len(stream.window) // stream.readings.shape[1]
-    for readings in np.split(stream.readings, [first]):
-        pushed = chip.call(DRIVER, np.frombuffer(np.int32(len(readings)).tobytes() + readings.tobytes(), np.uint8))
+    """Returns the instructions and cycles by which pushing one hop exceeds predicting from the whole window."""
+    window_length = len(stream.window) // stream.readings.shape[1]
+    chip.call(DRIVER, _counted(stream.readings[:window_length]))
+    pushed = chip.call(DRIVER, _counted(stream.readings[window_length:]))
     whole = chip.call(entry, stream.window)
     require(pushed.result == whole.result, "it answers a stream differently from a whole window.")
     return max(0, pushed.instructions - whole.instructions), max(0, pushed.cycles - whole.cycles)
+
+
+def _counted(readings: np.ndarray) -> np.ndarray:
+    """Returns the driver's input: the number of readings, and then their bytes."""
+    return np.frombuffer(np.int32(len(readings)).tobytes() + readings.tobytes(), np.uint8)

@@ -17,10 +17,16 @@ from ecc.targets.cores import CORES
 from ecc.targets.firmware import Firmware
 from ecc.targets.parts import BORROWED, Extra, Part, Parts
 
-FLASH, RAM, SIZE = 0x0800_0000, 0x2000_0000, 2**24  # as in firmware.ld
+# The memory map is that of firmware.ld.
+FLASH = 0x0800_0000
+RAM = 0x2000_0000
+SIZE = 2**24  # of each region
 RETURN = FLASH + SIZE - 16  # a call is over when it comes back to here
-STACK_TOP, STACK_BYTES = RAM + SIZE, 2**22
-INPUT, OUTPUT = RAM + SIZE, RAM + 2 * SIZE  # the caller's
+STACK_TOP = RAM + SIZE
+STACK_BYTES = 2**22
+INPUT = RAM + SIZE  # this and the output are the caller's
+OUTPUT = RAM + 2 * SIZE
+SPARE_HALFWORDS = 8  # in the counter's tables, after the start of the last instruction
 PAINT = b"\xa5\xc3\x96\x5a"
 CALLER = -1  # in place of a payer: whoever called this code pays for it
 
@@ -42,23 +48,25 @@ class Counter(ctypes.Structure):
 
     @classmethod
     def of(cls, firmware: Firmware, payers: Sequence[int], cycles: np.ndarray) -> "Counter":
-        """`payers` has a place in `cycles` for each instruction."""
+        """Returns a counter for the firmware. `payers` has a place in `cycles` for each instruction."""
         core = CORES[firmware.target.core]
         code = firmware.code
         starts = np.array([(instruction.address - FLASH) // 2 for instruction in code])
-        halfwords = np.arange(starts[-1] + 8)
+        halfwords = np.arange(starts[-1] + SPARE_HALFWORDS)
 
-        costs = np.zeros((2, len(halfwords)), dtype=np.int64)
-        costs[0, starts + 1] = 1
-        costs[1, starts + 1] = [core.cycles(this, last) for last, this in zip([code[-1], *code], code)]
+        instructions = np.zeros(len(halfwords), dtype=np.int64)
+        instructions[starts + 1] = 1
+        durations = np.zeros_like(instructions)
+        durations[starts + 1] = [core.cycles(this, last) for last, this in zip([code[-1], *code], code)]
 
         by_halfword = np.array(payers, dtype=np.int64)[np.searchsorted(starts, halfwords, side="right") - 1]
         changes = np.append(np.flatnonzero(np.diff(by_halfword)) + 1, len(halfwords)).astype(np.int64)
         stretch_ends = changes[np.searchsorted(changes, halfwords, side="right")]
-        tables = *costs.cumsum(axis=1), by_halfword, stretch_ends, cycles
+        tables = instructions.cumsum(), durations.cumsum(), by_halfword, stretch_ends, cycles
         return cls(0, 0, FLASH, core.taken, 0, *map(np.ctypeslib.as_ctypes, tables))
 
     def count(self, engine: unicorn.Uc, address: int, size: int, _: object) -> None:
+        """Adds a block of code that is about to run. counter.c does the same, and is much quicker."""
         first = (address - FLASH) // 2
         end = first + size // 2
         self.instructions += self.instructions_before[end] - self.instructions_before[first]
@@ -78,26 +86,34 @@ def _compiled_counter() -> ctypes.CDLL | None:
     if compiler.obstacle():
         return None
     with TemporaryDirectory(prefix="ecc-", ignore_cleanup_errors=True) as scratch:
-        source, library = Path(__file__).with_name("counter.c"), Path(scratch, "counter.so")
+        source = Path(__file__).with_name("counter.c")
+        library = Path(scratch, "counter.so")
         compiler.call([*compiler.compiler(), "-O2", "-shared", "-fPIC", source, "-o", library])
         return ctypes.CDLL(str(library))
 
 
 def _count_blocks(engine: unicorn.Uc, counter: Counter) -> None:
-    """Unicorn's public interface takes only Python hooks, so the compiled one goes in by its private handle."""
+    """Has the engine call the counter for each block of code.
+
+    Unicorn's public interface takes only Python hooks, so the compiled one goes in by its private handle.
+    """
     if (library := _compiled_counter()) is None:
         engine.hook_add(unicorn.UC_HOOK_BLOCK, counter.count)
         return
     from unicorn.unicorn_py3.unicorn import uclib
 
-    hook, everywhere = ctypes.c_size_t(), (ctypes.c_uint64(1), ctypes.c_uint64(0))
-    function, data = ctypes.cast(library.count, ctypes.c_void_p), ctypes.byref(counter)
+    hook = ctypes.c_size_t()
+    function = ctypes.cast(library.count, ctypes.c_void_p)
+    data = ctypes.byref(counter)
+    everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)  # a range that ends before it starts
     if status := uclib.uc_hook_add(engine._uch, ctypes.byref(hook), unicorn.UC_HOOK_BLOCK, function, data, *everywhere):
         raise unicorn.UcError(status)
 
 
 @dataclass(frozen=True)
 class Call:
+    """What one call of a firmware's function returned, and what it took."""
+
     result: int
     instructions: int
     cycles: int
@@ -114,25 +130,29 @@ class Chip:
         self._cycles = np.zeros(len(self._parts), dtype=np.int64)
         places = {part: CALLER if part in BORROWED else place for place, part in enumerate(self._parts)}
         self._counter = Counter.of(firmware, [places[part] for part in parts.of_code(firmware)], self._cycles)
+        # The registers are those of the first two arguments, the stack and the return address.
         if model := CORES[firmware.target.core].arm_model:
-            self._engine, self._thumb = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB), 1
+            self._engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+            self._return_address = RETURN | 1  # the lowest bit keeps it in Thumb mode
             self._engine.ctl_set_cpu_model(getattr(arm_const, model))
             self._registers = [getattr(arm_const, f"UC_ARM_REG_{name}") for name in ("R0", "R1", "SP", "LR")]
         else:
-            self._engine, self._thumb = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32), 0
+            self._engine = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+            self._return_address = RETURN
             self._registers = [getattr(riscv_const, f"UC_RISCV_REG_{name}") for name in ("A0", "A1", "SP", "RA")]
         self._engine.mem_map(FLASH, SIZE, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         self._engine.mem_map(RAM, 3 * SIZE, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         for address, content in firmware.memory.items():
             self._engine.mem_write(address, content)
-        self._engine.mem_write(STACK_TOP - STACK_BYTES, PAINT * (STACK_BYTES // 4))
+        self._engine.mem_write(STACK_TOP - STACK_BYTES, PAINT * (STACK_BYTES // len(PAINT)))
         _count_blocks(self._engine, self._counter)
 
     def call(self, function: str, row: np.ndarray) -> Call:
         """Calls `function(row, output)`."""
-        engine, counter = self._engine, self._counter
+        engine = self._engine
+        counter = self._counter
         engine.mem_write(INPUT, row.tobytes())
-        for register, value in zip(self._registers, (INPUT, OUTPUT, STACK_TOP, RETURN | self._thumb)):
+        for register, value in zip(self._registers, (INPUT, OUTPUT, STACK_TOP, self._return_address)):
             engine.reg_write(register, value)
         self._cycles[:] = 0
         counter.instructions = 0
@@ -148,11 +168,11 @@ class Chip:
         return Call(result, counter.instructions, sum(cycles), dict(zip(self._parts, cycles)))
 
     def output(self, kind: type, count: int) -> np.ndarray:
-        """The 32-bit values that the last call wrote."""
+        """Returns the 32-bit values that the last call wrote."""
         return np.frombuffer(self._engine.mem_read(OUTPUT, 4 * count), dtype=kind)
 
     def painted_stack(self) -> int:
-        """How many bytes deep any call so far has written."""
+        """Returns how many bytes deep any call so far has written."""
         words = np.frombuffer(self._engine.mem_read(STACK_TOP - STACK_BYTES, STACK_BYTES), dtype="V4")
         written = np.flatnonzero(words != np.void(PAINT))
         return STACK_BYTES - 4 * int(written[0]) if len(written) else 0

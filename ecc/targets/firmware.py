@@ -23,6 +23,8 @@ _INSTRUCTION = re.compile(r"(?m)^ *([0-9a-f]+):\t([a-z]\S*)\t?(.*)")
 
 @dataclass(frozen=True)
 class Firmware:
+    """A linked program for a chip, and what its compiler says about it."""
+
     target: Target
     memory: dict[int, bytes]  # by address
     functions: dict[str, int]  # their addresses
@@ -36,18 +38,26 @@ class Firmware:
 
 
 def compiler_version(target: Target) -> str:
+    """Names the target's compiler and its C library."""
+    version = call([_compiler_path(target), "--version"]).splitlines()[0]
+    return f"{version}, {_library(target.compiler) or 'no C library'}"
+
+
+def _compiler_path(target: Target) -> Path:
+    path = shutil.which(target.compiler)
     require(
-        shutil.which(target.compiler),
+        path,
         f"target={target.name} needs {target.compiler}, which was not found. On Debian or Ubuntu: "
         f"apt install {CORES[target.core].packages}. Or name your own with target.compiler=PATH.",
     )
-    return f"{call([target.compiler, '--version']).splitlines()[0]}, {_library(target.compiler) or 'no C library'}"
+    return Path(path or "").absolute()
 
 
 @cache
 def _library(compiler: str) -> str | None:
-    found = (Path(call([compiler, f"-print-file-name={name}"]).strip()) for name in LIBRARIES)
-    return next((path.name for path in found if path.is_absolute()), None)
+    """Returns the first small C library that the compiler has. It gives a full path only for those."""
+    paths = (Path(call([compiler, f"-print-file-name={name}"]).strip()) for name in LIBRARIES)
+    return next((path.name for path in paths if path.is_absolute()), None)
 
 
 def _library_options(target: Target, needs_math: bool) -> list[str]:
@@ -59,13 +69,12 @@ def _library_options(target: Target, needs_math: bool) -> list[str]:
 
 
 def build(files: dict[str, str], target: Target, entries: Sequence[str]) -> Firmware:
-    """`files` are C sources and headers. Whatever the `entries` do not reach is left out."""
-    compiler_version(target)
+    """Compiles and links `files`, which are C sources and headers. What the `entries` do not reach is left out."""
+    compiler = _compiler_path(target)
     options = [*CODE_FLAGS, *target.flags, "-T", str(LINKER_SCRIPT)]
     options += ["-fstack-usage", "-g1"]  # notes on the code, which do not change it
     options += [f"-Wl,--gc-sections,-e,{entries[0]}", *(f"-Wl,-u,{name}" for name in entries)]
     options += _library_options(target, any("<math.h>" in text for text in files.values()))
-    compiler = Path(shutil.which(target.compiler) or "").absolute()
     with TemporaryDirectory(prefix="ecc-") as scratch:
         folder = Path(scratch)
         for name, text in files.items():
@@ -117,7 +126,10 @@ def _source_name(symbol: str) -> str:
 
 
 def _origins(listing: str) -> list[list[str]]:
-    """objdump names the innermost function where it changes, and the outer ones before each instruction."""
+    """Returns for each instruction its function, and then those that it was inlined into.
+
+    objdump names the innermost function where it changes, and the outer ones before each instruction.
+    """
     origins = []
     innermost = ""
     outer: list[str] = []
@@ -140,16 +152,22 @@ def _code(listing: str) -> list[Instruction]:
 
 
 def _deepest_stack(entry: str, listing: str, frames: str) -> int:
-    """`frames` is the compiler's note of each function's stack. A clone such as tree_1.isra.0 counts as tree_1."""
+    """Returns the bytes of stack along the deepest chain of calls from `entry`.
+
+    `frames` is the compiler's note of each function's stack. A clone such as tree_1.isra.0 counts as tree_1.
+    """
     sizes = {name: int(size) for name, size in sorted(re.findall(r":(\w+)[.\w]*\t(\d+)", frames))}
     bodies = dict(re.findall(r"(?ms)^[0-9a-f]+ <(\w+)[.\w]*>:$(.*?)(?:\n\n|\Z)", listing))
 
     @cache
     def depth(name: str) -> int:
         jumps = re.findall(r"(?m)\t(bl|jal|b|b\.[nw]|j)\t\w+ <(\w+)[.\w]*>$", bodies.get(name, ""))
-        own = sizes[name]
-        # A plain jump to another function is a tail call, which first gives its frame back.
-        below = (own * (how in ("bl", "jal")) + depth(to) for how, to in jumps if to in sizes and to != name)
-        return max([own, *below])
+        deepest = sizes[name]
+        for instruction, callee in jumps:
+            if callee in sizes and callee != name:
+                # A plain jump to another function is a tail call, which first gives its frame back.
+                kept_frame = sizes[name] if instruction in ("bl", "jal") else 0
+                deepest = max(deepest, kept_frame + depth(callee))
+        return deepest
 
     return depth(entry) if entry in sizes else 0

@@ -25,6 +25,8 @@ BORROWED = Extra.SHARED, Extra.LIBRARY  # their flash is their own, but their cy
 
 @dataclass(frozen=True)
 class PartCost:
+    """One row of a model's cycles and flash by stage."""
+
     stage: str
     cycles: float
     flash: int
@@ -42,7 +44,7 @@ class Parts:
         return [*range(len(self.stages)), *Extra]
 
     def of_code(self, firmware: Firmware) -> list[Part]:
-        """Gives each instruction's part. Shared code that is inlined belongs to the function that holds the copy."""
+        """Returns each instruction's part. Shared code that is inlined belongs to the function that holds the copy."""
         return [self._owner(functions) for functions in firmware.origins]
 
     def _owner(self, functions: Sequence[str]) -> Part:
@@ -51,18 +53,18 @@ class Parts:
 
     def flash(self, firmware: Firmware, without: str) -> Counter[Part]:
         """Counts each part's bytes, `without` one function. Constants that lie among code go with the code before."""
-        found = Counter[Part]()
-        for this, following, functions in zip(firmware.code, firmware.code[1:], firmware.origins):
+        sizes = Counter[Part]()
+        for instruction, following, functions in zip(firmware.code, firmware.code[1:], firmware.origins):
             if without not in functions:
-                found[self._owner(functions)] += following.address - this.address
+                sizes[self._owner(functions)] += following.address - instruction.address
         for name, size in firmware.tables:
-            found[self._owner([name])] += size
-        unnamed = firmware.flash - firmware.sizes.get(without, 0) - found.total()  # padding, and nameless constants
-        found[Extra.GLUE] += unnamed
-        return found
+            sizes[self._owner([name])] += size
+        unnamed = firmware.flash - firmware.sizes.get(without, 0) - sizes.total()  # padding, and nameless constants
+        sizes[Extra.GLUE] += unnamed
+        return sizes
 
     def costs(self, cycles: Mapping[Part, float], total_cycles: float, flash: Mapping[Part, int]) -> list[PartCost]:
-        """Gives a row for every stage, and then one for each extra that costs anything."""
+        """Returns a row for every stage, and then one for each extra that costs anything."""
         shares = _adding_up([cycles[part] for part in self.all], total_cycles)
         rows = []
         for part, share in zip(self.all, shares):

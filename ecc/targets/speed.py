@@ -7,9 +7,10 @@ from ecc.targets.compiler import call, compiler, fast_flags
 
 
 def measure_speed() -> dict[str, float]:
-    """FLOPs a second, and the FLOPs that take as long as one call of exp or pow."""
+    """Measures the FLOPs a second, and the FLOPs that take as long as one call of exp or pow."""
     with TemporaryDirectory(prefix="ecc-") as scratch:
         program = Path(scratch, "speed")
         call([*compiler(), "-std=c99", *fast_flags(), Path(__file__).with_suffix(".c"), "-o", program, "-lm"])
         add, multiply, exp, power = map(float, call([program]).split())
-    return {"speed": float(f"{2 / (add + multiply):.3g}"), "function_cost": round((exp + power) / (add + multiply), 1)}
+    two_flops = add + multiply  # in seconds
+    return {"speed": float(f"{2 / two_flops:.3g}"), "function_cost": round((exp + power) / two_flops, 1)}

@@ -9,7 +9,7 @@ IF_AVR = "#if defined(__AVR__)"
 
 
 def piece_length(count: int, item_bytes: int, run: int) -> int:
-    """How many of a table's values go into one array. No `run` of values is cut in two."""
+    """Returns how many of a table's values go into one array. No `run` of values is cut in two."""
     if not LARGEST_ARRAY < count * item_bytes <= MOST_BYTES:
         return max(count, 1)
     return max(LARGEST_ARRAY // (item_bytes * run), 1) * run
@@ -25,18 +25,19 @@ def in_pieces(kind: str, name: str, pieces: Sequence[str], length: int) -> str:
     ]
     for piece_name, values in zip(names[1:], pieces[1:]):
         lines += [IF_AVR, "};", f"static const {kind} {piece_name}[] IN_ROM = {{", "#endif", f"    {values},"]
-    places = [f"{piece_name} + ((i) - {number * length}L)" for number, piece_name in enumerate(names)]
-    earlier = "".join(f"(i) < {number * length}L ? {place} : " for number, place in enumerate(places[:-1], start=1))
-    on_avr = f"#define {name}_at(i) (*({earlier}{places[-1]}))"
+    *earlier, last = (f"{piece_name} + ((i) - {number * length}L)" for number, piece_name in enumerate(names))
+    choices = "".join(f"(i) < {number * length}L ? {pointer} : " for number, pointer in enumerate(earlier, start=1))
+    on_avr = f"#define {name}_at(i) (*({choices}{last}))"
     return "\n".join([*lines, "};", IF_AVR, on_avr, "#else", f"#define {name}_at(i) {name}[i]", "#endif"])
 
 
 def reading_pieces(code: str, tables: Iterable[str]) -> str:
     """Turns each ROM(table[i]) of these tables into ROM(table_at(i))."""
     for name in tables:
-        while found := re.search(rf"ROM\({name}\[", code):
-            end = _closing_bracket(code, found.end())
-            code = f"{code[: found.start()]}ROM({name}_at({code[found.end() : end]}){code[end + 1 :]}"
+        while opening := re.search(rf"ROM\({name}\[", code):
+            closing = _closing_bracket(code, opening.end())
+            index = code[opening.end() : closing]
+            code = f"{code[: opening.start()]}ROM({name}_at({index}){code[closing + 1 :]}"
     return code
 
 

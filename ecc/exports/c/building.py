@@ -10,7 +10,7 @@ from ecc.targets.target import Target
 
 
 def _flags_for_any_chip(target: Target | None, timed: Sequence[str] | None) -> list[str]:
-    """Gives those of the measured flags that suit any machine. Of several -O, a compiler takes the last.
+    """Returns those of the measured flags that suit any machine. Of several -O, a compiler takes the last.
 
     `timed` are the flags with which it was timed on this machine, if it was judged by that.
     """
@@ -21,7 +21,7 @@ def _flags_for_any_chip(target: Target | None, timed: Sequence[str] | None) -> l
 
 
 def in_words(target: Target | None, timed: Sequence[str] | None) -> list[str]:
-    """Gives the header's lines on the flags."""
+    """Returns the header's lines on the flags."""
     if target is None:
         purpose = "Its latency was measured with" if timed else "For the least flash, compile with"
         return [purpose, f"  {shlex.join(_flags_for_any_chip(None, timed))}", "Link with -Wl,--gc-sections."]
@@ -56,10 +56,10 @@ def _for_the_chip(library: str, target: Target) -> str:
 
 
 def _names_the_core(flag: str) -> bool:
-    """Whether it decides the instructions or the calling convention, which a whole firmware must share."""
+    """Tells whether a flag decides the instructions or the calling convention, which a firmware must share."""
     return flag.startswith(("-mcpu=", "-march=", "-mthumb", "-mabi=", "-mfloat-abi=", "-mfpu=", "--specs=", "-specs="))
 
 
 def _quoted(flags: Sequence[str]) -> str:
-    """A command line, to stand between CMake's double quotes."""
+    """Returns the flags as a command line that can stand between CMake's double quotes."""
     return re.sub(r'([\\"$;])', r"\\\1", shlex.join(flags))

@@ -10,12 +10,12 @@ from ecc.io.text import count, size
 from ecc.runs.classifier import Model
 from ecc.targets.target import Target
 
-LARGEST_ON_STACK = 2**16
+LARGEST_ON_STACK = 2**16  # bytes of an arena
 
 
 @dataclass(frozen=True)
 class Memory:
-    """In bytes. `stack` leaves out the arena, and is an estimate on the high side."""
+    """The bytes of RAM that a model needs. `stack` leaves out the arena, and is an estimate on the high side."""
 
     arena: int
     stack: int
@@ -23,71 +23,121 @@ class Memory:
     stream: int = 0  # static too, but only in a firmware that pushes readings
     readings: int = 0  # of each channel, that a stream holds
 
+    @property
+    def to_predict(self) -> int:
+        return self.arena + self.stack + self.static
+
 
 def header(model: Model, prefix: str, memory: Memory, target: Target | None, libm: bool, guarded: bool) -> str:
-    run, macro, integer = model.run, prefix.upper(), model.quantiser is not None
-    pushing = f"{prefix}_push takes {memory.stream:,} bytes more, and holds {memory.readings:,} readings at a time."
+    """Returns the header, for C that needs the math library if `libm`, and fills unexpected blanks if `guarded`."""
+    macro = prefix.upper()
     lines = [
-        f"{run.label}, seed {run.seed}, trained on {run.result['data']['name']}.",
-        model.promise,
-        f"{count(run.flops)} {'operations' if integer else 'FLOPs'} a sample, {size(run.bytes)} of weights.",
+        *_about_model(model),
         "",
-        "Building",
-        f"C99 or C++, with no heap. {'Link with -lm' if libm else 'It needs no library'}"
-        ", and do not use -ffast-math, which hides NAN.",
-        *building.in_words(target, model.judgement.timed_with),
+        *_about_building(model, target, libm),
         "",
-        "Memory",
-        *_memory(memory, macro, f"{prefix}_predict{'_int' * integer}"),
-        *[pushing] * bool(memory.stream),
+        *_about_memory(model, prefix, memory),
         "",
-        f"Input of {prefix}_predict",
-        *describe_input(model),
-        *(
-            [f"If only the columns that had blanks in training ever do, define {macro}_NO_BLANK_GUARD to save a pass."]
-            * guarded
-        ),
-        *(["", f"Input of {prefix}_predict_int", *describe_integer_input(model, f"{macro}_BLANK")] if integer else []),
+        *_about_input(model, prefix, guarded),
         "",
         "Classes",
-        *(f'  {k} = "{name}"' for k, name in enumerate(model.classes)),
+        *(f'  {label} = "{name}"' for label, name in enumerate(model.classes)),
     ]
-    answer = "The class with the highest score."
-    if model.rule and model.rule.offsets:
-        answer = "The class with the highest score, once the metric's threshold is added."
-    elif model.rule:
-        answer = "The class of least expected cost" + (
-            "." if model.rule.reject_cost is None else f", or {macro}_REJECT where declining costs less."
+    text = snippet(
+        "model.h",
+        prefix=prefix,
+        macro=macro,
+        about="\n".join(f" * {comment(line)}".rstrip() for line in lines),
+        defines="\n".join(_defines(model, macro, memory)),
+        answer=_about_answer(model, macro),
+        integer=integer_part(model, prefix),
+        more=_fetching_part(model, prefix) + _pushing_part(model, prefix),
+    )
+    return text + "\n"
+
+
+def _about_model(model: Model) -> list[str]:
+    run = model.run
+    operations = "FLOPs" if model.quantiser is None else "operations"
+    return [
+        f"{run.label}, seed {run.seed}, trained on {run.result['data']['name']}.",
+        model.promise,
+        f"{count(run.flops)} {operations} a sample, {size(run.bytes)} of weights.",
+    ]
+
+
+def _about_building(model: Model, target: Target | None, libm: bool) -> list[str]:
+    linking = "Link with -lm" if libm else "It needs no library"
+    return [
+        "Building",
+        f"C99 or C++, with no heap. {linking}, and do not use -ffast-math, which hides NAN.",
+        *building.in_words(target, model.judgement.timed_with),
+    ]
+
+
+def _about_memory(model: Model, prefix: str, memory: Memory) -> list[str]:
+    predict = f"{prefix}_predict" if model.quantiser is None else f"{prefix}_predict_int"
+    lines = ["Memory", f"{predict} needs at most about {memory.to_predict:,} bytes of RAM, besides its input."]
+    if memory.arena:
+        lines.append(f"Of those, {memory.arena:,} are the arena, which all stages' buffers share.")
+    if memory.static or memory.arena > LARGEST_ON_STACK:
+        lines.append("It keeps large buffers in static memory, so call it from one thread at a time.")
+    else:
+        lines.append("It keeps no state, so any thread may call it.")
+        if memory.arena:
+            macro = f"{prefix.upper()}_STATIC_ARENA"
+            lines.append(f"Define {macro} to take the arena off the stack; then only one thread may.")
+    if memory.stream:
+        lines.append(
+            f"{prefix}_push takes {memory.stream:,} bytes more, and holds {memory.readings:,} readings at a time."
         )
-    constants: dict[str, object] = {"MODEL_ID": string(model.id)}
-    constants |= {"N_FEATURES": run.result["data"]["features"], "N_CLASSES": len(model.classes), "REJECT": "(-1)"}
-    constants |= {"ARENA_BYTES": memory.arena, "RAM_BYTES": memory.arena + memory.stack + memory.static + memory.stream}
+    return lines
+
+
+def _about_input(model: Model, prefix: str, guarded: bool) -> list[str]:
+    macro = prefix.upper()
+    lines = [f"Input of {prefix}_predict", *describe_input(model)]
+    if guarded:
+        lines.append(
+            f"If only the columns that had blanks in training ever do, define {macro}_NO_BLANK_GUARD to save a pass."
+        )
+    if model.quantiser is not None:
+        lines += ["", f"Input of {prefix}_predict_int", *describe_integer_input(model, f"{macro}_BLANK")]
+    return lines
+
+
+def _about_answer(model: Model, macro: str) -> str:
+    if model.rule is None:
+        return "The class with the highest score."
+    if model.rule.offsets:
+        return "The class with the highest score, once the metric's threshold is added."
+    if model.rule.reject_cost is None:
+        return "The class of least expected cost."
+    return f"The class of least expected cost, or {macro}_REJECT where declining costs less."
+
+
+def _defines(model: Model, macro: str, memory: Memory) -> list[str]:
+    constants = {
+        "MODEL_ID": string(model.id),
+        "N_FEATURES": model.run.result["data"]["features"],
+        "N_CLASSES": len(model.classes),
+        "REJECT": "(-1)",
+        "ARENA_BYTES": memory.arena,
+        "RAM_BYTES": memory.to_predict + memory.stream,
+    }
     if signal := model.signal:
         constants |= {"N_CHANNELS": len(signal.channels), "WINDOW": signal.window, "HOP": signal.hop, "WAITING": "(-2)"}
-    defines = [f"#define {macro}_{name} {value}" for name, value in constants.items()]
+    lines = [f"#define {macro}_{name} {value}" for name, value in constants.items()]
     if memory.arena > LARGEST_ON_STACK:
-        defines += [f"#ifndef {macro}_STATIC_ARENA", f"#define {macro}_STATIC_ARENA", "#endif"]
-    about = "\n".join(f" * {comment(line)}".rstrip() for line in lines)
-    holes = {"about": about, "defines": "\n".join(defines), "answer": answer, "integer": integer_part(model, prefix)}
-    more = _fetching_part(model, prefix) + _pushing_part(model, prefix)
-    return snippet("model.h", prefix=prefix, macro=macro, more=more, **holes) + "\n"
-
-
-def _memory(memory: Memory, macro: str, entry: str) -> list[str]:
-    total = (
-        f"{entry} needs at most about {memory.arena + memory.stack + memory.static:,} bytes of RAM, besides its input."
-    )
-    arena = [f"Of those, {memory.arena:,} are the arena, which all stages' buffers share."] * bool(memory.arena)
-    if memory.static or memory.arena > LARGEST_ON_STACK:
-        return [total, *arena, "It keeps large buffers in static memory, so call it from one thread at a time."]
-    static = [f"Define {macro}_STATIC_ARENA to take the arena off the stack; then only one thread may."] * bool(arena)
-    return [total, *arena, "It keeps no state, so any thread may call it.", *static]
+        lines += [f"#ifndef {macro}_STATIC_ARENA", f"#define {macro}_STATIC_ARENA", "#endif"]
+    return lines
 
 
 def _fetching_part(model: Model, prefix: str) -> str:
     if not model.priced:
         return ""
-    kind, predict = ("float", "predict") if model.quantiser is None else (f"{prefix}_input_t", "predict_int")
+    kind = "float" if model.quantiser is None else f"{prefix}_input_t"
+    predict = "predict" if model.quantiser is None else "predict_int"
     return "\n" + snippet("fetch.h", prefix=prefix, kind=kind, predict=predict) + "\n"
 
 

@@ -1,26 +1,35 @@
 """C for the integer stages that have no weights."""
 
-from typing import Any
-
 from torch import Tensor
 
-from ecc.exports.c import elementwise
+from ecc.exports.c.elementwise import powers_by
 from ecc.exports.c.integer_products import integer_store, kind_after
+from ecc.exports.c.registry import emit
 from ecc.exports.c.text import block, literal, loop, loops, snippet
 from ecc.exports.c.writer import CType, Routine, Row, Writer
-from ecc.stages.elementwise import BLANK, MarkBlanks
-from ecc.stages.integer import Dequantise, Expand, IntNormalise, Lookup, Quantise, Rescale
+from ecc.stages.elementwise import BLANK
+from ecc.stages.integer import Dequantise, Expand, IntNormalise, IntPowers, Lookup, Quantise, Rescale
 from ecc.stages.integer.pointwise import MOST_LEVEL, MOST_SHIFT
 from ecc.stages.integer.rows import FRACTION
 
+RECIPROCAL_BITS = 30  # after the point, of 1 / length
+
+
+def level_type(stage: Quantise) -> CType:
+    """Returns the type of the integers that the stage gives."""
+    return CType.holding(stage.low, stage.high)
+
 
 def quantised(stage: Quantise, c: Writer, value: str, run: int = 1, place: str = "i") -> list[str]:
-    """Statements that put the integer for the float `value` into `out[i]`.
+    """Returns statements that put the integer for the float `value` into `out[i]`.
 
     Each `run` of features shares a scale and an offset, and `place` is the number of the run.
     """
-    offset, scale = (c.each(name, getattr(stage, name)[::run], place) for name in ("offset", "scale"))
-    kind, low, high = CType.holding(stage.low, stage.high), literal(stage.low), literal(stage.high)
+    offset = c.each("offset", stage.offset[::run], place)
+    scale = c.each("scale", stage.scale[::run], place)
+    kind = level_type(stage)
+    low = literal(stage.low)
+    high = literal(stage.high)
     return [
         f"float level = ({value} - {offset}) / {scale};",
         *([] if stage.bits is None else _compressed(stage.bits, stage.high, c, place)),
@@ -31,7 +40,7 @@ def quantised(stage: Quantise, c: Writer, value: str, run: int = 1, place: str =
 
 
 def _compressed(bits: Tensor, high: int, c: Writer, place: str) -> list[str]:
-    """Gives statements that move the float `level` onto growing steps."""
+    """Returns statements that move the float `level` onto growing steps."""
     return [
         f"float size = level < 0 ? -level : level, octave = (float)(1L << {c.each('bits', bits, place)}), added = 0;",
         block(f"while (size >= 2 * octave && added < {literal(high)})", "size /= 2;", "added += octave;"),
@@ -40,27 +49,36 @@ def _compressed(bits: Tensor, high: int, c: Writer, place: str) -> list[str]:
     ]
 
 
+@emit.register
 def quantise(stage: Quantise, c: Writer, row: Row) -> Routine:
-    out, each = Row(row.size, CType.holding(stage.low, stage.high)), loop("i", row.size, *quantised(stage, c, "in[i]"))
-    return c.routine("quantise", "Each feature as its nearest integer level.", row, out, each)
+    out = Row(row.size, level_type(stage))
+    body = loop("i", row.size, *quantised(stage, c, "in[i]"))
+    return c.routine("quantise", "Each feature as its nearest integer level.", row, out, body)
 
 
+@emit.register
 def dequantise(stage: Dequantise, c: Writer, row: Row) -> Routine:
-    each = loop("k", row.size, f"out[k] = (float)in[k] * {literal(stage.unit)};")
-    return c.routine("dequantise", "Integer scores as floats.", row, Row(row.size, CType.FLOAT), each)
+    body = loop("k", row.size, f"out[k] = (float)in[k] * {literal(stage.unit)};")
+    return c.routine("dequantise", "Integer scores as floats.", row, Row(row.size, CType.FLOAT), body)
 
 
+@emit.register
 def rescale(stage: Rescale, c: Writer, row: Row) -> Routine:
     pixels = stage.size // stage.planes
-    counts, index = (
-        ({"j": stage.planes, "pixel": pixels}, f"j * {pixels} + pixel") if pixels > 1 else ({"j": row.size}, "j")
-    )
-    each = loops(counts, integer_store(c, stage, index=index)(f"in[{index}]", "j"))
-    return c.routine("rescale", "Moves each value onto other levels.", row, Row(row.size, kind_after(stage)), each)
+    if pixels > 1:
+        counts = {"j": stage.planes, "pixel": pixels}
+        index = f"j * {pixels} + pixel"
+    else:
+        counts = {"j": row.size}
+        index = "j"
+    store = integer_store(c, stage, index=index)
+    body = loops(counts, store(f"in[{index}]", "j"))
+    return c.routine("rescale", "Moves each value onto other levels.", row, Row(row.size, kind_after(stage)), body)
 
 
+@emit.register
 def expand(stage: Expand, c: Writer, row: Row) -> Routine:
-    each = loop(
+    body = loop(
         "i",
         row.size,
         f"int32_t level = in[i], size = level < 0 ? -level : level, bits = {c.each('bits', stage.bits, 'i')};",
@@ -74,51 +92,42 @@ def expand(stage: Expand, c: Writer, row: Row) -> Routine:
         f"size = size < -{MOST_LEVEL} ? -{MOST_LEVEL} : size > {MOST_LEVEL} ? {MOST_LEVEL} : size;",
         f"out[i] = (int16_t)(level == {BLANK} ? level : size);",
     )
-    return c.routine("expand", "The input's growing steps as even ones.", row, Row(row.size, CType.SHORT), each)
+    return c.routine("expand", "The input's growing steps as even ones.", row, Row(row.size, CType.SHORT), body)
 
 
-def mark_blanks(stage: MarkBlanks, c: Writer, row: Row) -> Routine:
-    """Serves float models too, where it makes NaN from its bits so as to need no library."""
-    if stage.levels is None:
-        out = row
-        start = "const union { uint32_t bits; float value; } blank = { 0x7FC00000UL };"
-        mark = f"if (in[at] == {literal(stage.marker)}) out[at] = blank.value;"
-    else:
-        out = Row(row.size, CType.SHORT)
-        start = ""
-        mark = f"if ((int32_t)in[at] == (int32_t){c.each('marker', stage.levels, 'i')}) out[at] = {BLANK + 1} - 1;"
-    copy = loop("i", row.size, f"out[i] = ({out.kind})in[i];")
-    each = loop("i", len(stage.columns), f"long at = {c.each('marked', stage.columns, 'i')};", mark)
-    return c.routine("mark_blanks", f"Takes {stage.marker:g} for a blank.", row, out, start, copy, each)
-
-
+@emit.register
 def lookup(stage: Lookup, c: Writer, row: Row) -> Routine:
-    table, shift = c.table(stage.function, stage.table), stage.shift
-    each = loop(
+    table = c.table(stage.function, stage.table)
+    shift = stage.shift
+    body = loop(
         "i",
         "count",
         f"int place = values[i] >> {shift}, beyond = values[i] & {2**shift - 1};",
         f"int32_t below = ROM({table}[place]), above = ROM({table}[place + 1]);",
         f"values[i] = ({row.kind})(below + (((above - below) * beyond + {2 ** (shift - 1)}) >> {shift}));",
     )
-    return c.in_place("lookup", f"{stage.function} of each value, between two entries of a table.", row, each)
+    return c.in_place("lookup", f"{stage.function} of each value, between two entries of a table.", row, body)
 
 
+@emit.register
 def normalise(stage: IntNormalise, c: Writer, row: Row) -> Routine:
+    def scaled(value: str | int) -> str:
+        return f"(int16_t)(({value} * factor) >> {RECIPROCAL_BITS - FRACTION})"
+
     c.helper(snippet("root.c"))
-    scaled = f"(int16_t)(({{}} * factor) >> {30 - FRACTION})"
     return c.routine(
         "normalise",
         f"Scales the row to length {2**FRACTION}.",
         row,
-        Row(row.size + bool(stage.extra), CType.SHORT),
+        Row(row.size + 1 if stage.extra else row.size, CType.SHORT),
         f"int32_t norm = {stage.extra**2}, factor;",
         loop("i", row.size, "norm += (int32_t)in[i] * in[i];"),
-        "factor = (int32_t)((1UL << 30) / (square_root((uint32_t)norm) + 1));",
-        loop("i", row.size, f"out[i] = {scaled.format('in[i]')};"),
-        f"out[{row.size}] = {scaled.format(stage.extra)};" if stage.extra else "",
+        f"factor = (int32_t)((1UL << {RECIPROCAL_BITS}) / (square_root((uint32_t)norm) + 1));",
+        loop("i", row.size, f"out[i] = {scaled('in[i]')};"),
+        f"out[{row.size}] = {scaled(stage.extra)};" if stage.extra else "",
     )
 
 
-def powers(stage: Any, c: Writer, row: Row) -> Routine:
-    return elementwise.powers(stage, c, row, f"(int16_t)(((int32_t){{}} * in[i]) >> {FRACTION})")
+@emit.register
+def powers(stage: IntPowers, c: Writer, row: Row) -> Routine:
+    return powers_by(lambda lower: f"(int16_t)(((int32_t){lower} * in[i]) >> {FRACTION})", stage.degree, c, row)

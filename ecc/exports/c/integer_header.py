@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from torch import Tensor
 
-from ecc.exports.c.text import indent, literal, snippet
-from ecc.exports.c.writer import CType
+from ecc.exports.c.integer_elementwise import level_type
+from ecc.exports.c.text import in_lines, indent, literal, snippet
+from ecc.exports.c.writer import FLOATS_PER_LINE, CType
 from ecc.runs.classifier import Model
 from ecc.stages.elementwise import BLANK
 from ecc.stages.integer import Quantise
@@ -15,7 +16,7 @@ def integer_part(model: Model, prefix: str) -> str:
     if (quantiser := model.quantiser) is None:
         return ""
     macro = prefix.upper()
-    kind = CType.holding(quantiser.low, quantiser.high)
+    kind = level_type(quantiser)
     takes_blanks = kind == CType.SHORT and not model.signal
     holes = {
         "levels": _levels(model, quantiser, macro),
@@ -28,10 +29,10 @@ def integer_part(model: Model, prefix: str) -> str:
 def _levels(model: Model, quantiser: Quantise, macro: str) -> str:
     """Says what each integer stands for. Growing steps have other macros, so that no program takes them for even."""
     features = model.run.result["data"]["features"]
-    run = model.signal.window if model.signal else 1
+    sharing = model.signal.window if model.signal else 1  # a channel's readings share their scale
 
     def floats(values: Tensor) -> str:
-        return _lines(map(literal, values.expand(features)[::run].tolist()))
+        return _lines(map(literal, values.expand(features)[::sharing].tolist()))
 
     holes = {"macro": macro, "low": quantiser.low, "high": quantiser.high}
     holes |= {"scale": floats(quantiser.scale), "offset": floats(quantiser.offset)}
@@ -41,5 +42,5 @@ def _levels(model: Model, quantiser: Quantise, macro: str) -> str:
 
 
 def _lines(literals: Iterable[str]) -> str:
-    values = list(literals)
-    return indent([", \\\n".join(", ".join(values[i : i + 8]) for i in range(0, len(values), 8))])
+    """Returns the literals as the continued lines of a macro."""
+    return indent([", \\\n".join(in_lines(list(literals), FLOATS_PER_LINE))])

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ecc.exports.c import avr
 from ecc.exports.c.products import Inputs, Store, by_plane
+from ecc.exports.c.registry import emit
 from ecc.exports.c.text import block, indent, loop, snippet, times
 from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import SparseAffine
@@ -19,72 +20,98 @@ UNROLLED = 8  # products in one turn of a loop
 
 
 def kind_after(rescale: Rescale | None) -> CType:
+    """Returns the type of sums once they are rescaled."""
     return CType.LONG if rescale is None else CType.holding(rescale.low, rescale.high)
 
 
 def integer_store(c: Writer, rescale: Rescale | None, stride: int = 1, index: str = "") -> Store:
-    """A sum goes to `out[index]`, by default its own number times `stride`."""
-    lines = []
-    if rescale is not None:
-        multiplier, offset, shift = (
-            by_plane(c, name, getattr(rescale, name), "{j}") for name in ("multiplier", "offset", "shift")
-        )
-        value = f"(value >> {rescale.drop})" if rescale.drop else "value"
-        lines = [] if rescale.reach is None else _held(-rescale.reach, rescale.reach)
-        lines += [f"value = ({value} * {multiplier} + {offset}) >> {shift};", *_held(rescale.low, rescale.high)]
+    """Returns a store that rescales a sum and puts it in `out[index]`, by default at its number times `stride`."""
+    rescaling = [] if rescale is None else _rescaling(c, rescale)
 
     def store(total: str, j: str) -> str:
-        last = f"out[{index.format(j=f'({j})') or times(j, stride)}] = ({kind_after(rescale)})value;"
-        return "\n".join([f"int32_t value = {total};", *(line.format(j=j) for line in lines), last])
+        place = index.format(j=f"({j})") if index else times(j, stride)
+        lines = [line.format(j=j) for line in rescaling]
+        return "\n".join([f"int32_t value = {total};", *lines, f"out[{place}] = ({kind_after(rescale)})value;"])
 
     return store
 
 
-def _held(low: int, high: int) -> list[str]:
+def _rescaling(c: Writer, rescale: Rescale) -> list[str]:
+    """Returns statements that rescale `value`, with {j} for the number of its plane."""
+    multiplier = by_plane(c, "multiplier", rescale.multiplier, "{j}")
+    offset = by_plane(c, "offset", rescale.offset, "{j}")
+    shift = by_plane(c, "shift", rescale.shift, "{j}")
+    value = f"(value >> {rescale.drop})" if rescale.drop else "value"
+    return [
+        *([] if rescale.reach is None else _clamping(-rescale.reach, rescale.reach)),
+        f"value = ({value} * {multiplier} + {offset}) >> {shift};",
+        *_clamping(rescale.low, rescale.high),
+    ]
+
+
+def _clamping(low: int, high: int) -> list[str]:
     return [f"if (value < {low}) value = {low};", f"if (value > {high}) value = {high};"]
 
 
 def _packed(weight: Tensor, bits: int) -> Tensor:
-    """Each output's codes in bytes of their own, the first in the lowest bits."""
-    codes = F.pad(weight.long() + 2 ** (bits - 1), (0, -weight.shape[1] % (8 // bits)))
-    return (codes.view(len(weight), -1, 8 // bits) << torch.arange(0, 8, bits)).sum(dim=2)
+    """Packs the codes into bytes, the first in the lowest bits. Each output's codes start a new byte."""
+    per_byte = 8 // bits
+    codes = F.pad(weight.long() + 2 ** (bits - 1), (0, -weight.shape[1] % per_byte))
+    return (codes.view(len(weight), -1, per_byte) << torch.arange(0, 8, bits)).sum(dim=2)
 
 
 def _terms(places: range, bits: int, stride: int, zero: int) -> list[str]:
-    """Adds the products of the codes `w`, less `zero`, and the inputs `x` at these places."""
+    """Returns statements that add the products of the codes `w`, less `zero`, and the inputs `x` at these places."""
     lines = []
-    for i in places:
-        byte, place = divmod(i * bits, 8)
-        code = f"(ROM(w[{byte}]) >> {place})" if place else f"ROM(w[{byte}])"
-        code = code if place + bits == 8 else f"({code} & {2**bits - 1})"
-        lines.append(f"part += (int32_t){f'({code} - {zero})' if zero else code} * x[{i * stride}];")
+    for place in places:
+        byte, low_bit = divmod(place * bits, 8)
+        code = f"ROM(w[{byte}])"
+        if low_bit:
+            code = f"({code} >> {low_bit})"
+        if low_bit + bits != 8:
+            code = f"({code} & {2**bits - 1})"
+        if zero:
+            code = f"({code} - {zero})"
+        lines.append(f"part += (int32_t){code} * x[{place * stride}];")
     # A compiler keeps the order of a signed sum, which then needs fewer registers.
     return ["int32_t part = 0;", *lines, "sum += (uint32_t)part;"] if lines else []
 
 
 def _unrolled(c: Writer, x: Inputs, bits: int, zero: int) -> str:
-    """A turn of the loop, with the dual multiply-add beside it where that applies."""
+    """Returns one turn of the loop, with the dual multiply-add beside it where that applies."""
     plain = "\n".join(_terms(range(UNROLLED), bits, x.stride, zero))
     if bits != 8 or zero or x.stride != 1 or x.kind == CType.LONG:
         return plain
     c.helper(snippet("dual.c", macro=c.macro))
-    dual = []
-    for i in range(0, UNROLLED, 4):
-        if x.kind == CType.BYTE:
-            pairs = [f"{half}_bytes(word_at(x + {i}))" for half in ("even", "odd")]
-        else:
-            first, second = f"word_at(x + {i})", f"word_at(x + {i + 2})"
-            pairs = [f"({first} & 0xffff) | {second} << 16", f"{first} >> 16 | ({second} & 0xffff0000)"]
-        dual += [
-            f"sum = add_two(sum, {half}_bytes(word_at(w + {i})), {pair});" for half, pair in zip(("even", "odd"), pairs)
-        ]
+    dual = [line for first in range(0, UNROLLED, 4) for line in _four_products(first, x.kind)]
     return "\n".join(["#ifdef DUAL_MULTIPLY_ADD", *dual, "#else", plain, "#endif"])
 
 
+def _four_products(first: int, kind: CType) -> list[str]:
+    """Returns two dual multiply-adds: one for the even places from `first` on, and one for the odd ones."""
+    word = f"word_at(x + {first})"
+    if kind == CType.BYTE:
+        even_inputs = f"even_bytes({word})"
+        odd_inputs = f"odd_bytes({word})"
+    else:
+        next_word = f"word_at(x + {first + 2})"
+        even_inputs = f"({word} & 0xffff) | {next_word} << 16"
+        odd_inputs = f"{word} >> 16 | ({next_word} & 0xffff0000)"
+    return [
+        f"sum = add_two(sum, even_bytes(word_at(w + {first})), {even_inputs});",
+        f"sum = add_two(sum, odd_bytes(word_at(w + {first})), {odd_inputs});",
+    ]
+
+
 def _dot(c: Writer, x: Inputs, bits: int, zero: int) -> str:
-    """A function for the loop. Alone in one, it keeps all its values in a Cortex-M0's eight registers."""
-    name = f"dot_{bits}_bits{'_signed' * bool(zero)}_{x.kind[:-2]}{f'_every_{x.stride}' * (x.stride > 1)}"
-    turn = _unrolled(c, x, bits, zero), f"w += {bits};", f"x += {UNROLLED * x.stride};"
+    """Adds a function for the unrolled loop, and returns its name.
+
+    Alone in a function, the loop keeps all its values in a Cortex-M0's eight registers.
+    """
+    signed = "_signed" if zero else ""
+    spacing = f"_every_{x.stride}" if x.stride > 1 else ""
+    name = f"dot_{bits}_bits{signed}_{x.kind.removesuffix('_t')}{spacing}"
+    turn = _unrolled(c, x, bits, zero), f"w += {UNROLLED * bits // 8};", f"x += {UNROLLED * x.stride};"
     head = f"static APART uint32_t {name}(uint32_t sum, const uint8_t *w, const {x.kind} *x, const {x.kind} *end)"
     body = indent([block("do", *turn) + " while (x != end);", "return sum;"])
     c.helper(f"/* Adds the products of weights and inputs, {UNROLLED} at a time. */\n{head}\n{{\n{body}\n}}")
@@ -92,62 +119,69 @@ def _dot(c: Writer, x: Inputs, bits: int, zero: int) -> str:
 
 
 def integer_sums(c: Writer, weight: Tensor, bits: int, x: Inputs, store: Store, signed: bool = True) -> list[str]:
-    """The products with each row of `weight` or, unless `signed`, with its codes."""
-    codes, outputs, inputs = _packed(weight, bits), len(weight) // x.groups, weight.shape[1]
-    zero = 2 ** (bits - 1) * signed
-    shared = zero and outputs > 1  # one sum of the inputs then serves all outputs
-    unshared = 0 if shared else zero
-    whole = inputs - inputs % UNROLLED if inputs >= 2 * UNROLLED else 0
+    """Returns statements that multiply the inputs by each row of `weight` or, unless `signed`, by its codes."""
+    codes = _packed(weight, bits)
+    outputs = len(weight) // x.groups
+    inputs = weight.shape[1]
     row_bytes = codes.shape[1]
     table = c.table("weight", codes, run=row_bytes)
+    output = x.in_group("j", outputs)
+
+    zero = 2 ** (bits - 1) if signed else 0  # the code of the weight 0
+    shares_start = signed and outputs > 1  # one sum of the inputs then corrects all outputs
+    zero_in_loop = 0 if shares_start else zero
     group = f" + g * {outputs * row_bytes}" if x.groups > 1 else ""
     head = [f"const uint8_t *w = {table}{group};"]
-    if shared:
+    if shares_start:
         head += ["uint32_t start = 0;", loop("i", inputs, f"start -= (uint32_t){x['i']};"), f"start *= {zero};"]
-    body = [f"const {x.kind} *x = {x.pointer};", f"uint32_t sum = {'start' if shared else 0};"]
+
+    body = [f"const {x.kind} *x = {x.pointer};", f"uint32_t sum = {'start' if shares_start else 0};"]
     if table in c.pieced:
-        body += [avr.IF_AVR, f"w = &{table}_at({times(x.in_group('j', outputs), row_bytes)});", "#endif"]
-    if whole:
-        body.append(f"sum = {_dot(c, x, bits, unshared)}(sum, w, x, x + {whole * x.stride});")
-    body += [*_terms(range(whole, inputs), bits, x.stride, unshared), f"w += {row_bytes};"]
-    return [*head, loop("j", outputs, *body, store("(int32_t)sum", x.in_group("j", outputs)))]
+        body += [avr.IF_AVR, f"w = &{table}_at({times(output, row_bytes)});", "#endif"]
+    looped = inputs - inputs % UNROLLED if inputs >= 2 * UNROLLED else 0
+    if looped:
+        body.append(f"sum = {_dot(c, x, bits, zero_in_loop)}(sum, w, x, x + {looped * x.stride});")
+    body += [*_terms(range(looped, inputs), bits, x.stride, zero_in_loop), f"w += {row_bytes};"]
+    return [*head, loop("j", outputs, *body, store("(int32_t)sum", output))]
 
 
 def affine(stage: IntProducts, c: Writer, row: Row) -> Routine:
-    layer, store = stage.layer, integer_store(c, stage.rescale)
+    layer = stage.layer
+    store = integer_store(c, stage.rescale)
     if isinstance(layer, SparseAffine):
-        out, sums = Row(layer.outputs, kind_after(stage.rescale)), _sparse_sums(c, layer, store)
+        outputs = layer.outputs
+        sums = _sparse_sums(c, layer, store)
     else:
-        out = Row(len(layer.weight), kind_after(stage.rescale))
+        outputs = len(layer.weight)
         sums = integer_sums(c, layer.weight, stage.bits, Inputs(row.kind), store)
-    return c.routine(
-        "affine", f"{row.size} inputs to {out.size} outputs, by {stage.bits}-bit weights.", row, out, *sums
-    )
+    about = f"{row.size} inputs to {outputs} outputs, by {stage.bits}-bit weights."
+    return c.routine("affine", about, row, Row(outputs, kind_after(stage.rescale)), *sums)
 
 
 def _sparse_sums(c: Writer, layer: SparseAffine, store: Store) -> list[str]:
-    weight, column, start = (c.table(name, getattr(layer, name)) for name in ("weight", "columns", "starts"))
-    product = f"sum += (int32_t)ROM({weight}[i]) * in[ROM({column}[i])];"
-    products = block(f"for (long end = ROM({start}[j + 1]); i != end; i++)", product)
+    weight = c.table("weight", layer.weight)
+    columns = c.table("columns", layer.columns)
+    starts = c.table("starts", layer.starts)
+    product = f"sum += (int32_t)ROM({weight}[i]) * in[ROM({columns}[i])];"
+    products = block(f"for (long end = ROM({starts}[j + 1]); i != end; i++)", product)
     return ["long i = 0;", loop("j", layer.outputs, "int32_t sum = 0;", products, store("sum", "j"))]
 
 
 def distance_sums(stage: IntDistances, c: Writer, row: Row, store: Store) -> list[str]:
-    norms = c.each("norms", stage.norms, "j")
+    """Returns statements that hand `store` the squared distance to each vector."""
+    vector_norm = c.each("norms", stage.norms, "j")
+
+    def store_distance(product: str, j: str) -> str:
+        return store(f"norm - {2 * stage.spacing} * {product} + {vector_norm}", j)
+
     return [
         "int32_t norm = 0;",
         loop("i", row.size, "norm += (int32_t)in[i] * in[i];"),
-        *integer_sums(
-            c,
-            stage.weight,
-            stage.bits,
-            Inputs(row.kind),
-            lambda total, j: store(f"norm - {2 * stage.spacing} * {total} + {norms}", j),
-            signed=False,
-        ),
+        *integer_sums(c, stage.weight, stage.bits, Inputs(row.kind), store_distance, signed=False),
     ]
 
 
+@emit.register
 def distances(stage: IntDistances, c: Writer, row: Row) -> Routine:
     out = Row(len(stage.weight), kind_after(stage.rescale))
     sums = distance_sums(stage, c, row, integer_store(c, stage.rescale))

@@ -11,10 +11,11 @@ from ecc.runs.classifier import Model
 from ecc.targets.target import Target
 
 LONGEST_LIBRARY_NAME = 63  # that Arduino allows
+PERIOD_STEPS = 2**16  # to a microsecond, in which Stream.ino keeps the time between readings
 
 
 def c_folder(model: Model, prefix: str, layout: Layout, x: np.ndarray, target: Target | None = None) -> dict[str, str]:
-    """`x` are rows, from which the self-test takes its own. The build has the flags of the `target`."""
+    """Returns the files of a C library by name. Its self-test has some rows of `x`, and its build the target's flags."""
     files = sources(model, prefix, layout, target=target)
     if model.priced:
         files["fetch.c"] = fetching_source(model, prefix, layout)
@@ -30,7 +31,7 @@ def c_folder(model: Model, prefix: str, layout: Layout, x: np.ndarray, target: T
 def arduino_library(
     model: Model, prefix: str, layout: Layout, x: np.ndarray, target: Target | None = None
 ) -> dict[str, str]:
-    """As `c_folder`, in the form that Arduino's tools take."""
+    """Returns what `c_folder` does, in the form that Arduino's tools take."""
     name = f"{prefix}_model"
     files = sources(model, prefix, layout, name, target)
     if model.priced:
@@ -44,7 +45,7 @@ def arduino_library(
 
 
 def _library_name(name: str) -> str:
-    """Only Arduino's own libraries may have names that start with that word."""
+    """Returns a name that Arduino allows. Only its own libraries may have names that start with "Arduino"."""
     allowed = f"ecc_{name}" if name.lower().startswith("arduino") else name
     return allowed[:LONGEST_LIBRARY_NAME]
 
@@ -53,7 +54,7 @@ def _sketch(model: Model, prefix: str, name: str) -> str:
     if model.signal is None:
         return snippet("Classify.ino", name=name, **_names(model, prefix))
     if rate := model.signal.rate:
-        period = round(2**16 * 1e6 / rate)
+        period = round(PERIOD_STEPS * 1e6 / rate)
         pace = f"The model was trained at {rate:,g} Hz."
     else:
         period = 0
@@ -62,7 +63,7 @@ def _sketch(model: Model, prefix: str, name: str) -> str:
 
 
 def _names(model: Model, prefix: str) -> dict[str, str]:
-    """An integer model is called through the functions that were measured, which need no floats."""
+    """Returns the names that sketches and the self-test use. For an integer model, they are those without floats."""
     suffix = "" if model.quantiser is None else "_int"
     return {
         "prefix": prefix,
@@ -74,27 +75,46 @@ def _names(model: Model, prefix: str) -> dict[str, str]:
 
 
 def self_test(model: Model, prefix: str, name: str, x: np.ndarray) -> str:
-    """An integer model's scores are compared too."""
-    c, x, classes, scores = Writer(), _test_rows(model, x), len(model.classes), ""
-    rows = x if model.quantiser is None else model.integer_input(x).astype(np.int64)
-    tables = {"rows": rows, "labels": model.answers(model.scores(x))}
-    names = {stem: c.table(stem, torch.from_numpy(values)) for stem, values in tables.items()}
-    if model.quantiser is not None:
-        expected = c.table("scores", torch.from_numpy(model.integer_scores(x)).long())
-        compared = loop("k", classes, f"differs |= scores[k] != ROM({expected}[row * {classes} + k]);")
-        scores = "\n" + indent(
-            [indent([f"int32_t scores[{classes}];", f"{prefix}_scores_int(input, scores);", compared])]
-        )
-    holes = {"name": name, "prelude": snippet("prelude.c"), "tables": "\n\n".join(c.tables), "scores": scores}
-    text = snippet("selftest.c", count=len(x), **holes, **names, **_names(model, prefix))
+    """Returns C that compares the labels of some rows of `x` with Python's, and an integer model's scores too."""
+    c = Writer()
+    x = _test_rows(model, x)
+    inputs = x if model.quantiser is None else model.integer_input(x).astype(np.int64)
+    rows = c.table("rows", torch.from_numpy(inputs))
+    labels = c.table("labels", torch.from_numpy(model.answers(model.scores(x))))
+    scores = "" if model.quantiser is None else _comparing_scores(model, prefix, x, c)
+    text = snippet(
+        "selftest.c",
+        name=name,
+        prelude=snippet("prelude.c"),
+        tables="\n\n".join(c.tables),
+        count=len(x),
+        rows=rows,
+        labels=labels,
+        scores=scores,
+        **_names(model, prefix),
+    )
     return avr.reading_pieces(text, c.pieced) + "\n"
 
 
+def _comparing_scores(model: Model, prefix: str, x: np.ndarray, c: Writer) -> str:
+    classes = len(model.classes)
+    expected = c.table("scores", torch.from_numpy(model.integer_scores(x)).long())
+    statements = [
+        f"int32_t scores[{classes}];",
+        f"{prefix}_scores_int(input, scores);",
+        loop("k", classes, f"differs |= scores[k] != ROM({expected}[row * {classes} + k]);"),
+    ]
+    return "\n" + indent([indent(statements)])
+
+
 def _test_rows(model: Model, x: np.ndarray) -> np.ndarray:
-    """The rows whose top score leads most, so that no rounding turns them; of different answers where it can be."""
-    x = np.where(np.isnan(x), np.nan_to_num(model.fills), x) if len(model.fills) else x
+    """Returns the rows whose top score leads most, so that no rounding turns them. Different answers come first."""
+    if len(model.fills):
+        x = np.where(np.isnan(x), np.nan_to_num(model.fills), x)
     scores = model.scores(x)
-    top = np.sort(scores, axis=1)
-    order = np.argsort(top[:, -2] - top[:, -1], kind="stable")
-    _, first_of_each = np.unique(model.answers(scores)[order], return_index=True)
-    return x[order[list(dict.fromkeys([*np.sort(first_of_each), *range(len(x))]))[:TEST_ROWS]]]
+    ascending = np.sort(scores, axis=1)
+    leads = ascending[:, -1] - ascending[:, -2]
+    surest_first = np.argsort(-leads, kind="stable")
+    _, first_of_each_answer = np.unique(model.answers(scores)[surest_first], return_index=True)
+    ranks = list(dict.fromkeys([*np.sort(first_of_each_answer), *range(len(x))]))
+    return x[surest_first[ranks[:TEST_ROWS]]]

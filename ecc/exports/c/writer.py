@@ -1,7 +1,8 @@
 """Collecting a C file's tables and functions."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,18 +13,27 @@ import torch
 from torch import Tensor
 
 from ecc.exports.c import avr
-from ecc.exports.c.text import indent, words
+from ecc.exports.c.text import in_lines, indent, literals
 from ecc.stages.base import SHAREABLE, Stage, narrowest
 from ecc.targets.parts import Extra
 
 Layout = Literal["auto", "branches", "tables"]
-_TYPES = {
-    torch.float32: "float", torch.int8: "int8_t", torch.uint8: "uint8_t", torch.int16: "int16_t",
-    torch.uint16: "uint16_t", torch.int32: "int32_t", torch.int64: "int64_t",
-}  # fmt: skip
-_LOCAL_ARRAY = re.compile(r"(?m)^\s*(float|int|long|u?int(\d+)_t) \w+\[(\d+)\]")
-_STATIC_NAME = re.compile(r"(?m)^\s*static [\w *]*?(\w+)[(\[]")
+WORD_BYTES = 4
 FRAME_BYTES = 80  # allowed for a function's saved registers and scalars
+FLOATS_PER_LINE = 8
+INTEGERS_PER_LINE = 20
+_TABLE_TYPES = {
+    torch.float32: "float",
+    torch.int8: "int8_t",
+    torch.uint8: "uint8_t",
+    torch.int16: "int16_t",
+    torch.uint16: "uint16_t",
+    torch.int32: "int32_t",
+    torch.int64: "int64_t",
+}
+_LOCAL_ARRAY = re.compile(r"(?m)^\s*(?:float|int|long|u?int(\d+)_t) \w+\[(\d+)\]")
+_STATIC_NAME = re.compile(r"(?m)^\s*static [\w *]*?(\w+)[(\[]")
+_CALLED_NAME = re.compile(r"(\w+_\d+)\(")
 
 
 class CType(StrEnum):
@@ -36,13 +46,17 @@ class CType(StrEnum):
 
     @classmethod
     def holding(cls, low: int, high: int) -> "CType":
+        """Returns the narrowest integer type that holds both values."""
         return next(kind for kind in (cls.BYTE, cls.SHORT, cls.LONG) if kind.range[0] <= low and high <= kind.range[1])
 
     @property
     def range(self) -> tuple[float, float]:
         if self == CType.FLOAT:
-            return -float("inf"), float("inf")
-        return (0, 255) if self == CType.BYTE else (-(2 ** (8 * self.bytes - 1)), 2 ** (8 * self.bytes - 1) - 1)
+            return -math.inf, math.inf
+        if self == CType.BYTE:
+            return 0, 255
+        half = 2 ** (8 * self.bytes - 1)
+        return -half, half - 1
 
     @property
     def bytes(self) -> int:
@@ -50,22 +64,24 @@ class CType(StrEnum):
 
     @property
     def wide(self) -> "CType":
-        """What sums and scores of such values are."""
+        """Returns the type of the sums and the scores of such values."""
         return self if self == CType.FLOAT else CType.LONG
 
 
 @dataclass(frozen=True)
 class Row:
+    """The number and the type of the values that a stage takes or gives."""
+
     size: int
     kind: CType
 
     @property
     def bytes(self) -> int:
-        """In whole words, so that whatever follows it in the arena is aligned."""
-        return -(-self.size * self.kind.bytes // 4) * 4
+        """Returns its size rounded up to whole words, so that whatever follows it in the arena is aligned."""
+        return math.ceil(self.size * self.kind.bytes / WORD_BYTES) * WORD_BYTES
 
     def at(self, offset: int) -> str:
-        """A pointer to such a row in the arena."""
+        """Returns a pointer to such a row in the arena."""
         place = f"(scratch + {offset})" if offset else "scratch"
         return place if self.kind == CType.BYTE else f"({self.kind} *){place}"
 
@@ -83,6 +99,7 @@ class Routine:
     in_place: bool = False
 
     def call(self, source: str, target: str, offset: int = 0) -> str:
+        """Returns a statement that calls it, with its scratch at this `offset` in the arena."""
         if self.in_place:
             return f"{self.name}({target}, {self.out.size});"
         scratch = f", {Row(self.scratch, CType.BYTE).at(offset)}" if self.scratch else ""
@@ -90,6 +107,8 @@ class Routine:
 
 
 class Writer:
+    """The tables and functions of one C file so far. Code that writes C calls it `c`."""
+
     def __init__(self, macro: str = "ECC", layout: Layout = "auto") -> None:
         self.macro = macro  # the start of the names of the user's macros
         self.layout = layout  # of trees
@@ -99,11 +118,11 @@ class Writer:
         self.pieced: list[str] = []  # the names of the tables that an AVR holds in pieces
         self.functions: list[str] = []
         self.static_bytes = 0
-        self._stacks: dict[str, int] = {}  # by function
-        self._names: dict[str, int] = {}
-        self._shared: dict[tuple[str, tuple[str, ...]], str] = {}  # names of tables, by their type and contents
         self.users: defaultdict[str, set[Stage | Extra]] = defaultdict(set)  # of each function and table
         self._user: Stage | Extra = Extra.GLUE
+        self._stacks: dict[str, int] = {}  # bytes, by function
+        self._stem_counts = Counter[str]()
+        self._shared: dict[tuple[str, tuple[str, ...]], str] = {}  # names of tables, by their type and contents
 
     @contextmanager
     def writing(self, user: Stage | Extra) -> Iterator[None]:
@@ -115,8 +134,9 @@ class Writer:
         self._user = outer
 
     def name(self, stem: str) -> str:
-        self._names[stem] = self._names.get(stem, 0) + 1
-        name = f"{stem}_{self._names[stem]}"
+        """Returns a new name, which is the stem and a number."""
+        self._stem_counts[stem] += 1
+        name = f"{stem}_{self._stem_counts[stem]}"
         self.note(name)
         return name
 
@@ -125,57 +145,64 @@ class Writer:
         self.users[name].add(self._user)
 
     def table(self, stem: str, values: Tensor, run: int = 1) -> str:
-        """A flat constant array of the narrowest type, to be read through ROM(). Equal weights are written once.
+        """Adds a flat constant array of the narrowest type, to be read through ROM(), and returns its name.
 
-        A pointer into it is good for a `run` of values only, since an AVR may hold it in pieces.
+        Equal weights are written once. A pointer into a table is good for a `run` of values only, since an AVR may
+        hold it in pieces.
         """
         flat = values.detach().cpu().flatten()
         name = self.name(stem)
         dtype = narrowest(flat)
-        kind = _TYPES[dtype]
-        literals = words(flat.numpy()) or ["0"]
-        length = avr.piece_length(len(literals), dtype.itemsize, run)
-        pieces = tuple(_in_lines(literals[i : i + length], kind) for i in range(0, len(literals), length))
-        if stem in SHAREABLE and (first := self._shared.setdefault((kind, pieces), name)) != name:
-            self.note(first)
-            return first
-        self.table_bytes += len(literals) * dtype.itemsize
+        kind = _TABLE_TYPES[dtype]
+        entries = literals(flat.numpy()) or ["0"]  # C has no empty arrays
+        length = avr.piece_length(len(entries), dtype.itemsize, run)
+        pieces = tuple(_initialiser(entries[start : start + length], kind) for start in range(0, len(entries), length))
+        if stem in SHAREABLE and (earlier := self._shared.setdefault((kind, pieces), name)) != name:
+            self.note(earlier)
+            return earlier
+        self.table_bytes += len(entries) * dtype.itemsize
         if len(pieces) == 1:
-            self.tables.append(f"static const {kind} {name}[{len(literals)}] IN_ROM = {{\n    {pieces[0]}\n}};")
+            self.tables.append(f"static const {kind} {name}[{len(entries)}] IN_ROM = {{\n    {pieces[0]}\n}};")
         else:
             self.tables.append(avr.in_pieces(kind, name, pieces, length))
             self.pieced.append(name)
         return name
 
     def take_tables(self, first: int) -> list[str]:
-        """Removes the tables from this one on, to be written inside code that a macro may leave out."""
-        taken, self.tables = self.tables[first:], self.tables[:first]
+        """Removes and returns the tables from this one on, to be written inside code that a macro may leave out."""
+        taken = self.tables[first:]
+        del self.tables[first:]
         return taken
 
     def each(self, stem: str, values: Tensor, index: str = "{}") -> str:
-        """An expression for `values[index]`. It needs no table where all are the same."""
+        """Returns an expression for `values[index]`. It adds a table, unless all the values are the same."""
         flat = values.detach().cpu().flatten()
-        return (
-            words(flat[:1].numpy())[0] if bool((flat == flat[0]).all()) else f"ROM({self.table(stem, flat)}[{index}])"
-        )
+        if (flat == flat[0]).all():
+            return literals(flat[:1].numpy())[0]
+        return f"ROM({self.table(stem, flat)}[{index}])"
 
     def cell(self, row: str, column: int | str) -> str:
+        """Returns an expression for one column of the input, which fetches it if columns come on demand."""
         return f"fetched({row}, {column})" if self.fetching else f"{row}[{column}]"
 
     def function(self, stem: str, about: str, signature: str, *body: str) -> str:
-        """`signature` has {} for the name, which is returned."""
-        name, text = self.name(stem), indent(body)
+        """Adds a function and returns its name, for which `signature` has {}."""
+        name = self.name(stem)
+        text = indent(body)
         self._stacks[name] = self.stack_bytes(text)
         self.functions.append(f"/* {about} */\nstatic {signature.format(name)}\n{{\n{text}\n}}")
         return name
 
     def routine(self, stem: str, about: str, row: Row, out: Row, *body: str, scratch: int = 0) -> Routine:
-        """A function from `in`, which is a `row`, to `out`."""
-        parameters = f"const {row.kind} *RESTRICT in, {out.kind} *RESTRICT out" + ", uint8_t *scratch" * bool(scratch)
-        return Routine(self.function(stem, about, f"{apart(out.kind)}void {{}}({parameters})", *body), out, scratch)
+        """Adds a function from `in`, which is a `row`, to `out`."""
+        parameters = f"const {row.kind} *RESTRICT in, {out.kind} *RESTRICT out"
+        if scratch:
+            parameters += ", uint8_t *scratch"
+        name = self.function(stem, about, f"{apart(out.kind)}void {{}}({parameters})", *body)
+        return Routine(name, out, scratch)
 
     def in_place(self, stem: str, about: str, row: Row, *body: str) -> Routine:
-        """A function that changes each of `count` `values`."""
+        """Adds a function that changes each of `count` `values` by itself."""
         name = self.function(stem, about, f"{apart(row.kind)}void {{}}({row.kind} *values, long count)", *body)
         return Routine(name, row, in_place=True)
 
@@ -187,17 +214,19 @@ class Writer:
             self.functions.append(source)
 
     def stack_bytes(self, body: str) -> int:
-        """A generous estimate for a function with this body: its arrays, a frame, and its deepest call."""
-        arrays = sum(int(bits or 32) // 8 * int(size) for _, bits, size in _LOCAL_ARRAY.findall(body))
-        calls = (self._stacks.get(name, 0) for name in re.findall(r"(\w+_\d+)\(", body))
+        """Estimates generously the stack of a function with this body: its arrays, a frame, and its deepest call."""
+        arrays = sum(int(bits or 32) // 8 * int(size) for bits, size in _LOCAL_ARRAY.findall(body))
+        calls = (self._stacks.get(name, 0) for name in _CALLED_NAME.findall(body))
         return arrays + FRAME_BYTES + max(calls, default=0)
 
 
-def _in_lines(literals: list[str], kind: str) -> str:
-    step = 8 if kind == "float" else 20
-    return ",\n    ".join(", ".join(literals[i : i + step]) for i in range(0, len(literals), step))
+def _initialiser(entries: list[str], kind: str) -> str:
+    return ",\n    ".join(in_lines(entries, FLOATS_PER_LINE if kind == "float" else INTEGERS_PER_LINE))
 
 
 def apart(kind: CType) -> str:
-    """Integer stages reuse the arena's bytes for other types, so a compiler must not interleave them."""
+    """Returns the macro that keeps an integer function from being inlined.
+
+    Integer stages reuse the arena's bytes for other types, so a compiler must not interleave them.
+    """
     return "" if kind == CType.FLOAT else "APART "

@@ -5,6 +5,8 @@ from ecc.runs.classifier import Model
 from ecc.scores.integer_rule import FRACTION, POWERS, IntegerRule
 from ecc.scores.rule import REJECT, Rule, half_units
 
+MOST_HALVINGS = 31  # leave nothing of a 32-bit weight
+
 
 def in_floats(rule: Rule | None, g: Graph, scores: str, probabilities: str) -> str:
     if rule is None:
@@ -34,7 +36,7 @@ def _least_cost(rule: IntegerRule, g: Graph, scores: str) -> str:
     gaps = g.Min(_below_the_top(g, scores), rule.reach)
     logarithms = g.Sub(rule.offsets, g.shift_right(g.Mul(gaps, rule.multiplier), rule.shift))
     gaps = _below_the_top(g, logarithms)
-    halvings = g.Min(g.shift_right(gaps, FRACTION), 31)
+    halvings = g.Min(g.shift_right(gaps, FRACTION), MOST_HALVINGS)
     weights = g.shift_right(g.Gather(POWERS, g.Mod(gaps, 2**FRACTION)), halvings)
     least, label = g.TopK(g.MatMul(weights, rule.costs), [1], largest=0, outputs=2)
     if rule.reject is not None:

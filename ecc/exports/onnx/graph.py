@@ -15,8 +15,9 @@ POWERS_OF_TWO = 2 ** np.arange(40)  # more than any value of an integer model ha
 
 
 class Graph:
-    """`g.Add(a, b)` adds a node and returns its output's name. Any argument that is not a name becomes a constant.
+    """The nodes and constants of a graph so far. Code that adds to it calls it `g`.
 
+    `g.Add(a, b)` adds a node and returns its output's name. Any argument that is not a name becomes a constant.
     Stages pass float32, but int64 from a `Quantise` to its `Dequantise`. Meanwhile `integer` is true.
     """
 
@@ -38,12 +39,13 @@ class Graph:
         if isinstance(value, str):
             return value
         array = value.detach().cpu().numpy() if isinstance(value, torch.Tensor) else np.asarray(value)
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        if array.dtype.kind == "f":
+            array = array.astype(np.float32)
         self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
         return self.constants[-1].name
 
     def table(self, values: torch.Tensor) -> str:
-        """A large constant. The file holds integers in their narrowest type."""
+        """Adds a large constant. The file holds integers in their narrowest type."""
         if values.is_floating_point():
             return self.constant(values)
         return self.long(values.to(narrowest(values)))
@@ -66,14 +68,21 @@ class Graph:
         return self.ReduceSum(x, [-1])
 
     def squares(self, x: str) -> str:
+        """Sums the squares along the last axis, and keeps it."""
         return self.sum(self.Mul(x, x)) if self.integer else self.ReduceSumSquare(x, axes=[-1])
 
     def margin(self, scores: str) -> str:
-        first, second = self.Split(self.TopK(scores, [2], outputs=2)[0], axis=-1, outputs=2)
+        """Returns the lead of the top score over the second."""
+        top_two, _ = self.TopK(scores, [2], outputs=2)
+        first, second = self.Split(top_two, axis=-1, outputs=2)
         return self.Sub(first, second)
 
     def one_hot(self, labels: str, classes: int) -> str:
         return self.number(self.Equal(self.Unsqueeze(labels, [-1]), np.arange(classes)))
+
+    def votes(self, labels: str, classes: int) -> str:
+        """Counts how often each class is among a row's `labels`."""
+        return self.ReduceSum(self.one_hot(labels, classes), [1], keepdims=0)
 
     def windows(self, x: str, count: int, size: int, stride: int, dilation: int = 1) -> str:
         """Cuts the last axis into `count` × `size` values."""

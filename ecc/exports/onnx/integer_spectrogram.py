@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ecc.exports.onnx.graph import Graph
+from ecc.exports.onnx.registry import nodes
 from ecc.stages.signal import IntSpectrogram
 from ecc.stages.signal.fourier import UNIT_BITS, reversed_order
 from ecc.stages.signal.logarithm import FRACTIONS, OCTAVE
@@ -19,6 +20,7 @@ def whole_log2(g: Graph, x: str) -> str:
     return g.Add(g.Mul(octaves, OCTAVE), g.Gather(FRACTIONS, g.Sub(leading_bits, OCTAVE)))
 
 
+@nodes.register
 def spectrogram(stage: IntSpectrogram, g: Graph, x: str) -> str:
     channels = g.Gather(g.Reshape(x, [0, *stage.shape]), stage.channels, axis=1)
     frames = g.Reshape(g.windows(channels, stage.frames, stage.frame, stage.stride), [-1, stage.frame])
@@ -35,6 +37,7 @@ def spectrogram(stage: IntSpectrogram, g: Graph, x: str) -> str:
 
 
 def _logarithm_of_bands(stage: IntSpectrogram, g: Graph, power: str) -> str:
+    """Sums the powers' high and low halves apart, since a band's sum may need more than 32 bits."""
     bands = g.table(stage.bands.dense().T.long())
     high = g.whole_product(g.shift_right(power, HALF), bands)
     low = g.whole_product(g.Mod(power, 2**HALF), bands)
@@ -59,6 +62,8 @@ def _transform(g: Graph, frames: str, sines: Tensor, n: int) -> tuple[str, str]:
 
 
 def _turned(g: Graph, real: str, imaginary: str, cosine: Tensor, sine: Tensor) -> tuple[str, str]:
+    """Multiplies complex values by cosine - i sine, and rounds."""
+
     def rounded(x: str) -> str:
         return g.shift_right(g.Add(x, 2 ** (UNIT_BITS - 1)), UNIT_BITS)
 
@@ -69,6 +74,7 @@ def _turned(g: Graph, real: str, imaginary: str, cosine: Tensor, sine: Tensor) -
 
 
 def _separated(g: Graph, real: str, imaginary: str, sines: Tensor, n: int) -> tuple[str, str]:
+    """Returns the transform of n real readings, from that of their n / 2 pairs taken as complex values."""
     bins = torch.arange(n // 4 + 1)
     a, b = (g.Gather(part, bins, axis=1) for part in (real, imaginary))
     c, d = (g.Gather(part, -bins % (n // 2), axis=1) for part in (real, imaginary))

@@ -1,18 +1,22 @@
 """ONNX nodes for a window's statistics in integers."""
 
 from ecc.exports.onnx.graph import Graph
+from ecc.exports.onnx.registry import nodes
 from ecc.exports.onnx.integer_spectrogram import whole_log2
 from ecc.stages.signal import IntStatistics
 from ecc.stages.signal.logarithm import OCTAVE
 from ecc.stages.signal.statistics import CORRELATION_BITS, FINE, SKEW_BITS, Kind, Statistic
 
+LARGEST_CENTRED = 127  # centred readings are shifted to fit a signed byte
 
+
+@nodes.register
 def statistics(stage: IntStatistics, g: Graph, x: str) -> str:
-    window = _Window(stage, g, x)
-    return g.Flatten(g.Concat(*map(window.value, stage.wanted), axis=1))
+    shared = _SharedNodes(stage, g, x)
+    return g.Flatten(g.Concat(*map(shared.value, stage.wanted), axis=1))
 
 
-class _Window:
+class _SharedNodes:
     """Holds what the statistics share, for all channels at once: rows × channels × time, or × 1."""
 
     def __init__(self, stage: IntStatistics, g: Graph, x: str) -> None:
@@ -23,7 +27,7 @@ class _Window:
         fine = g.Mul(self.x, 2**FINE)
         self.mean = g.floor_divide(g.sum(fine), self.n)
         deviations = g.Sub(fine, self.mean)
-        self.shift = g.bit_length(g.Div(g.ReduceMax(g.Abs(deviations), axes=[2]), 127))
+        self.shift = g.bit_length(g.Div(g.ReduceMax(g.Abs(deviations), axes=[2]), LARGEST_CENTRED))
         self.centred = g.shift_right(g.Add(deviations, g.Div(g.two_to_the(self.shift), 2)), self.shift)
         floor = g.Div(16 * self.n, g.two_to_the(g.Mul(self.shift, 2)))
         self.energy = g.Add(g.squares(self.centred), floor)
@@ -52,7 +56,7 @@ class _Window:
         return self._correlation(statistic)
 
     def _part(self, values: str, channel: int, start: int = 0, dropped: int = 0) -> str:
-        """Gives one channel from `start` on, less the `dropped` last readings."""
+        """Returns one channel from `start` on, less the `dropped` last readings."""
         return self.g.Slice(values, [channel, start], [channel + 1, self.n - dropped], [1, 2])
 
     def _squares(self, channel: int) -> str:
@@ -68,8 +72,8 @@ class _Window:
     def _kurtosis(self, channel: int) -> str:
         g = self.g
         energy = self._part(self.energy, channel)
-        part = g.shift_right(energy, self.stage.dropped_bits)
-        fourth_powers = g.Add(g.squares(self._squares(channel)), g.Mul(g.Div(part, self.n), part))
+        shortened = g.shift_right(energy, self.stage.dropped_bits)
+        fourth_powers = g.Add(g.squares(self._squares(channel)), g.Mul(g.Div(shortened, self.n), shortened))
         return g.Sub(whole_log2(g, fourth_powers), g.Mul(whole_log2(g, energy), 2))
 
     def _correlation(self, statistic: Statistic) -> str:

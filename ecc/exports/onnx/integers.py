@@ -1,9 +1,12 @@
 """ONNX nodes for the stages of `ecc/stages/integer/`. They give the very integers that Python does."""
 
+from functools import singledispatch
+
 import torch
 from onnx import TensorProto
 
 from ecc.exports.onnx.graph import Graph
+from ecc.exports.onnx.registry import nodes
 from ecc.stages import Conv, Conv1d
 from ecc.stages.elementwise import BLANK
 from ecc.stages.integer import (
@@ -21,10 +24,13 @@ from ecc.stages.integer import (
 )
 from ecc.stages.integer.pointwise import MOST_LEVEL, MOST_SHIFT
 from ecc.stages.integer.rows import FRACTION, MEAN_SHIFT
+from ecc.stages.linear import Weighted
 
+RECIPROCAL_BITS = 30  # after the point, of 1 / length
 ZERO_POINT = 128  # of a convolution's weights. Runtimes may saturate sums of products of signed and unsigned bytes.
 
 
+@nodes.register
 def quantise(stage: Quantise, g: Graph, x: str) -> str:
     g.integer = True
     levels = g.Div(g.Sub(x, stage.offset), stage.scale)
@@ -46,11 +52,13 @@ def _compressed(g: Graph, steps: str, octave: torch.Tensor) -> str:
     return g.Mul(g.Sign(steps), g.Add(size, added))
 
 
+@nodes.register
 def dequantise(stage: Dequantise, g: Graph, x: str) -> str:
     g.integer = False
     return g.Mul(g.float(x), stage.unit)
 
 
+@nodes.register
 def expand(stage: Expand, g: Graph, x: str) -> str:
     octave = 1 << stage.bits
     doublings = g.Max(g.Sub(g.Div(g.Abs(x), octave), 1), 0)
@@ -62,9 +70,8 @@ def expand(stage: Expand, g: Graph, x: str) -> str:
     return g.Where(g.Equal(x, BLANK), x, levels)
 
 
-def rescale(stage: Rescale | None, g: Graph, x: str) -> str:
-    if stage is None:
-        return x
+@nodes.register
+def rescale(stage: Rescale, g: Graph, x: str) -> str:
     x = g.Reshape(x, [0, stage.planes, stage.size // stage.planes])
     if stage.reach is not None:
         x = g.Clip(x, -stage.reach, stage.reach)
@@ -74,6 +81,7 @@ def rescale(stage: Rescale | None, g: Graph, x: str) -> str:
     return g.Flatten(g.Clip(x, stage.low, stage.high))
 
 
+@nodes.register
 def lookup(stage: Lookup, g: Graph, x: str) -> str:
     table = g.table(stage.table)
     place = g.shift_right(x, stage.shift)
@@ -83,16 +91,19 @@ def lookup(stage: Lookup, g: Graph, x: str) -> str:
     return g.Add(below, g.shift_right(g.Add(rise, 2 ** (stage.shift - 1)), stage.shift))
 
 
+@nodes.register
 def products(stage: IntProducts, g: Graph, x: str) -> str:
-    if isinstance(stage.layer, Conv):
-        sums = _over_images(stage.layer, g, x)
-    elif isinstance(stage.layer, Conv1d):
-        sums = _along_time(stage.layer, g, x)
-    else:
-        sums = g.whole_product(x, stage.layer.dense().T.to(torch.int8))
-    return rescale(stage.rescale, g, sums)
+    sums = _sums(stage.layer, g, x)
+    return sums if stage.rescale is None else rescale(stage.rescale, g, sums)
 
 
+@singledispatch
+def _sums(layer: Weighted, g: Graph, x: str) -> str:
+    """Adds the nodes for a layer's integer sums, by default as one matrix product."""
+    return g.whole_product(x, layer.dense().T.to(torch.int8))
+
+
+@_sums.register
 def _over_images(layer: Conv, g: Graph, x: str) -> str:
     """Convolves images, which are always bytes."""
     images = g.Pad(g.Reshape(x, [0, *layer.shape]), [0, 0, layer.padding, layer.padding] * 2, int(layer.background))
@@ -102,6 +113,7 @@ def _over_images(layer: Conv, g: Graph, x: str) -> str:
     return g.Flatten(g.long(sums))
 
 
+@_sums.register
 def _along_time(layer: Conv1d, g: Graph, x: str) -> str:
     """Convolves 16-bit values, for which ONNX has no operator, as one matrix product for each group of channels."""
     channels, length = layer.out_shape
@@ -110,18 +122,22 @@ def _along_time(layer: Conv1d, g: Graph, x: str) -> str:
     return g.Flatten(g.whole_product(layer.weight.reshape(layer.groups, channels // layer.groups, -1), columns))
 
 
+@nodes.register
 def distances(stage: IntDistances, g: Graph, x: str) -> str:
     codes = (stage.weight.short() + 2 ** (stage.bits - 1)).to(torch.uint8)
     crossed = g.Mul(g.whole_product(x, codes.T), -2 * stage.spacing)
-    return rescale(stage.rescale, g, g.Add(g.Add(crossed, g.table(stage.norms)), g.squares(x)))
+    squares = g.Add(g.Add(crossed, g.table(stage.norms)), g.squares(x))
+    return squares if stage.rescale is None else rescale(stage.rescale, g, squares)
 
 
+@nodes.register
 def neighbours(stage: IntNeighbours, g: Graph, x: str) -> str:
-    """Of equal distances, TopK takes the earlier, as the stage does."""
-    nearest = g.TopK(distances(stage.distances, g, x), [stage.k], largest=0, outputs=2)[1]
-    return g.ReduceSum(g.one_hot(g.Gather(g.table(stage.labels), nearest), stage.classes), [1], keepdims=0)
+    # Of equal distances, TopK takes the earlier, as the stage does.
+    _, nearest = g.TopK(distances(stage.distances, g, x), [stage.k], largest=0, outputs=2)
+    return g.votes(g.Gather(g.table(stage.labels), nearest), stage.classes)
 
 
+@nodes.register
 def pool(stage: IntPool, g: Graph, x: str) -> str:
     size = stage.pool.size
     planes, height, width = stage.pool.out_shape
@@ -133,13 +149,15 @@ def pool(stage: IntPool, g: Graph, x: str) -> str:
     return g.shift_right(g.Add(g.Mul(sums, stage.reciprocal), 2 ** (MEAN_SHIFT - 1)), MEAN_SHIFT)
 
 
+@nodes.register
 def normalise(stage: IntNormalise, g: Graph, x: str) -> str:
     if stage.extra:
         x = g.Pad(x, [0, 0, 0, 1], stage.extra)
     length = g.Add(g.whole_root(g.squares(x)), 1)
-    return g.shift_right(g.Mul(x, g.Div(2**30, length)), 30 - FRACTION)
+    return g.shift_right(g.Mul(x, g.Div(2**RECIPROCAL_BITS, length)), RECIPROCAL_BITS - FRACTION)
 
 
+@nodes.register
 def powers(stage: IntPowers, g: Graph, x: str) -> str:
     parts = [x]
     for _ in range(stage.degree - 1):

@@ -56,8 +56,8 @@ def to_onnx(model: Model) -> bytes:
 def _classify(model: Model, g: Graph) -> str:
     """Adds the nodes from `features` to `scores`, `probabilities` and `label`, and returns the last."""
     x = g.Where(g.IsNaN("features"), model.guard, "features") if model.schema.columns else "features"
-    *first, last = model.stages.stages
-    before_last = nodes(Chain(first), g, x)  # an integer model's whole scores
+    *earlier, last = model.stages.stages
+    before_last = nodes(Chain(earlier), g, x)  # an integer model's whole scores
     scores = g.Identity(nodes(last, g, before_last), name="scores")
     logits = g.Add(g.Mul(scores, float(model.calibration.gain)), model.calibration.offsets)
     probabilities = g.Softmax(logits, name="probabilities")
@@ -67,7 +67,7 @@ def _classify(model: Model, g: Graph) -> str:
 
 
 def _metadata(model: Model) -> dict[str, str]:
-    """The id and the promise are plain text, and the rest is JSON."""
+    """Returns the file's metadata. The id and the promise are plain text, and the rest is JSON."""
     return {
         "ECC_MODEL_ID": model.id,
         "promise": model.promise,
@@ -82,7 +82,7 @@ def _port(name: str, kind: int, shape: list[int], meaning: str) -> Any:
 
 
 def _class_names(model: Model) -> np.ndarray:
-    """Whole numbers if the labels came as such, and otherwise text. Index -1, a rejection, gives the empty text."""
+    """Returns the classes: whole numbers if they came as such, or else text, with "" at -1 for a rejection."""
     rejects = model.rule is not None and model.rule.reject_cost is not None
     if not rejects and all(type(label) is int and abs(label) < 2**63 for label in model.labels):
         return np.array(model.labels, dtype=np.int64)

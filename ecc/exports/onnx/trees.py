@@ -6,15 +6,18 @@ import numpy as np
 import torch
 
 from ecc.exports.onnx.graph import Graph
+from ecc.exports.onnx.registry import nodes
 from ecc.stages import Forest, Trees
 from ecc.stages.nodes import Nodes
 
 
+@nodes.register
 def forest(stage: Forest, g: Graph, x: str) -> str:
     votes = g.one_hot(_leaves(stage.nodes, g, x), stage.classes)
     return _at_exit(g, votes, dict(enumerate(stage.needed())), len(stage.nodes.roots))
 
 
+@nodes.register
 def trees(stage: Trees, g: Graph, x: str) -> str:
     count = len(stage.column)
     classes = len(stage.bias)
@@ -37,15 +40,15 @@ def _at_exit(g: Graph, steps: str, leads: dict[int, float], count: int) -> str:
     return g.GatherND(sums, g.ArgMax(g.float(settled), axis=1, keepdims=0), batch_dims=1)
 
 
-def _leaves(nodes: Nodes, g: Graph, x: str) -> str:
-    """Gives rows × trees. Every tree takes as many steps as the deepest, standing still once it is at a leaf."""
-    node = g.Expand(nodes.roots[None], g.Shape(g.Slice(x, [0], [1], [1])))
-    if len(nodes.feature):
+def _leaves(tree_nodes: Nodes, g: Graph, x: str) -> str:
+    """Returns the leaves, as rows × trees. Every tree takes as many steps as the deepest, and stays at its leaf."""
+    node = g.Expand(tree_nodes.roots[None], g.Shape(g.Slice(x, [0], [1], [1])))
+    if len(tree_nodes.feature):
         x = g.float(x)  # an integer tree's inputs have 16 bits, so nothing is rounded
-        feature = g.table(nodes.feature)
-        branch = g.table(nodes.branch.flatten())
-        passes = _test(nodes, g)
-        for _ in range(int(nodes.depths().max())):
+        feature = g.table(tree_nodes.feature)
+        branch = g.table(tree_nodes.branch.flatten())
+        passes = _test(tree_nodes, g)
+        for _ in range(int(tree_nodes.depths().max())):
             at = g.Max(node, 0)
             right = passes(g.GatherElements(x, g.Gather(feature, at), axis=1), at)
             child = g.Gather(branch, g.Add(g.Mul(at, 2), g.long(right)))
@@ -53,12 +56,12 @@ def _leaves(nodes: Nodes, g: Graph, x: str) -> str:
     return g.Sub(-1, node)
 
 
-def _test(nodes: Nodes, g: Graph) -> Callable[[str, str], str]:
-    """Gives a function that does what `Nodes.passes` does."""
-    if nodes.test is None:
-        threshold = g.constant(nodes.threshold.float())
+def _test(tree_nodes: Nodes, g: Graph) -> Callable[[str, str], str]:
+    """Returns a function that does what `Nodes.passes` does."""
+    if tree_nodes.test is None:
+        threshold = g.constant(tree_nodes.threshold.float())
         return lambda values, at: g.Greater(values, g.Gather(threshold, at))
-    tests = nodes.tests()
+    tests = tree_nodes.tests()
     low, high, members, row = map(g.constant, (tests.low, tests.high, tests.members.flatten(), tests.row))
 
     def passes(values: str, at: str) -> str:
