@@ -29,7 +29,7 @@ BUDGETS = {"usps": {"flash": 8192, "ram": 1024, "instructions": 160_000}, "mnist
 
 
 def row(name: str, error: float, costs: list[ChipCost]) -> tuple[str, ...]:
-    figures = costs[0].flash, costs[0].ram, *(round(own.instructions) for own in costs)
+    figures = costs[0].flash, costs[0].ram, *(round(cost.instructions) for cost in costs)
     return name, percent(error), *map(count, figures)
 
 
@@ -55,12 +55,14 @@ def networks(data: Data) -> Iterator[tuple[str, ...]]:
 
 
 def forests(data: Data) -> Iterator[tuple[str, ...]]:
-    """emlearn gets a forest of the same settings, grown on the same bytes that our integer model takes."""
+    """Yields our forests' rows, and emlearn's for one of the same settings, grown on our integer model's bytes."""
     import emlearn
 
-    forest, x = RandomForestClassifier(16, max_leaf_nodes=128, random_state=0), data.val.x[:ROWS]
+    forest = RandomForestClassifier(16, max_leaf_nodes=128, random_state=0)
+    x = data.val.x[:ROWS]
     learner = ecc.learners.RandomForest(16, leaves=128)
-    exact, whole = (ecc.load(ecc.run(own, data, store=STORE / "reference")) for own in (learner, Integer(learner)))
+    exact = ecc.load(ecc.run(learner, data, store=STORE / "reference"))
+    whole = ecc.load(ecc.run(Integer(learner), data, store=STORE / "reference"))
     yield ours("Forest of 16 × 128 leaves, floats, branches", exact, x, "branches")
     yield ours("in integers, branches", whole, x, "branches")
     yield ours("in integers, tables", whole, x, "tables")
@@ -69,9 +71,11 @@ def forests(data: Data) -> Iterator[tuple[str, ...]]:
     source = emlearn.convert(fitted, method="inline", dtype="int16_t").save(name="net")
     files = {"model.c": f"{source}\nint entry(const int16_t *x) {{ return net_predict(x, {x.shape[1]}); }}\n"}
     rows = whole.integer_input(x).astype(np.int16)
-    targets = [Target.of({"core": own.core, "flags": [*own.flags, f"-I{emlearn.includedir}"]}) for own in TARGETS]
+    targets = [
+        Target.of({"core": target.core, "flags": [*target.flags, f"-I{emlearn.includedir}"]}) for target in TARGETS
+    ]
     error = 1 - fitted.score(whole.integer_input(data.test.x), data.test.y)
-    yield row("through emlearn, int16, inline", error, [measure(files, own, "entry", rows)[0] for own in targets])
+    yield row("through emlearn, int16, inline", error, [measure(files, target, "entry", rows)[0] for target in targets])
 
 
 def choices() -> Iterator[tuple[str, ...]]:
@@ -80,7 +84,7 @@ def choices() -> Iterator[tuple[str, ...]]:
         runs = ecc.sweep("chip", getattr(ecc.data, name)(), seeds=seeds, store=STORE, jobs=2)
         choice = ecc.choose(runs, target="cortex-m0plus", limit=limit).choice
         assert choice
-        figures = (count(round(own)) for own in (choice.flash, choice.ram, choice.instructions))
+        figures = (count(round(figure)) for figure in (choice.flash, choice.ram, choice.instructions))
         yield name, f"`{choice.short_label}`", percent(choice.error_val), percent(choice.error_test), *figures
 
 

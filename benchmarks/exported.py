@@ -26,9 +26,11 @@ def by_emlearn(estimator: Any, method: str) -> tuple[str, list[str]]:
 
     forest = hasattr(estimator, "estimators_")
     # Its table-driven trees take only 16-bit integers, so they cannot hold the same forest.
-    source = emlearn.convert(
-        estimator, method=method, **({"dtype": "float", "leaf_bits": 8 if estimator.max_depth else 0} if forest else {})
-    ).save(name="net", **({} if forest else {"inference": [method]}))
+    if forest:
+        leaf_bits = 8 if estimator.max_depth else 0
+        source = emlearn.convert(estimator, method=method, dtype="float", leaf_bits=leaf_bits).save(name="net")
+    else:
+        source = emlearn.convert(estimator, method=method).save(name="net", inference=[method])
     entry = f"int ecc_predict(const float *x) {{ return net_predict(x, {estimator.n_features_in_}); }}"
     return f"{source}\n{entry}\n", [f"-I{emlearn.includedir}"]
 
@@ -74,17 +76,20 @@ def rows(data: Data, store: Path) -> Iterator[tuple[str, ...]]:
     }
     for name, estimator in estimators.items():
         ours = timed(sources(ecc.load(ecc.run(estimator, data, store=store))), [], x)
-        fitted, forest = clone(estimator).fit(data.train.x.astype(float), data.train.y), name.startswith("Forest")
+        fitted = clone(estimator).fit(data.train.x.astype(float), data.train.y)
+        forest = name.startswith("Forest")
         peers = {"emlearn": by_emlearn(fitted, "inline" if forest else "loadable")}
-        peers |= {"m2cgen": by_m2cgen(fitted)} if forest and len(fitted) <= 10 else {}  # no MLP; slow to compile
+        if forest and len(fitted) <= 10:  # it has no MLP, and its larger forests are slow to compile
+            peers["m2cgen"] = by_m2cgen(fitted)
         for peer, (source, flags) in peers.items():
             yield row(name, peer, ours, timed({"model.c": source}, flags, x))
 
     for name, learner in (("`lenet`", LeNet()), ("`ldc`", LDC())):
-        model, options = ecc.load(ecc.run(learner, data, store=store)), onnxruntime.SessionOptions()
+        model = ecc.load(ecc.run(learner, data, store=store))
+        options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(to_onnx(model), options)
-        feeds = [{"features": one[None]} for one in x]
+        feeds = [{"features": sample[None]} for sample in x]
         seconds, scores = fastest(lambda: [session.run(["scores"], feed)[0][0] for feed in feeds])  # noqa: B023
         yield row(
             name,

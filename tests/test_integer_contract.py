@@ -30,8 +30,8 @@ NARROW = [
     {"model": "convnet", "bits": 2},
     {"model": "knnc", "bits": 4},
 ]
-ON_DIGITS = [own for own in MODELS + VARIANTS + NARROW if own["model"] != "kaesa"]
-ON_TABLES = [own | {"data": "table"} for own in MODELS if own["model"] not in ("kaesa", "lenet", "convnet")]
+ON_DIGITS = [case for case in MODELS + VARIANTS + NARROW if case["model"] != "kaesa"]
+ON_TABLES = [case | {"data": "table"} for case in MODELS if case["model"] not in ("kaesa", "lenet", "convnet")]
 
 
 @pytest.fixture(scope="module")
@@ -77,11 +77,12 @@ def test_its_count_equals_the_trace_or_a_one_sample_tally(trained):
 def test_on_the_chip_its_scores_are_pythons_exactly_and_it_links_no_float_routine(trained, target):
     _, model, x = trained
     made_up = checking.made_up_rows(model, x)
-    x, layout = np.concatenate([x[:12], made_up[:8], made_up[-4:]]), "branches" if target == "rv32imc" else "tables"
+    x = np.concatenate([x[:12], made_up[:8], made_up[-4:]])
+    layout = "branches" if target == "rv32imc" else "tables"
     files = sources(model, layout=layout)
     firmware = build(files, strictly(target), ["ecc_predict_int", "ecc_scores_int"])
     assert not [name for name in firmware.functions if FLOAT_ROUTINE.match(name)]
-    assert not [own for own in firmware.code if own.name.startswith("v")]
+    assert not [instruction for instruction in firmware.code if instruction.name.startswith("v")]
     chip = Chip(firmware)
     for row, scores in zip(model.integer_input(x), model.integer_scores(x)):
         assert chip.call("ecc_predict_int", row).result == scores.argmax()
@@ -107,14 +108,16 @@ def test_with_16_bit_ints_on_an_avr_its_labels_and_scores_are_pythons_in_both_la
 @needs_arm
 def test_the_check_for_float_routines_finds_those_of_the_float_entry(sets, tmp_path):
     model = ecc.load(train({"model": "ldc", "arithmetic": "int"}, sets, tmp_path))
-    firmware, x = build(sources(model), Target.of("cortex-m0plus"), ["ecc_predict"]), sets["digits"].test.x[:20]
+    firmware = build(sources(model), Target.of("cortex-m0plus"), ["ecc_predict"])
+    x = sets["digits"].test.x[:20]
     assert [name for name in firmware.functions if FLOAT_ROUTINE.match(name)]
     assert [Chip(firmware).call("ecc_predict", row).result for row in x] == model.scores(x).argmax(axis=1).tolist()
 
 
 @pytest.mark.parametrize("model", ["ldc", "mlp", "convnet", "svc", "knnc", "boosted", "cascade"])
 def test_it_trains_on_a_second_device(model, tmp_path, monkeypatch):
-    few, values = {"digits": ecc.data.digits(per_class=9)}, {"model": model, "arithmetic": "int"}
+    few = {"digits": ecc.data.digits(per_class=9)}
+    values = {"model": model, "arithmetic": "int"}
     monkeypatch.setattr(descent, "MIN_STEPS", 40)
     here = train(values, few, tmp_path / "here")
     with pretend_device() as device:

@@ -104,10 +104,8 @@ def test_a_rule_in_integers_answers_as_python_does_and_nearly_as_with_floats(nam
     run, data = trained(name, 8, store)
     model = ecc.load(run, rule=rule_for(run))
     x = np.concatenate([data.test.x, checking.made_up_rows(model, data.test.x)])
-    firmware, expected = (
-        build(sources(model), Target.of("cortex-m0plus"), ["ecc_predict_int"]),
-        model.answers(model.scores(x)),
-    )
+    firmware = build(sources(model), Target.of("cortex-m0plus"), ["ecc_predict_int"])
+    expected = model.answers(model.scores(x))
     assert not [name for name in firmware.functions if name.startswith(("__aeabi_f", "__aeabi_d", "exp"))]
     chip = Chip(firmware)
     assert [chip.call("ecc_predict_int", row).result for row in model.integer_input(x)] == expected.tolist()
@@ -117,7 +115,8 @@ def test_a_rule_in_integers_answers_as_python_does_and_nearly_as_with_floats(nam
 @needs_arm
 def test_the_dual_multiply_add_saves_instructions_and_changes_no_score(store):
     model = ecc.load(ecc.run(L.Integer(L.LDC()), data := ecc.data.digits(), store=store))
-    found, flags = [], Target.of("cortex-m4f").flags
+    found = []
+    flags = Target.of("cortex-m4f").flags
     for macro in ([], ["-DECC_NO_DSP"]):
         target = Target.of({"core": "cortex-m4f", "flags": [*flags, *macro]})
         chip = Chip(build(sources(model), target, ["ecc_scores_int"]))
@@ -130,28 +129,29 @@ def test_the_dual_multiply_add_saves_instructions_and_changes_no_score(store):
 @pytest.mark.parametrize("bits", [32, 8, 4])
 def test_pruned_weights_cost_no_more_than_dense_ones(bits, store):
     learners = [L.MLP(hidden=24, epochs=10, prune=share) for share in (0, 0.3, 0.7, 0.9)]
-    runs = [ecc.run(own if bits == 32 else L.Integer(own, bits), ecc.data.digits(), store=store) for own in learners]
+    runs = [ecc.run(mlp if bits == 32 else L.Integer(mlp, bits), ecc.data.digits(), store=store) for mlp in learners]
     dense, *pruned = (ecc.choose([run], target="cortex-m4f").choice for run in runs)
-    assert all(own.flash <= dense.flash + 100 and own.cycles <= 1.02 * dense.cycles for own in pruned)
+    assert all(point.flash <= dense.flash + 100 and point.cycles <= 1.02 * dense.cycles for point in pruned)
     assert pruned[-1].flash < dense.flash and pruned[-1].cycles < dense.cycles / 2
 
 
 @st.composite
 def image_networks(draw):
     """Convolutions, whole or in groups, and poolings, on 12 × 12 pixels."""
-    layers, planes, side = [], 2, 12
+    layers = []
+    planes = 2
+    side = 12
     for _ in range(draw(st.integers(1, 3))):
         size = draw(st.integers(1, min(side, 5)))
-        stride, padding, groups = (
-            draw(st.integers(1, 3)),
-            draw(st.integers(0, size // 2)),
-            draw(st.sampled_from([1, 2, planes])),
-        )
+        stride = draw(st.integers(1, 3))
+        padding = draw(st.integers(0, size // 2))
+        groups = draw(st.sampled_from([1, 2, planes]))
         layers += [nn.Conv2d(planes, planes := planes * draw(st.integers(1, 2)), size, stride, padding, groups=groups)]
         side = (side + 2 * padding - size) // stride + 1
         after = [draw(st.sampled_from([nn.ReLU(), nn.Tanh(), nn.Identity()]))]
         if side > 1 and draw(st.booleans()):
-            after, side = [*after, draw(st.sampled_from([nn.MaxPool2d(2), nn.AvgPool2d(2)]))], side // 2
+            after = [*after, draw(st.sampled_from([nn.MaxPool2d(2), nn.AvgPool2d(2)]))]
+            side = side // 2
         layers += draw(st.permutations(after))
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(planes * side**2, 2))
 

@@ -37,7 +37,8 @@ def predictions(cli, run, source, *more):
 
 
 def test_predict_gives_the_users_labels_as_text(cli, parts):
-    test, classes = parts.scored("test"), np.array(parts.result["data"]["classes"])
+    test = parts.scored("test")
+    classes = np.array(parts.result["data"]["classes"])
     raw = predictions(cli, parts, "parts.csv", "escape=false")
     assert [raw[i] for i in test.index] == classes[test.predicted].tolist()
     assert predictions(cli, parts, "parts.csv", "probabilities=true", "keep=plant") == [
@@ -49,7 +50,8 @@ def test_predict_gives_the_users_labels_as_text(cli, parts):
 
 
 def test_predict_reads_any_format_any_column_order_and_any_chunk_size(cli, parts, monkeypatch):
-    expected, frame = predictions(cli, parts, "parts.csv"), pd.read_csv("parts.csv")[["plant", "mass", "width"]]
+    expected = predictions(cli, parts, "parts.csv")
+    frame = pd.read_csv("parts.csv")[["plant", "mass", "width"]]
     monkeypatch.setattr("ecc.data.readers.sheet.CHUNK_CELLS", 1)
     frame.to_excel("new.xlsx", index=False)
     frame.to_parquet("new.parquet")
@@ -143,7 +145,8 @@ def test_trees_agree_exactly_even_on_their_thresholds(learner, layout, tmp_path,
         monkeypatch.setattr(trees, "FEW_NODES", 0)
     data = ecc.data.arrays(*blobs(0, 300, spread=3))
     model = ecc.load(ecc.run(learner, data, store=tmp_path))
-    nodes, random = model.stages.stages[0].nodes, np.random.RandomState(0)
+    nodes = model.stages.stages[0].nodes
+    random = np.random.RandomState(0)
     x = np.stack([random.choice(nodes.threshold[nodes.feature == j].numpy(), 300) for j in range(5)], axis=1)
     x = np.concatenate([x, np.nextafter(x, np.float32(9)), np.nextafter(x, np.float32(-9))])
     expected = model.scores(x).argmax(axis=1)
@@ -154,7 +157,8 @@ def test_trees_agree_exactly_even_on_their_thresholds(learner, layout, tmp_path,
 
 @needs_compiler
 def test_our_tanh_is_as_exact_as_float32():
-    writer, x = Writer(), torch.linspace(-30, 30, 20_001)[:, None]
+    writer = Writer()
+    x = torch.linspace(-30, 30, 20_001)[:, None]
     name = emit(Activation("tanh", 1), writer, Row(1, CType.FLOAT)).name
     source = (
         f"{writer.functions[0]}\nint ecc_predict(const float *x) {{ float y = *x; {name}(&y, 1); return y * 1e9; }}"

@@ -143,7 +143,8 @@ def test_the_chosen_folder_alone_gives_the_reported_figures_everywhere(
 
     written = ecc.export(folder, out=elsewhere / "firmware", check=False)
     files = {path.name: path.read_text() for path in written.files if path.stem == "model"}
-    x, y = data.test.x, data.test.y
+    x = data.test.x
+    y = data.test.y
     for answers, scores in (in_python(folder, home / "test.csv"), in_c(files, x), in_onnx(folder, elsewhere, x)):
         loss = loss_by_hand(question, y, answers, scores)
         assert loss == pytest.approx(shipped["promised"]["error"], abs=1e-4)

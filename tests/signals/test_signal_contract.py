@@ -38,8 +38,8 @@ ON_SOUND = [
     {"model": "extra_trees", "features": "mfcc", "model__trees": 9},
     {"model": "ldc", "features": "logmel", "features__bands": 6, "features__frame": 64, "features__stride": 300},
 ]
-CASES = [own | {"data": "log"} for own in ON_LOGS] + [own | {"data": "sound"} for own in ON_SOUND]
-EITHER = [own | {"arithmetic": arithmetic} for own in CASES for arithmetic in ("float", "int")]
+CASES = [case | {"data": "log"} for case in ON_LOGS] + [case | {"data": "sound"} for case in ON_SOUND]
+EITHER = [case | {"arithmetic": arithmetic} for case in CASES for arithmetic in ("float", "int")]
 
 
 @pytest.fixture(scope="module")
@@ -98,11 +98,15 @@ def test_its_onnx_gives_its_scores(trained):
 @pytest.mark.parametrize("target", TARGETS[:2])
 def test_on_the_chip_a_stream_gives_the_scores_of_its_windows_within_the_stated_ram(trained, target):
     model, x = trained
-    whole, files = model.quantiser is not None, sources(model)
+    whole = model.quantiser is not None
+    files = sources(model)
     readings, windows = checking.as_stream(model.signal, x[[0, -1]])
-    entries = [f"ecc_{name}{'_int' * whole}" for name in ("scores", "push_scores")]
-    firmware, kind = build(files, strictly(target), entries), np.int32 if whole else np.float32
-    chip, classes, expected = Chip(firmware), len(model.classes), []
+    entries = [f"ecc_{name}{'_int' if whole else ''}" for name in ("scores", "push_scores")]
+    firmware = build(files, strictly(target), entries)
+    kind = np.int32 if whole else np.float32
+    chip = Chip(firmware)
+    classes = len(model.classes)
+    expected = []
     for window in model.integer_input(windows) if whole else windows:
         chip.call(entries[0], window)
         expected.append(chip.output(kind, classes).tolist())
@@ -110,7 +114,7 @@ def test_on_the_chip_a_stream_gives_the_scores_of_its_windows_within_the_stated_
         assert expected == model.integer_scores(windows).tolist()
         assert not [name for name in firmware.functions if FLOAT_ROUTINE.match(name)]
         readings = checking.as_stream(model.signal, model.integer_input(x[[0, -1]]))[0]
-    pushed = [chip.output(kind, classes).tolist() for one in readings if chip.call(entries[1], one).result]
+    pushed = [chip.output(kind, classes).tolist() for reading in readings if chip.call(entries[1], reading).result]
     assert pushed == expected
     assert firmware.static_ram + chip.painted_stack() <= int(re.search(r"ECC_RAM_BYTES (\d+)", files["model.h"])[1])
 

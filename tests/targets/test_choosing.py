@@ -15,7 +15,8 @@ CHIP = "cortex-m0plus"
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    folder, learners = tmp_path_factory.mktemp("chip"), [LDC(), MLP(hidden=16), RandomForest(8), KNN()]
+    folder = tmp_path_factory.mktemp("chip")
+    learners = [LDC(), MLP(hidden=16), RandomForest(8), KNN()]
     ecc.sweep([learners[0], *map(Integer, learners)], ecc.data.digits(), store=folder)
     return folder
 
@@ -28,13 +29,16 @@ def run_called(store, label):
 def test_the_choice_fits_and_its_figures_are_columns(cli, store):
     printed = cli("evaluate", f"store={store}", f"target={CHIP}", "limit.flash=4096", "economics.error_cost=0.01")
     assert "skipping 1 that plainly cannot fit" in printed and "plainly cannot fit: knnc" in printed
-    decision, runs = report("decision.json"), {row["label"]: row for row in report("runs.csv")}
+    decision = report("decision.json")
+    runs = {row["label"]: row for row in report("runs.csv")}
     choice = decision["choice"]
     assert (decision["cost"], choice["label"], choice["target"]) == ("cycles", "mlp hidden=16 int8", CHIP)
     assert choice["flash"] <= 4096 < int(runs["ldc"]["flash"]) and runs["knnc int8"]["flash"] == ""
     assert float(runs["ldc"]["instructions"]) > 15 * float(runs["ldc int8"]["instructions"])
     assert choice["latency_us"] == pytest.approx(choice["cycles"] / 48)
-    seconds_a_year, machine_cost, share = 3.15e7, 10_000, 0.25
+    seconds_a_year = 3.15e7
+    machine_cost = 10_000
+    share = 0.25
     assert choice["compute_cost"] == pytest.approx(choice["latency_us"] / 1e6 * machine_cost / seconds_a_year / share)
     assert [row["cycles"] for row in report("front.csv")][-1] == str(choice["cycles"])
     assert "Cycles at worst" in report("report.html").read_text()
@@ -80,7 +84,7 @@ def test_a_users_chip_is_one_file_whose_memory_is_a_limit(cli, store, start):
 @needs_arm
 def test_a_rule_is_measured_with_the_model(store):
     runs = [run_called(store, "ldc int8")]
-    plain, ruled = (ecc.choose(runs, target=CHIP, error_cost=1, reject_cost=own).choice for own in (None, 0.2))
+    plain, ruled = (ecc.choose(runs, target=CHIP, error_cost=1, reject_cost=price).choice for price in (None, 0.2))
     assert ruled.flash > plain.flash and ruled.cycles > plain.cycles
 
 

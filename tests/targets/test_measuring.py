@@ -26,13 +26,15 @@ ROW = np.zeros((1, 1), dtype=np.float32)
 def model(request, tmp_path_factory):
     """Its files, its entry, and three rows for that."""
     data = ecc.data.digits(per_class=6)
-    model, x = ecc.load(ecc.run(LEARNERS[request.param], data, store=tmp_path_factory.mktemp("s"))), data.val.x[:3]
+    model = ecc.load(ecc.run(LEARNERS[request.param], data, store=tmp_path_factory.mktemp("s")))
+    x = data.val.x[:3]
     return sources(model), *(("ecc_predict_int", model.integer_input(x)) if model.quantiser else ("ecc_predict", x))
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_figures_are_those_of_size_and_of_a_step_by_step_trace(model, target, tmp_path):
-    (files, entry, rows), target = model, Target.of(target)
+    files, entry, rows = model
+    target = Target.of(target)
     cost, _ = measure(files, target, entry, rows)
 
     for name, text in files.items():
@@ -46,7 +48,9 @@ def test_the_figures_are_those_of_size_and_of_a_step_by_step_trace(model, target
     flash = data + sum(sizes.get(name, 0) for name in (".text", ".rodata", ".ARM.exidx"))
     assert cost.flash == pytest.approx(flash, rel=0.01 * (target.core == "rv32imc"), abs=16)
 
-    chip, steps, lowest = Chip(build(files, target, [entry])), [], [emulator.STACK_TOP]
+    chip = Chip(build(files, target, [entry]))
+    steps = []
+    lowest = [emulator.STACK_TOP]
 
     def step(engine, address, size, _):
         steps.append(address)
@@ -92,7 +96,7 @@ def test_cycles_equal_a_hand_count(target, cycles, compiled_hook, monkeypatch):
 @pytest.mark.parametrize("target", TARGETS)
 def test_ram_holds_static_data_and_the_stack_of_a_call_that_no_row_makes(target):
     source = """static volatile char kept[500];
-    __attribute__((noinline)) static int rare(int i) { volatile char own[1000]; own[i] = 1; return own[1]; }
+    __attribute__((noinline)) static int rare(int i) { volatile char buffer[1000]; buffer[i] = 1; return buffer[1]; }
     int entry(const float *x) { return 1 + (*(const char *)x ? rare(kept[3]) : kept[0]); }"""
     assert 1500 <= measure({"model.c": source}, Target.of(target), "entry", ROW)[0].ram <= 1560
 

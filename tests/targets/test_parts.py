@@ -55,7 +55,11 @@ def test_each_stage_pays_for_its_own_code_and_for_its_calls_of_a_library_routine
     files = {"model.c": f'__asm__(".syntax unified; .thumb; .text; {code}");'}
     parts = Parts(["Once", "Twice"], {"entry": Extra.GLUE, "once": 0, "twice": 1, "last": Extra.GLUE})
     cost, _ = measure(files, Target.of("cortex-m0plus"), "entry", ROW, parts=parts)
-    push, call, pop, routine = 2, 3, 4, 3  # each jump takes a cycle more than its instruction
+    # each jump takes a cycle more than its instruction
+    push = 2
+    call = 3
+    pop = 4
+    routine = 3
     assert [(row.stage, row.cycles, row.flash) for row in cost.stages] == [
         ("Once", push + call + routine + pop, 8),
         ("Twice", push + 2 * (call + routine) + pop, 12),

@@ -185,7 +185,7 @@ class Entries:
         return [*tables, *guard, f"row->values[i] = {'value' if guard else fetch};"]
 
     def _blank_guard(self, source: str) -> tuple[list[str], list[str]]:
-        """Returns tables, and statements that read `source` into a `value` that is blank only where training had blanks.
+        """Returns tables, and statements that read `source` into a `value`, blank only where training had blanks.
 
         `ecc predict` does the same. It is no part of the model, and so not of its count.
         """

@@ -15,7 +15,7 @@ PERIOD_STEPS = 2**16  # to a microsecond, in which Stream.ino keeps the time bet
 
 
 def c_folder(model: Model, prefix: str, layout: Layout, x: np.ndarray, target: Target | None = None) -> dict[str, str]:
-    """Returns the files of a C library by name. Its self-test has some rows of `x`, and its build the target's flags."""
+    """Returns the files of a C library by name. Its self-test has rows of `x`, and its build the target's flags."""
     files = sources(model, prefix, layout, target=target)
     if model.priced:
         files["fetch.c"] = fetching_source(model, prefix, layout)

@@ -1,8 +1,8 @@
 """ONNX nodes for a window's statistics in integers."""
 
 from ecc.exports.onnx.graph import Graph
-from ecc.exports.onnx.registry import nodes
 from ecc.exports.onnx.integer_spectrogram import whole_log2
+from ecc.exports.onnx.registry import nodes
 from ecc.stages.signal import IntStatistics
 from ecc.stages.signal.logarithm import OCTAVE
 from ecc.stages.signal.statistics import CORRELATION_BITS, FINE, SKEW_BITS, Kind, Statistic

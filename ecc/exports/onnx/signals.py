@@ -5,8 +5,8 @@ import math
 import torch
 
 from ecc.exports.onnx.graph import Graph
-from ecc.exports.onnx.registry import nodes
 from ecc.exports.onnx.products import finished
+from ecc.exports.onnx.registry import nodes
 from ecc.stages import Conv1d, Pad1d, Pool1d, Spectrogram, Statistics
 from ecc.stages.signal.statistics import Kind, Statistic
 

@@ -36,7 +36,7 @@ def _patch(conv: Conv1d, row: Row) -> Inputs:
 
 
 def _sliding(conv: Conv1d, c: Writer, row: Row, sums: list[str], out_type: CType) -> Routine:
-    """Adds a routine that at each step of time copies the values under the filters into `patch`, and does the `sums`."""
+    """Adds a routine that at each step of time copies what is under the filters into `patch`, and does the `sums`."""
     inputs, readings = conv.shape
     outputs, length = conv.out_shape
     taps = (f"place[{tap}] = from[{tap * conv.dilation}];" for tap in range(conv.taps))
