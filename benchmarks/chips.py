@@ -4,6 +4,7 @@ Runs are kept in outputs/benchmarks, so this takes long only once.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np

@@ -173,6 +173,6 @@ class Chip:
 
     def painted_stack(self) -> int:
         """Returns how many bytes deep any call so far has written."""
-        words = np.frombuffer(self._engine.mem_read(STACK_TOP - STACK_BYTES, STACK_BYTES), dtype="V4")
-        written = np.flatnonzero(words != np.void(PAINT))
+        words = np.frombuffer(self._engine.mem_read(STACK_TOP - STACK_BYTES, STACK_BYTES), dtype=np.uint32)
+        written = np.flatnonzero(words != np.frombuffer(PAINT, dtype=np.uint32))
         return STACK_BYTES - 4 * int(written[0]) if len(written) else 0

@@ -159,9 +159,8 @@ def test_the_chosen_folder_alone_gives_the_reported_figures_everywhere(
 
     if chip:
         model = ecc.load(folder)
-        entry, rows = (
-            ("ecc_predict_int", model.integer_input(data.val.x)) if model.quantiser else ("ecc_predict", data.val.x)
-        )
+        entry = "ecc_predict_int" if model.quantiser else "ecc_predict"
+        rows = model.integer_input(data.val.x) if model.quantiser else data.val.x
         built, _ = measure(files, Target.of(CHIP), entry, rows)
         assert (built.flash, built.ram, built.cycles) == pytest.approx((row["flash"], row["ram"], row["cycles"]))
         assert all(getattr(built, name) <= most for name, most in chip["limit"].items())
