@@ -72,9 +72,7 @@ def forests(data: Data) -> Iterator[tuple[str, ...]]:
     source = emlearn.convert(fitted, method="inline", dtype="int16_t").save(name="net")
     files = {"model.c": f"{source}\nint entry(const int16_t *x) {{ return net_predict(x, {x.shape[1]}); }}\n"}
     rows = whole.integer_input(x).astype(np.int16)
-    targets = [
-        Target.of({"core": target.core, "flags": [*target.flags, f"-I{emlearn.includedir}"]}) for target in TARGETS
-    ]
+    targets = [replace(target, flags=(*target.flags, f"-I{emlearn.includedir}")) for target in TARGETS]
     error = 1 - fitted.score(whole.integer_input(data.test.x), data.test.y)
     yield row("through emlearn, int16, inline", error, [measure(files, target, "entry", rows)[0] for target in targets])
 
