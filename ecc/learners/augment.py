@@ -23,7 +23,19 @@ from ecc.stages import Chain, Stage
 
 MOST_VALUES = 2**27  # of all copies together: 512 MB
 LABELLED_AT_ONCE = 2**15
-ALTERED_AT_ONCE, VALUES_AT_ONCE = 2048, 2**21  # altering a block takes about ten times its memory
+ALTERED_AT_ONCE = 2048  # rows
+VALUES_AT_ONCE = 2**21  # altering a block takes about ten times its memory
+PARTNERS = 10  # the nearest rows, with one of which a table's row is blended
+MOST_DISTANCES = 2**28  # that are measured to find those
+
+# How far a warp of strength 1 goes, at most. Lengths are in halves of the image's side.
+TURN = 0.22  # radians
+SHEAR = 0.2
+LOG_ZOOM = 0.1
+LOG_STRETCH = 0.16
+SHIFT = 0.12
+ELASTIC_SHIFT = 0.16
+LOG_GAMMA = 0.7
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,7 @@ class Augmented(naming.Named):
 
     @property
     def traits(self) -> Traits:
-        return Traits(revision=3 + traits_of(self.teacher).cross_fits, raw=True)
+        return Traits(revision=4 if traits_of(self.teacher).cross_fits else 3, raw=True)
 
     def __post_init__(self) -> None:
         require(self.copies >= 0, f"augment={self.copies} must be a number of copies, 0 or more.")
@@ -57,7 +69,8 @@ class Augmented(naming.Named):
         if front is None:
             return fit_raw(learner, self._taught(copies.rows(), copies, context), context)
         # Windows are far larger than their features, so the copies pass through the front end as they are made.
-        stage, step = front.fit(train, context), (naming.cache_key(front), context.seed)
+        stage = front.fit(train, context)
+        step = naming.cache_key(front), context.seed
         rows = self._taught(copies.rows_through(stage, step), copies, context)
         if len(context.val):
             context.val = context.val.through(stage, step)
@@ -66,18 +79,19 @@ class Augmented(naming.Named):
         return model
 
     def _taught(self, rows: Rows, copies: "_Copies", context: Context) -> Rows:
-        """The rows with the teacher's logits, and its labels for the copies."""
+        """Returns the rows with the teacher's logits, and with its labels for the copies."""
         if self.teacher is None:
             return rows
-        teacher, taught = context.run(self.teacher), naming.cache_key(self.teacher)
+        teacher = context.run(self.teacher)
+        teacher_key = naming.cache_key(self.teacher)
 
         def label() -> Tensor:
             raw = copies.all_blocks() if context.schema.signal else rows.x.split(LABELLED_AT_ONCE)
             return _logits(teacher, raw, len(rows), context)
 
-        logits = context.shared(copies.train, (copies.key, taught), label)
+        logits = context.shared(copies.train, (copies.key, teacher_key), label)
         labels = torch.cat([copies.train.y, logits[len(copies.train) :].argmax(dim=1)])
-        return replace(rows, y=labels, soft=logits, key=(rows.key, taught))
+        return replace(rows, y=labels, soft=logits, key=(rows.key, teacher_key))
 
     def label(self) -> str:
         copies = f" augment={self.copies}" if self.copies else ""
@@ -90,7 +104,7 @@ class Augmented(naming.Named):
 
 
 def _split_off_front_end(learner: Learner) -> tuple[Learner | None, Learner]:
-    """A signal's front end, if the learner begins with one, and the rest of the learner."""
+    """Returns a signal's front end, if the learner begins with one, and the rest of the learner."""
     if not isinstance(learner, Pipeline) or len(learner.steps) < 2:
         return None, learner
     first, *later = learner.steps
@@ -101,8 +115,9 @@ def _split_off_front_end(learner: Learner) -> tuple[Learner | None, Learner]:
 
 
 def _logits(teacher: Member, blocks: Iterable[Tensor], rows: int, context: Context) -> Tensor:
-    """Labelling many copies can take longer than training on them, so it shows progress of its own."""
-    stage, parts = teacher.stage(), list[Tensor]()
+    """Returns the teacher's logits for the blocks. It shows progress, since this can take longer than training."""
+    stage = teacher.stage()
+    parts: list[Tensor] = []
     for block in blocks:
         context.progress(sum(map(len, parts)) / rows)
         parts.append(stage.map(block) * teacher.gain)
@@ -123,25 +138,27 @@ class _Copies:
         return "copies", self.count, self.mixed, self.context.seed
 
     def rows(self) -> Rows:
-        """The training rows, and then the copies."""
+        """Returns the training rows, followed by the copies."""
         if not self.count:
             return self.train
         size = (len(self.train) + self.count) * self.train.x[0].nbytes
         return self.context.shared(self.train, self.key, lambda: self._after(self.train, Chain([])), size)
 
     def rows_through(self, stage: Stage, step: Hashable) -> Rows:
-        """What `stage` makes of `rows`. `step` names it."""
+        """Returns the training rows and the copies after `stage`. `step` names that stage, for the key."""
         originals = self.context.shared(self.train, step, lambda: self.train.through(stage, step))
         return self.context.shared(originals, self.key, lambda: self._after(originals, stage))
 
     def all_blocks(self) -> Iterator[Tensor]:
-        """The values of `rows`, a few rows at a time."""
+        """Yields the values of the training rows, and then those of the copies a block at a time."""
         yield self.train.x
         yield from (block for _, block in self._blocks())
 
     def _after(self, originals: Rows, stage: Stage) -> Rows:
-        """The `originals`, which have passed through `stage`, and then the copies through it too."""
-        x, labels, start = F.pad(originals.x, (0, 0, 0, self.count)), [originals.y], len(originals)
+        """Passes the copies through `stage`, and appends them to the `originals`, which have passed through it."""
+        x = F.pad(originals.x, (0, 0, 0, self.count))
+        labels = [originals.y]
+        start = len(originals)
         for sources, block in self._blocks():
             self.context.progress((start - len(originals)) / self.count)
             stage.map(block, out=x[start : start + len(block)])
@@ -150,10 +167,12 @@ class _Copies:
         return replace(originals, x=x, y=torch.cat(labels), originals=len(originals), key=(originals.key, self.key))
 
     def _blocks(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """The numbers of some training rows, and a copy of each."""
+        """Yields the numbers of some training rows, with an altered copy of each."""
         if not self.count:
             return
-        train, schema, generator = self.train, self.context.schema, self.context.generator(3)
+        train = self.train
+        schema = self.context.schema
+        generator = self.context.generator(3)
         passes = [torch.randperm(len(train), generator=generator) for _ in range(self.count // len(train) + 1)]
         sources = torch.cat(passes)[: self.count].to(train.x.device)
         near = None if train.image_shape or schema.signal else _neighbours(train, schema, self.mixed, generator)
@@ -168,46 +187,62 @@ class _Copies:
 
 
 def warp(images: Tensor, generator: torch.Generator) -> Tensor:
-    """A random affine map, a smooth elastic one, and thicker or thinner strokes; each image at its own strength."""
-    n, _, height, width = images.shape
+    """Applies a random affine map, a smooth elastic one, and thicker or thinner strokes, at a random strength each."""
+    count, _, height, width = images.shape
 
     def noise(*shape: int) -> Tensor:
-        return (torch.rand(n, *shape, generator=generator) * 2 - 1).to(images.device)
+        """Draws numbers from −1 to 1 for each image."""
+        return (torch.rand(count, *shape, generator=generator) * 2 - 1).to(images.device)
 
     strength = 0.7 + 0.5 * noise(1, 1)
-    turn, shear, zoom, stretch, right, down = (noise(6, 1) * strength)[:, :, 0].T
-    turn, wide, tall = 0.22 * turn, (0.1 * zoom + 0.16 * stretch).exp(), (0.1 * zoom).exp()
-    entries = wide * turn.cos(), 0.2 * shear - turn.sin(), 0.12 * right, turn.sin(), tall * turn.cos(), 0.12 * down
-    grid = F.affine_grid(torch.stack(entries, dim=1).view(n, 2, 3), list(images.shape), align_corners=False)
+    maps = _affine_maps((noise(6, 1) * strength)[:, :, 0])
+    grid = F.affine_grid(maps, list(images.shape), align_corners=False)
     elastic = F.interpolate(noise(2, 4, 4) * strength[..., None], (height, width), mode="bilinear", align_corners=True)
-    grid = grid + 0.16 * elastic.permute(0, 2, 3, 1)
+    grid = grid + ELASTIC_SHIFT * elastic.permute(0, 2, 3, 1)
 
-    low, high = images.amin(dim=(1, 2, 3), keepdim=True), images.amax(dim=(1, 2, 3), keepdim=True)
     edges = torch.cat([images[:, :, 0], images[:, :, -1], images[..., 0], images[..., -1]], dim=2)
     border = edges.median(dim=2).values[..., None, None]
     warped = F.grid_sample(images - border, grid, mode="bicubic", align_corners=False) + border
+
     # A gamma curve moves the blurred edges of strokes in or out, and on photographs changes the exposure.
+    low = images.amin(dim=(1, 2, 3), keepdim=True)
+    high = images.amax(dim=(1, 2, 3), keepdim=True)
     span = (high - low).clamp_min(1e-12)
     shade = ((warped - low) / span).clamp(0, 1)
-    return low + span * shade.pow((0.7 * noise(1, 1) * strength).exp()[..., None])
+    gamma = (LOG_GAMMA * noise(1, 1) * strength).exp()
+    return low + span * shade.pow(gamma[..., None])
+
+
+def _affine_maps(draws: Tensor) -> Tensor:
+    """Makes a 2 × 3 matrix from each image's six random numbers."""
+    turn, shear, zoom, stretch, right, down = draws.T
+    angle = TURN * turn
+    wide = (LOG_ZOOM * zoom + LOG_STRETCH * stretch).exp()
+    tall = (LOG_ZOOM * zoom).exp()
+    first_row = wide * angle.cos(), SHEAR * shear - angle.sin(), SHIFT * right
+    second_row = angle.sin(), tall * angle.cos(), SHIFT * down
+    return torch.stack([*first_row, *second_row], dim=1).view(-1, 2, 3)
 
 
 def _neighbours(train: Rows, schema: Schema, mixed: bool, generator: torch.Generator) -> Tensor:
-    """Each row's nearest others: of its own class, unless a teacher will label the blends."""
+    """Finds each row's nearest others. They are of its own class, unless a teacher will label the blends."""
     x = preprocessing(train, replace(schema, scale=True)).map(train.x)
-    pool = torch.randperm(len(x), generator=generator)[: max(256, 2**28 // len(x))].to(x.device)
+    pool = torch.randperm(len(x), generator=generator)[: max(256, MOST_DISTANCES // len(x))].to(x.device)
     near = []
     for rows in torch.arange(len(x), device=x.device).split(1024):
         distances = torch.cdist(x[rows], x[pool])
         if not mixed:
             distances.masked_fill_(train.y[rows, None] != train.y[pool], math.inf)
-        found = distances.topk(min(10, len(pool)), largest=False)
-        near.append(torch.where(found.values.isfinite(), pool[found.indices], rows[:, None]))
+        nearest = distances.topk(min(PARTNERS, len(pool)), largest=False)
+        near.append(torch.where(nearest.values.isfinite(), pool[nearest.indices], rows[:, None]))
     return torch.cat(near)
 
 
 def _blend(x: Tensor, partner: Tensor, schema: Schema, generator: torch.Generator) -> Tensor:
-    """After MUNGE (Buciluă, Caruana and Niculescu-Mizil, 2006): numbers scatter between the two, categories swap."""
+    """Blends each row with its partner: numbers scatter between the two, and categories swap.
+
+    It follows MUNGE (Buciluă, Caruana and Niculescu-Mizil, 2006).
+    """
     share = torch.rand(len(x), 1, generator=generator) / 2 + torch.randn(x.shape, generator=generator) / 2
     share = share.to(x.device)
     blended = x + share * (partner - x)

@@ -1,5 +1,6 @@
 """Feature steps: each maps rows to fewer or better features, and is charged like any other stage."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -16,8 +17,8 @@ from ecc.stages import Activation, Affine, Chain, Distances, Pool, Select, Stage
 from ecc.stages.centring import centring
 from ecc.stages.search import distance_products
 
-CANDIDATES = 1000
-SELECTING_ROWS = 20_000
+CANDIDATES = 1000  # rows that forward selection may make prototypes
+SELECTING_ROWS = 20_000  # the most rows on which prototypes or features are selected
 Method = Literal["random", "kmeans", "forward"]
 
 
@@ -41,7 +42,7 @@ class PCA:
 
 
 def principal_axes(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean, and the axes by falling variance."""
+    """Returns the rows' mean, and their principal axes by falling variance."""
     mean = torch.stack([block.sum(dim=0, dtype=torch.float64) for block in x.split(4096)]).sum(dim=0) / len(x)
     if len(x) < x.shape[1]:
         axes = torch.linalg.svd(x - mean, full_matrices=False).Vh
@@ -68,20 +69,28 @@ class Prototypes:
         one_of("features.selection", self.selection, get_args(Method))
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        m, centre, generator = self.m or self.per_class * train.classes, centring(train.x), context.generator(1)
+        m = self.m or self.per_class * train.classes
         if m > len(train):
             raise NotApplicable(f"{m:,} prototypes are more than the {len(train):,} training rows. Ask for fewer.")
-        order = torch.randperm(len(train), generator=generator)[: max(SELECTING_ROWS, m)].to(train.x.device)
-        x, y = centre(train.x[order]), train.y[order]
+        centre = centring(train.x)
+        order = torch.randperm(len(train), generator=context.generator(1))[: max(SELECTING_ROWS, m)].to(train.x.device)
+        x = centre(train.x[order])
         if self.selection == "forward":
             candidates = x[: max(CANDIDATES, m)]
             vectors = candidates[forward_selection(_distances(candidates).map(x), train.one_hot()[order], m)]
         else:
-            groups = [x[y == k] for k in range(train.classes)]
-            shares = [(rows, n) for rows, n in zip(groups, _shares(m, [len(rows) for rows in groups])) if n]
-            vectors = torch.cat([k_means(rows, n) if self.selection == "kmeans" else rows[:n] for rows, n in shares])
+            y = train.y[order]
+            vectors = self._from_each_class([x[y == k] for k in range(train.classes)], m)
         context.note(flops_paper=paper.projection(train.features, m))
         return Chain([centre, _distances(vectors)])
+
+    def _from_each_class(self, classes: list[Tensor], total: int) -> Tensor:
+        """Picks `total` prototypes, given each class's rows in a random order."""
+        prototypes = []
+        for rows, count in zip(classes, _shares(total, [len(rows) for rows in classes])):
+            if count:
+                prototypes.append(k_means(rows, count) if self.selection == "kmeans" else rows[:count])
+        return torch.cat(prototypes)
 
 
 def _distances(vectors: Tensor) -> Chain:
@@ -89,7 +98,7 @@ def _distances(vectors: Tensor) -> Chain:
 
 
 def _shares(total: int, sizes: list[int]) -> list[int]:
-    """`total` dealt as evenly as the classes' sizes allow."""
+    """Deals `total` out among the classes, as evenly as their sizes allow."""
     turns = sorted((turn, k) for k, size in enumerate(sizes) for turn in range(min(size, total)))[:total]
     return [sum(owner == k for _, owner in turns) for k in range(len(sizes))]
 
@@ -107,7 +116,7 @@ class Pooling:
 
     def fit(self, train: Rows, context: Context) -> Stage:
         shape = train.images("features=pool")
-        size = self.size if self.side is None else min(-(-max(shape[1:]) // self.side), min(shape[1:]))
+        size = self.size if self.side is None else min(math.ceil(max(shape[1:]) / self.side), min(shape[1:]))
         if size > min(shape[1:]):
             raise NotApplicable(f"features.size={size} is larger than images of {shape[1]}×{shape[2]}.")
         return Pool(shape, size) if size > 1 else Chain([])
@@ -126,5 +135,5 @@ class Selection:
     def fit(self, train: Rows, context: Context) -> Stage:
         if self.m > train.features:
             raise NotApplicable(f"features.m={self.m} is more than the {train.features:,} features. Lower it.")
-        step = -(-len(train) // SELECTING_ROWS)
+        step = math.ceil(len(train) / SELECTING_ROWS)
         return Select(forward_selection(train.x[::step], train.one_hot()[::step], self.m).sort().values)

@@ -1,5 +1,6 @@
 """The Gaussian plug-in classifiers, and Fisher's discriminant."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -16,7 +17,12 @@ from ecc.stages.hardware import free_bytes, linear
 
 SHRINKAGES = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
 SINGULAR = 1e-10  # variances below this share of the largest are rounding
-CHOOSING_ROWS = 15_000
+CHOOSING_ROWS = 15_000  # the most rows on which the shrinkage is chosen
+FOLDS = 3
+HIDES_ROUNDING = 1e-3  # from this shrinkage up, covariances may be summed in float32
+ALLOWS_CHOLESKY = 1e-4  # from this shrinkage up, a covariance is far enough from singular to be factored
+BLOCK_ROWS = 2048
+BYTES_AN_ENTRY = 48  # of a covariance, since about six float64 matrices of its size are held at once
 
 
 def _space(problem: Problem) -> Space:
@@ -43,7 +49,7 @@ class _Gaussian:
         else:
             shrinkage = float(self.shrinkage)
         context.note(shrinkage=shrinkage)
-        return moments(train.x, train.y, train.classes, pooled, exact=shrinkage < 1e-3), shrinkage
+        return moments(train.x, train.y, train.classes, pooled, exact=shrinkage < HIDES_ROUNDING), shrinkage
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,6 @@ class QDC(_Gaussian):
     one_vs_rest: bool = False
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        c, d = train.classes, train.features
         fitted, shrinkage = self._moments(train, context, pooled=False)
         if self.one_vs_rest:
             fitted = fitted.with_rests()
@@ -75,12 +80,12 @@ class QDC(_Gaussian):
         whiteners = whiteners * 0.5**0.5
         stages: list[Stage] = [
             Affine(whiteners.flatten(0, 1), -(whiteners @ fitted.means[:, :, None]).flatten()),
-            SumSquares(fitted.priors.log() - log_determinants / 2, d),
+            SumSquares(fitted.priors.log() - log_determinants / 2, train.features),
         ]
         if self.one_vs_rest:
-            own = torch.eye(c, device=train.x.device)
-            stages.append(SparseAffine.of(torch.cat([own, -own], dim=1), None))
-        context.note(flops_paper=paper.quadratic(d, c))
+            identity = torch.eye(train.classes, device=train.x.device)
+            stages.append(SparseAffine.of(torch.cat([identity, -identity], dim=1), None))
+        context.note(flops_paper=paper.quadratic(train.features, train.classes))
         return Chain(stages)
 
 
@@ -106,7 +111,7 @@ class Moments:
     priors: Tensor
     means: Tensor
     covariances: Tensor  # one for each class, or one for all
-    variance: Tensor
+    variance: Tensor  # the mean within classes
 
     def shrunk(self, shrinkage: float) -> Tensor:
         covariances = self.covariances * (1 - shrinkage)
@@ -114,31 +119,38 @@ class Moments:
         return covariances
 
     def with_rests(self) -> "Moments":
-        """The classes, followed by each one's complement."""
+        """Returns the moments of the classes, followed by those of each class's complement."""
         centre = self.priors @ self.means
-        offsets, priors = self.means - centre, self.priors[:, None]
+        offsets = self.means - centre
+        priors = self.priors[:, None]
         squares = priors[:, :, None] * (self.covariances + offsets[:, :, None] * offsets[:, None])
-        rest = -priors * offsets / (1 - priors)
+        rest = -priors * offsets / (1 - priors)  # the offset of each complement's mean
         covariances = (squares.sum(dim=0) - squares) / (1 - priors[:, :, None]) - rest[:, :, None] * rest[:, None]
-        pairs = (self.priors, 1 - self.priors), (self.means, rest + centre), (self.covariances, covariances)
-        both_priors, means, both_covariances = map(torch.cat, pairs)
-        return Moments(both_priors, means, both_covariances, self.variance)
+        return Moments(
+            priors=torch.cat([self.priors, 1 - self.priors]),
+            means=torch.cat([self.means, rest + centre]),
+            covariances=torch.cat([self.covariances, covariances]),
+            variance=self.variance,
+        )
 
 
 def scatter(x: Tensor, centre: Tensor, exact: bool, y: Tensor | None = None) -> Tensor:
-    """Σ (x − centre)(x − centre)ᵀ, or about `centre[y]`. Unless `exact`, each block's product is in float32."""
-    d, dtype = x.shape[1], torch.float64 if exact else torch.float32
-    total, centre = x.new_zeros(d, d, dtype=torch.float64), centre.to(dtype)
-    for start in range(0, len(x), 2048):
-        block = slice(start, start + 2048)
+    """Returns Σ (x − centre)(x − centre)ᵀ, or that about `centre[y]`. Unless `exact`, its products are in float32."""
+    dtype = torch.float64 if exact else torch.float32
+    centre = centre.to(dtype)
+    total = x.new_zeros(x.shape[1], x.shape[1], dtype=torch.float64)
+    for start in range(0, len(x), BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
         rows = x[block].to(dtype) - (centre if y is None else centre.index_select(0, y[block]))
         total += rows.T @ rows
     return total
 
 
 def moments(x: Tensor, y: Tensor, classes: int, pooled: bool, exact: bool) -> Moments:
+    """Estimates the classes' priors, means and covariances. With `pooled`, they share one covariance."""
     d = x.shape[1]
-    if (needed := 48 * d * d * (1 if pooled else classes)) > free_bytes(x.device):
+    needed = BYTES_AN_ENTRY * d * d * (1 if pooled else classes)
+    if needed > free_bytes(x.device):
         raise NotApplicable(f"Covariances of {d:,} features need {needed / 2**30:.0f} GB. Use features=pca first.")
     counts = torch.bincount(y, minlength=classes).double()
     means = class_sums(x.double() if exact and x.numel() < 2**24 else x, y, classes) / counts.clamp_min(1)[:, None]
@@ -156,8 +168,8 @@ def moments(x: Tensor, y: Tensor, classes: int, pooled: bool, exact: bool) -> Mo
 
 
 def _whiteners(covariances: Tensor, shrinkage: float, drop_singular: bool) -> tuple[Tensor, Tensor]:
-    """W with WᵀW = Σ⁻¹, and log det Σ. Directions without variance are dropped, or given a tiny one."""
-    if shrinkage >= 1e-4:
+    """Returns W with WᵀW = Σ⁻¹, and log det Σ. Directions without variance are dropped, or given a tiny one."""
+    if shrinkage >= ALLOWS_CHOLESKY:
         factor, failed = torch.linalg.cholesky_ex(covariances)
         if not failed.any():
             identity = torch.eye(factor.shape[1], dtype=factor.dtype, device=factor.device)
@@ -168,31 +180,41 @@ def _whiteners(covariances: Tensor, shrinkage: float, drop_singular: bool) -> tu
     spread = torch.where(spread > 1e-7 * spread.max(), spread, spread.max().clamp_min(1))
     values, vectors = torch.linalg.eigh(covariances / spread / spread[:, None])
     floor = SINGULAR * values.max().clamp_min(1)
-    gains = values.clamp_min(floor).rsqrt() * ((values > floor) if drop_singular else 1)
+    gains = values.clamp_min(floor).rsqrt()
+    if drop_singular:
+        gains = gains.masked_fill(values <= floor, 0)
     return vectors.mT * gains[:, :, None] / spread, values.clamp_min(floor).log().sum(dim=1)
 
 
 def _choose_shrinkage(train: Rows, pooled: bool) -> float:
-    # One eigendecomposition a fold serves every candidate, since shrinking moves only the eigenvalues.
-    order = train.y.argsort(stable=True)[:: -(-len(train) // CHOOSING_ROWS)]
-    x, y = centring(train.x)(train.x[order]), train.y[order]
+    """Returns the one of `SHRINKAGES` that errs least in cross-validation on the training rows."""
+    order = train.y.argsort(stable=True)[:: math.ceil(len(train) / CHOOSING_ROWS)]
+    x = centring(train.x)(train.x[order])
+    y = train.y[order]
     candidates = torch.tensor(SHRINKAGES, device=x.device)[:, None]
     errors = torch.zeros(len(SHRINKAGES), device=x.device)
-    for fold in range(min(3, len(x))):
-        held = torch.arange(len(x), device=x.device) % 3 == fold
+    for fold in range(min(FOLDS, len(x))):
+        held = torch.arange(len(x), device=x.device) % FOLDS == fold
         fitted = moments(x[~held], y[~held], train.classes, pooled, exact=False)
-        values, vectors = (part.float() for part in torch.linalg.eigh(fitted.covariances))
-        rows, scores = x[held], []
-        rotated = linear(rows, vectors[0].T)
-        for k, (mean, prior) in enumerate(zip(fitted.means.float(), fitted.priors.float())):
-            own = 0 if pooled else k
-            rotated = linear(rows, vectors[k].T) if own else rotated
-            variances = (1 - candidates) * values[own].clamp_min(0) + candidates * fitted.variance.float()
-            distances = linear((rotated - mean @ vectors[own]).square(), 1 / variances)
-            scores.append(prior.log() - (distances + variances.log().sum(dim=1)) / 2)
-        errors += (torch.stack(scores, dim=2).argmax(dim=2) != y[held][:, None]).sum(dim=0)
+        errors += (_answers(fitted, x[held], candidates, pooled) != y[held][:, None]).sum(dim=0)
     # Counts are noisy, so each is averaged with its neighbours'. Of equals, the middle one is safest.
     padded = torch.cat([errors[:1], errors, errors[-1:]])
     smooth = padded[:-2] + 2 * errors + padded[2:]
     best = (smooth == smooth.min()).nonzero()[:, 0].tolist()
     return SHRINKAGES[best[len(best) // 2]]
+
+
+def _answers(fitted: Moments, rows: Tensor, shrinkages: Tensor, pooled: bool) -> Tensor:
+    """Classifies the rows at each of a column of `shrinkages`, and returns the labels as rows × shrinkages."""
+    # One eigendecomposition serves them all, since shrinking moves only the eigenvalues.
+    eigenvalues, axes = (part.float() for part in torch.linalg.eigh(fitted.covariances))
+    rotated = linear(rows, axes[0].T)
+    scores = []
+    for k, (mean, prior) in enumerate(zip(fitted.means.float(), fitted.priors.float())):
+        covariance = 0 if pooled else k
+        if covariance > 0:
+            rotated = linear(rows, axes[covariance].T)
+        variances = (1 - shrinkages) * eigenvalues[covariance].clamp_min(0) + shrinkages * fitted.variance.float()
+        distances = linear((rotated - mean @ axes[covariance]).square(), 1 / variances)
+        scores.append(prior.log() - (distances + variances.log().sum(dim=1)) / 2)
+    return torch.stack(scores, dim=2).argmax(dim=2)

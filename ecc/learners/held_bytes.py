@@ -21,38 +21,40 @@ def held_bytes(value: object) -> int:
     waiting: list[tuple[Any, float]] = [(value, 1.0)]  # each with the number of its like that it stands for
     total = 0.0
     while waiting:
-        item, weight = waiting.pop()
-        if id(item) in seen or isinstance(item, type | ModuleType):
+        held, weight = waiting.pop()
+        if id(held) in seen or isinstance(held, type | ModuleType):
             continue
-        seen[id(item)] = item
-        total += weight * _own_bytes(item)
-        parts = _parts(item)
-        if isinstance(item, list) and len(parts) > LONG_LIST:
+        seen[id(held)] = held
+        total += weight * _direct_bytes(held)
+        parts = _parts(held)
+        if isinstance(held, list) and len(parts) > LONG_LIST:
             parts = parts[:: len(parts) // LONG_LIST]
-            weight *= len(item) / len(parts)
+            weight *= len(held) / len(parts)
         waiting += [(part, weight) for part in parts]
     return round(total)
 
 
-def _own_bytes(item: Any) -> int:
-    if isinstance(item, torch.UntypedStorage):
-        return item.nbytes()
-    if isinstance(item, torch.Tensor):
+def _direct_bytes(held: Any) -> int:
+    """Returns the bytes of the object itself, without those of what it refers to."""
+    if isinstance(held, torch.UntypedStorage):
+        return held.nbytes()
+    if isinstance(held, torch.Tensor):
         return TENSOR_HEADER
-    if isinstance(item, np.ndarray):
-        return sys.getsizeof(item)  # with its values, unless they belong to its base
-    return sys.getsizeof(item) + (item.nbytes if _states_its_size(item) else 0)
+    if isinstance(held, np.ndarray):
+        return sys.getsizeof(held)  # with its values, unless they belong to its base
+    return sys.getsizeof(held) + (held.nbytes if _states_its_size(held) else 0)
 
 
-def _states_its_size(item: object) -> bool:
-    return hasattr(item, "__dict__") and isinstance(getattr(item, "nbytes", None), int)
+def _states_its_size(held: object) -> bool:
+    return hasattr(held, "__dict__") and isinstance(getattr(held, "nbytes", None), int)
 
 
-def _parts(item: Any) -> list[Any]:
-    if isinstance(item, torch.Tensor):
-        return [item.untyped_storage()] if item.layout == torch.strided else []
-    if isinstance(item, np.ndarray):
-        return [item.base]
-    if isinstance(item, FunctionType):  # its module's globals live on without it
-        return [item.__closure__, item.__defaults__]
-    return gc.get_referents(item)
+def _parts(held: Any) -> list[Any]:
+    """Lists the objects that this one keeps alive."""
+    if isinstance(held, torch.Tensor):
+        return [held.untyped_storage()] if held.layout == torch.strided else []
+    if isinstance(held, np.ndarray):
+        return [held.base]
+    if isinstance(held, FunctionType):  # its module's globals live on without it
+        return [held.__closure__, held.__defaults__]
+    return gc.get_referents(held)

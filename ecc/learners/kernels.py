@@ -14,13 +14,17 @@ from ecc.stages.centring import centring
 from ecc.stages.kernels import FittedKernel, overflow
 from ecc.stages.search import squared_norms
 
+MOST_DIGITS = 17  # of a feature's power, so that a sum of products of two still fits float32
+VARIANCE_ROWS = 10_000  # the most rows from which sigma "auto" is estimated
+
 
 class Kernel(Protocol):
     @property
     def adaptive(self) -> bool:
-        """Whether its values depend on the training rows."""
+        """Tells whether its values depend on the training rows."""
 
-    def space(self, x: Tensor) -> FittedKernel: ...
+    def space(self, x: Tensor) -> FittedKernel:
+        """Fits the kernel to these training rows."""
 
 
 def _auto_or_positive(name: str, value: float | str) -> None:
@@ -82,14 +86,17 @@ class AdditivePoly(Poly):
     traits = Traits(name="additive_poly", headline=("degree",))
 
     def space(self, x: Tensor) -> FittedKernel:
-        d, p = x.shape[1], int(self.degree)
-        scale = self._scale(x) * (d if self.adaptive else 1)
-        weights = torch.tensor([math.sqrt(math.comb(p, k) * scale**k) for k in range(1, p + 1)], device=x.device)
-        preprocess: list[Stage] = [Powers(d, p), Scale(gain=weights.repeat_interleave(d))]
-        require(p * math.log10(max(float(x.abs().max()) * scale**0.5, 1) + 1) < 17, overflow(p))
+        features = x.shape[1]
+        degree = int(self.degree)
+        scale = self._scale(x) * (features if self.adaptive else 1)
+        weights = [math.sqrt(math.comb(degree, k) * scale**k) for k in range(1, degree + 1)]
+        gain = torch.tensor(weights, device=x.device).repeat_interleave(features)
+        preprocess: list[Stage] = [Powers(features, degree), Scale(gain=gain)]
+        largest_base = max(float(x.abs().max()) * scale**0.5, 1) + 1
+        require(degree * math.log10(largest_base) < MOST_DIGITS, overflow(degree))
         if self.normalised:
-            return FittedKernel(Chain([*preprocess, Normalise(d * p, math.sqrt(d))]))
-        return FittedKernel(Chain(preprocess), offset=d)
+            return FittedKernel(Chain([*preprocess, Normalise(features * degree, math.sqrt(features))]))
+        return FittedKernel(Chain(preprocess), offset=features)
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,8 @@ class RBF:
 
     def _space(self, preprocess: Stage, x: Tensor) -> FittedKernel:
         if self.sigma == "auto":
-            spread = float(preprocess(x[:: -(-len(x) // 10_000)]).var(dim=0, correction=0).sum()) or 1
+            sample = x[:: math.ceil(len(x) / VARIANCE_ROWS)]
+            spread = float(preprocess(sample).var(dim=0, correction=0).sum()) or 1
         else:
             spread = 2 * float(self.sigma) ** 2
         return FittedKernel(preprocess, gamma=1 / (spread * self.width**2))
@@ -142,7 +150,7 @@ class Mahalanobis(RBF):
             scales = x.std(dim=0, correction=0)
             scales = scales.clamp_min(self.floor * float(scales.mean()) or 1)
         else:
-            d = x.shape[1]
-            require(len(self.scales) == d, f"kernel.scales has {len(self.scales)} numbers for {d} features.")
+            given = len(self.scales)
+            require(given == x.shape[1], f"kernel.scales has {given} numbers for {x.shape[1]} features.")
             scales = torch.tensor(self.scales, dtype=x.dtype, device=x.device)
         return self._space(Chain([centring(x), Scale(gain=1 / scales)]), x)

@@ -15,10 +15,10 @@ from ecc.stages.search import distance_products
 
 def _space(problem: Problem) -> Space:
     values = problem.rows * problem.features
-    estimate = Estimate(2 * values, 4 * values, problem.rows * (1e-10 * values + 5e-9 * problem.rows))
-    return Space(
-        {"k": up_to(1, 25, problem.rows / 4, start=3)}, estimate=lambda *_: estimate, weights=True, promise=0.1
-    )
+    seconds_a_row = 1e-10 * values + 5e-9 * problem.rows  # to measure its distances, and to rank them
+    estimate = Estimate(flops=2 * values, bytes=4 * values, seconds=problem.rows * seconds_a_row)
+    settings = {"k": up_to(1, 25, problem.rows / 4, start=3)}
+    return Space(settings, estimate=lambda *_: estimate, weights=True, promise=0.1)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class KAESA(_Nearest):
         at_least(1, k=self.k, sample=self.sample)
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        needed, free = 4 * len(train) ** 2, free_bytes(train.x.device)
+        needed = 4 * len(train) ** 2
+        free = free_bytes(train.x.device)
         if needed > free / 2:
             raise NotApplicable(
                 f"kaesa's table for {len(train):,} rows takes {needed / 2**30:.1f} GB, over half of the "

@@ -1,5 +1,6 @@
 """The filling, encoding and scaling that come first on a table."""
 
+import math
 from dataclasses import replace
 
 import torch
@@ -12,14 +13,16 @@ from ecc.stages import Chain, Encode, Scale, Stage
 from ecc.stages.elementwise import LARGE_OFFSET
 
 SIGNIFICANCE = 0.01  # of the test that blanks depend on the class
-SAMPLE_ROWS = 2048
+SAMPLE_ROWS = 2048  # the most rows on which offsets are looked for
+MANY_CATEGORIES = 20  # in a column with more, one that is met only once gets no indicator
+LARGEST_EXPONENT = 126  # of a float32 gain whose inverse is a normal number too
 MAGNIFIED_BITS = 80  # of a column's largest value, for trees. Sums of all values still fit float32.
 
 
 def preprocessing(train: Rows, schema: Schema) -> Chain:
     """Fills blanks with medians, gives categories and telling blanks an indicator, and standardises the numbers."""
-    x, y = train.x[: train.originals], train.y[: train.originals]
-    encode = _encoder(x, y, schema)
+    x = train.x[: train.originals]
+    encode = _encoder(x, train.y[: train.originals], schema)
     numbers = torch.cat([encode.plain, encode.blank])
     require(encode.width, "No column is left to learn from: every value of every column is different.")
     stages: list[Stage] = [encode] if len(encode.plain) < len(schema.columns) else []
@@ -42,19 +45,21 @@ def for_trees(train: Rows, schema: Schema) -> Chain:
     stages = [stage for stage in preprocessing(train, replace(schema, scale=False)).stages if isinstance(stage, Encode)]
     numbers = torch.cat([stages[0].plain, stages[0].blank]) if stages else slice(None)
     largest = torch.cat([block.nan_to_num().abs().amax(dim=0) for block in train.x.split(16, dim=1)])[numbers]
-    exponents = (MAGNIFIED_BITS - torch.frexp(largest.cpu()).exponent).clamp(max=126)
+    exponents = (MAGNIFIED_BITS - torch.frexp(largest.cpu()).exponent).clamp(max=LARGEST_EXPONENT)
     gain = torch.ones(stages[0].width if stages else train.features)
     gain[: len(exponents)] = 2 ** exponents.double()
     return Chain([*stages, Scale(gain.to(train.x.device))])
 
 
 def revision(data: Data) -> int:
-    """Tells apart runs whose rows are equal but whose models take those rows differently. 0 for a plain table."""
-    columns, x, y = data.schema.columns, torch.from_numpy(data.train.x), torch.from_numpy(data.train.y)
+    """Returns a number that tells apart data whose equal rows a model takes differently. A plain table has 0."""
+    columns = data.schema.columns
+    x = torch.from_numpy(data.train.x)
+    y = torch.from_numpy(data.train.y)
     numbers = torch.tensor([i for i, column in enumerate(columns) if column.categories is None], dtype=torch.int64)
     # Folds and `per_class` fit on some of the rows, which may call for a stage that all of them together do not.
     subsets = data.folds is not None or "per_class" in data.variant
-    features = (
+    flags = (  # each is one bit of stored runs' identities, so a new one goes last
         any(column.blanks and (subsets or _blanks_tell(x[:, i], y)) for i, column in enumerate(columns)),
         bool(_large_offsets(x, numbers, LARGE_OFFSET / (10 if subsets else 1)).any()),
         any(column.boolean for column in columns),
@@ -64,30 +69,35 @@ def revision(data: Data) -> int:
         *(any(column.dayfirst is order for column in columns) for order in (True, False)),
         bool(data.schema.signal and data.schema.signal.padding),
     )
-    return sum(2**i for i, present in enumerate(features) if present)
+    return sum(2**i for i, present in enumerate(flags) if present)
 
 
 def _encoder(x: Tensor, y: Tensor, schema: Schema) -> Encode:
-    plain, blank, coded, codes = list[int](), list[int](), list[int](), list[float]()
+    """Returns the stage that fills blanks, and that gives indicators to categories and to telling blanks."""
+    plain: list[int] = []  # columns of numbers without blanks
+    blank: list[int] = []  # and those with some
+    coded: list[int] = []  # the column of each category's indicator
+    codes: list[float] = []  # and the code that it indicates
     for i, column in enumerate(schema.columns):
         if column.categories is None:
             (blank if column.blanks else plain).append(i)
             continue
         # A category met once says nothing about other rows, and an identifier would give one for every row.
         values, counts = x[:, i][x[:, i] >= 0].unique(return_counts=True)
-        common = values[counts > (1 if len(values) > 20 else 0)].tolist()
+        least_count = 2 if len(values) > MANY_CATEGORIES else 1
+        common = values[counts >= least_count].tolist()
         coded += [i] * len(common)
         codes += common
     flagged = [i for i in blank if _blanks_tell(x[:, i], y)]
     plain_at, blank_at, coded_at, flagged_at = (
-        torch.tensor(i, dtype=torch.int64, device=x.device) for i in (plain, blank, coded, flagged)
+        torch.tensor(places, dtype=torch.int64, device=x.device) for places in (plain, blank, coded, flagged)
     )
     fill = x[:, blank_at].nanmedian(dim=0).values.nan_to_num() if blank else x.new_zeros(0)
     return Encode(plain_at, blank_at, fill, coded_at, torch.tensor(codes, device=x.device), flagged_at)
 
 
 def _blanks_tell(column: Tensor, y: Tensor) -> bool:
-    """Whether being blank depends on the class, by a G-test of independence."""
+    """Tells whether being blank depends on the class, by a G-test of independence."""
     counts = torch.bincount(2 * y.cpu() + column.isnan().cpu(), minlength=2 * int(y.max()) + 2).view(-1, 2).double()
     counts = counts[counts.sum(dim=1) > 0]
     expected = counts.sum(dim=1, keepdim=True) * counts.sum(dim=0) / counts.sum()
@@ -96,19 +106,20 @@ def _blanks_tell(column: Tensor, y: Tensor) -> bool:
 
 
 def _large_offsets(x: Tensor, columns: Tensor, deviations: float) -> Tensor:
-    """For each of the `columns`, its median if that is so many standard deviations from zero, and otherwise 0."""
+    """Returns each column's median if that is so many standard deviations from zero, and otherwise 0."""
     if not len(columns):
         return x.new_zeros(0)
-    sample = x[:: -(-len(x) // SAMPLE_ROWS)][:, columns]
+    sample = x[:: math.ceil(len(x) / SAMPLE_ROWS)][:, columns]
     median = sample.nanmedian(dim=0).values.nan_to_num()
     spread = (sample.double() - median).square().nanmean(dim=0).sqrt()
     return torch.where(median.abs() > deviations * torch.where(spread > 0, spread, 1), median, 0)
 
 
 def _standardiser(x: Tensor, numbers: int, large_offsets: bool) -> list[Stage]:
-    """Only the first `numbers` columns are changed: the rest are indicators."""
+    """Returns stages that standardise the first `numbers` columns. The rest are indicators, and stay as they are."""
     deviation, mean = (torch.cat(part) for part in zip(*map(_moments, x.split(64, dim=1))))
-    deviation[numbers:], mean[numbers:] = 1, 0
+    deviation[numbers:] = 1
+    mean[numbers:] = 0
     deviation = torch.where(deviation > 0, deviation, 1)
     if large_offsets:
         return [Scale(shift=-mean, pinned=True), Scale(gain=1 / deviation)]

@@ -7,7 +7,7 @@ from ecc.learners.base import class_sums
 
 
 def k_means(x: Tensor, k: int, rounds: int = 15) -> Tensor:
-    """Lloyd's algorithm, started from the first k rows."""
+    """Returns k centres by Lloyd's algorithm, started from the first k rows."""
     centres = x[:k]
     for _ in range(rounds):
         nearest = torch.cdist(x, centres).argmin(dim=1)
@@ -17,19 +17,21 @@ def k_means(x: Tensor, k: int, rounds: int = 15) -> Tensor:
 
 
 def forward_selection(columns: Tensor, targets: Tensor, m: int) -> Tensor:
-    """The m columns that, added one by one, most lower the squared error of a linear fit to `targets`."""
+    """Picks the m columns that, added one by one, most lower the squared error of a linear fit to `targets`."""
     columns = columns.double() - columns.double().mean(dim=0)
-    left = columns.square().sum(dim=0)  # each column's squared length outside the span of those chosen
-    explained, floor = columns.T @ targets.double(), 1e-9 * left + 1e-300
+    residual = columns.square().sum(dim=0)  # each column's squared length outside the span of those chosen
+    explained = columns.T @ targets.double()  # the products of that part with the targets
+    rounding = 1e-9 * residual + 1e-300
     basis = columns.new_zeros(m, columns.shape[1])  # a partial Cholesky factor of the Gram matrix
-    free, chosen = torch.ones_like(left, dtype=torch.bool), []
+    available = torch.ones_like(residual, dtype=torch.bool)
+    chosen = []
     for step in range(m):
-        gains = torch.where(left > floor, explained.square().sum(dim=1) / left, 0)
-        best = torch.where(free, gains, -1).argmax(keepdim=True)
-        weight = torch.where(left[best] > floor[best], left[best].rsqrt(), 0)
+        gains = torch.where(residual > rounding, explained.square().sum(dim=1) / residual, 0)
+        best = torch.where(available, gains, -1).argmax(keepdim=True)
+        weight = torch.where(residual[best] > rounding[best], residual[best].rsqrt(), 0)
         basis[step] = (columns[:, best].T @ columns - basis[:, best].T @ basis)[0] * weight
         explained = explained - basis[step, :, None] * explained[best] * weight
-        left = left - basis[step].square()
-        free.index_fill_(0, best, False)
+        residual = residual - basis[step].square()
+        available.index_fill_(0, best, False)
         chosen.append(best)
     return torch.cat(chosen)

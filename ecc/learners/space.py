@@ -92,10 +92,10 @@ class Space:
 
 
 def short(value: float) -> float:
-    """To two digits, so that labels can be read and nearly equal trials are one run."""
+    """Rounds to two digits, so that labels can be read and nearly equal trials are one run."""
     return float(f"{value:.2g}")
 
 
 def up_to(low: int, *highs: float, start: float | None = None) -> Range:
-    """Whole numbers up to the least of `highs`."""
+    """Returns the range of whole numbers from `low` up to the least of `highs`."""
     return Range(low, max(low, int(min(highs))), start)

@@ -11,7 +11,7 @@ SHORTHANDS = ("name", "headline", "revision", "raw")  # a learner may also give 
 
 @dataclass(frozen=True)
 class Traits:
-    """A learner, a feature step or a kernel declares these as its attribute `traits`."""
+    """What a learner, a feature step or a kernel declares about itself, in its attribute `traits`."""
 
     name: str = ""  # in labels and the `model` column; by default the class's name in lower case
     headline: tuple[str, ...] = ()  # settings that the label shows even at their defaults
@@ -24,6 +24,7 @@ class Traits:
 
 
 def traits_of(part: Any) -> Traits:
+    """Returns the traits that `part` declares, with its name filled in."""
     declared = getattr(part, "traits", Traits())
     traits = replace(declared, **{key: getattr(part, key) for key in SHORTHANDS if hasattr(part, key)})
     return replace(traits, name=traits.name or type(part).__name__.lower())

@@ -27,7 +27,7 @@ from ecc.learners import (
 )
 from ecc.learners.augment import warp
 from ecc.learners.base import Member
-from ecc.learners.combining.cascade_search import Search
+from ecc.learners.combining.cascade_search import CascadeCandidates
 
 
 def test_a_settled_vote_is_the_whole_forests_vote_for_less_work():
@@ -66,7 +66,7 @@ def test_a_warp_moves_a_shape_a_little_and_keeps_the_background(planes):
 
 def test_augmentation_helps_a_forest_on_few_images(tmp_path):
     data = ecc.data.digits(per_class=5)
-    plain, helped = (ecc.run(own, data, store=tmp_path) for own in (ExtraTrees(), Augmented(ExtraTrees(), 60)))
+    plain, helped = (ecc.run(learner, data, store=tmp_path) for learner in (ExtraTrees(), Augmented(ExtraTrees(), 60)))
     assert helped.error_test < plain.error_test
     assert helped.n_train == 50
 
@@ -91,19 +91,19 @@ def test_a_cascade_keeps_to_its_budget_and_trains_nothing_twice(digits, tmp_path
     assert ecc.run(Quantised(SVC()), digits, store=tmp_path).bytes < 0.35 * last.bytes
 
 
-def test_the_searchs_tables_equal_running_each_plan():
+def test_the_tables_of_candidates_equal_running_each_cascade():
     torch.manual_seed(0)
     y = torch.randint(4, (300,))
     members = [
         Member("", None, torch.eye(4)[y] * skill + torch.randn(300, 4), torch.rand(300).double() * 10**skill, 1, {})
         for skill in (1, 2, 4)
     ]
-    search = Search(members, y, torch.ones(300, dtype=torch.bool))
+    candidates = CascadeCandidates(members, y, torch.ones(300, dtype=torch.bool))
     for budget in (60, 300, 2000):
-        plan = search.best({"flops": budget})
-        spent = float(plan.answers(members)[1].mean()) + 4
+        routing = candidates.best({"flops": budget})
+        spent = float(routing.answers(members)[1].mean()) + 4
         assert spent <= budget
-        assert (search.costs["flops"] - spent).abs().min() < 1e-6
+        assert (candidates.costs["flops"] - spent).abs().min() < 1e-6
 
 
 def test_a_cascade_cannot_win_by_fitting_the_validation_rows(tmp_path):
@@ -129,12 +129,12 @@ class Borrowing:
         return context.run(self.learner).stage()
 
 
-@pytest.mark.parametrize("wrap", [Quantised, Borrowing, lambda own: Borrowing(Quantised(own))])
+@pytest.mark.parametrize("wrap", [Quantised, Borrowing, lambda learner: Borrowing(Quantised(learner))])
 def test_no_wrapper_drops_the_cross_fitting(wrap, tmp_path):
     random = np.random.RandomState(1)
     data = ecc.data.arrays(random.randn(300, 40), random.randint(2, size=300), val=0.25)
     cascade = Cascade([Pipeline(Prototypes(m=m), LDC()) for m in range(4, 20)], flops=2200)
-    inner, outer = (ecc.run(own, data, store=tmp_path) for own in (cascade, wrap(cascade)))
+    inner, outer = (ecc.run(learner, data, store=tmp_path) for learner in (cascade, wrap(cascade)))
     deployed = (ecc.load(outer).scores(data.val.x).argmax(axis=1) != data.val.y).mean()
     assert deployed + 0.03 < outer.error_val == pytest.approx(inner.error_val, abs=0.02)  # rounding may turn a row
 

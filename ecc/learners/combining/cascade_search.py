@@ -5,7 +5,7 @@ is its estimated chance of being wrong: a mean of the true label's verdict, the 
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -17,20 +17,24 @@ from ecc.scores.calibration import fit_gain
 from ecc.stages.combine import margin, margin_test
 
 SHARES = torch.logspace(-2.4, -0.15, 28)  # of the rows, that a threshold passes on
-JUDGES = 3
-MOST_MEMBERS = 24
+JUDGES = 3  # the best members, whose probabilities help to judge every answer
+MOST_MEMBERS = 24  # from which chains are made
+STEP_BYTES = 8.0  # a member's gain and threshold
 
 
 @dataclass(frozen=True)
-class Plan:
+class Routing:
+    """One cascade: its members in turn, the margin below which each passes a row on, and their scores' gains."""
+
     members: list[int]
     thresholds: list[float]
     gains: list[float]
 
     def answers(self, members: Sequence[Member]) -> tuple[Tensor, Tensor]:
-        """Scores and FLOPs, less the decision's, on every validation row."""
+        """Returns the scores on every validation row, and the FLOPs without those of the final decision."""
         scores = torch.zeros_like(members[0].val_scores)
-        classes, reached = scores.shape[1], torch.ones(len(scores), dtype=torch.bool)
+        classes = scores.shape[1]
+        reached = torch.ones(len(scores), dtype=torch.bool)
         flops = torch.full((len(scores),), float(classes), dtype=torch.float64)
         for step, (i, gain) in enumerate(zip(self.members, self.gains)):
             scores = torch.where(reached[:, None], members[i].val_scores * gain, scores)
@@ -41,8 +45,9 @@ class Plan:
         return scores, flops
 
     def read(self, members: Sequence[Member]) -> Tensor:
-        """The columns that each validation row has read by the time that it is answered."""
-        reads, reached = _reads(members), torch.ones(len(members[0].val_scores), dtype=torch.bool)
+        """Marks the columns that each validation row has read by the time that it is answered."""
+        reads = _reads(members)
+        reached = torch.ones(len(members[0].val_scores), dtype=torch.bool)
         read = reads[self.members[0]].clone()
         for before, i, threshold in zip(self.members, self.members[1:], self.thresholds):
             reached &= margin(members[before].val_scores) < threshold
@@ -50,61 +55,83 @@ class Plan:
         return read
 
 
-class Search:
+class CascadeCandidates:
     """The loss and cost of every chain of two or three members, at every pair of thresholds, on the masked rows."""
 
     def __init__(self, members: Sequence[Member], y: Tensor, rows: Tensor, prices: ColumnPrices | None = None) -> None:
-        known, classes = rows & (y >= 0), members[0].val_scores.shape[1]
+        known = rows & (y >= 0)
         self.gains = [fit_gain(member.val_scores[known].numpy(), y[known].numpy()) for member in members]
         scores = torch.stack([member.val_scores[rows] for member in members])
         flops = torch.stack([member.val_flops[rows] for member in members])
         losses = _losses(scores * torch.tensor(self.gains)[:, None, None], y[rows]).double()
-        self.thresholds = [_thresholds(margin(own)) for own in scores]
-        passed = [(margin(own) < cuts[:, None]).double() for own, cuts in zip(scores, self.thresholds)]
+        margins = [margin(member_scores) for member_scores in scores]
+        self.thresholds = [_thresholds(member_margins) for member_margins in margins]
+        # For each member, thresholds × rows: 1 where it passes the row on.
+        passed = [(member_margins < cuts[:, None]).double() for member_margins, cuts in zip(margins, self.thresholds)]
+        self.tables = dict(_tables(losses, flops, passed, classes=scores.shape[2]))
 
-        # Both quantities for each member and row, already divided by the number of rows.
-        own = torch.stack([losses, flops], dim=1) / len(losses[0])
-        test = torch.tensor([0, margin_test(classes).flops], dtype=torch.float64)[:, None] / len(losses[0])
-        is_loss = torch.tensor([1.0, 0.0], dtype=torch.float64)[:, None]
-        self.tables: list[tuple[tuple[int, ...], Tensor]] = []
-        useful = _useful(losses.mean(dim=1), flops.mean(dim=1))
-        for a, b in itertools.combinations(useful, 2):
-            # A member that passes a row on gives up its loss there, but not its cost.
-            start = (own[a] + test).sum(dim=1, keepdim=True) + (1 - is_loss) * 2 * classes
-            pair = start + (own[b] - own[a] * is_loss) @ passed[a].T
-            self.tables.append(((a, b), pair))
-            for c in useful[useful.index(b) + 1 :]:
-                if losses[c].mean() < losses[b].mean() < losses[a].mean():
-                    further = ((own[c] - own[b] * is_loss)[:, None] * passed[a]) @ passed[b].T
-                    self.tables.append(((a, b, c), (pair + test * passed[a].sum(dim=1))[:, :, None] + further))
-        self.loss, mean = torch.cat([table.reshape(2, -1) for _, table in self.tables], dim=1)
-        plans = torch.tensor([table[0].numel() for _, table in self.tables])
-        fixed = torch.tensor([_fixed_costs([members[i] for i in chain]) for chain, _ in self.tables])
-        size, worst = fixed.repeat_interleave(plans, dim=0).T
-        self.costs = {"flops": mean, "bytes": size, "flops_worst": worst}
+        # From here on, the candidates of all the tables stand in one row.
+        self.loss, mean_flops = torch.cat([table.reshape(2, -1) for table in self.tables.values()], dim=1)
+        counts = torch.tensor([table[0].numel() for table in self.tables.values()])
+        fixed = torch.tensor([_fixed_costs([members[i] for i in chain]) for chain in self.tables])
+        size, worst_flops = fixed.repeat_interleave(counts, dim=0).T
+        self.costs = {"flops": mean_flops, "bytes": size, "flops_worst": worst_flops}
         if prices:
             reads = _reads(members)[:, rows]
-            self.costs["input_cost"] = torch.cat([_input_costs(own, reads, passed, prices) for own, _ in self.tables])
+            self.costs["input_cost"] = torch.cat([_input_costs(chain, reads, passed, prices) for chain in self.tables])
 
-    def best(self, limits: Mapping[str, float]) -> Plan:
-        """The plan of least loss within the limits or, if there is none, the nearest to them."""
+    def best(self, limits: Mapping[str, float]) -> Routing:
+        """Returns the cascade of least loss within the limits or, if there is none, the nearest to them."""
         excess = torch.stack([self.costs[name] / limit for name, limit in limits.items()]).amax(dim=0)
-        within, cheaper = excess <= max(1, float(excess.min())), 1e-9 * self.costs["flops"] / limits["flops"]
-        place = int(torch.where(within, self.loss + cheaper, torch.inf).argmin())
-        for chain, table in self.tables:
+        within = excess <= max(1, float(excess.min()))
+        tie_breaker = 1e-9 * self.costs["flops"] / limits["flops"]  # of equal losses, the cheaper wins
+        place = int(torch.where(within, self.loss + tie_breaker, torch.inf).argmin())
+        for chain, table in self.tables.items():
             if place < table[0].numel():
-                picks = divmod(place, table.shape[-1])[3 - len(chain) :]
+                picks = (place,) if len(chain) == 2 else divmod(place, table.shape[-1])
                 thresholds = [float(self.thresholds[i][pick]) for i, pick in zip(chain, picks)]
-                return Plan(list(chain), thresholds, [self.gains[i] for i in chain])
+                return Routing(list(chain), thresholds, [self.gains[i] for i in chain])
             place -= table[0].numel()
         raise AssertionError("the best place lies in some table")
 
 
+def _tables(
+    losses: Tensor, flops: Tensor, passed: Sequence[Tensor], classes: int
+) -> Iterator[tuple[tuple[int, ...], Tensor]]:
+    """Yields each promising chain of members with its table, given their losses and FLOPs as members × rows.
+
+    A table's first axis has the mean loss and the mean FLOPs. It has one more axis for each member but the last, along
+    which that member's thresholds lie.
+    """
+    rows = losses.shape[1]
+    # These are divided by the number of rows, so that their sums are means.
+    figures = torch.stack([losses, flops], dim=1) / rows
+    test = torch.tensor([0, margin_test(classes).flops], dtype=torch.float64)[:, None] / rows
+    is_loss = torch.tensor([1.0, 0.0], dtype=torch.float64)[:, None]
+    answering = (1 - is_loss) * 2 * classes  # the FLOPs of scaling the scores and of deciding
+
+    def handing_over(giver: int, taker: int) -> Tensor:
+        """Returns what passing each row on adds. The giver's loss there is taken back, but its cost is not."""
+        return figures[taker] - figures[giver] * is_loss
+
+    useful = _useful(losses.mean(dim=1), flops.mean(dim=1))
+    for first, second in itertools.combinations(useful, 2):
+        alone = (figures[first] + test).sum(dim=1, keepdim=True) + answering
+        pair = alone + handing_over(first, second) @ passed[first].T
+        yield (first, second), pair
+        for third in useful[useful.index(second) + 1 :]:
+            if losses[third].mean() < losses[second].mean() < losses[first].mean():
+                tested_again = pair + test * passed[first].sum(dim=1)
+                further = (handing_over(second, third)[:, None] * passed[first]) @ passed[second].T
+                yield (first, second, third), tested_again[:, :, None] + further
+
+
 def _fixed_costs(chain: Sequence[Member]) -> tuple[float, float]:
-    """Its bytes, with a gain and a threshold for each member, and its FLOPs at worst."""
+    """Returns a chain's bytes and its FLOPs at worst, neither of which depends on the thresholds."""
     classes = chain[0].val_scores.shape[1]
-    own = margin_test(classes).flops * (len(chain) - 1) + 2 * classes
-    return sum(member.bytes + 8.0 for member in chain), own + sum(member.flops_worst for member in chain)
+    routing_flops = margin_test(classes).flops * (len(chain) - 1) + 2 * classes
+    size = sum(member.bytes + STEP_BYTES for member in chain)
+    return size, routing_flops + sum(member.flops_worst for member in chain)
 
 
 def _reads(members: Sequence[Member]) -> Tensor:
@@ -112,7 +139,7 @@ def _reads(members: Sequence[Member]) -> Tensor:
 
 
 def _input_costs(chain: tuple[int, ...], reads: Tensor, passed: Sequence[Tensor], prices: ColumnPrices) -> Tensor:
-    """The mean at each of its pairs of thresholds. A column is paid for once, however many members read it."""
+    """Returns a chain's mean input cost at all its thresholds. A column is paid for once, whoever reads it."""
     paid = [torch.from_numpy(prices(reads[[*chain[: i + 1]]].any(dim=0).numpy())) for i in range(len(chain))]
     total = paid[0].sum() + passed[chain[0]] @ (paid[1] - paid[0])
     if len(chain) == 3:
@@ -121,16 +148,17 @@ def _input_costs(chain: tuple[int, ...], reads: Tensor, passed: Sequence[Tensor]
 
 
 def _losses(logits: Tensor, y: Tensor) -> Tensor:
-    """members × rows."""
+    """Estimates the chance that each member's answer on each row is wrong, as members × rows."""
     probabilities = logits.softmax(dim=2)
     confidence, answers = probabilities.max(dim=2)
     truth = probabilities.gather(2, y.clamp_min(0).expand(len(logits), -1)[:, :, None])[:, :, 0]
-    judges = probabilities[truth.clamp_min(1e-6).log().mean(dim=1).argsort(descending=True)[:JUDGES]].mean(dim=0)
+    log_likelihoods = truth.clamp_min(1e-6).log().mean(dim=1)
+    judges = probabilities[log_likelihoods.argsort(descending=True)[:JUDGES]].mean(dim=0)
     return 1 - ((answers == y).float() + judges.gather(1, answers.T).T + confidence) / 3
 
 
 def _thresholds(margins: Tensor) -> Tensor:
-    """Half way between two margins that occur, so that rounding moves no validation row across."""
+    """Returns thresholds half way between margins that occur, so that rounding moves no validation row across."""
     values = margins.unique()
     above = torch.searchsorted(values, margins.sort().values[(SHARES * len(margins)).long()]).clamp_min(1)
     values = torch.cat([values, values[-1:] * 2 + 1])
@@ -138,6 +166,6 @@ def _thresholds(margins: Tensor) -> Tensor:
 
 
 def _useful(losses: Tensor, costs: Tensor) -> list[int]:
-    """Members by rising cost, without those that many others beat on both counts."""
+    """Lists the members by rising cost, without those that many others beat on both loss and cost."""
     beaten = ((losses[:, None] > losses) & (costs[:, None] >= costs)).sum(dim=1)
     return sorted(beaten.argsort(stable=True)[:MOST_MEMBERS].tolist(), key=lambda i: float(costs[i]))

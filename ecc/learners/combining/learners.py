@@ -12,7 +12,7 @@ from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import NotApplicable, at_least, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Member, Rows
-from ecc.learners.combining.cascade_search import Search
+from ecc.learners.combining.cascade_search import CascadeCandidates
 from ecc.learners.traits import Traits, traits_of
 from ecc.scores.calibration import cross_folds, fit_gain, log_loss
 from ecc.stages import Stage
@@ -28,8 +28,8 @@ class Quantised(naming.Named):
 
     @property
     def traits(self) -> Traits:
-        crossed = traits_of(self.learner).cross_fits
-        return Traits(revision=1 + crossed, raw=True, cross_fits=crossed)
+        cross_fits = traits_of(self.learner).cross_fits
+        return Traits(revision=2 if cross_fits else 1, raw=True, cross_fits=cross_fits)
 
     def family(self) -> str:
         return naming.family(self.learner)
@@ -65,26 +65,31 @@ class Ensemble(naming.Named):
         at_least(2, best=self.best)
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        members, y = _members(self.members, context, "ensemble"), context.val_labels
-
-        def gains(rows: Tensor) -> Tensor:
-            """Zero for a member that is left out."""
-            labels, seen = y[rows & (y >= 0)].numpy(), [own.val_scores[rows & (y >= 0)].numpy() for own in members]
-            found = [fit_gain(own, labels) for own in seen]
-            losses = torch.tensor([log_loss(own, labels, gain) for own, gain in zip(seen, found)])
-            kept = losses.argsort(stable=True)[: self.best]
-            return torch.zeros(len(members)).index_copy(0, kept, torch.tensor(found)[kept] / len(kept))
-
-        scores, final = torch.stack([own.val_scores for own in members], dim=2), gains(torch.ones_like(y).bool())
-        chosen = [member for member, gain in zip(members, final) if gain]
+        members = _members(self.members, context, "ensemble")
+        y = context.val_labels
+        gains = self._gains(members, y, rows=torch.ones_like(y, dtype=torch.bool))
+        chosen = [member for member, gain in zip(members, gains) if gain]
         models = [member.stage() for member in chosen]
+
+        member_scores = torch.stack([member.val_scores for member in members], dim=2)
+        scores = _cross_fit(len(y), lambda rows: member_scores @ self._gains(members, y, rows))
         flops = torch.stack([member.val_flops + 2 * train.classes for member in chosen]).sum(dim=0)
         flops = flops - (len(chosen) - 1) * _shared_flops(models)
-        context.cross_fitted = _cross_fit(len(y), lambda rows: scores @ gains(rows)), flops
+        context.cross_fitted = scores, flops
         reads = [member.val_read for member in chosen if member.val_read is not None]
         context.cross_fitted_read = torch.stack(reads).any(dim=0) if reads else None
         context.note(members=[member.label for member in chosen])
-        return stages.Sum(models, final[final > 0].to(train.x.device), train.classes)
+        return stages.Sum(models, gains[gains > 0].to(train.x.device), train.classes)
+
+    def _gains(self, members: list[Member], y: Tensor, rows: Tensor) -> Tensor:
+        """Fits each member's gain on the masked validation rows. A member that is left out gets 0."""
+        known = rows & (y >= 0)
+        labels = y[known].numpy()
+        member_scores = [member.val_scores[known].numpy() for member in members]
+        gains = [fit_gain(scores, labels) for scores in member_scores]
+        losses = torch.tensor([log_loss(scores, labels, gain) for scores, gain in zip(member_scores, gains)])
+        kept = losses.argsort(stable=True)[: self.best]
+        return torch.zeros(len(members)).index_copy(0, kept, torch.tensor(gains)[kept] / len(kept))
 
     def label(self) -> str:
         names = ", ".join(dict.fromkeys(map(naming.family, self.members)))
@@ -115,36 +120,55 @@ class Cascade(naming.Named):
         return {name: limit for name in names if (limit := getattr(self, name)) is not None}
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        members, y = _members(self.members, context, "cascade"), context.val_labels
-        costs = [float(member.val_flops.mean()) + train.classes for member in members]
-        budget = self.flops or (2 * sum(costs) if self.input_cost else (min(costs) * max(costs)) ** 0.5)
-        prices, limits = ColumnPrices.of(context.schema.columns), self._limits() | {"flops": budget}
+        members = _members(self.members, context, "cascade")
+        y = context.val_labels
+        member_flops = [float(member.val_flops.mean()) + train.classes for member in members]
+        limits = self._limits() | {"flops": self._budget(member_flops)}
+        prices = ColumnPrices.of(context.schema.columns)
         require(prices or not self.input_cost, "model.input_cost needs the prices of the columns. Add data.costs.")
 
-        def search(rows: Tensor) -> Search:
+        def candidates_on(rows: Tensor) -> CascadeCandidates:
             key = "cascade search", tuple(map(naming.cache_key, self.members)), context.seed, rows.numpy().tobytes()
-            return context.shared(train, key, lambda: Search(members, y, rows, prices))
+            return context.shared(train, key, lambda: CascadeCandidates(members, y, rows, prices))
 
-        whole = search(torch.ones_like(y, dtype=torch.bool))
-        if self.flops and not (least := float(whole.costs["flops"].min())) <= budget <= max(2 * max(costs), 2 * least):
-            reach = f"the cheapest cascade costs {least:,.0f}, and the most expensive member {max(costs):,.0f}"
-            raise NotApplicable(f"There is no use for a budget of {budget:,.0f} FLOPs: {reach}.")
-        plan = whole.best(limits)
-        scores = _cross_fit(len(y), lambda rows: search(rows).best(limits).answers(members)[0])
-        chosen = [members[i].stage() for i in plan.members]
-        shared = _shared_flops(chosen)
-        behind = [replace(member, val_flops=member.val_flops - shared) for member in members]
-        context.cross_fitted = scores, plan.answers(behind)[1] + shared
-        context.cross_fitted_read = plan.read(members) if prices else None
-        context.note(members=[members[i].label for i in plan.members])
-        thresholds, gains = (torch.tensor(values, device=train.x.device) for values in (plan.thresholds, plan.gains))
-        return stages.Cascade(chosen, thresholds, gains, train.classes)
+        candidates = candidates_on(torch.ones_like(y, dtype=torch.bool))
+        if self.flops:
+            _check_budget(self.flops, float(candidates.costs["flops"].min()), max(member_flops))
+        routing = candidates.best(limits)
+        scores = _cross_fit(len(y), lambda rows: candidates_on(rows).best(limits).answers(members)[0])
+        models = [members[i].stage() for i in routing.members]
+        front_end_flops = _shared_flops(models)
+        behind_front_end = [replace(member, val_flops=member.val_flops - front_end_flops) for member in members]
+        context.cross_fitted = scores, routing.answers(behind_front_end)[1] + front_end_flops
+        context.cross_fitted_read = routing.read(members) if prices else None
+        context.note(members=[members[i].label for i in routing.members])
+        thresholds = torch.tensor(routing.thresholds, device=train.x.device)
+        gains = torch.tensor(routing.gains, device=train.x.device)
+        return stages.Cascade(models, thresholds, gains, train.classes)
+
+    def _budget(self, member_flops: list[float]) -> float:
+        """Returns the limit on the mean FLOPs."""
+        if self.flops:
+            return self.flops
+        if self.input_cost:
+            return 2 * sum(member_flops)  # so much that only the other limits bind
+        return (min(member_flops) * max(member_flops)) ** 0.5
 
     def label(self) -> str:
         return " ".join(["cascade", *(f"{name}={naming.text(limit)}" for name, limit in self._limits().items())])
 
 
+def _check_budget(budget: float, cheapest_cascade: float, dearest_member: float) -> None:
+    """Refuses a budget of FLOPs that no cascade meets, or one so large that it calls for no cascade."""
+    if not cheapest_cascade <= budget <= 2 * max(dearest_member, cheapest_cascade):
+        raise NotApplicable(
+            f"There is no use for a budget of {budget:,.0f} FLOPs: the cheapest cascade costs "
+            f"{cheapest_cascade:,.0f}, and the most expensive member {dearest_member:,.0f}."
+        )
+
+
 def _members(learners: Sequence[Learner], context: Context, kind: str) -> list[Member]:
+    """Returns the runs of those learners that apply to this data."""
     if len(context.val_labels) < 2:
         raise NotApplicable(f"model={kind} is fitted on validation rows. Set data.val above 0, or data.folds.")
     members = []
@@ -159,12 +183,12 @@ def _members(learners: Sequence[Learner], context: Context, kind: str) -> list[M
 
 
 def _shared_flops(models: list[Stage]) -> float:
-    """Of a front end that all have, which `fold` leaves to be run once."""
+    """Returns the FLOPs of a front end that all the models have, which `fold` leaves to be run once."""
     front = shared_front_end(models)
     return 0 if front is None else front.ops().flops
 
 
 def _cross_fit(rows: int, scores_when_fitted_on: Callable[[Tensor], Tensor]) -> Tensor:
-    """Each validation row's scores from a fit that did not see it."""
+    """Returns each validation row's scores from a fit that did not see it."""
     folds = [torch.from_numpy(held)[:, None] for held in cross_folds(rows)]
     return torch.stack([scores_when_fitted_on(~held[:, 0]) * held for held in folds]).sum(dim=0)

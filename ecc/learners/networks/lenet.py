@@ -15,7 +15,9 @@ from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Stage
 from ecc.stages.hardware import tuned_for_cpu
 
-PLANES, READ, HIDDEN = 12, 8, 30
+PLANES = 12  # in each convolution
+READ = 8  # the planes of the first that each plane of the second reads
+HIDDEN = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,8 @@ class LeNet(Descent):
     smoothing: float = 0.05
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        shape, scale = train.images("lenet"), standardiser(train, each=False)
+        shape = train.images("lenet")
+        scale = standardiser(train, each=False)
         border = background(scale(train.sample(512)), shape)
         layers = untrained(shape, train.classes, border, context.generator())
         quick = banded(layers) if tuned_for_cpu(train.x) else layers
@@ -48,12 +51,13 @@ class LeNet(Descent):
 
         units = [layer.size for layer in layers if isinstance(layer, Activation)]
         fan_ins = [layer.weight[0].numel() for layer in layers if isinstance(layer, Affine | Conv)]
-        context.note(flops_paper=paper.network(sum(n * fan_in for n, fan_in in zip(units, fan_ins)), sum(units)))
+        connections = sum(count * fan_in for count, fan_in in zip(units, fan_ins))
+        context.note(flops_paper=paper.network(connections, sum(units)))
         return Chain([scale, *layers])
 
 
 def untrained(shape: tuple[int, ...], classes: int, border: float, generator: torch.Generator) -> list[Stage]:
-    """The layers up to, but not including, the last tanh."""
+    """Returns the layers, with random weights, up to but not including the last tanh."""
     # The paper does not say which 8 planes each reads. Here, three groups of four read three overlapping runs.
     read = (torch.arange(PLANES)[:, None] // 4 * 4 + torch.arange(READ)) % PLANES
     first = Conv(random_weight(generator, PLANES, shape[0], 5, 5), None, shape, 2, 2, border)

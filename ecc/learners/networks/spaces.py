@@ -8,8 +8,15 @@ from ecc.learners.space import Problem, Range, Space, Values, short, up_to
 from ecc.learners.svm.learner import kernel_machine_estimate
 
 # Rough speeds of one core, which only share out the time: a step's overhead, and FLOPs a second of a forward pass.
-STEP_SECONDS, DENSE_SPEED, CONVOLUTION_SPEED, SPEED_ALONG_TIME = 5e-4, 1.2e10, 2.5e9, 5e9
+STEP_SECONDS = 5e-4
+DENSE_SPEED = 1.2e10
+CONVOLUTION_SPEED = 2.5e9
+SPEED_ALONG_TIME = 5e9
+UNIT_FLOPS = 40  # a unit's activation takes about as long as so many
+GAUSSIAN_FLOPS = 100  # and a Gaussian as so many
 BATCH = 256
+SMALL_BATCH = 64  # for signals, and for data with few rows
+FEW_ROWS = 2000
 
 
 def _training(problem: Problem) -> dict[str, Any]:
@@ -24,39 +31,58 @@ def _pruning(problem: Problem) -> dict[str, Any]:
     return {"prune": (0.0, 0.5, 0.7, 0.85)} if min(problem.flops, problem.bytes) < math.inf else {}
 
 
+def _picked(values: Values, *names: str) -> Values:
+    """Returns those of the named settings that were drawn."""
+    return {name: values[name] for name in names if name in values}
+
+
 def _trained(
     learner: Any, values: Values, problem: Problem, row_seconds: float, batch: int = BATCH, **shape: Any
 ) -> Any:
-    """With as many of the epochs as the time allows."""
-    batch = batch if problem.rows > 2000 else BATCH // 4
-    epochs = min(values["epochs"], problem.seconds / (STEP_SECONDS / batch + row_seconds) / problem.rows)
-    own = {key: values[key] for key in ("lr", "weight_decay", "prune", "dropout", "smoothing") if key in values}
+    """Returns the learner with this `shape` and the drawn training settings, and as many epochs as the time allows."""
+    batch = batch if problem.rows > FEW_ROWS else SMALL_BATCH
+    affordable = problem.seconds / (STEP_SECONDS / batch + row_seconds) / problem.rows
+    epochs = min(values["epochs"], affordable)
+    training = _picked(values, "lr", "weight_decay", "prune", "dropout", "smoothing")
     steps = max(learner.max_steps, round(short(1.1 * epochs * problem.rows / batch)))
-    return replace(learner, epochs=short(epochs), batch=batch, max_steps=steps, **own, **shape)
+    return replace(learner, epochs=short(epochs), batch=batch, max_steps=steps, **training, **shape)
+
+
+def _channels(values: Values) -> tuple[int, ...]:
+    """Returns each convolution's channels. `width` is the last one's, so that one step of it is a small change."""
+    return tuple(max(2, round(values["width"] / values["growth"] ** i)) for i in reversed(range(values["layers"])))
+
+
+def _strides(first: int, layers: int) -> tuple[int, ...]:
+    return (first,) + (2,) * (layers - 1)
 
 
 def logistic(problem: Problem) -> Space:
     def build(learner: Any, values: Values, problem: Problem) -> Any:
-        return _trained(learner, values | {"epochs": 40}, problem, 2 * problem.features * problem.classes / DENSE_SPEED)
+        flops = 2 * problem.features * problem.classes
+        return _trained(learner, values | {"epochs": 40}, problem, flops / DENSE_SPEED)
 
-    settings, promise = _training(problem) | _pruning(problem), 0.7 if problem.signal else 0.1
+    settings = _training(problem) | _pruning(problem)
+    promise = 0.7 if problem.signal else 0.1
     return Space(settings, build, sketched=True, weights=True, features=True, promise=promise)
 
 
 def mlp(problem: Problem) -> Space:
     def build(learner: Any, values: Values, problem: Problem) -> Any:
-        hidden = (values["width"], *[max(2, round(values["width"] * values["taper"]))] * (values["layers"] - 1))
+        later_width = max(2, round(values["width"] * values["taper"]))
+        hidden = (values["width"],) + (later_width,) * (values["layers"] - 1)
         sizes = problem.features, *hidden, problem.classes
-        flops = sum(2 * inputs * outputs + 40 * outputs for inputs, outputs in zip(sizes, sizes[1:]))
-        return _trained(learner, values, problem, flops / DENSE_SPEED, hidden=hidden if hidden[1:] else hidden[0])
+        flops = sum(2 * inputs * outputs + UNIT_FLOPS * outputs for inputs, outputs in zip(sizes, sizes[1:]))
+        return _trained(learner, values, problem, flops / DENSE_SPEED, hidden=hidden if len(hidden) > 1 else hidden[0])
 
     tight = min(problem.flops, 2 * problem.bytes) < 200 * (problem.features + problem.classes)
     settings = {
         "width": up_to(1, 384, problem.flops / 4, problem.bytes / 2, start=128),
         "layers": (1, 2) if tight else (2, 1, 3),
         "taper": Range(0.3, 1.0, start=0.7),
-        **({} if tight else {"dropout": (0.0, 0.1, 0.25)}),
     }
+    if not tight:
+        settings["dropout"] = (0.0, 0.1, 0.25)
     settings |= _training(problem) | _pruning(problem)
     return Space(settings, build, size="width", sketched=True, weights=True, features=True, student=True, promise=0.8)
 
@@ -68,19 +94,20 @@ def convnet(problem: Problem) -> Space | None:
         return None
 
     def build(learner: Any, values: Values, problem: Problem) -> Any:
-        """`width` is that of the last convolution, so that one step of it is a small change."""
-        layers, side = values["layers"], min(values["side"], max(shape[1:]))
-        channels = [max(2, round(values["width"] / values["growth"] ** i)) for i in reversed(range(layers))]
-        strides = [values["stride"], *[2] * (layers - 1)]
-        planes, flops = shape[0], 0.0
-        for i, (width, stride) in enumerate(zip(channels, strides)):
-            side = -(-side // stride)
-            flops += side**2 * width * (2 * planes * (9 if i else values["first"] ** 2) + 40)
+        channels = _channels(values)
+        strides = _strides(values["stride"], values["layers"])
+        side = min(values["side"], max(shape[1:]))
+        planes = shape[0]
+        flops = 0.0
+        for layer, (width, stride) in enumerate(zip(channels, strides)):
+            side = math.ceil(side / stride)
+            taps = (3 if layer else values["first"]) ** 2
+            flops += side**2 * width * (2 * planes * taps + UNIT_FLOPS)
             planes = width
-        own = {key: values[key] for key in ("first", "side", "depthwise")}
-        own |= {"channels": tuple(channels), "strides": tuple(strides)}
         hidden = max(4, round(values["hidden"] * values["width"])) if values["hidden"] else ()
-        return _trained(learner, values, problem, flops / CONVOLUTION_SPEED, hidden=hidden, **own)
+        network = _picked(values, "first", "side", "depthwise")
+        network |= {"channels": channels, "strides": strides, "hidden": hidden}
+        return _trained(learner, values, problem, flops / CONVOLUTION_SPEED, **network)
 
     settings: dict[str, Any] = {
         "width": up_to(2, 128, problem.bytes / 20, start=56),
@@ -100,16 +127,18 @@ def convnet(problem: Problem) -> Space | None:
 
 def _convnet_along_time(problem: Problem, audio: bool) -> Space:
     def build(learner: Any, values: Values, problem: Problem) -> Any:
-        (inputs, length), flops = problem.signal_shape or (problem.features, 1), 0.0
-        channels = [max(2, round(values["width"] / values["growth"] ** i)) for i in reversed(range(values["layers"]))]
-        strides = [max(1, round(length / values["steps"])), *[2] * (values["layers"] - 1)]
-        for i, (width, stride) in enumerate(zip(channels, strides)):
-            length = -(-length // stride)
-            flops += length * width * (2 * inputs * (3 if i else max(values["first"], stride)) + 40)
+        inputs, length = problem.signal_shape or (problem.features, 1)
+        channels = _channels(values)
+        strides = _strides(max(1, round(length / values["steps"])), values["layers"])
+        flops = 0.0
+        for layer, (width, stride) in enumerate(zip(channels, strides)):
+            length = math.ceil(length / stride)
+            taps = 3 if layer else max(values["first"], stride)
+            flops += length * width * (2 * inputs * taps + UNIT_FLOPS)
             inputs = width
-        own = {key: values[key] for key in ("first", "depthwise", "over_time")}
-        own |= {"channels": tuple(channels), "strides": tuple(strides), "hidden": ()}
-        return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, BATCH // 4, **own)
+        network = _picked(values, "first", "depthwise", "over_time")
+        network |= {"channels": channels, "strides": strides, "hidden": ()}
+        return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, SMALL_BATCH, **network)
 
     settings: dict[str, Any] = {
         "width": Range(24, 128, start=48, least=2),
@@ -132,17 +161,16 @@ def lenet(problem: Problem) -> Space | None:
     def build(learner: Any, values: Values, problem: Problem) -> Any:
         return _trained(learner, values, problem, 500 * problem.features / CONVOLUTION_SPEED)
 
-    return (
-        Space(_training(problem), build, sketched=True, weights=True, student=True, promise=0.1)
-        if problem.image_shape
-        else None
-    )
+    if not problem.image_shape:
+        return None
+    return Space(_training(problem), build, sketched=True, weights=True, student=True, promise=0.1)
 
 
 def protonn(problem: Problem) -> Space:
     def build(learner: Any, values: Values, problem: Problem) -> Any:
-        sizes = {key: values[key] for key in ("dimensions", "prototypes")}
-        flops = 2 * sizes["dimensions"] * problem.features + sizes["prototypes"] * (2 * sizes["dimensions"] + 100)
+        sizes = _picked(values, "dimensions", "prototypes")
+        projecting = 2 * sizes["dimensions"] * problem.features
+        flops = projecting + sizes["prototypes"] * (2 * sizes["dimensions"] + GAUSSIAN_FLOPS)
         return _trained(learner, values, problem, flops / DENSE_SPEED + 1e-6, **sizes)
 
     settings = {
@@ -153,10 +181,10 @@ def protonn(problem: Problem) -> Space:
 
 
 def reduced(problem: Problem) -> Space | None:
-    """Of use only under a limit, and where the whole machine is quick to train."""
+    """Returns a space only under a limit, and only where the whole machine is quick to train."""
 
     def build(learner: Any, values: Values, problem: Problem) -> Any:
-        row_seconds = values["vectors"] * (2 * problem.features + 100) / DENSE_SPEED + 1e-6
+        row_seconds = values["vectors"] * (2 * problem.features + GAUSSIAN_FLOPS) / DENSE_SPEED + 1e-6
         return _trained(learner, values, problem, row_seconds, vectors=values["vectors"])
 
     most = min(problem.flops / 2, problem.bytes) / (problem.features + problem.classes)

@@ -10,7 +10,7 @@ from ecc.cost import paper
 from ecc.errors import require
 from ecc.learners.base import Context, Rows
 from ecc.learners.kernels import RBF
-from ecc.learners.perceptron.machines import Machines, Settings
+from ecc.learners.perceptron.machines import Machines, PerceptronSettings
 from ecc.learners.space import Problem, Range, Space, Values
 from ecc.learners.svm.learner import kernel_machine_estimate
 from ecc.learners.traits import Traits
@@ -28,20 +28,22 @@ def _space(problem: Problem) -> Space:
 
 
 @dataclass(frozen=True)
-class Perceptron(Settings):
+class Perceptron(PerceptronSettings):
     """One kernel machine a class, updated on each row that it gets wrong or within `margin`."""
 
     traits = Traits(space=_space)
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        space = self.kernel.space(train.x)
-        x, generator = space.preprocess.map(train.x), context.generator()
-        machines = Machines(self, space, train.classes, x)
+        kernel = self.kernel.space(train.x)
+        x = kernel.preprocess.map(train.x)
+        generator = context.generator()
+        machines = Machines(self, kernel, train.classes, x)
+        chunk = 16 * machines.block  # rows that are gathered at once
         for epoch in range(self.epochs):
             order = torch.randperm(len(x), generator=generator) if self.shuffle else torch.arange(len(x))
-            for done, rows in enumerate(order.to(x.device).split(16 * machines.block)):
+            for done, rows in enumerate(order.to(x.device).split(chunk)):
                 machines.learn(x.index_select(0, rows), train.y[rows], rows)
-                context.progress((epoch + done * 16 * machines.block / len(x)) / self.epochs)
+                context.progress((epoch + done * chunk / len(x)) / self.epochs)
         stage, unique, summed = machines.stage()
         mistakes = [place for place in machines.mistakes() if place < len(x)]  # of the first epoch
         context.note(support_vectors=unique, support_vectors_summed=summed, machines=len(machines.owners))
@@ -50,7 +52,7 @@ class Perceptron(Settings):
         return stage
 
     def online(self, classes: Any, device: Any = "auto") -> "OnlinePerceptron":
-        """A model that learns from a stream, in the order given. `classes` lists every label that may come."""
+        """Returns a model that learns from a stream, in the order given. `classes` lists every label that may come."""
         require(self.epochs == 1, "A stream is seen once, so an online perceptron needs epochs=1.")
         require(
             not self.kernel.adaptive,
@@ -61,28 +63,31 @@ class Perceptron(Settings):
 
 
 class OnlinePerceptron:
-    """Fed in chunks of any size, it becomes the model that one pass in the same order gives."""
+    """A perceptron that is fed chunks of any size. It becomes the model that one pass in the same order gives."""
 
     def __init__(self, settings: Perceptron, classes: np.ndarray, device: torch.device) -> None:
         require(len(classes) > 1, "A classifier needs at least two classes.")
         self.classes = classes
-        self._settings, self._device = settings, device
+        self._settings = settings
+        self._device = device
         self._machines: Machines | None = None
         self._features: int | None = None
 
     def partial_fit(self, x: Any, y: Any) -> "OnlinePerceptron":
-        rows, labels = self._rows(x), np.asarray(y)
+        rows = self._rows(x)
+        labels = np.asarray(y)
         require(labels.shape == (len(rows),), f"x has {len(rows)} rows, but y has shape {labels.shape}.")
         unknown = labels[~np.isin(labels, self.classes)]
         require(not len(unknown), f"The label {unknown[:1].tolist()} is not among the classes given at the start.")
         if len(rows):
             with full_precision():
-                space = self._machines.space if self._machines else self._settings.kernel.space(rows)
-                self._features, rows = rows.shape[1], space.preprocess.map(rows)
-                self._machines = self._machines or Machines(self._settings, space, len(self.classes), rows)
-                names = torch.arange(len(rows), device=self._device) + self._machines.seen
+                kernel = self._machines.kernel if self._machines else self._settings.kernel.space(rows)
+                preprocessed = kernel.preprocess.map(rows)
+                self._features = rows.shape[1]
+                self._machines = self._machines or Machines(self._settings, kernel, len(self.classes), preprocessed)
+                row_ids = torch.arange(len(rows), device=self._device) + self._machines.seen
                 codes = torch.from_numpy(np.searchsorted(self.classes, labels)).to(self._device)
-                self._machines.learn(rows, codes, names)
+                self._machines.learn(preprocessed, codes, row_ids)
         return self
 
     def decision_function(self, x: Any) -> np.ndarray:
@@ -97,12 +102,12 @@ class OnlinePerceptron:
 
     @property
     def support(self) -> list[int]:
-        """The support vectors' places in the stream."""
+        """Lists the support vectors' places in the stream."""
         return self._started().support()
 
     @property
     def mistakes(self) -> list[int]:
-        """The places of the rows that were classified wrongly as they arrived."""
+        """Lists the places of the rows that were classified wrongly as they arrived."""
         return self._started().mistakes()
 
     def _started(self) -> Machines:

@@ -35,7 +35,7 @@ class WindowStatistics:
         at_least(1, "features", m=self.m)
 
     def parts(self) -> tuple[Learner, ...]:
-        """Steps that do the same in turn. The first is then shared between fits that differ in `m`."""
+        """Returns steps that do the same in turn, so that fits that differ in `m` can share the first."""
         return (self,) if self.m is None else (WindowStatistics(), Selection(self.m))
 
     def fit(self, train: Rows, context: Context) -> Stage:
@@ -51,14 +51,16 @@ class WindowStatistics:
 
 
 def all_statistics(channels: int, window: int) -> list[Statistic]:
-    own_lags, lag = [2**bits for bits in range((window // 4).bit_length())], min(4, window // 8)
-    found = set()
-    for a in range(channels):
-        found |= {Statistic(a, a, kind) for kind in Kind if kind != Kind.CORRELATION}
-        found |= {Statistic(a, a, Kind.CORRELATION, own) for own in own_lags}
-        others = range(a + 1, min(a + 1 + NEAR_CHANNELS, channels))
-        found |= {Statistic(a, b, Kind.CORRELATION, own) for b in others for own in (-lag, 0, lag)}
-    return sorted(found)
+    """Lists every statistic that is taken of windows of this shape."""
+    auto_lags = [2**bits for bits in range((window // 4).bit_length())]
+    cross_lag = min(4, window // 8)
+    statistics = set()
+    for channel in range(channels):
+        statistics |= {Statistic(channel, channel, kind) for kind in Kind if kind != Kind.CORRELATION}
+        statistics |= {Statistic(channel, channel, Kind.CORRELATION, lag) for lag in auto_lags}
+        for other in range(channel + 1, min(channel + 1 + NEAR_CHANNELS, channels)):
+            statistics |= {Statistic(channel, other, Kind.CORRELATION, lag) for lag in (-cross_lag, 0, cross_lag)}
+    return sorted(statistics)
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class LogMel:
         return self.stage(_raw(train, context, f"features={type(self).__name__.lower()}")).to(train.x.device)
 
     def framing(self, signal: Signal) -> tuple[int, int]:
-        """The frame and the stride."""
+        """Returns the frame's length and the stride, in readings."""
         usual = max((signal.rate or ASSUMED_RATE) * FRAME_SECONDS * math.sqrt(2), 8 * self.bands)
         frame = _frame(self.frame, min(usual, signal.window), signal)
         return frame, self.stride or frame * 5 // 8
@@ -142,29 +144,36 @@ class MFCC(LogMel):
 
 
 def mel_bands(count: int, frame: int, rate: float) -> Tensor:
-    """Triangles of height 1, evenly spaced on the HTK mel scale from 0 to half the rate."""
+    """Returns triangles of height 1, evenly spaced on the HTK mel scale from 0 to half the rate."""
     mels = torch.linspace(0, math.log1p(rate / 2 / 700), count + 2, dtype=torch.float64)
-    edges, bins = (700 * mels.expm1())[:, None], torch.arange(frame // 2 + 1) * (rate / frame)
-    rising, falling = (bins - edges[:-2]) / (edges[1:-1] - edges[:-2]), (edges[2:] - bins) / (edges[2:] - edges[1:-1])
+    edges = (700 * mels.expm1())[:, None]
+    bins = torch.arange(frame // 2 + 1) * (rate / frame)
+    rising = (bins - edges[:-2]) / (edges[1:-1] - edges[:-2])
+    falling = (edges[2:] - bins) / (edges[2:] - edges[1:-1])
     weights = torch.minimum(rising, falling)
     return torch.where(weights > 1e-9, weights, 0)
 
 
 def _widening_bands(count: int, frame: int) -> Tensor:
-    """Every bin but the first is in one band. The edges grow as the square, since slow movements differ most."""
-    spare, steps = frame // 2 - count, torch.arange(count + 1)
-    edges, bins = (1 + steps + spare * steps**2 // count**2)[:, None], torch.arange(frame // 2 + 1)
+    """Puts every bin but the first in one band. The edges grow as the square, since slow movements differ most."""
+    spare = frame // 2 - count  # the bins that are left once each band has one
+    steps = torch.arange(count + 1)
+    edges = (1 + steps + spare * steps**2 // count**2)[:, None]
+    bins = torch.arange(frame // 2 + 1)
     return ((bins >= edges[:-1]) & (bins < edges[1:])).double()
 
 
 def _spectrogram(signal: Signal, bands: Tensor, stride: int, centred: bool) -> Spectrogram:
-    frame, channels = 2 * (bands.shape[1] - 1), torch.arange(len(signal.channels))
-    taper, sums = torch.hann_window(frame, dtype=torch.float64) / 2, SparseAffine.of(bands, None)
+    frame = 2 * (bands.shape[1] - 1)
+    channels = torch.arange(len(signal.channels))
+    taper = torch.hann_window(frame, dtype=torch.float64) / 2
+    sums = SparseAffine.of(bands, None)
     return Spectrogram(taper, sine_table(frame), sums, channels, signal.shape, stride, centred, signal.steps)
 
 
 def _frame(given: int | None, most: float, signal: Signal) -> int:
-    frame = given or max([FRAMES[0], *(own for own in FRAMES if own <= most)])
+    """Returns the `given` length of a frame or, without one, the longest up to `most`."""
+    frame = given or max((length for length in FRAMES if length <= most), default=FRAMES[0])
     if frame > signal.window:
         raise NotApplicable(f"A frame of {frame} readings is longer than the window of {signal.window}.")
     return frame
@@ -176,6 +185,7 @@ def _check_framing(bands: int, frame: int | None, stride: int | None) -> None:
 
 
 def _raw(train: Rows, context: Context, needed_by: str) -> Signal:
+    """Returns the signal's description, and refuses rows that are not its raw windows."""
     signal = context.schema.signal
     if signal is None or train.signal_shape != signal.shape:
         raise NotApplicable(f"{needed_by} needs the windows of data=signal or data=audio.")

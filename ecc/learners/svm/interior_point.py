@@ -10,6 +10,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+MOST_STEPS = 60
+TO_THE_BOUND = 0.995  # the share of the way to the nearest bound that a step may go
 Solver = Callable[[Tensor], Tensor]
 
 
@@ -27,7 +29,7 @@ class Dense:
         return (self.kernels @ vectors[:, :, None])[:, :, 0]
 
     def solver(self, added: Tensor) -> tuple[Solver, Tensor]:
-        """For the matrices with `added` on their diagonals; and which of them could not be factored."""
+        """Returns a solver for the matrices with `added` on their diagonals, and which could not be factored."""
         ridge = 1e-13 * self.diagonal.amax(dim=1, keepdim=True) + 1e-300
         factor, failed = torch.linalg.cholesky_ex(self.kernels + torch.diag_embed(added + ridge))
         return lambda vectors: torch.cholesky_solve(vectors[:, :, None], factor)[:, :, 0], failed
@@ -48,57 +50,75 @@ class LowRank:
         return vectors @ self.root.T @ self.root + self.rest * vectors
 
     def solver(self, added: Tensor) -> tuple[Solver, Tensor]:
+        """Returns a solver for the matrix with `added` on its diagonal, and whether it could not be factored."""
         inverse = 1 / (added + self.rest + 1e-12 * self.diagonal + 1e-300)
         scaled = self.root * inverse
         core = scaled @ self.root.T
         core.diagonal().add_(1)
         factor, failed = torch.linalg.cholesky_ex(core)
-        return lambda v: v * inverse - torch.cholesky_solve(scaled @ v.T, factor).T @ scaled, failed[None]
+
+        def solve(vectors: Tensor) -> Tensor:
+            return vectors * inverse - torch.cholesky_solve(scaled @ vectors.T, factor).T @ scaled
+
+        return solve, failed[None]
 
 
 def _inside(up: Tensor, down: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """The coefficients with this much room above and below, measured from the nearer bound so that it is exact."""
+    """Returns the coefficients with this much room above and below, from the nearer bound so that they are exact."""
     return torch.where(up < down, high - up, low + down)
 
 
 def interior_point(kernels: Dense | LowRank, gradient: Tensor, beta: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """Mehrotra's method. Each step factors the kernel, which is slow, but a singular one needs no more steps."""
+    """Returns the best coefficients between `low` and `high` that have the sum of `beta`, by Mehrotra's method.
+
+    Each step factors the kernel, which is slow, but a singular one needs no more steps.
+    """
     linear = gradient + kernels.times(beta)
-    width, diagonal = high - low, kernels.diagonal
+    width = high - low
+    typical = beta.abs().mean(dim=1, keepdim=True) + 1 / kernels.diagonal.mean(dim=1, keepdim=True)
+    start = torch.minimum(width / 2, typical)
     # Each coefficient's room below and above, and those bounds' multipliers; then the multiplier of the sum.
-    start = torch.minimum(width / 2, (beta.abs().mean(dim=1, keepdim=True) + 1 / diagonal.mean(dim=1, keepdim=True)))
     room = torch.stack([torch.where(low == 0, start, width - start), torch.where(low == 0, width - start, start)])
-    price, bias = start / room, torch.zeros_like(beta[:, :1])
+    price = start / room
+    bias = torch.zeros_like(beta[:, :1])
     side = torch.tensor([1.0, -1.0], dtype=beta.dtype, device=beta.device)[:, None, None]
 
-    for _ in range(60):
+    for _ in range(MOST_STEPS):
         point = _inside(room[1], room[0], low, high)
         slope = linear - kernels.times(point) - bias
-        excess, mean = (point - beta).sum(dim=1, keepdim=True), (room * price).mean(dim=(0, 2))[:, None]
+        excess = (point - beta).sum(dim=1, keepdim=True)
+        duality_gap = (room * price).mean(dim=(0, 2))[:, None]
         size = point.abs().mean(dim=1, keepdim=True)
         residual = (slope + price[0] - price[1]).abs().amax(dim=1, keepdim=True)
-        going = (mean > 1e-11 * size) | (residual > 1e-6) | (excess.abs() > 1e-9 * size)
+        going = (duality_gap > 1e-11 * size) | (residual > 1e-6) | (excess.abs() > 1e-9 * size)
         solve, failed = kernels.solver((price / room).sum(dim=0))
         going &= failed[:, None] == 0
         if not going.any():
             break
-        ones = solve(torch.ones_like(beta))
-        wanted = torch.zeros_like(room)
+        per_bias = solve(torch.ones_like(beta))  # how far the coefficients fall as the bias rises by 1
+        wanted = torch.zeros_like(room)  # what the step should make of room × price
         for corrector in (False, True):
-            raw = solve(slope + (side * wanted / room).sum(dim=0))
-            d_bias = (raw.sum(dim=1, keepdim=True) + excess) / ones.sum(dim=1, keepdim=True)
-            d_room = side * (raw - d_bias * ones)
+            at_fixed_bias = solve(slope + (side * wanted / room).sum(dim=0))
+            d_bias = (at_fixed_bias.sum(dim=1, keepdim=True) + excess) / per_bias.sum(dim=1, keepdim=True)
+            d_room = side * (at_fixed_bias - d_bias * per_bias)
             d_price = (wanted - price * d_room) / room - price
             worst = torch.maximum(-d_room / room, -d_price / price).amax(dim=(0, 2))[:, None]
-            length = 1 / (worst / 0.995).clamp_min(1)
+            length = 1 / (worst / TO_THE_BOUND).clamp_min(1)
             if not corrector:
                 reached = ((room + length * d_room) * (price + length * d_price)).mean(dim=(0, 2))[:, None]
-                wanted = (reached / mean) ** 3 * mean - d_room * d_price * length
+                wanted = (reached / duality_gap) ** 3 * duality_gap - d_room * d_price * length
         going &= length.isfinite()
-        steps = (room, d_room), (price, d_price), (bias, d_bias)
-        room, price, bias = (torch.where(going, now + length * step, now) for now, step in steps)
+        room = torch.where(going, room + length * d_room, room)
+        price = torch.where(going, price + length * d_price, price)
+        bias = torch.where(going, bias + length * d_bias, bias)
+    return _onto_the_bounds(room, price, beta, low, high)
 
-    # An interior point only nears its bounds. A bound holds where its multiplier outweighs the room that is left.
+
+def _onto_the_bounds(room: Tensor, price: Tensor, beta: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """Moves coefficients onto the bounds that they near, and keeps their sum. A machine that failed keeps `beta`.
+
+    A bound holds where its multiplier outweighs the room that is left.
+    """
     point = _inside(room[1], room[0], low, high)
     touching = room < 1e-3 * price * point.abs().mean(dim=1, keepdim=True)
     point = torch.where(touching[0], low, torch.where(touching[1], high, point))

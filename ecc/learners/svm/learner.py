@@ -17,6 +17,9 @@ from ecc.stages import Chain, Stage
 from ecc.stages.centring import centring
 from ecc.stages.kernels import FittedKernel
 
+MOST_ROUNDING = 0.3  # of a score, whose margin is 1
+CROPS = (1, 1), (0, 1), (2, 1), (1, 0), (1, 2)  # top left corners in an image padded by a pixel; the first is no move
+
 
 def _space(problem: Problem) -> Space:
     def build(learner: "SVC", values: Values, problem: Problem) -> "SVC":
@@ -27,7 +30,7 @@ def _space(problem: Problem) -> Space:
 
 
 def kernel_machine_estimate(learner: object, problem: Problem) -> Estimate:
-    """At least a tenth of the rows usually become support vectors."""
+    """Estimates the cost as if a tenth of the rows became support vectors. Usually at least so many do."""
     values = problem.rows / 10 * (problem.features + problem.classes)
     return Estimate(2 * values, 4 * values, problem.rows**2 * (2.5e-8 + 3e-11 * problem.features))
 
@@ -54,19 +57,21 @@ class SVC:
 
     def fit(self, train: Rows, context: Context) -> Stage:
         shape = train.images("model.virtual") if self.virtual else ()
-        space = self.kernel.space(train.x)
-        if space.gamma is None and space.degree == 1:
+        kernel = self.kernel.space(train.x)
+        if kernel.gamma is None and kernel.degree == 1:
             # The bias absorbs any shift of a linear machine's rows, and centred rows round far less.
-            centre = centring(space.preprocess.map(train.sample(255)))
-            space = replace(space, preprocess=Chain([space.preprocess, centre]), offset=0)
-        x, solution = self._solve(space, train.x, train.y, train.classes, context)
+            centre = centring(kernel.preprocess.map(train.sample(255)))
+            kernel = replace(kernel, preprocess=Chain([kernel.preprocess, centre]), offset=0)
+        x, solution = self._solve(kernel, train.x, train.y, train.classes, context)
         if self.virtual:
             kept = solution.coefficients.any(dim=0)
-            shifted, labels = _shifted(train.x[kept], shape), train.y[kept].repeat(5)
-            x, solution = self._solve(space, shifted, labels, train.classes, context)
+            shifted = _shifted(train.x[kept], shape)
+            labels = train.y[kept].repeat(len(CROPS))
+            x, solution = self._solve(kernel, shifted, labels, train.classes, context)
 
         vectors, coefficients = _support(x, solution.coefficients)
-        unique, summed = len(vectors), int((coefficients != 0).sum())
+        unique = len(vectors)
+        summed = int((coefficients != 0).sum())
         context.note(support_vectors=unique, support_vectors_summed=summed, rounds=solution.rounds)
         context.note(flops_paper=paper.kernel_machine(train.features, train.classes, unique, summed))
         if solution.gap > self.tolerance:
@@ -74,32 +79,38 @@ class SVC:
                 f"The solver stopped at its iteration limit, after {solution.rounds} rounds, with a gap of "
                 f"{solution.gap:.2g}. Scale the features, lower model.C or raise model.max_rounds."
             )
-        elif solution.rounding > 0.3:
+        elif solution.rounding > MOST_ROUNDING:
             context.warn("The kernel values are too large and alike for float32. Scale or centre the features.")
-        return space.machine(vectors, coefficients, solution.bias)
+        return kernel.machine(vectors, coefficients, solution.bias)
 
     def _solve(
-        self, space: FittedKernel, x: Tensor, y: Tensor, classes: int, context: Context
+        self, kernel: FittedKernel, x: Tensor, y: Tensor, classes: int, context: Context
     ) -> tuple[Tensor, Solution]:
-        x = space.preprocess.map(x)
+        """Returns the rows as the kernel takes them, and a machine for each class."""
+        x = kernel.preprocess.map(x)
         # Two classes' machines mirror each other, so one is enough.
         machines = torch.arange(1 if classes == 2 else classes, device=y.device)
         targets = (y == machines[:, None]).double() * 2 - 1
-        bounded, divisor = space.bounded(x)
-        limits = self.tolerance, self.max_rounds, self.cache_mb * 2**20 // context.shared_work.workers
-        found = solve(bounded, x, targets, self.C * divisor, *limits, context.progress)
-        coefficients, bias = found.coefficients / divisor, found.bias
+        bounded, divisor = kernel.bounded(x)
+        cache_bytes = self.cache_mb * 2**20 // context.shared_work.workers
+        solution = solve(
+            bounded, x, targets, self.C * divisor, self.tolerance, self.max_rounds, cache_bytes, context.progress
+        )
+        coefficients = solution.coefficients / divisor
+        bias = solution.bias
         if classes == 2:
-            coefficients, bias = torch.cat([coefficients, -coefficients]), torch.cat([bias, -bias])
-        return x, replace(found, coefficients=coefficients, bias=bias)
+            coefficients = torch.cat([coefficients, -coefficients])
+            bias = torch.cat([bias, -bias])
+        return x, replace(solution, coefficients=coefficients, bias=bias)
 
 
 def _support(x: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-    """The rows that have coefficients. Equal rows, among which the solver shares its weight, become one."""
+    """Returns the support vectors and their coefficients. Equal rows, which share their weight, become one."""
     kept = coefficients.any(dim=0)
-    x, coefficients = x[kept], coefficients[:, kept]
-    marks = (x * torch.arange(1, x.shape[1] + 1, device=x.device).sin()).sum(dim=1, dtype=torch.float64)
-    if len(marks.unique()) == len(x):  # far quicker than comparing whole rows
+    x = x[kept]
+    coefficients = coefficients[:, kept]
+    checksums = (x * torch.arange(1, x.shape[1] + 1, device=x.device).sin()).sum(dim=1, dtype=torch.float64)
+    if len(checksums.unique()) == len(x):  # far quicker than comparing whole rows
         return x, coefficients
     x, copy_of = x.unique(dim=0, return_inverse=True)
     sums = coefficients.new_zeros(len(x), len(coefficients))
@@ -107,7 +118,7 @@ def _support(x: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _shifted(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Returns the images, followed by their copies moved one pixel each way."""
     _, height, width = shape
     padded = F.pad(x.view(-1, *shape), [1] * 4, mode="replicate")
-    corners = (1, 1), (0, 1), (2, 1), (1, 0), (1, 2)
-    return torch.cat([padded[:, :, top : top + height, left : left + width].flatten(1) for top, left in corners])
+    return torch.cat([padded[:, :, top : top + height, left : left + width].flatten(1) for top, left in CROPS])

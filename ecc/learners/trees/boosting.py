@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from ecc.convert.trees import arrays
 from ecc.convert.trees.from_lightgbm import trees_in
@@ -14,7 +13,7 @@ from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows
 from ecc.learners.space import Estimate, Problem, Range, Space, Values, up_to
 from ecc.learners.traits import Traits
-from ecc.learners.trees.learners import Growing, check_share
+from ecc.learners.trees.learners import Growing, check_share, threads_for
 from ecc.learners.trees.threads import limit_lightgbm_threads
 from ecc.stages import Stage
 
@@ -23,15 +22,18 @@ PATIENCE = 20  # rounds in a row that find no split, after which none is left to
 
 
 def _space(problem: Problem) -> Space:
-    each = _trees_a_round(problem.classes)
-    depth = min((problem.flops - problem.classes) / each - 1, 8)
-    roomy = min(problem.flops, problem.bytes / 20) > 1000 * each and not problem.priced
-    rounds = max(min(problem.flops / 6, problem.bytes / 150) / each, 1)  # about what the limits allow
-    leaves = min(48 if rounds < 12 else 20, problem.bytes / 300)
+    trees = _trees_a_round(problem.classes)
+    # About what the limits allow.
+    depth = min((problem.flops - problem.classes) / trees - 1, 8)
+    rounds = max(min(problem.flops / 6, problem.bytes / 150) / trees, 1)
+    roomy = min(problem.flops, problem.bytes / 20) > 1000 * trees and not problem.priced
+    # Few rounds need larger trees and longer steps.
+    first_leaves = min(48 if rounds < 12 else 20, problem.bytes / 300)
+    first_lr = min(0.9, max(2 / rounds**0.5, 0.3))
     settings: dict[str, Any] = {
         "rounds": Range(1, 2000, start=2000),
-        "leaves": up_to(2, 256, problem.rows / 8, 2**depth, problem.bytes / each / 14, start=leaves),
-        "lr": Range(0.02, 0.2, start=0.08) if roomy else Range(0.1, 1.4, start=min(0.9, max(2 / rounds**0.5, 0.3))),
+        "leaves": up_to(2, 256, problem.rows / 8, 2**depth, problem.bytes / trees / 14, start=first_leaves),
+        "lr": Range(0.02, 0.2, start=0.08) if roomy else Range(0.1, 1.4, start=first_lr),
         "min_leaf": up_to(1, 200, problem.rows / 20, start=10),
         "l2": Range(0.01, 50.0, start=1),
         "split_features": Range(0.1, 1.0, start=0.6) if problem.features > 200 else (1.0, 0.7, 0.4),
@@ -40,23 +42,33 @@ def _space(problem: Problem) -> Space:
         "subsample": (1.0, 0.7),
         "random_splits": (False, True),
     }
-    settings |= {"category_sets": (True, False)} if roomy and problem.categories else {}
-    settings |= {"thrift": (0.01, 0.0, 0.003, 0.03, 0.1, 0.3, 1.0, 3.0)} if problem.priced else {}
-    return Space(settings, _build, _estimate, size="rounds", prefixes=True, student=True, soft=each == 1, promise=1)
+    if roomy and problem.categories:
+        settings["category_sets"] = (True, False)
+    if problem.priced:
+        settings["thrift"] = (0.01, 0.0, 0.003, 0.03, 0.1, 0.3, 1.0, 3.0)
+    return Space(settings, _build, _estimate, size="rounds", prefixes=True, student=True, soft=trees == 1, promise=1)
 
 
 def _build(learner: "Boosted", values: Values, problem: Problem) -> "Boosted":
+    """Returns a booster of the drawn values, with as many of its rounds as the time allows."""
     learner = replace(learner, **values)
     affordable = problem.seconds / _estimate(replace(learner, rounds=1), problem).seconds
     return replace(learner, rounds=int(min(learner.rounds, max(affordable, 8))))
 
 
 def _estimate(learner: "Boosted", problem: Problem) -> Estimate:
-    """Early exits may spare most rows all but the first round."""
-    each, leaves, columns = _trees_a_round(problem.classes), learner.leaves or 2, min(problem.features, 256) ** 0.7
-    work = each * (2 + math.log2(leaves) / 2) * (1 + (learner.rounds - 1) / 10)
-    a_tree = 4e-9 * problem.all_rows * (6 + columns * math.log2(leaves) / 4) + 3e-6 * leaves * columns
-    return Estimate(work + problem.classes, learner.rounds * each * leaves * 7, learner.rounds * each * a_tree)
+    """Estimates the cost on the low side, since early exits may spare most rows all but the first round."""
+    trees = _trees_a_round(problem.classes)
+    leaves = learner.leaves or 2
+    depth = math.log2(leaves)
+    rounds_reached = 1 + (learner.rounds - 1) / 10
+    columns = min(problem.features, 256) ** 0.7  # the time grows more slowly than their number
+    seconds_a_tree = 4e-9 * problem.all_rows * (6 + columns * depth / 4) + 3e-6 * leaves * columns
+    return Estimate(
+        flops=trees * (2 + depth / 2) * rounds_reached + problem.classes,
+        bytes=learner.rounds * trees * leaves * 7,
+        seconds=learner.rounds * trees * seconds_a_tree,
+    )
 
 
 def _trees_a_round(classes: int) -> int:
@@ -98,10 +110,10 @@ class Boosted(Growing):
     def fit(self, train: Rows, context: Context) -> Stage:
         key = replace(self, rounds=1, lead=None, every=1), context.seed
         growth = context.shared(train, key, lambda: _Growth(self, train, context))
-        each = _trees_a_round(train.classes)
         growth.reach(self.rounds, context)
-        trees = arrays.boosting(growth.trees[: self.rounds * each], growth.start)
-        return trees.replace(stride=self.every * each, lead=self.lead).to(train.x.device)
+        trees_a_round = _trees_a_round(train.classes)
+        trees = arrays.boosting(growth.trees[: self.rounds * trees_a_round], growth.start)
+        return trees.replace(stride=self.every * trees_a_round, lead=self.lead).to(train.x.device)
 
 
 class _Growth:
@@ -113,12 +125,16 @@ class _Growth:
         limit_lightgbm_threads()
         settings = _settings(learner, train, context.seed)
         rows, self.start = context.shared(train, ("binned", learner.bins), lambda: _binned(train, learner.bins))
-        self.booster, self.trees, self.failures = lightgbm.Booster(settings, rows), list[arrays.SklearnTree](), 0
-        self.fills = np.array([own.typical if own.blanks else -np.inf for own in train.columns] or [-np.inf])
-        self.nbytes = 16 * settings["num_leaves"] * train.features * learner.bins + 32 * len(train) * train.classes
+        self.booster = lightgbm.Booster(settings, rows)
+        self.trees: list[arrays.SklearnTree] = []
+        self.failures = 0  # rounds in a row that found no split
+        self.fills = np.array([column.typical if column.blanks else -np.inf for column in train.columns] or [-np.inf])
+        histogram_bytes = 16 * settings["num_leaves"] * train.features * learner.bins
+        self.nbytes = histogram_bytes + 32 * len(train) * train.classes  # that LightGBM holds, for `held_bytes`
         self.seconds = [0.0]  # that each number of rounds took
 
     def reach(self, rounds: int, context: Context) -> None:
+        """Grows the booster until it has so many rounds, or until it finds no more splits."""
         known = len(self.seconds) - 1
         context.borrowed_seconds += self.seconds[min(rounds, known)]
         try:
@@ -134,16 +150,18 @@ class _Growth:
                 self.trees += trees_in(self.booster.model_to_string(-1, known), self._as_the_median)
 
     def _as_the_median(self, columns: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """Tells whether a blank goes right at splits that met none. It goes where its column's median does."""
         return self.fills.take(columns, mode="clip") > thresholds
 
 
 def _binned(train: Rows, bins: int) -> tuple[Any, list[float]]:
-    """The rows as LightGBM keeps them, and the scores that it starts from."""
+    """Returns the rows as LightGBM keeps them, and the scores that it starts from."""
     import lightgbm
 
-    x, y = train.x.cpu().numpy(), train.y.cpu().numpy()
-    logs = np.log(np.bincount(y, minlength=train.classes) / len(y))
-    start = logs[1:] - logs[0] if train.classes == 2 else logs - logs.mean()
+    x = train.x.cpu().numpy()
+    y = train.y.cpu().numpy()
+    log_priors = np.log(np.bincount(y, minlength=train.classes) / len(y))
+    start = log_priors[1:] - log_priors[0] if train.classes == 2 else log_priors - log_priors.mean()
     if train.soft is not None and train.classes == 2:
         y = train.soft.softmax(dim=1)[:, 1].contiguous().cpu().numpy()
     coded = [i for i, column in enumerate(train.columns) if column.categories is not None]
@@ -153,9 +171,10 @@ def _binned(train: Rows, bins: int) -> tuple[Any, list[float]]:
 
 
 def _settings(learner: Boosted, train: Rows, seed: int) -> dict[str, Any]:
+    """Returns the learner's settings under LightGBM's names."""
     leaves = learner.leaves or min(2 ** (learner.depth or 12), max(len(train) // learner.min_leaf, 2))
     settings = {
-        **({"objective": "cross_entropy"} if train.classes == 2 else {"objective": "multiclass"}),
+        "objective": "cross_entropy" if train.classes == 2 else "multiclass",
         "num_class": _trees_a_round(train.classes),
         "learning_rate": learner.lr,
         "num_leaves": min(leaves, MOST_LEAVES),
@@ -174,7 +193,7 @@ def _settings(learner: Boosted, train: Rows, seed: int) -> dict[str, Any]:
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": torch.get_num_threads() if train.x.numel() > 10**5 else 1,
+        "num_threads": threads_for(train),
         "verbose": -1,
     }
     prices = np.array([(column.cost or 0) + column.group_cost for column in train.columns])

@@ -18,13 +18,20 @@ from ecc.stages import Forest, Stage
 from ecc.stages.nodes import Nodes
 
 BATCH = 4  # trees are grown in seeded batches, so a small forest is the start of a large one and shares its work
+THREADED_VALUES = 10**5  # on training rows with no more values than this, threads cost more than they save
 
 
 def _arrays(train: Rows) -> tuple[np.ndarray, np.ndarray]:
     return train.x.cpu().numpy(), train.y.cpu().numpy()
 
 
+def threads_for(train: Rows) -> int:
+    """Returns the number of threads that should grow trees on these rows."""
+    return torch.get_num_threads() if train.x.numel() > THREADED_VALUES else 1
+
+
 def check_share(**settings: float | None) -> None:
+    """Refuses any of these settings that is not a share above 0, up to 1."""
     for name, share in settings.items():
         require(share is None or 0 < share <= 1, f"model.{name}={share} must be a share above 0, up to 1.")
 
@@ -46,18 +53,23 @@ def _forest_space(problem: Problem, promise: float) -> Space:
 
 
 def _build_forest(learner: "RandomForest", values: Values, problem: Problem) -> "RandomForest":
+    """Returns a forest of the drawn values, with as many of its trees as the time allows."""
     learner = replace(learner, **values)
     affordable = problem.seconds / _estimate(replace(learner, trees=1), problem).seconds
     return replace(learner, trees=int(min(learner.trees, max(affordable, BATCH))))
 
 
 def _estimate(learner: Any, problem: Problem) -> Estimate:
-    """Equal leaves are merged, and early exits may spare most rows all but two trees."""
-    trees, share = (learner.trees, learner.split_features or 1) if isinstance(learner, RandomForest) else (1, 1)
+    """Estimates the cost on the low side: equal leaves merge, and early exits may spare most rows all but two trees."""
+    trees = learner.trees if isinstance(learner, RandomForest) else 1
+    feature_share = (learner.split_features or 1) if isinstance(learner, RandomForest) else 1
     leaves = min(learner.leaves, problem.all_rows / learner.min_leaf / 4 + 2)
-    a_split = 6e-9 if isinstance(learner, ExtraTrees) else 3e-8
-    a_tree = 3e-3 + problem.all_rows * math.log2(leaves) * (2e-8 + a_split * share * problem.features)
-    return Estimate(min(trees, 2) * math.log2(leaves) + problem.classes, 6 * trees * (leaves - 1), trees * a_tree)
+    depth = math.log2(leaves)
+    seconds_a_value = 6e-9 if isinstance(learner, ExtraTrees) else 3e-8  # random thresholds need no sorting
+    seconds_a_tree = 3e-3 + problem.all_rows * depth * (2e-8 + seconds_a_value * feature_share * problem.features)
+    return Estimate(
+        flops=min(trees, 2) * depth + problem.classes, bytes=6 * trees * (leaves - 1), seconds=trees * seconds_a_tree
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,11 +134,12 @@ class RandomForest(Growing):
         return RandomForestClassifier
 
     def _grow(self, train: Rows, seed: int, first: int) -> list[Nodes]:
+        """Grows the batch of trees that begins with tree number `first`."""
         forest = self._estimator()(
             BATCH,
             max_features="sqrt" if self.split_features is None else float(self.split_features),
             random_state=(seed * 100_003 + first) % 2**32,
-            n_jobs=torch.get_num_threads() if train.x.numel() > 10**5 else 1,
+            n_jobs=threads_for(train),
             **self._limits(),
         )
         return [arrays.voting([SklearnTree.of(tree)]) for tree in forest.fit(*_arrays(train)).estimators_]
