@@ -19,7 +19,7 @@ from ecc.stages.nodes import Nodes
 
 def random_trees(random, features, trees=3):
     """Full trees of three splits each."""
-    branch = [own for t in range(trees) for own in ([3 * t + 1, 3 * t + 2], [-1, -2], [-3, -4])]
+    branch = [links for t in range(trees) for links in ([3 * t + 1, 3 * t + 2], [-1, -2], [-3, -4])]
     thresholds = random.choice([-1.5, 0, 0.5, 1, 2.5], 3 * trees)
     return Nodes(
         *map(torch.tensor, (random.randint(features, size=3 * trees), thresholds, branch, 3 * np.arange(trees)))
@@ -68,7 +68,9 @@ def coded():
     """The class is a set of twelve categories, turned round where a number is blank."""
     random = np.random.RandomState(0)
     code, blank = random.randint(24, size=3000), random.rand(3000) < 0.3
-    frame = pd.DataFrame({"code": [f"c{own}" for own in code], "reading": np.where(blank, np.nan, random.randn(3000))})
+    frame = pd.DataFrame(
+        {"code": [f"c{number}" for number in code], "reading": np.where(blank, np.nan, random.randn(3000))}
+    )
     return ecc.data.frame(frame.assign(y=(code % 2 == 0) & ~blank), "y")
 
 

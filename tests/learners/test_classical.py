@@ -15,6 +15,7 @@ from ecc.learners import KAESA, KNN, LDC, PCA, QDC, Fisher, Prototypes, Selectio
 from ecc.scores.calibration import softmax
 from ecc.stages.search import Index, distance_products
 
+GAUSSIANS = [LDC(), QDC(), QDC(one_vs_rest=True), LDC(0), QDC(0)]
 seeds = st.integers(0, 9999)
 
 
@@ -39,21 +40,31 @@ def test_qdc_gives_gaussian_log_odds_in_both_forms(seed):
     def log_joint(rows):
         return multivariate_normal(x[rows].mean(axis=0), np.cov(x[rows].T, bias=True)).logpdf(x) + np.log(rows.mean())
 
-    own, rest = (np.stack([log_joint((y == k) == side) for k in range(3)], axis=1) for side in (True, False))
-    np.testing.assert_allclose(softmax(scores(fit(QDC(0), x, y)[0], x)), softmax(own), atol=1e-3)
-    np.testing.assert_allclose(scores(fit(QDC(0, one_vs_rest=True), x, y)[0], x), own - rest, atol=1e-2, rtol=1e-3)
+    each_class, rest = (np.stack([log_joint((y == k) == side) for k in range(3)], axis=1) for side in (True, False))
+    np.testing.assert_allclose(softmax(scores(fit(QDC(0), x, y)[0], x)), softmax(each_class), atol=1e-3)
+    np.testing.assert_allclose(
+        scores(fit(QDC(0, one_vs_rest=True), x, y)[0], x), each_class - rest, atol=1e-2, rtol=1e-3
+    )
 
 
-@pytest.mark.parametrize("learner", [LDC(), QDC(), QDC(one_vs_rest=True), LDC(0), QDC(0)], ids=repr)
-@pytest.mark.parametrize("fault", ["constant", "repeated", "lone row", "wide", "all constant"])
-def test_singular_covariances_give_finite_scores(learner, fault):
+@pytest.mark.parametrize("learner", GAUSSIANS, ids=repr)
+@pytest.mark.parametrize("fault", ["constant", "repeated", "lone row", "wide"])
+def test_singular_covariances_give_finite_scores_that_tell_the_classes_apart(learner, fault):
     x, y = blobs(0, 12 if fault == "wide" else 60, 40 if fault == "wide" else 5)
     x[:, 0] = {"constant": 7, "repeated": x[:, 1]}.get(fault, x[:, 0])
     y[0] = 3 if fault == "lone row" else y[0]
-    stage, facts = fit(learner, x * (fault != "all constant"), y)
+    stage, facts = fit(learner, x, y)
     assert np.isfinite(scores(stage, x)).all()
     assert 0 <= facts["shrinkage"] <= 1
-    assert fault == "all constant" or not facts["shrinkage"] or (scores(stage, x).argmax(axis=1) == y).mean() > 0.8
+    assert (scores(stage, x).argmax(axis=1) == y).mean() > 0.8
+
+
+@pytest.mark.parametrize("learner", GAUSSIANS, ids=repr)
+def test_rows_that_are_all_the_same_get_the_commonest_class(learner):
+    x = np.zeros((60, 5))
+    stage, _ = fit(learner, x, np.repeat([0, 1, 2], [15, 30, 15]))
+    assert np.isfinite(scores(stage, x)).all()
+    assert (scores(stage, x).argmax(axis=1) == 1).all()
 
 
 @given(seed=seeds, k=st.integers(1, 7), rows=st.integers(7, 700), offset=st.sampled_from([0, 1000]))

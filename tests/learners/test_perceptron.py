@@ -21,34 +21,37 @@ KERNELS = [
 ]
 
 
-def one_row_loop(x, y, kernel, own):
+def one_row_loop(x, y, kernel, learner):
     """Support vectors, first-pass mistakes and final scores, a row at a time."""
     x, classes = x.astype(np.float64), y.max() + 1
     gram = np.array([[kernel(a, b) for b in x] for a in x])
     weights, bias, support, mistakes, history = np.zeros((len(x), classes)), np.zeros(classes), [], [], []
-    for step in range(own.epochs * len(x)):
+    for step in range(learner.epochs * len(x)):
         i = step % len(x)
         score, signs = gram[i] @ weights + bias, np.where(np.arange(classes) == y[i], 1.0, -1.0)
         if step < len(x) and score.argmax() != y[i]:
             mistakes.append(i)
-        if own.update == "all":
-            update = signs * (signs * score <= own.margin)
+        if learner.update == "all":
+            update = signs * (signs * score <= learner.margin)
         else:
-            offenders = [k for k in range(classes) if k != y[i] and score[y[i]] - score[k] <= own.margin]
-            offenders = [max(offenders, key=lambda k: score[k])] if offenders and own.update == "rival" else offenders
+            offenders = [k for k in range(classes) if k != y[i] and score[y[i]] - score[k] <= learner.margin]
+            offenders = (
+                [max(offenders, key=lambda k: score[k])] if offenders and learner.update == "rival" else offenders
+            )
             update = np.array(
                 [bool(offenders) if k == y[i] else -(k in offenders) / max(len(offenders), 1) for k in range(classes)]
             )
-        if update.any() and len(support) == own.budget:
+        if update.any() and len(support) == learner.budget:
             weights[support] += np.outer(
                 np.linalg.pinv(gram[np.ix_(support, support)], 1e-10) @ gram[support, i], update
             )
         elif update.any():
-            support += [i] * (i not in support)
+            if i not in support:
+                support.append(i)
             weights[i] += update
-        bias = bias + update * own.bias
+        bias = bias + update * learner.bias
         history.append(gram @ weights + bias)
-    return support, mistakes, np.mean(history, axis=0) if own.average else history[-1]
+    return support, mistakes, np.mean(history, axis=0) if learner.average else history[-1]
 
 
 @given(seed=st.integers(0, 9999), rows=st.integers(4, 110), block=st.integers(1, 64), pair=st.sampled_from(KERNELS))
@@ -116,7 +119,8 @@ def test_subclasses_let_a_linear_perceptron_learn_xor():
         Perceptron(Poly(1)),
     )
     errors = [
-        (scores(fit(own, x, y)[0], x).argmax(axis=1) != y).mean() for own in (plain, replace(plain, subclasses=2))
+        (scores(fit(learner, x, y)[0], x).argmax(axis=1) != y).mean()
+        for learner in (plain, replace(plain, subclasses=2))
     ]
     assert errors[0] > 0.2 > 0.02 > errors[1]
 

@@ -37,11 +37,11 @@ def test_svc_gives_scikit_learns_decision_values(seed, rows, classes, C, pair):
     x, y = blobs(seed, rows, 4, classes, spread=1.5)
     stage, facts = fit(SVC(pair[0], C, tolerance=1e-4), x, y)
     assert "warning" not in facts
-    for k, own in enumerate(scores(stage, x).T):
+    for k, ours in enumerate(scores(stage, x).T):
         peer = svm.SVC(C=C, tol=1e-5, **pair[1]).fit(x, y == k)
-        gap, free = own - peer.decision_function(x), (np.abs(peer.dual_coef_) < 0.999 * C).any()
+        gap, free = ours - peer.decision_function(x), (np.abs(peer.dual_coef_) < 0.999 * C).any()
         # Without a free support vector the bias is not unique.
-        np.testing.assert_allclose(gap if free else gap - gap.mean(), 0, atol=0.02 * max(1, np.abs(own).max() / 5))
+        np.testing.assert_allclose(gap if free else gap - gap.mean(), 0, atol=0.02 * max(1, np.abs(ours).max() / 5))
 
 
 @pytest.mark.parametrize("kernel", [Poly(1), Poly(3), RBF(1)], ids=repr)
