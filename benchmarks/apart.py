@@ -16,7 +16,7 @@ PAUSE = 0.05  # seconds between looks at its memory
 
 
 def apart(work: Callable[[], T]) -> tuple[T | None, int]:
-    """What `work` gives, or None if it had to be ended at the cap; and the most memory that it was seen to hold."""
+    """Returns what `work` gives, or None if it was ended at the cap, and the most memory that it was seen to hold."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_answer, args=(work, sender))

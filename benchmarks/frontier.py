@@ -53,13 +53,14 @@ def trained(name: str, *words: str) -> list[Run]:
 
 def draw(fronts: dict[str, tuple[str, list[Run]]]) -> None:
     points = {name: ecc.front(runs) for name, (_, runs) in fronts.items()}
-    every = [point for own in points.values() for point in own]
+    every = [point for front in points.values() for point in front]
     with figure_style():
         figure = Figure(figsize=(8, 4.4), layout="constrained")
         axes = figure.subplots()
         error_axes(axes, "flops", [point.flops for point in every], [point.error_test for point in every], "test error")
-        for name, own in points.items():
-            costs, errors = [point.flops for point in own], [100 * point.error_test for point in own]
+        for name, front in points.items():
+            costs = [point.flops for point in front]
+            errors = [100 * point.error_test for point in front]
             axes.step([*costs, axes.get_xlim()[1]], [*errors, errors[-1]], where="post", color=fronts[name][0], lw=1.6)
             axes.plot(costs, errors, "o", ms=4, color=fronts[name][0], label=name)
         axes.axhline(2.5, color="0.4", lw=0.8, ls=":", label="people (published)")
@@ -70,7 +71,8 @@ def draw(fronts: dict[str, tuple[str, list[Run]]]) -> None:
 
 
 def main() -> None:
-    ours, data = trained("frontier", "experiment=frontier", "seed=0,1,2"), ecc.data.usps()
+    ours = trained("frontier", "experiment=frontier", "seed=0,1,2")
+    data = ecc.data.usps()
     trained("papers", "model=ldc,fisherc,qdc,knnc,lenet,perceptron,svc", "kernel=poly", "kernel.scale=auto")
     trained("papers", "model=ldc,qdc,knnc", "features=pca", "features.m=16,32,64")
     papers = trained("papers", "model=ldc,qdc", "features=prototypes", "features.per_class=2,4,8")
@@ -79,16 +81,16 @@ def main() -> None:
         theirs = [ecc.run(estimator, data, store=STORES / "grid") for estimator in grid()]
 
     def row(name: str) -> tuple[str, ...]:
-        peer, own = (ecc.choose(runs, limit=LIMITS[name]).choice for runs in (theirs, ours))
-        assert peer and own
+        peer, choice = (ecc.choose(runs, limit=LIMITS[name]).choice for runs in (theirs, ours))
+        assert peer and choice
         return (
             name,
             percent(peer.error_test),
-            percent(own.error_test),
-            count(own.flops),
-            count(own.flops_test),
-            size(own.bytes),
-            f"`{own.short_label}`",
+            percent(choice.error_test),
+            count(choice.flops),
+            count(choice.flops_test),
+            size(choice.bytes),
+            f"`{choice.short_label}`",
         )
 
     header = "Limit", "scikit-learn grid", "Ours", "`flops`", "`flops_test`", "Size", "Our choice"

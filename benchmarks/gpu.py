@@ -18,7 +18,8 @@ from ecc.stages.saving import on_host
 
 # With each learner, the least share of labels on which both devices' models agree. Descent magnifies rounding, so two
 # networks agree only as two seeds do. Few epochs and trees keep the two cores' part to a few minutes.
-EXACT, DESCENT = 0.9995, 0.93
+EXACT = 0.9995
+DESCENT = 0.93
 MODELS = {
     "`ldc`": (learners.LDC(), EXACT),
     "`qdc`": (learners.QDC(), EXACT),
@@ -33,7 +34,7 @@ MODELS = {
     "`extra_trees`, 8 trees, on the host": (learners.ExtraTrees(trees=8), 1),
     "`boosted`, 3 rounds, on the host": (learners.Boosted(rounds=3), EXACT),
 }
-SWEEP = [learners.MLP(own.hidden, lr=own.lr, epochs=5) for own in stacks.SWEEP]
+SWEEP = [learners.MLP(mlp.hidden, lr=mlp.lr, epochs=5) for mlp in stacks.SWEEP]
 SAME_MODEL = 0.9998  # of one model's labels on both devices; a near tie may round either way
 
 
@@ -43,20 +44,22 @@ def fit_and_predict(learner: Any, data: Data, device: Any) -> tuple[Chain, np.nd
 
 
 def rows(data: Data, device: Any, shortfalls: list[str]) -> Iterator[tuple[str, ...]]:
-    """First calls load code, so the CPU starts on the small digits, and the GPU has two turns."""
+    """Yields the table's rows. First calls load code, so the CPU starts on the digits, and the GPU has two turns."""
     digits = ecc.data.digits()
     for name, (learner, least_share) in MODELS.items():
         fit_and_predict(learner, digits, "cpu")
         host, (_, expected) = fastest(partial(fit_and_predict, learner, data, "cpu"), 1)
-        card, (model, found) = fastest(partial(fit_and_predict, learner, data, device), 2)
-        moved, apart = (labels(on_host(model), data.test.x) == found).mean(), (expected == found).mean()
+        card, (model, predicted) = fastest(partial(fit_and_predict, learner, data, device), 2)
+        moved = (labels(on_host(model), data.test.x) == predicted).mean()
+        apart = (expected == predicted).mean()
         if moved < SAME_MODEL or apart < least_share:
             shortfalls.append(f"{name} does not give the CPU's labels.")
         yield name, duration(host), duration(card), f"{host / card:.1f}×", f"{moved:.2%}", f"{apart:.2%}"
 
     sweep = partial(stacks.swept, data, [(SWEEP, stacks.SEEDS)])
-    (host, errors), (card, own_errors) = fastest(sweep, 1), fastest(partial(sweep, device), 2)
-    if len(own_errors) < len(errors) or abs(np.mean(errors) - np.mean(own_errors)) > 0.01:
+    host, errors = fastest(sweep, 1)
+    card, card_errors = fastest(partial(sweep, device), 2)
+    if len(card_errors) < len(errors) or abs(np.mean(errors) - np.mean(card_errors)) > 0.01:
         shortfalls.append("The sweep does not give the CPU's errors.")
     yield f"A sweep of {len(errors)} MLPs, 5 epochs", duration(host), duration(card), f"{host / card:.1f}×", "–", "–"
 

@@ -22,7 +22,7 @@ def file(pattern: str) -> Path:
 
 
 def fastest(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
-    """The least time in seconds, and the result."""
+    """Returns the least time in seconds that `work` takes, and its result."""
     time.sleep(0.3)  # lets the last library's threads stop spinning
     best = float("inf")
     for _ in range(repeats):
@@ -33,13 +33,13 @@ def fastest(work: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
 
 
 def in_turns(works: Sequence[Callable[[], Any]], turns: int, repeats: int = 1) -> list[tuple[float, Any]]:
-    """`fastest` for each. They take turns, so that a busy spell of the machine falls on all of them."""
+    """Calls `fastest` on each work. They take turns, so that a busy spell of the machine falls on all of them."""
     timed = [[fastest(work, repeats) for work in works] for _ in range(turns)]
-    return [min(own, key=lambda found: found[0]) for own in zip(*timed)]
+    return [min(timings, key=lambda timing: timing[0]) for timings in zip(*timed)]
 
 
 def fitting(learner: Any, data: Data, seed: int = 0, device: str = "cpu") -> Callable[[], Chain]:
-    """A fit that shares no work with any other."""
+    """Returns a function that fits the learner, and shares no work with any other fit."""
     trainer = Trainer(data, seed, torch.device(device), SharedWork())
 
     def fit() -> Chain:
@@ -54,7 +54,7 @@ def labels(model: Chain, x: np.ndarray) -> np.ndarray:
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """In Markdown, a row as soon as it is measured."""
+    """Prints a table in Markdown, each row as soon as it is measured."""
     print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -26,7 +26,8 @@ def cell(*words: str) -> str:
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             return "failed"
-        seconds, [run] = time.perf_counter() - start, ecc.stored_runs(store)
+        seconds = time.perf_counter() - start
+        [run] = ecc.stored_runs(store)
         return f"{seconds:.0f} s, {usage.ru_maxrss / 2**20:.1f} GB, {run.error_test:.1%}"
 
 

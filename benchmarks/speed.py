@@ -24,7 +24,7 @@ SGD_STEPS = 3000  # timed for each seed, of 23 passes; every step costs the same
 
 
 def peak() -> float:
-    """FLOPs a second of the best float32 matrix product here."""
+    """Returns the FLOPs a second of the best float32 matrix product here."""
     a, b = torch.randn(2, 1024, 1024)
     return (
         2 * 1024**3 / min(fastest(product, 100)[0] for product in (lambda: linear(a, b), lambda: a.numpy() @ b.numpy()))
@@ -32,23 +32,29 @@ def peak() -> float:
 
 
 def one_row_perceptron(x: np.ndarray, y: np.ndarray, degree: int) -> Callable[[np.ndarray], np.ndarray]:
-    vectors, weights, bias, size = np.empty_like(x), np.zeros((len(x), 10)), np.zeros(10), 0
+    vectors = np.empty_like(x)
+    weights = np.zeros((len(x), 10))
+    bias = np.zeros(10)
+    size = 0
     for row, signs in zip(x, 2 * np.eye(10)[y] - 1):
         wrong = signs * ((vectors[:size] @ row) ** degree @ weights[:size] + bias) <= 0
         if wrong.any():
-            vectors[size], weights[size] = row, signs * wrong
-            bias, size = bias + weights[size], size + 1
+            vectors[size] = row
+            weights[size] = signs * wrong
+            bias = bias + weights[size]
+            size += 1
     return lambda rows: ((rows @ vectors[:size].T) ** degree @ weights[:size] + bias).argmax(axis=1)
 
 
 def one_sample_sgd(data: Data, steps: int) -> None:
-    """The 1989 training, in plain torch. The second layer is dense, which is quicker than gathering its planes."""
+    """Trains as in 1989, in plain torch. The second layer is dense, which is quicker than gathering its planes."""
     layers = nn.Conv2d(1, 12, 5, 2, 2), nn.Conv2d(12, 12, 5, 2, 2), nn.Linear(192, 30), nn.Linear(30, 10)
     net = nn.Sequential(
         layers[0], nn.Tanh(), layers[1], nn.Tanh(), nn.Flatten(), layers[2], nn.Tanh(), layers[3], nn.Tanh()
     )
     optimiser = torch.optim.SGD(net.parameters(), lr=0.03)
-    images, targets = torch.from_numpy(data.train.x).view(-1, 1, 1, 16, 16) * 2 - 1, 2 * torch.eye(10)[data.train.y] - 1
+    images = torch.from_numpy(data.train.x).view(-1, 1, 1, 16, 16) * 2 - 1
+    targets = 2 * torch.eye(10)[data.train.y] - 1
     for image, target in itertools.islice(zip(images, targets), steps):
         optimiser.zero_grad()
         (net(image) - target).square().mean().backward()
@@ -57,13 +63,19 @@ def one_sample_sgd(data: Data, steps: int) -> None:
 
 class Comparisons:
     def __init__(self, data: Data, best: float) -> None:
-        self.data, self.best = data, best
-        self.x, self.y, self.test = data.train.x, data.train.y, data.test.x
+        self.data = data
+        self.best = best
+        self.x = data.train.x
+        self.y = data.train.y
+        self.test = data.test.x
 
     def row(self, task: str, peer: str, ours: Timed, theirs: Timed, flops: float) -> Row:
-        """`flops` are those of our matrix products that the result needs."""
-        errors = " / ".join("–" if own is None else f"{(own != self.data.test.y).sum()}" for _, own in (ours, theirs))
-        speed_up, share = f"{theirs[0] / ours[0]:.1f}×", f"{flops / ours[0] / self.best:.0%}"
+        """Returns one row of the table. `flops` are those of our matrix products that the result needs."""
+        errors = " / ".join(
+            "–" if predicted is None else f"{(predicted != self.data.test.y).sum()}" for _, predicted in (ours, theirs)
+        )
+        speed_up = f"{theirs[0] / ours[0]:.1f}×"
+        share = f"{flops / ours[0] / self.best:.0%}"
         return task, peer, duration(ours[0]), duration(theirs[0]), speed_up, errors, share
 
     def fits(self, learner: Any, peers: list[Any], turns: int, repeats: int = 1) -> list[Timed]:
@@ -91,7 +103,8 @@ class Comparisons:
             index.add(self.x)
             return lambda: self.y[index.search(self.test, 1)[1][:, 0]]
 
-        fit, intel = fitting(KNN(), self.data), KNeighborsClassifier(1, algorithm="brute").fit(self.x, self.y)
+        fit = fitting(KNN(), self.data)
+        intel = KNeighborsClassifier(1, algorithm="brute").fit(self.x, self.y)
         peers = {"faiss, flat index": flat_index(), "scikit-learn-intelex": partial(intel.predict, self.test)}
         ours, *theirs = in_turns([partial(labels, fit(), self.test), *peers.values()], 5, 5)
         sketched = 2 * len(self.test) * Sketch(torch.from_numpy(self.x)).vectors.numel()
@@ -121,13 +134,13 @@ class Comparisons:
             yield self.row(f"`{name}` fit", f"scikit-learn, {peer.solver} solver", ours, timed, 2 * self.x.size * 256)
 
     def lenet(self) -> Iterator[Row]:
-        """Both times are means over the seeds."""
+        """Yields one row, in which both times are means over the seeds."""
         one_sample_sgd(self.data, 10)  # its first optimiser imports much of torch
         sgd = partial(one_sample_sgd, self.data, SGD_STEPS)
         ours, theirs = zip(*(in_turns([fitting(LeNet(), self.data, seed), sgd], 1) for seed in range(3)))
         error = np.mean([labels(model, self.test) != self.data.test.y for _, model in ours])
-        own, steps = (float(np.mean([seconds for seconds, _ in timed])) for timed in (ours, theirs))
-        timed = (own, None), (steps * 23 * len(self.x) / SGD_STEPS, None)
+        our_seconds, sgd_seconds = (float(np.mean([seconds for seconds, _ in timed])) for timed in (ours, theirs))
+        timed = (our_seconds, None), (sgd_seconds * 23 * len(self.x) / SGD_STEPS, None)
         flops = 3 * ours[0][1].ops().flops * LeNet().epochs * len(self.x)
         yield self.row(f"`lenet` to {error:.2%}, three seeds", "23 passes of one-sample SGD", *timed, flops)
 
@@ -136,5 +149,6 @@ def main() -> None:
     best = peak()
     title = f"On USPS with {torch.get_num_threads()} threads. The matrix-product peak is {best / 1e9:.0f} GFLOP/s."
     header = "Task", "Peer", "Ours", "Theirs", "Speed-up", "Test errors, ours / theirs", "Share of peak"
-    own = Comparisons(ecc.data.usps(val=0), best)
-    table(title, header, itertools.chain(own.svc(), own.knnc(), own.perceptron(), own.gaussians(), own.lenet()))
+    compare = Comparisons(ecc.data.usps(val=0), best)
+    parts = compare.svc(), compare.knnc(), compare.perceptron(), compare.gaussians(), compare.lenet()
+    table(title, header, itertools.chain(*parts))

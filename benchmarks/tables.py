@@ -54,9 +54,10 @@ def figures_of(entry: Entry, name: str) -> Figures:
 
 
 def contest(name: str, entries: list[Entry]) -> list[str]:
-    """Our time, and then how many times as long each peer takes; each with its test errors and its peak memory."""
+    """Returns our time, and how many times as long each peer takes; each with its test errors and peak memory."""
     outcomes = [apart(partial(figures_of, entry, name)) for entry in entries]
-    first, cells = outcomes[0][0], list[str]()
+    first = outcomes[0][0]
+    cells: list[str] = []
     for figures, peak in outcomes:
         if figures is None:
             cells.append(f"ended at {CAP / 1e9:g} GB")
