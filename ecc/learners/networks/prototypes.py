@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -127,7 +128,7 @@ class Reduced(Descent):
         return Chain([before, layer.stage(), Affine(vote.weight / unit, vote.bias)])
 
 
-def _matrix_of(products: Stage) -> Stage:
+def _matrix_of(products: Stage) -> Any:
     """Returns the stage whose weight has a row for each of a kernel machine's vectors."""
     return products.products if isinstance(products, Distances) else products
 

@@ -76,7 +76,7 @@ def mlp(problem: Problem) -> Space:
         return _trained(learner, values, problem, flops / DENSE_SPEED, hidden=hidden if len(hidden) > 1 else hidden[0])
 
     tight = min(problem.flops, 2 * problem.bytes) < 200 * (problem.features + problem.classes)
-    settings = {
+    settings: dict[str, Any] = {
         "width": up_to(1, 384, problem.flops / 4, problem.bytes / 2, start=128),
         "layers": (1, 2) if tight else (2, 1, 3),
         "taper": Range(0.3, 1.0, start=0.7),
