@@ -34,15 +34,20 @@ MOVES = """async () => {
 
 
 def pages(folder: Path) -> Iterator[tuple[str, Path]]:
-    data, store = ecc.data.digits(), folder / "runs"
+    """Yields two pages of 1,000 runs, each with its name."""
+    data = ecc.data.digits()
+    store = folder / "runs"
     forests = [ExtraTrees(trees=trees, leaves=leaves) for trees in range(1, 11) for leaves in range(10, 160, 3)]
-    learners = [*forests, *(Tree(leaves=n) for n in range(2, 252)), *(LDC(shrinkage=n / 251) for n in range(1, 251))]
+    trees = [Tree(leaves=leaves) for leaves in range(2, 252)]
+    discriminants = [LDC(shrinkage=step / 251) for step in range(1, 251)]
+    learners = [*forests, *trees, *discriminants]
     yield "1,000 models", ecc.report(ecc.sweep(learners, data, store=store), folder / "models")
     seeded = ecc.sweep(forests[::10], data, seeds=range(20), store=store)
     yield "50 models with 20 seeds", ecc.report(seeded, folder / "seeds")
 
 
 def rows(folder: Path) -> Iterator[tuple[str, ...]]:
+    """Yields each page's size and its times."""
     for name, path in pages(folder):
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

@@ -20,12 +20,18 @@ def chromium():
 
 @contextmanager
 def opened(browser, path, width=1280, **options):
-    """It fails if the page's script does, or if the page asks for anything."""
-    context, trouble = browser.new_context(viewport={"width": width, "height": 850}, **options), []
+    """Opens a page, and fails if its script does, or if it asks for anything."""
+    context = browser.new_context(viewport={"width": width, "height": 850}, **options)
+    trouble = []
+
+    def note_request(request):
+        if not request.url.startswith((path.as_uri(), "data:")):
+            trouble.append(request.url)
+
     page = context.new_page()
     page.set_default_timeout(10_000)
     page.on("pageerror", lambda error: trouble.append(error.stack))
-    page.on("request", lambda own: own.url.startswith((path.as_uri(), "data:")) or trouble.append(own.url))
+    page.on("request", note_request)
     page.goto(path.as_uri())
     assert not trouble, trouble
     yield page

@@ -11,17 +11,18 @@ from ecc.reports.stage_table import stage_table
 from ecc.runs.record import Run
 
 MATRIX_CLASSES = 60  # with more, only the worst pairs are listed
-FEWEST_PAIRS = 10
+FEWEST_PAIRS = 10  # that any run lists, however many runs share the page
 
 
 def card(decision: Comparison, point: Point, run: Run, most_pairs: int) -> dict[str, Any]:
+    """Returns what scripts/cards.js draws. It lists up to `most_pairs` pairs of classes that the run confuses."""
     facts = run.result["facts"]
     return {
         "seed": run.seed,
         "words": None if run.result["foreign"] else run_words(decision, run),
         "judgedLayout": point.layout(run),
         "foreign": run.result["foreign"],
-        "command": train_command(run),
+        "training": train_command(run),
         "stages": stage_table(run, point.values[point.runs.index(run)]),
         "members": [_member_name(decision, label) for label in facts.get("members", [])],
         "settled": facts.get("settled"),
@@ -30,22 +31,28 @@ def card(decision: Comparison, point: Point, run: Run, most_pairs: int) -> dict[
 
 
 def _member_name(decision: Comparison, label: str) -> str:
-    """A member that is on the page itself goes by the same name."""
+    """Names a member as the page does, if it is one of the page's models too."""
     return next((point.name for point in decision.points if point.label == label), label)
 
 
 def _mistakes(decision: Comparison, point: Point, run: Run, most_pairs: int) -> dict[str, Any]:
-    """`wrong` lists a true class, an answer and a count, for the commonest pairs. `unlisted` rows are in the others."""
+    """Counts a run's answers on the test rows.
+
+    `wrong` lists a true class, an answer and a count, for the commonest pairs. `unlisted` rows are in the other pairs.
+    """
     classes = len(decision.data["classes"])
-    counts = decision.answers(point, "test").confusion(point.runs.index(run), classes)
-    right, rejected, wrong = counts.diagonal().copy(), counts[:, -1], counts[:, :-1]
+    has_matrix = classes <= MATRIX_CLASSES
+    confusion = decision.answers(point, "test").confusion(point.runs.index(run), classes)  # a last column for rejects
+    wrong = confusion[:, :-1].copy()
     np.fill_diagonal(wrong, 0)
+
     pairs = np.argwhere(wrong)
-    matrix = classes <= MATRIX_CLASSES
-    pairs = pairs[np.argsort(-wrong[*pairs.T], kind="stable")[: max(most_pairs * matrix, FEWEST_PAIRS)]]
+    commonest_first = np.argsort(-wrong[*pairs.T], kind="stable")
+    listed = pairs[commonest_first[: max(most_pairs, FEWEST_PAIRS) if has_matrix else FEWEST_PAIRS]]
+    listed_rows = wrong[*listed.T]
     return {
-        "right": right.tolist() if matrix else None,
-        "rejected": rejected.tolist() if matrix and decision.question.reject_cost is not None else None,
-        "wrong": np.column_stack([pairs, wrong[*pairs.T]]).tolist(),
-        "unlisted": int(wrong.sum() - wrong[*pairs.T].sum()),
+        "right": confusion.diagonal().tolist() if has_matrix else None,
+        "rejected": confusion[:, -1].tolist() if has_matrix and decision.question.reject_cost is not None else None,
+        "wrong": np.column_stack([listed, listed_rows]).tolist(),
+        "unlisted": int(wrong.sum() - listed_rows.sum()),
     }

@@ -23,52 +23,62 @@ def train_command(run: Run) -> str | None:
 
 def evaluate_command(decision: Comparison, folder: Path) -> str:
     """Returns the command that writes the page anew, with all of the question that a reader cannot move."""
-    asked = decision.question
+    question = decision.question
     store = decision.points[0].runs[0].folder.parent
-    settings: dict[str, Any] = {"store": store.absolute(), "out": folder.parent.absolute(), **_target(asked.target)}
-    if decision.machine and not asked.target:
+    settings: dict[str, Any] = {"store": store.absolute(), "out": folder.parent.absolute()}
+    settings |= _target_settings(question.target)
+    if decision.machine and not question.target:
         settings["latency"] = True
-    if asked.metric != "error":
-        settings["metric"] = asked.metric
-    settings["limit.false_alarms"] = asked.limit.get("false_alarms")
-    usual = asdict(Prices(speed=asked.prices.speed) if asked.target else Prices())
-    economics = {key: value for key, value in asdict(asked.prices).items() if value != usual[key]}
-    economics |= {"reject_cost": asked.reject_cost, "volume": asked.volume}
-    economics |= {key: _by_class(prices) for key in ("costs", "priors") if (prices := getattr(asked, key)) is not None}
-    settings |= {f"economics.{key}": _plain(value) for key, value in economics.items()}
-    return " ".join(["ecc evaluate", words(settings), *_positive(asked)])
+    if question.metric != "error":
+        settings["metric"] = question.metric
+    settings["limit.false_alarms"] = question.limit.get("false_alarms")
+    settings |= _economics_settings(question)
+    return " ".join(["ecc evaluate", words(settings), *_positive_words(question)])
 
 
-def movable_words(asked: Question) -> str:
-    limits = {f"limit.{name}": _plain(most) for name, most in asked.limit.items() if name != "false_alarms"}
-    return words({"cost": asked.cost, **limits, "economics.error_cost": _plain(asked.error_cost)})
+def _economics_settings(question: Question) -> dict[str, Any]:
+    """Returns the prices that are not the defaults, but for that of an error. A target's clock sets the speed."""
+    defaults = asdict(Prices(speed=question.prices.speed) if question.target else Prices())
+    economics = {key: value for key, value in asdict(question.prices).items() if value != defaults[key]}
+    economics |= {"reject_cost": question.reject_cost, "volume": question.volume}
+    if question.costs is not None:
+        economics["costs"] = _by_class(question.costs)
+    if question.priors is not None:
+        economics["priors"] = _by_class(question.priors)
+    return {f"economics.{key}": _int_if_whole(value) for key, value in economics.items()}
 
 
-def _plain(value: Any) -> Any:
+def _int_if_whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _by_class(prices: Any) -> str:
     """Writes a mapping from classes on one line, whatever their names hold."""
     if not isinstance(prices, Mapping):
-        return str(_plain(prices))
+        return str(_int_if_whole(prices))
     return "{" + ",".join(f"{quoted_name(name)}:{_by_class(price)}" for name, price in prices.items()) + "}"
 
 
-def _positive(asked: Question) -> list[str]:
-    if asked.positive is None:
+def _positive_words(question: Question) -> list[str]:
+    if question.positive is None:
         return []
-    name = str(asked.positive)
+    name = str(question.positive)
     return [words({"positive": name}) if name.isprintable() else shlex.quote(f"positive={quoted_name(name)}")]
 
 
-def _target(target: Target | None) -> dict[str, Any]:
-    """Names it by its core and what differs from that, as a user's file may be anywhere. Its room is in the limits."""
+def _target_settings(target: Target | None) -> dict[str, Any]:
+    """Names a target by its core and what differs from that, as a user's file may be anywhere.
+
+    Its flash and RAM are left out, since they are among the limits.
+    """
     if target is None:
         return {}
     usual = Target.of({"core": target.core})
-    names = "name", "compiler", "clock"
-    changed = {name: _plain(getattr(target, name)) for name in names if getattr(target, name) != getattr(usual, name)}
+    changed = {
+        name: _int_if_whole(getattr(target, name))
+        for name in ("name", "compiler", "clock")
+        if getattr(target, name) != getattr(usual, name)
+    }
     if target.flags != usual.flags:
         changed["flags"] = shlex.join(target.flags)
     return {"target": target.core} | {f"target.{name}": value for name, value in changed.items()}
@@ -80,7 +90,7 @@ def run_words(decision: Comparison, run: Run) -> str:
 
 
 def input_words(decision: Comparison, folder: Path) -> dict[str, str] | None:
-    """Returns the other words of `predict` and of `score`, which read the user's own file if the data came from one."""
+    """Returns the other words of `predict` and of `score`, which read the user's file if the data came from one."""
     source = decision.data["source"]
     if not (path := source.get("data.test_path") or source.get("data.path")):
         return None

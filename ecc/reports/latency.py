@@ -13,24 +13,31 @@ CACHE_BYTES = 2**20  # about what a core's own caches hold
 
 @dataclass(frozen=True)
 class Timing:
+    """The points whose C was timed, and the rate that is usual among them."""
+
     points: list[Point]
     usual_rate: float  # the median µs a FLOP
 
     @classmethod
     def of(cls, points: Sequence[Point]) -> "Timing | None":
         timed = [point for point in points if point.latency_us and point.flops]
-        return cls(timed, median(point.latency_us / point.flops for point in timed)) if timed else None
+        return cls(timed, median(map(_rate, timed))) if timed else None
 
     def findings(self) -> list[str]:
-        """The worst case in each family."""
-        worst: dict[str, tuple[float, Point]] = {}
-        for point in sorted(self.points, key=lambda point: point.latency_us / point.flops):
-            worst[point.model] = point.latency_us / point.flops / self.usual_rate, point
-        lines = [f"The usual rate here is {count(1e-3 / self.usual_rate)} FLOPs a nanosecond."]
-        for ratio, point in sorted(worst.values(), key=lambda pair: -pair[0]):
+        """States the usual rate, and names the slowest model of each family if it is far slower than that."""
+        slowest_by_family = {point.model: point for point in sorted(self.points, key=_rate)}
+        findings = []
+        for point in sorted(slowest_by_family.values(), key=_rate, reverse=True):
+            ratio = _rate(point) / self.usual_rate
             if ratio > MISLEADING:
-                lines.append(f"{point.label} takes {ratio:.0f} times as long as its FLOPs suggest. {_cause(point)}")
-        return lines + [f"No model takes over {MISLEADING} times as long as its count suggests."] * (len(lines) == 1)
+                findings.append(f"{point.label} takes {ratio:.0f} times as long as its FLOPs suggest. {_cause(point)}")
+        if not findings:
+            findings.append(f"No model takes over {MISLEADING} times as long as its count suggests.")
+        return [f"The usual rate here is {count(1e-3 / self.usual_rate)} FLOPs a nanosecond.", *findings]
+
+
+def _rate(point: Point) -> float:
+    return point.latency_us / point.flops
 
 
 def _cause(point: Point) -> str:

@@ -1,8 +1,7 @@
 """report.html, one page that needs nothing beside it; and the part of it that a notebook shows."""
 
 import base64
-from dataclasses import dataclass
-from functools import partial
+import json
 from pathlib import Path
 from typing import Any
 
@@ -11,91 +10,77 @@ from markupsafe import Markup
 
 from ecc.analysis import relaxing
 from ecc.analysis.comparison import Comparison
-from ecc.analysis.points import Point
 from ecc.io import text
-from ecc.reports import answer, caveats, commands, wording
+from ecc.reports import answer, caveats, terminal, wording
 from ecc.reports.figures import front_figure
+from ecc.reports.models_table import ModelsTable
 from ecc.reports.page_data import page_data
 from ecc.reports.plotting import figure_style
 from ecc.reports.terms import stage_name
-from ecc.runs.record import Run
 
 HERE = Path(__file__).parent
-
-
-@dataclass(frozen=True)
-class Subject:
-    """The model that the page is about: the choice or, where nothing fits, the nearest."""
-
-    point: Point
-    run: Run
-    layout: str | None
-    figures: dict[str, Any]
-    broken: list[str]
-
-    @classmethod
-    def of(cls, decision: Comparison) -> "Subject | None":
-        if choice := decision.choice:
-            run = decision.run_of(choice)
-            return cls(choice, run, choice.layout(run), decision.figures(choice), [])
-        if least := relaxing.smallest(decision):
-            return cls(least.point, least.run, least.layout, least.figures, list(least.needs))
-        if nearest := relaxing.nearest(decision):
-            run = decision.seeds_in_order(nearest)[0]
-            return cls(nearest, run, nearest.layout(run), decision.figures(nearest), decision.broken(nearest))
-        return None
+LIBRARIES = {"d3.min.js": "d3.LICENSE", "plot.umd.min.js": "plot.LICENSE"}  # in vendor/, each with its licence
+# They share one scope, and are run in this order.
+SCRIPTS = (
+    "elements", "numbers", "units", "choice", "relaxing",
+    "verdict", "cards", "axes", "charts", "picking", "table", "controls", "page",
+)  # fmt: skip
 
 
 def render(decision: Comparison, folder: Path, **sections: Any) -> str:
-    """`sections` are the `pictures` by name, the `papers`, the `failures` and the `timing`."""
+    """Returns report.html. `sections` are the `pictures` by name, the `papers`, the `failures` and the `timing`."""
     runs = [run for point in decision.points for run in point.runs]
     traced = [run for run in runs if run.flops_fvcore is not None]
-    audit = {"runs": runs, "traced": traced, "mismatched": [run for run in traced if run.flops != run.flops_fvcore]}
-    data = page_data(decision, folder)
-    subject = Subject.of(decision)
-    shown = {
-        "data": data,
-        "entries": dict(zip(decision.points, data["points"])),
-        "subject": subject,
-        "standing": partial(_standing, decision, subject, data["terms"]),
-        "total_cost": answer.total_cost_format(decision),
-        "advice": relaxing.advice(decision),
-        "lasting_warnings": caveats.about_the_data(decision),
-    }
-    return _rendered("report.html.j2", decision, audit | sections | shown)
+    return _rendered(
+        "report.html.j2",
+        decision,
+        data=page_data(decision, folder),
+        table=ModelsTable.of(decision),
+        advice=relaxing.advice(decision),
+        lasting_warnings=caveats.about_the_data(decision),
+        runs=runs,
+        traced=traced,
+        mismatched=[run for run in traced if run.flops != run.flops_fvcore],
+        libraries=LIBRARIES,
+        scripts=SCRIPTS,
+        **sections,
+    )
 
 
 def fragment(decision: Comparison, verdict: bool) -> str:
+    """Returns the front as a table and a figure for a notebook, under the `verdict` if that is asked for."""
+    # A notebook has room for all the columns that a terminal deals out to several tables.
+    columns = {title: cells for table in terminal.front_tables(decision) for title, cells in table.columns.items()}
     with figure_style():
-        return _rendered("notebook.html.j2", decision, {"picture": front_figure(decision), "verdict": verdict})
+        picture = front_figure(decision)
+    return _rendered("notebook.html.j2", decision, front=terminal.Table(columns), picture=picture, verdict=verdict)
 
 
-def _rendered(name: str, decision: Comparison, values: dict[str, Any]) -> str:
-    loader = PackageLoader("ecc.reports")
+def _rendered(template: str, decision: Comparison, **values: Any) -> str:
     environment = Environment(
-        loader=loader, undefined=StrictUndefined, autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("ecc.reports"),
+        undefined=StrictUndefined,
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.globals |= values | {"decision": decision, "warnings": caveats.warnings(decision)}
-    environment.globals |= {"words": wording, "answer": answer, "commands": commands}
-    environment.globals["inlined"] = lambda path: Markup((HERE / path).read_text(encoding="utf-8"))
-    environment.filters |= {"figure": text.count, "percent": text.percent, "size": text.size, "stage": stage_name}
-    environment.filters |= {"money": decision.question.prices.money, "each": decision.question.prices.each}
-    environment.filters["base64"] = lambda png: base64.b64encode(png).decode()
-    return environment.get_template(name).render()
+    environment.globals |= {"words": wording, "answer": answer, "inlined": _inlined}
+    environment.filters |= {
+        "figure": text.count,
+        "percent": text.percent,
+        "plural": text.plural,
+        "stage": stage_name,
+        "setting": _setting,
+        "base64": lambda png: base64.b64encode(png).decode(),
+    }
+    return environment.get_template(template).render(values, decision=decision, warnings=caveats.warnings(decision))
 
 
-def _standing(decision: Comparison, subject: Subject | None, terms: dict[str, Any], point: Point) -> str:
-    if point is decision.choice:
-        return "The choice"
-    if point in decision.front:
-        return "On the front"
-    if subject and point is subject.point:
-        return f"The nearest. {_over(subject.broken, terms)}"
-    if broken := decision.broken(point):
-        return _over(broken, terms)
-    return "Lacks a cost" if point in decision.uncosted else "Within the limits"
+def _inlined(path: str) -> Markup:
+    return Markup((HERE / path).read_text(encoding="utf-8"))
 
 
-def _over(broken: list[str], terms: dict[str, Any]) -> str:
-    return f"Over: {', '.join(terms[name]['title'] for name in broken)}"
+def _setting(value: Any) -> str:
+    """Writes a setting's value as a config does, with `null` and `true`."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

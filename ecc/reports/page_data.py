@@ -1,4 +1,4 @@
-"""All that the page's script needs to choose again, as plain data. The template reads it too."""
+"""All that the page's script needs to choose again, as plain data."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +11,6 @@ from ecc.analysis import relaxing
 from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
 from ecc.io import units
-from ecc.measures import MEASURES
 from ecc.reports import answer, commands, terms, wording
 from ecc.reports.cards import card
 from ecc.reports.plotting import markers
@@ -19,51 +18,85 @@ from ecc.reports.stage_table import stage_table
 from ecc.runs.record import Run
 
 ALL_PAIRS = 50_000  # of classes, in all runs' confusion matrices together, so that the page stays small
+FRONTS_PAIRS = ALL_PAIRS // 5  # the points of the front share these, where that gives each more than its usual part
 
 
 def page_data(decision: Comparison, folder: Path) -> dict[str, Any]:
-    asked = decision.question
-    named = terms.shown_measures(decision)
-    figures = [name for name in named if name in measures.costs()]
-    limitable = [name for name in named if named[name].limitable]
-    limits = {name: most for name, most in asked.limit.items() if name != "false_alarms"}
-    by_our_count = Comparison(decision.points, replace(asked, cost=asked.work))
-    pairs = _pairs_allowed(decision)
-    points = [
-        _point(decision, point, figures, pairs[point]) | {"billed": by_our_count.billed_flops(point)}
-        for point in decision.points
-    ]
-    baseline = float(decision.baseline.losses(decision.answers(decision.points[0], decision.part)).mean())
-    classes = decision.data["classes"]
+    """Returns the script's `data`. `folder` is where the page is written."""
+    question = decision.question
+    limits = {name: most for name, most in question.limit.items() if name != "false_alarms"}  # that one cannot move
     families = markers(point.model for point in decision.points)
     return {
-        "question": {"cost": asked.cost, "limits": limits, "price": asked.error_cost},
-        "room": asked.target.room if asked.target else {},
+        "question": {"cost": question.cost, "limits": limits, "price": question.error_cost},
+        "room": question.target.room if question.target else {},
         "pricing": _pricing(decision),
-        "terms": {
-            name: {"title": row.title, "format": row.shown, "meaning": row.meaning} for name, row in named.items()
+        **_measures(decision),
+        "units": {
+            "amount": units.AMOUNT,
+            "shownPercent": units.SHOWN_PERCENT,
+            "halfADigit": units.HALF_A_DIGIT,
+            "batches": units.BATCHES,
         },
-        "byLayout": measures.of_the_c(),
-        "main": terms.main_figures(decision),
-        "axes": [name for name in figures if named[name].axis],
-        "limitable": limitable,
-        "units": _units(limitable),
-        "columns": _columns(decision, figures),
         "rows": wording.rows(decision),
-        "measure": wording.measure(decision),
+        "errorName": wording.measure(decision),
         "merit": answer.merit(decision),
         "byMetric": bool(decision.metric),
-        "headline": wording.headline(decision),
         "noneUseful": relaxing.NONE_USEFUL,
-        "baseline": baseline / (asked.error_cost or 1) if decision.cost_rule else baseline,
-        "classes": classes,
-        "classRows": np.bincount(decision.answers(decision.points[0], "test").y, minlength=len(classes)).tolist(),
-        "colours": {name: style["color"] for name, style in families.items()},
+        "baseline": answer.baseline_error(decision, decision.part),
+        "classes": decision.data["classes"],
+        "classRows": _test_rows_by_class(decision),
+        "colours": {family: style["color"] for family, style in families.items()},
         "evaluate": commands.evaluate_command(decision, folder),
         "inputs": commands.input_words(decision, folder),
         "search": decision.search and asdict(decision.search),
-        "points": points,
+        "points": _points(decision),
     }
+
+
+def _measures(decision: Comparison) -> dict[str, Any]:
+    """Returns the rows of the table of measures that the page shows, and which of them serve for what."""
+    shown = terms.shown_measures(decision)
+    return {
+        "measures": {
+            name: {
+                "title": measure.title,
+                "format": measure.shown,
+                "meaning": measure.meaning,
+                "units": asdict(measure.typed),
+            }
+            for name, measure in shown.items()
+        },
+        "main": terms.main_costs(decision),
+        "axes": [name for name, measure in shown.items() if measure.axis],
+        "limitable": [name for name, measure in shown.items() if measure.limitable],
+        "byLayout": measures.of_the_c(),
+    }
+
+
+def _pricing(decision: Comparison) -> dict[str, Any]:
+    question = decision.question
+    return {
+        "currency": question.prices.currency,
+        "perFlop": question.prices.per_flop,
+        "byCycles": question.target is not None,
+        "fixed": answer.price_is_fixed(decision),
+    }
+
+
+def _test_rows_by_class(decision: Comparison) -> list[int]:
+    truth = decision.answers(decision.points[0], "test").y
+    return np.bincount(truth, minlength=len(decision.data["classes"])).tolist()
+
+
+def _points(decision: Comparison) -> list[dict[str, Any]]:
+    costs = list(terms.shown_costs(decision))
+    most_pairs = _pairs_allowed(decision)
+    # The reader may leave an axis by which the work is billed differently.
+    usual_billing = Comparison(decision.points, replace(decision.question, cost=decision.question.work))
+    return [
+        _point(decision, point, costs, most_pairs[point]) | {"billed": usual_billing.billed_flops(point)}
+        for point in decision.points
+    ]
 
 
 def _pairs_allowed(decision: Comparison) -> dict[Point, int]:
@@ -71,19 +104,18 @@ def _pairs_allowed(decision: Comparison) -> dict[Point, int]:
     usual = ALL_PAIRS // sum(len(point.runs) for point in decision.points)
     allowed = dict.fromkeys(decision.points, usual)
     for point in decision.front:
-        allowed[point] = ALL_PAIRS if point is decision.choice else max(usual, ALL_PAIRS // 5 // len(decision.front))
+        allowed[point] = ALL_PAIRS if point is decision.choice else max(usual, FRONTS_PAIRS // len(decision.front))
     return allowed
 
 
-def _point(decision: Comparison, point: Point, figures: list[str], most_pairs: int) -> dict[str, Any]:
-    scores = {
-        part: [decision.score(point, part), wording.score_with_interval(decision, point, part)]
-        for part in wording.parts(decision)
-    }
+def _point(decision: Comparison, point: Point, costs: list[str], most_pairs: int) -> dict[str, Any]:
+    def figures(values: dict[str, Any]) -> dict[str, Any]:
+        return {name: values[name] for name in costs} | {"error": values[f"error_{decision.part}"]}
+
+    values_by_run = dict(zip(point.runs, point.values))
     runs = [
         card(decision, point, run, most_pairs)
-        | {"figures": _figures(point.values[point.runs.index(run)], figures, decision)}
-        | {"layouts": _layouts(decision, run)}
+        | {"figures": figures(values_by_run[run]), "layouts": _layouts(decision, run, values_by_run[run])}
         for run in decision.seeds_in_order(point)
     ]
     return {
@@ -97,53 +129,22 @@ def _point(decision: Comparison, point: Point, figures: list[str], most_pairs: i
         "error": decision.error(point),
         "loss": decision.loss(point, decision.part) if answer.price_is_fixed(decision) else None,
         "logLoss": point.loss_val or 0,
-        "scores": scores,
-        "figures": _figures(point.means, figures, decision),
+        "scores": {part: decision.score(point, part) for part in wording.parts(decision)},
+        "figures": figures(point.means),
         "runs": runs,
     }
 
 
-def _layouts(decision: Comparison, run: Run) -> list[dict[str, Any]] | None:
+def _layouts(decision: Comparison, run: Run, values: dict[str, Any]) -> list[dict[str, Any]] | None:
     """Returns a run's figures and stages in each layout of its trees, if it has a choice of them."""
-    layouts = [
+    layouts = [measures.completed(run, values | measured) for measured in decision.layouts.get(run.folder, [])]
+    if len(layouts) < 2:
+        return None
+    return [
         {
-            "layout": measured["layout"],
-            "figures": {name: measured[name] for name in measures.of_the_c()},
-            "stages": stage_table(run, measured),
+            "layout": figures["layout"],
+            "figures": {name: figures[name] for name in measures.of_the_c()},
+            "stages": stage_table(run, figures),
         }
-        for measured in decision.layouts.get(run.folder, [])
+        for figures in layouts
     ]
-    return layouts if len(layouts) > 1 else None
-
-
-def _units(limitable: list[str]) -> dict[str, Any]:
-    return {
-        "amount": units.AMOUNT,
-        "shownPercent": units.SHOWN_PERCENT,
-        "halfADigit": units.HALF_A_DIGIT,
-        "batches": units.BATCHES,
-        "ofLimits": {name: asdict(MEASURES[name].typed) for name in limitable},
-    }
-
-
-def _figures(values: dict[str, Any], names: list[str], decision: Comparison) -> dict[str, Any]:
-    return {name: values[name] for name in names} | {"error": values[f"error_{decision.part}"]}
-
-
-def _pricing(decision: Comparison) -> dict[str, Any]:
-    asked = decision.question
-    return {
-        "currency": asked.prices.currency,
-        "perFlop": asked.prices.per_flop,
-        "byCycles": asked.target is not None,
-        "fixed": answer.price_is_fixed(decision),
-    }
-
-
-def _columns(decision: Comparison, figures: list[str]) -> dict[str, str]:
-    """The titles of the table's columns, after the name and the standing."""
-    asked, metric = decision.question, wording.metric_name(decision)
-    unwanted = {"flops_paper", *(["flops_worst", "bytes"] if asked.target else [])} - {asked.cost, *asked.limit}
-    columns = {name: MEASURES[name].title for name in figures if name not in unwanted}
-    columns |= {part: f"{name.capitalize()} {metric}" for part, name in wording.parts(decision).items()}
-    return columns | ({"weighted": "Cost-weighted error"} if decision.cost_rule else {})

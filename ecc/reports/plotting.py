@@ -16,6 +16,9 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 from ecc.analysis.points import Point
 from ecc.measures import MEASURES
 
+Place = tuple[float, float]  # x and y, in the units of the axes
+
+LOG_MARGIN = 1.6  # the factor by which a logarithmic axis reaches beyond the values
 # No two share both marker and colour, and families that tend to lie close share neither.
 _FAMILIES = (
     "ldc qdc svc knnc lenet kaesa fisherc perceptron tree cascade extra_trees mlp forest boosted convnet logistic "
@@ -42,7 +45,9 @@ class Picture:
 
     @classmethod
     def of(cls, name: str, caption: str, figure: Figure) -> "Picture":
-        png, pdf = BytesIO(), BytesIO()
+        """Draws the figure in both formats."""
+        png = BytesIO()
+        pdf = BytesIO()
         if engine := figure.get_layout_engine():
             engine.execute(figure)
             figure.set_layout_engine(None)  # with an engine, each file would be drawn twice
@@ -53,20 +58,22 @@ class Picture:
 
 @contextmanager
 def figure_style() -> Iterator[None]:
+    """Applies our style to the figures that are made and saved inside it."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
 def markers(families: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A marker and a colour for each family. Ours keep theirs from figure to figure."""
+    """Returns a marker and a colour for each family. Ours keep theirs from figure to figure."""
     present = set(families)
     order = [*_FAMILIES, *sorted(present - set(_FAMILIES))]
     styles = zip(order, itertools.cycle(_MARKERS), itertools.cycle(COLOURS))
     return {name: {"marker": marker, "color": colour} for name, marker, colour in styles if name in present}
 
 
-def compact(value: float, _: object = None) -> str:
+def compact(value: float, _position: object = None) -> str:
+    """Writes a tick's label, such as 20k."""
     for unit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if value >= unit:
             return f"{value / unit:g}{suffix}"
@@ -74,48 +81,70 @@ def compact(value: float, _: object = None) -> str:
 
 
 def log_x(axes: Axes, values: Sequence[float]) -> None:
-    low, high = min(values) / 1.6, max(values) * 1.6
-    steps = (1,) if high / low > 500 else (1, 2, 5) if high / low > 6 else (1, 1.5, 2, 3, 5, 7)
+    """Makes the x axis logarithmic around the values. The narrower their range, the more ticks a power of ten gets."""
+    low = min(values) / LOG_MARGIN
+    high = max(values) * LOG_MARGIN
+    multiples: tuple[float, ...]
+    if high / low > 500:
+        multiples = (1,)
+    elif high / low > 6:
+        multiples = (1, 2, 5)
+    else:
+        multiples = (1, 1.5, 2, 3, 5, 7)
+    ticks = [multiple * 10.0**power for power in range(-4, 13) for multiple in multiples]
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(FixedLocator([step * 10.0**power for power in range(-4, 13) for step in steps]))
+    axes.xaxis.set_major_locator(FixedLocator(ticks))
     axes.xaxis.set_major_formatter(FuncFormatter(compact))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlim(low, high)
 
 
-def error_axes(axes: Axes, cost: str, costs: Sequence[float], errors: Sequence[float], measure: str) -> None:
+def error_axes(axes: Axes, cost: str, costs: Sequence[float], errors: Sequence[float], error_name: str) -> None:
+    """Scales and names the axes for these errors against these amounts of a cost."""
     log_x(axes, costs)
-    error_y(axes, errors)
-    axes.set(xlabel=f"{MEASURES[cost].unit} (log scale)", ylabel=f"{measure} (%)")
+    _error_y(axes, errors)
+    axes.set(xlabel=f"{MEASURES[cost].unit} (log scale)", ylabel=f"{error_name} (%)")
 
 
-def error_y(axes: Axes, errors: Sequence[float]) -> None:
-    """Logarithmic above 1% and linear below, so that a zero error has a place."""
-    low, high = 100 * min(errors), 100 * max(errors)
+def _error_y(axes: Axes, errors: Sequence[float]) -> None:
+    """Makes the y axis logarithmic above 1% and linear below, so that a zero error has a place."""
+    low = 100 * min(errors)
+    high = 100 * max(errors)
+    if high > 2.5 * low:
+        ticks = [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100]
+    else:
+        ticks = [*range(20), *range(20, 101, 5)]
+    # A cost-weighted error can pass 100%.
+    ticks += [multiple * 10**power for power in range(2, 7) for multiple in (2, 5, 10)]
     axes.set_yscale("symlog", linthresh=1, linscale=0.4)
-    wide, narrow = [0, 0.5, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100], [*range(20), *range(20, 101, 5)]
-    beyond = [step * 10**power for power in range(2, 7) for step in (2, 5, 10)]  # a cost-weighted error can pass 100%
-    axes.yaxis.set_major_locator(FixedLocator((wide if high > 2.5 * low else narrow) + beyond))
+    axes.yaxis.set_major_locator(FixedLocator(ticks))
     axes.yaxis.set_major_formatter(FuncFormatter(compact))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.set_ylim(low * 0.8 - 0.15, max(high * 1.2, 1))
 
 
-def by_family(axes: Axes, places: Mapping[Point, tuple[float, float]], **style: Any) -> None:
+def by_family(axes: Axes, places: Mapping[Point, Place], **style: Any) -> None:
+    """Draws each point at its place, with its family's marker."""
     for family, marker in markers(point.model for point in places).items():
         x, y = zip(*(place for point, place in places.items() if point.model == family))
         axes.scatter(x, y, **{"s": 28, "linewidths": 0, "label": family, **marker, **style})
 
 
+def steps(axes: Axes, places: Sequence[Place], **style: Any) -> None:
+    """Joins the places of a front by steps, and carries the last one on to the right edge."""
+    if not places:
+        return
+    _, right_edge = axes.get_xlim()
+    _, last_error = places[-1]
+    style = {"where": "post", "color": "black", "lw": 1.2, "zorder": 1.5, **style}
+    axes.step(*zip(*places, (right_edge, last_error)), **style)
+
+
 def scatter(axes: Axes, points: Sequence[Point], cost: str, **style: Any) -> None:
+    """Draws the points' plain errors against a cost."""
     by_family(axes, {point: (point.means[cost], 100 * point.error) for point in points}, **style)
 
 
-def steps(axes: Axes, places: Sequence[tuple[float, float]], **style: Any) -> None:
-    if places:
-        style = {"where": "post", "color": "black", "lw": 1.2, "zorder": 1.5, **style}
-        axes.step(*zip(*places, (axes.get_xlim()[1], places[-1][1])), **style)
-
-
 def staircase(axes: Axes, front: Sequence[Point], cost: str, **style: Any) -> None:
+    """Draws a front's plain errors against a cost, as steps."""
     steps(axes, [(point.means[cost], 100 * point.error) for point in front], **style)

@@ -9,31 +9,35 @@ from ecc.io.words import NULL, words
 from ecc.runs.record import Run
 
 Settings = dict[str, Any]
-NAME_LISTS = "data.drop", "data.categorical"
+NAME_LISTS = "data.drop", "data.categorical"  # settings that list columns
+NOT_OF_THE_MODEL = "data=", "data.", "seed=", "threads=", "--"  # how the other words of a command begin
 
 
 def training_words(run: Run) -> str | None:
-    """Returns None for data from memory, and for a model that only a Python program has."""
+    """Returns the words after `ecc train`, or None for rows from memory or a model that only a Python program has."""
     if "data" not in run.result["data"]["source"]:
         return None
     identity = run.result["learner"]
     recorded = shlex.split(run.result["command"] or "")
     try:
-        from_a_config = f"{YOURS}(" in spelled(identity)
+        from_users_config = f"{YOURS}(" in spelled(identity)
     except NotSpellable:
         return None
-    if from_a_config and not recorded:
+    if from_users_config and not recorded:
         return None
-    if from_a_config and recorded[1] == "train" and "-m" not in recorded:  # its words may have changed that config
-        model = shlex.join(
-            word for word in recorded[2:] if not word.startswith(("data=", "data.", "seed=", "threads=", "--"))
-        )
+
+    if from_users_config and _trains_one_model(recorded):  # its words may have changed that config
+        model_words = shlex.join(word for word in recorded[2:] if not word.startswith(NOT_OF_THE_MODEL))
     else:
-        model = words(learner_settings(identity))
-    config_dir = _config_dir(recorded) if from_a_config or _has_users_code(identity) else None
-    chance = words({"seed": run.seed, "threads": run.result.get("threads")})  # threads change how sums round
-    parts = words({"--config-dir": config_dir} | data_settings(run)), model, chance
-    return " ".join(filter(None, parts))
+        model_words = words(learner_settings(identity))
+    config_dir = _config_dir(recorded) if from_users_config or _has_users_code(identity) else None
+    data_words = words({"--config-dir": config_dir} | data_settings(run))
+    chance_words = words({"seed": run.seed, "threads": run.result.get("threads")})  # threads change how sums round
+    return " ".join(filter(None, [data_words, model_words, chance_words]))
+
+
+def _trains_one_model(command: list[str]) -> bool:
+    return command[1] == "train" and "-m" not in command
 
 
 def data_settings(run: Run) -> Settings:
@@ -67,7 +71,9 @@ def learner_settings(identity: Settings) -> Settings:
     if identity.get("") == "pipeline" and len(identity["steps"]) == 2:
         step, identity = identity["steps"]
         features = _as_option("features", step) or {"features": spelled(step)}
-    return features | (_as_option("model", identity) or {"model": spelled(identity)}) | teaching | numbers
+
+    model = _as_option("model", identity) or {"model": spelled(identity)}
+    return features | model | teaching | numbers
 
 
 def _as_option(group: str, identity: Settings) -> Settings | None:
@@ -86,6 +92,7 @@ def _as_option(group: str, identity: Settings) -> Settings | None:
 
 
 def _is_plain(value: Any) -> bool:
+    """Tells whether a value can be typed as a setting without quotes."""
     if isinstance(value, list):
         return all(map(_is_plain, value))
     return value is None or isinstance(value, int | float) or (isinstance(value, str) and value.isidentifier())

@@ -49,20 +49,22 @@ _STAGES = {
 
 
 def about(family: str, label: str) -> str:
-    """What kind of model it is. A family of the user's own gets no sentence."""
-    notes = (sentence for pattern, sentence in _SETTINGS.items() if re.search(pattern, label))
-    return " ".join(filter(None, [FAMILIES.get(family), *notes]))
+    """Says what kind of model it is. A family of the user's gets no sentence."""
+    sentences = [FAMILIES[family]] if family in FAMILIES else []
+    sentences += [sentence for pattern, sentence in _SETTINGS.items() if re.search(pattern, label)]
+    return " ".join(sentences)
 
 
 def plain_stage_name(described: str) -> str:
     """Names a stage, from how a run's record describes it."""
-    if found := re.fullmatch(r"(Forest|Trees) of (\d+), ([\d,]+) nodes", described):
-        trees = int(found[2])
-        splits = plural(int(found[3].replace(",", "")), "split")
-        if trees == 1:
-            return f"One tree with {splits}"
-        return f"{trees:,} trees {'that vote' if found[1] == 'Forest' else 'that add up'}, with {splits} in all"
-    return described
+    match = re.fullmatch(r"(Forest|Trees) of (\d+), ([\d,]+) nodes", described)
+    if not match:
+        return described
+    kind, trees, nodes = match.groups()
+    splits = plural(int(nodes.replace(",", "")), "split")
+    if int(trees) == 1:
+        return f"One tree with {splits}"
+    return f"{int(trees):,} trees {'that vote' if kind == 'Forest' else 'that add up'}, with {splits} in all"
 
 
 def stage_name(described: str) -> str:
@@ -71,19 +73,47 @@ def stage_name(described: str) -> str:
     return f"{described} ({role})" if role else plain_stage_name(described)
 
 
-def shown_measures(decision: Comparison) -> dict[str, Measure]:
-    """Gives the costs that these models have or that the question names, and then the error and the total cost."""
-    shown = {
+def shown_costs(decision: Comparison) -> dict[str, Measure]:
+    """Returns the costs that these models have, or that the question names."""
+    return {
         name: MEASURES[name]
         for name in measures.costs()
         if decision.question.asks_about(name) or any(point.means[name] is not None for point in decision.points)
     }
-    error = wording.measure(decision) if decision.metric else f"{wording.rows(decision)} error"
-    shown["error"] = replace(MEASURES["error"], title=error[0].upper() + error[1:])
-    return shown | {"total_cost": MEASURES["total_cost"]}
 
 
-def main_figures(decision: Comparison) -> list[str]:
-    """Those that are shown though they have no limit."""
-    names = ["flash", "ram", "instructions", "cycles"] if decision.question.target else ["flops", "bytes"]
-    return names + [name for name in ("latency_us", "input_cost") if name in shown_measures(decision)]
+def shown_measures(decision: Comparison) -> dict[str, Measure]:
+    """Returns the costs that are shown, and then the error and the total cost."""
+    error_name = wording.measure(decision) if decision.metric else f"{wording.rows(decision)} error"
+    error = replace(MEASURES["error"], title=error_name[0].upper() + error_name[1:])
+    return shown_costs(decision) | {"error": error, "total_cost": MEASURES["total_cost"]}
+
+
+def main_costs(decision: Comparison) -> list[str]:
+    """Names the costs that have a tile and a slider in view, though they have no limit.
+
+    A worst case is a finer point. So is any count of the record, once a chip has been measured.
+    """
+    return [
+        name
+        for name, measure in shown_costs(decision).items()
+        if measure.limitable and measure.kind != "worst" and not _is_superseded(measure, decision)
+    ]
+
+
+def tabled_costs(decision: Comparison) -> dict[str, Measure]:
+    """Returns the costs that have a column in the table. Beside a chip's figures, only the record's means remain."""
+
+    def is_usual(measure: Measure) -> bool:
+        return measure.limitable and (measure.kind == "mean" or not _is_superseded(measure, decision))
+
+    return {
+        name: measure
+        for name, measure in shown_costs(decision).items()
+        if is_usual(measure) or decision.question.asks_about(name)
+    }
+
+
+def _is_superseded(measure: Measure, decision: Comparison) -> bool:
+    """Tells whether it is a count from the record, where there are measurements on a chip to go by."""
+    return measure.source == "record" and decision.question.target is not None

@@ -7,6 +7,8 @@ from ecc.reports.plotting import Picture
 
 @dataclass(frozen=True)
 class Claim:
+    """What a paper says, what we measured, and whether the two agree."""
+
     claim: str
     ours: str
     verdict: str
@@ -14,10 +16,13 @@ class Claim:
 
 @dataclass(frozen=True)
 class Reproduction:
+    """One paper's figures and claims."""
+
     paper: str
     pictures: list[Picture]
     claims: list[Claim]
 
 
 def verdict(*held: bool) -> str:
+    """Says whether a claim holds, from whether each of its conditions does."""
     return "holds" if all(held) else "partly holds" if any(held) else "does not hold"

@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ecc.analysis.comparison import Comparison
@@ -14,55 +15,69 @@ from ecc.reports.papers import Claim, Reproduction, verdict
 from ecc.reports.plotting import COLOURS, Picture
 
 PARAMETERS = {"poly": "degree", "complete_poly": "degree", "rbf": "sigma"}
-HIS_SETTINGS = {
+PAPERS_SETTINGS = {
     "model.update": "all", "model.margin": 0, "model.bias": True, "model.epochs": 1, "model.average": False,
     "model.budget": None, "model.subclasses": 1, "kernel.normalised": False, "kernel.scale": 1, "kernel.offset": 1,
     "kernel.width": 1, "features": None, "augment": None, "bits": None,
 }  # fmt: skip
+ROWS = {"error_train": "training accuracy (%)", "error_test": "test accuracy (%)", "support_vectors": "support vectors"}
+SHORTEST_CURVE = 3  # values of its parameter, for a kernel to be shown
+MOST_LINES = 7  # in a panel of online mistakes
+
 Curve = dict[float, Point]  # by degree or sigma
-Study = dict[str, Curve]  # by kernel
-Measure = Callable[[Study], float]
+Curves = dict[str, Curve]  # by kernel
+Statistic = Callable[[Curves], float]
 
 
 def reproduce(decision: Comparison) -> Reproduction | None:
-    his = [point for point in decision.points if point.model == "perceptron"]
-    his = [point for point in his if all(point.settings.get(key, own) == own for key, own in HIS_SETTINGS.items())]
-    # One training size and pixel range: the one with the most runs.
-    variants = [(p.settings.get("data.per_class"), repr(p.settings.get("data.range"))) for p in his]
-    his = [point for point, variant in zip(his, variants) if variant == max(variants, key=variants.count)]
-    studies = {order: study for order in ("file order", "shuffled") if (study := _study(his, order == "shuffled"))}
-    if not studies:
+    """Returns None unless the runs have perceptrons like the paper's, at several values of a kernel's parameter."""
+    perceptrons = _commonest_variant([point for point in decision.points if _is_like_the_papers(point)])
+    by_order = {"file order": _curves(perceptrons, shuffled=False), "shuffled": _curves(perceptrons, shuffled=True)}
+    by_order = {order: curves for order, curves in by_order.items() if curves}
+    if not by_order:
         return None
-    pictures = [_against_parameter(studies), _mistakes(*next(iter(studies.items())))]
-    return Reproduction("Lambert", pictures, list(_claims(studies)))
+    first_order = next(iter(by_order))
+    pictures = [_against_parameter(by_order), _mistakes(first_order, by_order[first_order])]
+    return Reproduction("Lambert", pictures, list(_claims(by_order)))
 
 
-def _study(points: list[Point], shuffled: bool) -> Study:
-    study = {}
+def _is_like_the_papers(point: Point) -> bool:
+    same_settings = all(point.settings.get(key, value) == value for key, value in PAPERS_SETTINGS.items())
+    return point.model == "perceptron" and same_settings
+
+
+def _commonest_variant(points: list[Point]) -> list[Point]:
+    """Keeps the points of one training size and pixel range: the one that has the most."""
+    by_variant: dict[tuple[int | None, str], list[Point]] = {}
+    for point in points:
+        variant = point.settings.get("data.per_class"), repr(point.settings.get("data.range"))
+        by_variant.setdefault(variant, []).append(point)
+    return max(by_variant.values(), key=len, default=[])
+
+
+def _curves(points: list[Point], shuffled: bool) -> Curves:
+    in_this_order = [point for point in points if point.settings["model.shuffle"] == shuffled]
+    curves = {}
     for kernel, parameter in PARAMETERS.items():
-        own = [p for p in points if (p.settings["kernel"], p.settings["model.shuffle"]) == (kernel, shuffled)]
-        curve = {value: point for point in own if (value := point.settings[f"kernel.{parameter}"]) != "auto"}
-        if len(curve) >= 3:
-            study[kernel] = dict(sorted(curve.items()))
-    return study
+        with_kernel = [point for point in in_this_order if point.settings["kernel"] == kernel]
+        curve = {point.settings[f"kernel.{parameter}"]: point for point in with_kernel}
+        curve.pop("auto", None)
+        if len(curve) >= SHORTEST_CURVE:
+            curves[kernel] = dict(sorted(curve.items()))
+    return curves
 
 
-def _against_parameter(studies: dict[str, Study]) -> Picture:
-    kernels = [kernel for kernel in PARAMETERS if any(kernel in study for study in studies.values())]
+def _against_parameter(by_order: dict[str, Curves]) -> Picture:
+    """Draws a column of panels for each kernel, and in each panel a line for each order of the rows."""
+    kernels = [kernel for kernel in PARAMETERS if any(kernel in curves for curves in by_order.values())]
     figure = Figure(figsize=(3.7 * len(kernels) + 0.5, 7.5), layout="constrained")
-    panels = figure.subplots(3, len(kernels), sharex="col", sharey="row", squeeze=False)
-    titles = "training accuracy (%)", "test accuracy (%)", "support vectors"
-    for row, key, title in zip(panels, ("error_train", "error_test", "support_vectors"), titles):
+    panels = figure.subplots(len(ROWS), len(kernels), sharex="col", sharey="row", squeeze=False)
+    for row, (key, title) in zip(panels, ROWS.items()):
         row[0].set_ylabel(title)
         for axes, kernel in zip(row, kernels):
-            for colour, (name, study) in zip(COLOURS, studies.items()):
-                if curve := study.get(kernel):
-                    values = [np.array([own[key] for own in point.values]) for point in curve.values()]
-                    values = values if key == "support_vectors" else [100 * (1 - own) for own in values]
-                    label = f"{name}: mean and range of {len(values[0])}" if len(values[0]) > 1 else name
-                    mean, low, high = zip(*((own.mean(), own.min(), own.max()) for own in values))
-                    axes.plot(list(curve), mean, "o-", ms=3, lw=1.2, color=colour, label=label)
-                    axes.fill_between(list(curve), low, high, color=colour, alpha=0.15, lw=0)
+            for colour, (order, curves) in zip(COLOURS, by_order.items()):
+                if kernel in curves:
+                    _draw_mean_and_range(axes, curves[kernel], key, order, colour)
     for top, bottom, kernel in zip(panels[0], panels[-1], kernels):
         top.set_title(kernel)
         bottom.set_xlabel(PARAMETERS[kernel])
@@ -70,10 +85,24 @@ def _against_parameter(studies: dict[str, Study]) -> Picture:
     return Picture.of("kernels", "The perceptron after one pass, against each kernel's parameter.", figure)
 
 
-def _mistakes(order: str, study: Study) -> Picture:
-    figure = Figure(figsize=(3.7 * len(study) + 0.5, 4), layout="constrained")
-    for axes, (kernel, curve) in zip(figure.subplots(1, len(study), sharey=True, squeeze=False)[0], study.items()):
-        shown = list(curve)[:: len(curve) // 7 + 1]
+def _draw_mean_and_range(axes: Axes, curve: Curve, key: str, order: str, colour: str) -> None:
+    """Draws a figure of the runs over their seeds. An error is drawn as an accuracy."""
+    by_point = [np.array([values[key] for values in point.values]) for point in curve.values()]
+    if key != "support_vectors":
+        by_point = [100 * (1 - errors) for errors in by_point]
+    seeds = len(by_point[0])
+    label = f"{order}: mean and range of {seeds}" if seeds > 1 else order
+    means, lows, highs = zip(*((by_seed.mean(), by_seed.min(), by_seed.max()) for by_seed in by_point))
+    axes.plot(list(curve), means, "o-", ms=3, lw=1.2, color=colour, label=label)
+    axes.fill_between(list(curve), lows, highs, color=colour, alpha=0.15, lw=0)
+
+
+def _mistakes(order: str, curves: Curves) -> Picture:
+    """Draws the online mistakes against the rows seen, in a panel for each kernel."""
+    figure = Figure(figsize=(3.7 * len(curves) + 0.5, 4), layout="constrained")
+    [panels] = figure.subplots(1, len(curves), sharey=True, squeeze=False)
+    for axes, (kernel, curve) in zip(panels, curves.items()):
+        shown = list(curve)[:: len(curve) // MOST_LINES + 1]
         for value, colour in zip(shown, colormaps["viridis"](np.linspace(0, 0.9, len(shown)))):
             run = curve[value].runs[0]
             seen = np.linspace(0, run.n_train, 300)
@@ -81,40 +110,44 @@ def _mistakes(order: str, study: Study) -> Picture:
             axes.plot(seen, mistakes, color=colour, lw=1.2, label=f"{value:g}")
         axes.set(title=f"{kernel}, {order}", xlabel="rows seen")
         axes.legend(title=PARAMETERS[kernel], fontsize=8, ncols=2, loc="upper left")
-    figure.axes[0].set_ylabel("online mistakes so far")
+    panels[0].set_ylabel("online mistakes so far")
     return Picture.of("online_mistakes", "Rows that were classified wrongly as they arrived.", figure)
 
 
-def _best(kernel: str, key: str = "error_test") -> Measure:
-    """The degree or σ at which `key` is lowest."""
-    return lambda study: min(study[kernel], key=lambda value: study[kernel][value].means[key])
+def _best(kernel: str, key: str = "error_test") -> Statistic:
+    """Measures the degree or σ at which `key` is lowest."""
+    return lambda curves: min(curves[kernel], key=lambda value: curves[kernel][value].means[key])
 
 
-def _worse(degree: int, than: int, kernel: str = "poly") -> Measure:
-    return lambda study: 100 * (study[kernel][degree].error_test - study[kernel][than].error_test)
+def _worse(degree: int, than: int, kernel: str = "poly") -> Statistic:
+    """Measures by how many points one degree's test error exceeds another's."""
+    return lambda curves: 100 * (curves[kernel][degree].error_test - curves[kernel][than].error_test)
 
 
-def _vectors(degree: int) -> Measure:
-    return lambda study: study["poly"][degree].support_vectors / study["poly"][3].support_vectors
+def _vectors(degree: int) -> Statistic:
+    """Measures a degree's support vectors, as a multiple of those at degree 3."""
+    return lambda curves: curves["poly"][degree].support_vectors / curves["poly"][3].support_vectors
 
 
-def _spike(study: Study) -> float:
-    return min(_worse(neighbour, 9, "complete_poly")(study) for neighbour in (8, 10))
+def _spike(curves: Curves) -> float:
+    """Returns by how many points complete_poly at degree 9 beats the better of its neighbours."""
+    return min(_worse(neighbour, 9, "complete_poly")(curves) for neighbour in (8, 10))
 
 
-def _spread(study: Study) -> float:
-    return 100 * float(np.ptp([min(point.error_test for point in study[kernel].values()) for kernel in PARAMETERS]))
+def _spread(curves: Curves) -> float:
+    """Returns how many points lie between the kernels' best test errors."""
+    return 100 * float(np.ptp([min(point.error_test for point in curves[kernel].values()) for kernel in PARAMETERS]))
 
 
-def _late_rate(study: Study) -> float:
-    """At degree 4, the mistakes in the last third of the pass as a share of those in the middle third."""
-    runs = study["poly"][4].runs
+def _late_rate(curves: Curves) -> float:
+    """Returns the mistakes in the last third of the pass at degree 4, as a share of those in the middle third."""
+    runs = curves["poly"][4].runs
     thirds = [np.histogram(run.result["facts"]["mistakes_at"], 3, (0, run.n_train))[0] for run in runs]
     return fmean(last / max(middle, 1) for _, middle, last in thirds)
 
 
-# Each claim: its words, how we measure it, the measure's format, and the range in which it holds.
-_CLAIMS: list[tuple[str, Measure, str, tuple[float, float]]] = [
+# Each claim: its words, how we measure it, that figure's format, and the range in which it holds.
+_CLAIMS: list[tuple[str, Statistic, str, tuple[float, float]]] = [
     ("At their best, the three kernels perform comparably", _spread, "{:.1f} points apart", (0, 2)),
     ("poly is best at a degree from 2 to 6", _best("poly"), "degree {:g}", (2, 6)),
     ("complete_poly is best at a degree from 3 to 6", _best("complete_poly"), "degree {:g}", (3, 6)),
@@ -130,12 +163,12 @@ _CLAIMS: list[tuple[str, Measure, str, tuple[float, float]]] = [
 ]
 
 
-def _claims(studies: dict[str, Study]) -> Iterator[Claim]:
-    for claim, measure, form, (low, high) in _CLAIMS:
-        found = {}
-        for name, study in studies.items():
+def _claims(by_order: dict[str, Curves]) -> Iterator[Claim]:
+    for claim, statistic, template, (low, high) in _CLAIMS:
+        measured = {}
+        for order, curves in by_order.items():
             with suppress(KeyError):  # the store lacks a run that this claim needs
-                found[name] = measure(study)
-        if found:
-            ours = "; ".join(f"{name}: {form.format(value)}" for name, value in found.items())
-            yield Claim(claim, ours, verdict(*(low <= value <= high for value in found.values())))
+                measured[order] = statistic(curves)
+        if measured:
+            ours = "; ".join(f"{order}: {template.format(value)}" for order, value in measured.items())
+            yield Claim(claim, ours, verdict(*(low <= value <= high for value in measured.values())))

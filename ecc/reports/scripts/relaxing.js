@@ -1,20 +1,20 @@
 // The least change of the limits that lets a useful model in, as ecc/analysis/relaxing.py finds it.
 
-// Every way in which a model that is shut out could be let in, the smallest first.
-function relaxations(models, question) {
+// Returns every way in which a model that is shut out could be let in, the smallest first.
+function allRelaxations(models, question) {
   const shutOut = models.filter(model => model.costed && !model.fits);
-  const found = shutOut.flatMap(model => layoutsOf(model).flatMap(runs => inLayout(model, runs, question)));
-  return inOrder(found, relaxation => [relaxation.excess, relaxation.model.point.error]);
+  const relaxations = shutOut.flatMap(model => layoutsOf(model).flatMap(runs => inLayout(model, runs, question)));
+  return sortedBy(relaxations, relaxation => [relaxation.excess, relaxation.model.point.error]);
 }
 
-// A model's runs, in each layout that it can have.
+// Returns a model's runs, in each layout that it can have.
 function layoutsOf({runs}) {
   const names = new Set(runs.flatMap(run => run.layouts ?? []).map(({layout}) => layout));
-  const inThat = name => runs.map(run => withLayout(run, run.layouts?.find(({layout}) => layout === name)));
-  return names.size ? [...names].map(inThat) : [runs];
+  const runsIn = name => runs.map(run => withLayout(run, run.layouts?.find(({layout}) => layout === name)));
+  return names.size ? [...names].map(runsIn) : [runs];
 }
 
-// A model fits once its means do, and one of its runs does too.
+// Returns a relaxation for each run. A model fits once its means do, and one of its runs does too.
 function inLayout(model, runs, question) {
   const {figures, ofRun} = figuresOf(model.point, runs, question);
   return runs.flatMap(run => {
@@ -30,25 +30,36 @@ function inLayout(model, runs, question) {
 const isUseful = relaxation => relaxation.model.point.useful;
 
 // Returns the model that comes nearest, which from then on is shown in the layout and with the run that do.
-function markNearest(models, found, question) {
-  const ordered = inOrder(found, relaxation => [relaxation.broken.length]);
-  const least = ordered.find(isUseful) ?? ordered[0];
-  if (!least) return inOrder(models.filter(model => model.costed), model => [model.point.error])[0];
+function markNearest(models, relaxations, question) {
+  const fewestFirst = sortedBy(relaxations, relaxation => [relaxation.broken.length]);
+  const least = fewestFirst.find(isUseful) ?? fewestFirst[0];
+  if (!least) return sortedBy(models.filter(model => model.costed), model => [model.point.error])[0];
   const {run, figures, broken} = least;
   return Object.assign(least.model, {run, figures, broken, cost: figures[question.cost]});
 }
 
-function advice(models, found, question) {
-  const useful = found.filter(isUseful);
-  const alone = name => useful.find(({broken}) => broken.length === 1 && broken[0] === name);
-  const changes = Object.keys(question.limits).map(alone).filter(Boolean);
-  if (useful.length && changes.every(change => useful[0].excess < change.excess)) changes.push(useful[0]);
-  if (changes.length) return inOrder(changes, change => [change.broken.length, change.excess]).map(change => raising(change, question));
-  return models.some(model => model.costed) && !models.some(model => model.fits) ? [data.noneUseful] : [];
+// Says the least change of each limit alone, and then a change of several if that is smaller than all those.
+function advice(models, relaxations, question) {
+  const useful = relaxations.filter(isUseful);
+  const leastAlone = name => useful.find(({broken}) => broken.length === 1 && broken[0] === name);
+  const changes = Object.keys(question.limits).map(leastAlone).filter(Boolean);
+  const [least] = useful;
+  if (least && changes.every(change => least.excess < change.excess)) changes.push(least);
+  if (changes.length) {
+    return sortedBy(changes, change => [change.broken.length, change.excess]).map(change => raising(change, question));
+  }
+  const someMeasured = models.some(model => model.costed);
+  return someMeasured && !models.some(model => model.fits) ? [data.noneUseful] : [];
+}
+
+// Writes an amount so that it can be given as that limit, and then admits it.
+function asLimit(name, amount) {
+  const format = {percent, money: threeDigitsUp}[data.measures[name].format] ?? count;
+  return format(amount);
 }
 
 function raising({model, broken, needs}, question) {
-  const typed = name => ({error: percent, total_cost: threeDigitsUp})[name]?.(needs[name]) ?? count(needs[name]);
-  const changes = broken.map(name => `${data.room[name] === question.limits[name] ? "target" : "limit"}.${name} to ${typed(name)}`);
+  const group = name => (data.room[name] === question.limits[name] ? "target" : "limit");
+  const changes = broken.map(name => `${group(name)}.${name} to ${asLimit(name, needs[name])}`);
   return `Raising ${listing(changes)} ${changes.length === 1 ? "is enough to let in" : "lets in"} ${model.point.name}.`;
 }

@@ -1,50 +1,68 @@
-// The table of all models. A long one shows its first rows and the front, until the reader asks for all.
+// Sorts and marks the table that templates/models.html.j2 wrote.
+// A long one shows its first rows and the front, until the reader asks for all.
 
 const FIRST_ROWS = 25;
 
-// Each has a title, a value to sort by, and a text.
-function columns(decision) {
-  const places = new Map(decision.ranking.map((model, place) => [model, model === decision.choice ? -1 : place]));
-  places.set(decision.nearest, -1);
-  const figure = (name, title) => ({title, value: model => model.figures[name], text: model => shown(name, model.figures[name], decision)});
-  const score = (part, title) => ({title, value: model => model.point.scores[part][0], text: model => model.point.scores[part][1]});
-  const weighted = title => ({title, value: model => model.point.error, text: model => percent(model.point.error)});
-  const column = ([name, title]) => (name in data.terms ? figure(name, title) : name === "weighted" ? weighted(title) : score(name, title));
-  return [
-    {title: "Model", value: model => model.index},
-    {title: "Standing", value: model => places.get(model) ?? places.size + model.index, text: model => standing(model, decision)},
-    ...Object.entries(data.columns).map(column),
-    ...(isPriced(decision.question) ? [figure("total_cost", "Total cost")] : []),
-  ];
+const modelsTable = byId("models");
+const headings = [...modelsTable.tHead.rows[0].cells];
+const columns = headings.map(heading => heading.dataset.column);
+const rowByIndex = new Map([...modelsTable.tBodies[0].rows].map(row => [Number(row.dataset.model), row]));
+
+// Turns the headings and the models' names into buttons.
+function makeTableInteractive(sortBy, pick) {
+  for (const heading of headings) fill(heading, button(heading.textContent, () => sortBy(heading.dataset.column)));
+  for (const [index, row] of rowByIndex) {
+    const [name, , ...figures] = row.cells;
+    fill(name, button(name.textContent, () => pick(index)));
+    // A narrow screen shows each figure after its title.
+    for (const figure of figures) figure.dataset.title = headings[figure.cellIndex].textContent;
+  }
 }
 
-// `view` has the title to sort by, its sign, whether `all` rows are shown, and the index that is `picked`.
-function drawTable(decision, view, pick) {
-  const all = columns(decision);
-  const by = all.find(({title}) => title === view.title) ?? all[1];
-  const sorted = inOrder(decision.models, model => [by.value(model) == null, view.sign * by.value(model)]);
-  const visible = sorted.filter((model, i) => view.all || i < FIRST_ROWS || decision.front.includes(model));
+// `view` has the column that it is `sortedBy`, the `sign` of that order, whether `allRows` show, and the `picked` index.
+function arrangeTable(decision, view) {
+  const hiddenColumn = isPriced(decision.question) ? null : "total_cost";
+  const column = view.sortedBy === hiddenColumn ? "standing" : view.sortedBy;
+  const valueOf = sortingValue(column, decision);
+  const sorted = sortedBy(decision.models, model => [valueOf(model) == null, view.sign * valueOf(model)]);
+  const visible = sorted.filter((model, place) => view.allRows || place < FIRST_ROWS || decision.front.includes(model));
 
-  const heading = (column, place) => {
-    const sort = () => {
-      Object.assign(view, {title: column.title, sign: column === by ? -view.sign : 1});
-      drawTable(decision, view, pick);
-      byId("models").querySelectorAll("thead button")[place].focus();
-    };
-    const order = column === by ? (view.sign > 0 ? "ascending" : "descending") : null;
-    return element("th", {"aria-sort": order}, element("button", {type: "button", onclick: sort}, column.title));
-  };
-  const row = model => {
-    const name = element("button", {type: "button", onclick: () => pick(model.index, true)}, model.point.name);
-    const made = tableRow(name, all.slice(1).map((column, i) => cell(column.text(model), {"data-title": i ? column.title : null})));
-    made.className = model === decision.choice ? "chosen" : decision.front.includes(model) ? "front" : model.fits ? "" : "outside";
-    made.classList.toggle("nearest", model === decision.nearest);
-    made.classList.toggle("picked", model.index === view.picked);
-    made.dataset.model = model.index;
-    return made;
-  };
-  fill(byId("models").tHead, element("tr", {}, all.map(heading)));
-  fill(byId("models").tBodies[0], visible.map(row));
+  for (const heading of headings) {
+    const order = view.sign > 0 ? "ascending" : "descending";
+    heading.ariaSort = heading.dataset.column === column ? order : null;
+    heading.hidden = heading.dataset.column === hiddenColumn;
+  }
+  fill(modelsTable.tBodies[0], visible.map(model => markedRow(model, decision, view.picked)));
   byId("show-all").hidden = visible.length === sorted.length;
-  byId("show-all").textContent = `Show the other ${count(sorted.length - visible.length)} models`;
+  fill(byId("show-all"), `Show the other ${count(sorted.length - visible.length)} models`);
+}
+
+// Returns the function that gives a model's value in a column.
+function sortingValue(column, decision) {
+  if (column === "model") return model => model.index;
+  if (column === "standing") {
+    const ranks = new Map(decision.ranking.map((model, rank) => [model, rank]));
+    ranks.set(subjectOf(decision), -1);
+    return model => ranks.get(model) ?? ranks.size + model.index;
+  }
+  if (column === "weighted") return model => model.point.error;
+  if (column in data.measures) return model => model.figures[column];
+  return model => model.point.scores[column];
+}
+
+// Returns a model's row, with what depends on the question brought up to date.
+function markedRow(model, decision, picked) {
+  const row = rowByIndex.get(model.index);
+  row.classList.toggle("chosen", model === decision.choice);
+  row.classList.toggle("front", model !== decision.choice && decision.front.includes(model));
+  row.classList.toggle("outside", !model.fits);
+  row.classList.toggle("nearest", model === decision.nearest);
+  row.classList.toggle("picked", model.index === picked);
+
+  const cellOf = column => row.cells[columns.indexOf(column)];
+  fill(cellOf("standing"), standing(model, decision));
+  const moving = columns.filter(name => name === "total_cost" || data.byLayout.includes(name));
+  for (const name of moving) fill(cellOf(name), figureText(name, model.figures[name], decision));
+  cellOf("total_cost").hidden = !isPriced(decision.question);
+  return row;
 }

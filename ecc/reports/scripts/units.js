@@ -1,14 +1,19 @@
 // Reading an amount with a unit, as ecc/io/units.py does, and from its tables.
 
+const matchWhole = (pattern, text) => new RegExp(`^${pattern}$`).exec(text);
+
 // Returns the amount in the plain unit, or NaN. A bare number is taken to have the unit `assumed`.
-function readAmount(text, {factors, currency, as_shown}, assumed = "") {
-  const found = new RegExp(`^${data.units.amount}$`).exec(text.trim().toLowerCase().replace(/^\+/, ""));
-  if (!found) return NaN;
-  const [, prefix, digits, exponent = "", written] = found;
-  const unit = written.replace(/\s/g, "") || assumed;
-  if (!Object.hasOwn(factors, unit) || (prefix && !currency)) return NaN;
+function readAmount(text, units, assumed = "") {
+  const match = matchWhole(data.units.amount, text.trim().toLowerCase().replace(/^\+/, ""));
+  if (!match) return NaN;
+  const [, currency, digits, exponent = "", writtenUnit] = match;
+  const unit = writtenUnit.replace(/\s/g, "") || assumed;
+  if (!Object.hasOwn(units.factors, unit) || (currency && !units.currency)) return NaN;
+
   let number = Number(digits.replaceAll(",", "") + exponent);
-  const asShown = as_shown && unit === "%" && !exponent && new RegExp(`^${data.units.shownPercent}$`).test(digits);
+  // A percentage with two decimals admits every figure that is shown so.
+  const asShown = units.as_shown && unit === "%" && !exponent && matchWhole(data.units.shownPercent, digits);
   if (asShown && number < 100) number += data.units.halfADigit;
-  return factors[unit] === 1 ? number : Number((number * factors[unit]).toPrecision(15));
+  const factor = units.factors[unit];
+  return factor === 1 ? number : Number((number * factor).toPrecision(15));
 }

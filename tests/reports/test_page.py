@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from axe_playwright_python.sync_playwright import Axe
 from browsing import CHROMIUM, chromium, opened
 from sklearn.metrics import confusion_matrix
@@ -19,8 +20,9 @@ from ecc.analysis import relaxing
 from ecc.errors import EccWarning
 from ecc.learners import LDC, QDC, Boosted, Cascade, ExtraTrees, Fisher, Integer, Tree
 from ecc.measures import MEASURES
-from ecc.reports import answer, caveats
+from ecc.reports import answer, caveats, wording
 from ecc.reports.folder import write_report
+from ecc.reports.models_table import money_format
 from ecc.runs.record import Failure
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH, or ECC_BROWSER")
@@ -36,8 +38,8 @@ QUESTIONS = {
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as own:
-        yield own
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +70,10 @@ def awkward(folder):
     return ecc.sweep(learners, ecc.data.table(path, "defect"), store=folder / "awkward")
 
 
+def number(text):
+    return float(text.removesuffix(" B").replace(",", ""))
+
+
 def copied(page, within="#same-question"):
     return [shlex.split(text)[1:] for text in page.locator(f"{within} code").all_inner_texts()]
 
@@ -76,13 +82,13 @@ def named_choices(page):
     """The model that each part of the page calls the choice."""
     return page.evaluate(
         """() => {
-          const texts = (selector, text = own => own.textContent) => [...document.querySelectorAll(selector)].map(text);
+          const texts = (selector, text = tag => tag.textContent) => [...document.querySelectorAll(selector)].map(text);
           return [
             ...texts("h1").filter(text => text.startsWith("Ship ")).map(text => text.slice(5)),
             ...texts("#verdict").filter(text => text.startsWith("The choice: ")).map(text => text.slice(12)),
-            ...texts("#choice .role", own => own.textContent === "The choice" && own.nextElementSibling.textContent),
+            ...texts("#choice .role", role => role.textContent === "The choice" && role.nextSibling.textContent),
             ...texts("#models .chosen th"),
-            ...texts("#chart [aria-label$='The choice.']", own => own.ariaLabel.split(/\\. [A-Z]/)[0]),
+            ...texts("#chart [aria-label$='The choice.']", mark => mark.ariaLabel.split(/\\. [A-Z]/)[0]),
           ].filter(Boolean);
         }"""
     )
@@ -95,7 +101,8 @@ def random_question(decision, random):
     price = None if random.rand() < 0.4 else float(f"{10 ** random.uniform(-8, 0):.2g}")
     price = asked.error_cost if asked.reject_cost else price
     limits = {}
-    for name in [*{*axes} - {"flops_paper"}, "flops_worst", "error", *["total_cost"] * bool(price)]:
+    limitable = [name for name in axes if name != "flops_paper"] + ["flops_worst", "error"]
+    for name in [*limitable, "total_cost"] if price else limitable:
         point = decision.points[random.randint(len(decision.points))]
         value = 0.05 * price if name == "total_cost" else decision.figures(point)[name]
         factor = random.choice([1, 0.9, 1.5])
@@ -121,10 +128,25 @@ def ask(page, question):
     )
 
 
-@pytest.mark.parametrize("kind", [pytest.param(own, marks=[needs_arm] * (own == "chip")) for own in QUESTIONS])
+def assert_says_why(text, decision):
+    if len(decision.ranking) == 1:
+        assert text.startswith("It is the only model")
+        return
+    rivals = f"{len(decision.front)} on the front" if decision.undercutting else f"{len(decision.ranking)} models"
+    if decision.question.priced:
+        figure = money_format(decision)(decision.total_cost(decision.choice))
+    else:
+        figure = answer.merit_figure(decision, decision.choice)
+    assert f"of the {rivals}" in text and f", {figure}" in text
+
+
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=needs_arm if kind == "chip" else ()) for kind in QUESTIONS])
 def test_for_any_limits_and_price_the_page_chooses_as_evaluate_does(kind, browser, cli, request, tmp_path):
-    runs, first = request.getfixturevalue("integer_runs" if kind == "chip" else "runs"), QUESTIONS[kind]
-    path, random, seen = ecc.report(runs, tmp_path / "out", **first), np.random.RandomState(0), set()
+    runs = request.getfixturevalue("integer_runs" if kind == "chip" else "runs")
+    first = QUESTIONS[kind]
+    path = ecc.report(runs, tmp_path / "out", **first)
+    random = np.random.RandomState(0)
+    seen = set()
     evaluated = ecc.choose(runs, **first)
     with opened(browser, path) as page:
         for turn in range(24):
@@ -134,13 +156,15 @@ def test_for_any_limits_and_price_the_page_chooses_as_evaluate_does(kind, browse
             assert set(named_choices(page)) == {name} - {None}, question
             front = page.locator("#models :is(.front, .chosen) th").all_inner_texts()
             assert set(front) == {point.name for point in decision.front}
-            assert page.locator(".evaluated:visible").count() == 0 or page.locator("#moved").is_hidden()
+            moved = decision.question != evaluated.question
+            assert page.locator("#moved").is_visible() == moved
+            assert (page.locator(".evaluated:visible").count() == 0) == moved
             assert page.locator("#advice li").all_inner_texts() == relaxing.advice(decision)
-            assert page.text_content("#why") == answer.why(decision)
             if name is None:
                 assert page.inner_text("h1") == "No model fits"
                 assert page.inner_text("#choice h3") == relaxing.nearest(decision).name
                 continue
+            assert_says_why(page.inner_text("#why"), decision)
             run = decision.run_of(decision.choice)
             layout = decision.choice.layout(run)
             moved_layout = [f"layout={layout}"] if layout != evaluated.alone(run).layout(run) else []
@@ -159,14 +183,15 @@ def test_for_any_limits_and_price_the_page_chooses_as_evaluate_does(kind, browse
 
 def test_a_slider_moves_the_choice_and_says_what_stays_with_the_evaluated_question(browser, runs, tmp_path):
     with opened(browser, ecc.report(runs, tmp_path)) as page:
-        before, slider = page.inner_text("h1"), page.get_by_label("Limit: FLOPs, as a slider")
+        before = page.inner_text("h1")
+        slider = page.get_by_label("Limit: FLOPs, as a slider")
         assert page.locator("#moved").is_hidden() and "How sure" in page.inner_text("#recommendation")
         slider.fill("100")
         limit = float(page.input_value("#limit-flops"))
         assert page.inner_text("h1") == f"Ship {ecc.choose(runs, limit={'flops': limit}).choice.name}" != before
         assert "belong to the question that was evaluated" in page.inner_text("#moved")
         assert page.locator("#chart [aria-label$='Over: FLOPs.']").count() == sum(
-            p.flops > limit for p in ecc.choose(runs).points
+            point.flops > limit for point in ecc.choose(runs).points
         )
         page.click("#reset")
         assert page.inner_text("h1") == before and page.locator("#moved").is_hidden()
@@ -199,13 +224,14 @@ def test_every_point_can_be_picked_by_touch_and_by_keyboard(width, browser, runs
 def test_it_can_be_read_at_any_width_and_axe_finds_nothing_serious(width, browser, runs, tmp_path):
     with opened(browser, ecc.report(runs, tmp_path, limit={"bytes": 20_000}, error_cost=1e-4), width) as page:
         page.get_by_role("button", name="qdc", exact=True).click()
-        page.evaluate("document.querySelectorAll('details').forEach(own => own.open = true)")
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         for name in page.locator("#models tbody th").all():
             assert name.inner_text() and 0 <= (box := name.bounding_box())["x"] < box["x"] + box["width"] <= width
-        assert min(own.bounding_box()["height"] for own in page.locator("#chart text").all()) >= 11
-        found = Axe().run(page).response["violations"]
-        assert [(own["id"], own["nodes"][0]["html"]) for own in found if own["impact"] in ("serious", "critical")] == []
+        assert min(label.bounding_box()["height"] for label in page.locator("#chart text").all()) >= 11
+        violations = Axe().run(page).response["violations"]
+        serious = [violation for violation in violations if violation["impact"] in ("serious", "critical")]
+        assert [(violation["id"], violation["nodes"][0]["html"]) for violation in serious] == []
         assert not re.search(r"€[\d.]+e", page.inner_text("main"))
 
 
@@ -215,16 +241,17 @@ def test_a_picked_cascade_shows_its_stages_its_members_and_its_mistakes(browser,
         page.get_by_role("button", name=run.label, exact=True).click()
         assert "Over: FLOPs" in page.inner_text("#picked .role")
         flops = page.locator("#picked .stages tbody td:nth-child(2)").all_inner_texts()
-        assert sum(float(own.replace(",", "")) for own in flops) == pytest.approx(run.flops, abs=1)
+        assert sum(map(number, flops)) == pytest.approx(run.flops, abs=1)
 
-        settled = re.findall(r"settles (\d+) test rows", page.inner_text("#picked .members"))
-        cheapest = run.scored("test").flops < 100  # only the tree costs so little
-        assert sum(map(int, settled)) == len(digits.test) and len(settled) == len(run.result["facts"]["members"])
-        assert int(settled[0]) == cheapest.sum() or not run.result["facts"]["members"][0].startswith("tree")
+        # Only a row that reaches the last member costs as much as that member does alone.
+        passed_on = run.scored("test").flops > next(other.flops for other in runs if other.label == "qdc")
+        assert 0 < passed_on.sum() < len(digits.test)
+        settled = re.findall(r"(\S+) settles (\d+) test rows", page.inner_text("#picked .members"))
+        assert settled == [("ldc", str((~passed_on).sum())), ("qdc", str(passed_on.sum()))]
 
         expected = confusion_matrix(digits.test.y, run.scored("test").predicted)
         cells = page.locator("#picked .confusion td:is(.right, .wrong, .zero)").all_inner_texts()
-        assert [int(own.replace("·", "0")) for own in cells] == expected.ravel().tolist()
+        assert [int(cell.replace("·", "0")) for cell in cells] == expected.ravel().tolist()
         truth, given = np.unravel_index((expected - np.diag(expected.diagonal())).argmax(), expected.shape)
         assert f'The worst pair: "{truth}" is called "{given}"' in page.inner_text("#picked")
 
@@ -258,23 +285,68 @@ def test_each_command_runs_as_it_is_copied(question, browser, awkward, cli, fold
 def test_users_text_stays_text(browser, awkward, tmp_path):
     decision = ecc.choose(awkward)
     path = write_report(decision, tmp_path, [Failure("failed", "svc", "<script>broke</script>")])
+    with opened(browser, path) as page:
+        assert page.locator("#choice .confusion tbody th span").all_inner_texts() == decision.data["classes"]
     for scripted in (True, False):
         with opened(browser, path, java_script_enabled=scripted) as page:
-            assert page.locator("#choice .confusion tbody th span").all_inner_texts() == decision.data["classes"]
+            assert page.locator("#recall tbody th").all_text_contents() == decision.data["classes"]
             assert "<script>broke</script>" in page.text_content("#setbacks") and "<i>" in page.title()
 
 
-@pytest.mark.draws
+def table_of_models(page):
+    return [row.split("\t") for row in page.locator("#models tr").all_inner_texts()]
+
+
 @pytest.mark.parametrize("limit", [{"flops": 4000, "error": 0.2}, {"flops": 15.05, "bytes": 300}], ids=["fits", "none"])
-def test_with_no_script_it_says_the_same(limit, browser, runs, tmp_path):
-    path, said = ecc.report(runs, tmp_path, limit=limit, error_cost=0.002, reject_cost=0.001), []
-    for scripted in (True, False):
-        with opened(browser, path, java_script_enabled=scripted) as page:
-            parts = "#recommendation", "#same-question", "#choice", "#models"
-            said.append([page.inner_text(part).replace("Copy", "").split() for part in parts])
-            assert page.locator("#explore img").is_visible() != scripted
-    for with_script, without in zip(*said):
-        assert with_script == without
+def test_with_no_script_the_verdict_the_warnings_and_the_table_remain(limit, browser, runs, tmp_path):
+    decision = ecc.choose(runs, limit=limit, error_cost=0.002, reject_cost=0.001)
+    path = write_report(decision, tmp_path)
+    with opened(browser, path) as page:
+        assert decision.reason not in page.inner_text("#recommendation")
+        marked = [[cell.strip().removeprefix("The nearest. ") for cell in row] for row in table_of_models(page)]
+
+    with opened(browser, path, java_script_enabled=False) as page:
+        assert page.inner_text("h1") == wording.headline(decision)
+        verdict = page.inner_text("#recommendation")
+        for sentence in [decision.reason, *relaxing.advice(decision)]:
+            assert sentence in verdict
+        assert page.locator(".unscripted code").all_inner_texts() == (
+            [str(decision.run.folder)] if decision.run else []
+        )
+        assert page.locator("#warnings li").all_inner_texts() == decision.warnings
+        assert len(marked) == 1 + len(decision.points) and sorted(table_of_models(page)) == sorted(marked)
+        assert page.locator("button:visible, input:visible, article:visible").count() == 0
+
+        page.set_viewport_size({"width": min(WIDTHS), "height": 850})
+        assert page.evaluate("document.documentElement.scrollWidth") <= min(WIDTHS)
+
+
+def test_the_total_cost_has_a_column_only_while_an_error_has_a_price(browser, runs, tmp_path):
+    with opened(browser, ecc.report(runs, tmp_path)) as page:
+        unpriced = table_of_models(page)
+        assert "Total cost" not in page.inner_text("#models")
+        page.fill("#price", "0.5")
+        page.get_by_role("button", name="Total cost").click()
+        decision = ecc.choose(runs, error_cost=0.5)
+        totals = sorted(map(decision.total_cost, decision.points))
+        assert page.locator("[data-title='Total cost']").all_inner_texts() == [*map(money_format(decision), totals)]
+        page.click("#reset")
+        assert table_of_models(page) == unpriced
+
+
+def test_the_choices_settings_and_every_finer_point_are_on_the_page(browser, digits, tmp_path):
+    asked = {"error_cost": 0.01, "reject_cost": 0.004, "refit": True}
+    decision = ecc.search(digits, trials=4, models=["tree", "ldc"], folds=False, store=tmp_path, **asked)
+    notes = wording.notes(decision)
+    for topic in ("runner-up", "resampled", "without it", str(decision.refit.folder)):
+        assert topic in " ".join(notes)
+    with opened(browser, write_report(decision, tmp_path / "out")) as page:
+        page.click("#verdict-in-full summary")
+        assert page.locator("#verdict-in-full li").all_inner_texts() == notes
+        page.click("#settings summary")
+        assert decision.choice.label in page.inner_text("#settings p")
+        shown = dict(row.split("\t") for row in page.locator("#settings tbody tr").all_inner_texts())
+        assert {name: yaml.safe_load(text) for name, text in shown.items()} == decision.choice.settings
 
 
 def test_when_nothing_fits_it_names_the_limit_that_is_broken(browser, runs, tmp_path):
@@ -300,7 +372,7 @@ def test_a_long_table_sorts_says_what_it_leaves_out_and_prints_whole(browser, tm
         page.emulate_media(media="screen")
         for descending in (False, True):
             page.get_by_role("button", name="Size").first.click()
-            sizes = [float(own.split()[0]) for own in page.locator("[data-title=Size]").all_inner_texts()]
+            sizes = [float(text.split()[0]) for text in page.locator("[data-title=Size]").all_inner_texts()]
             assert sizes == sorted(sizes, reverse=descending)
 
 
@@ -310,10 +382,6 @@ def test_after_a_search_it_shows_the_best_error_against_time(browser, digits, tm
     assert list(times) == sorted(times) and errors[-1] == min(errors) == decision.choice.error_val
     with opened(browser, next(tmp_path.glob("out/*/report.html"))) as page:
         assert page.locator("#progress circle").count() == len(times) and "more time" in page.inner_text("#search p")
-
-
-def number(text):
-    return float(text.removesuffix(" B").replace(",", ""))
 
 
 def tile(page, title):
@@ -389,7 +457,7 @@ def test_the_page_reads_units_as_python_does(browser, runs, tmp_path):
     texts = ["20kB", "20 kB", "1.5MB", "200k", "3M", "1,200", "1,2", "5%", "3.33%", "50us", "-1", "€2 per thousand"]
     with opened(browser, ecc.report(runs[:2], tmp_path, error_cost=1)) as page:
         for name, text in itertools.product(["flops", "bytes", "error", "total_cost"], texts):
-            found = page.evaluate("([text, name]) => readAmount(text, data.units.ofLimits[name])", [text, name])
+            found = page.evaluate("([text, name]) => readAmount(text, data.measures[name].units)", [text, name])
             try:
                 assert found == MEASURES[name].typed.read(name, text)
             except ecc.EccError:

@@ -22,7 +22,9 @@ from ecc.runs.classifier import load
 def test_the_files_have_their_columns_and_no_zero_for_a_missing_value(cli):
     cli("train", "-m", "model=ldc,tree,perceptron", "seed=0,1")
     cli("evaluate", "economics.error_cost=0.05", "economics.volume=1e6")
-    runs, front, choice = report("runs.csv"), report("front.csv"), report("decision.json")["choice"]
+    runs = report("runs.csv")
+    front = report("front.csv")
+    choice = report("decision.json")["choice"]
     columns = (
         "run model label seed n_train n_test error_train error_val error_test flops flops_test flops_worst "
         "flops_fvcore flops_paper bytes support_vectors fit_seconds"
@@ -86,7 +88,8 @@ def test_each_papers_figures_and_claims_come_from_its_experiment(cli):
 def test_a_notebook_shows_a_front_and_a_decision_as_a_table_and_a_figure(digits, tmp_path):
     runs = [ecc.run(learner, digits, store=tmp_path) for learner in (Tree(leaves=9), LDC())]
     runs[0].result["label"] = "<i>tree"
-    front, decision = ecc.front(runs), ecc.choose(runs, limit={"flops": 100})
+    front = ecc.front(runs)
+    decision = ecc.choose(runs, limit={"flops": 100})
     assert isinstance(front, list)
     for shown, rows in ((front._repr_html_(), 2), (decision._repr_html_(), 1)):
         assert (shown.count("<tr><td>"), shown.count("<img"), shown.count("<i>")) == (rows, 1, 0)
