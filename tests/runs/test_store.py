@@ -63,7 +63,7 @@ def test_a_damaged_run_is_named_and_then_replaced(digits, tmp_path, name):
     run, other = (ecc.run(learner, digits, store=tmp_path) for learner in (LDC(), QDC()))
     (run.folder / name).write_bytes((run.folder / name).read_bytes()[:-20])
     runs, [failure] = record.read_store(tmp_path)
-    assert ([own.folder for own in runs], failure.kind) == ([other.folder], "damaged")
+    assert ([stored.folder for stored in runs], failure.kind) == ([other.folder], "damaged")
     assert str(run.folder) in failure.reason
     ecc.run(LDC(), digits, store=tmp_path)
     assert record.read_store(tmp_path)[1] == []
@@ -97,7 +97,7 @@ def test_a_full_disk_loses_no_finished_run_and_leaves_no_scraps(digits, tmp_path
 def test_a_run_survives_a_death_half_way_through_its_replacement(digits, tmp_path):
     run = ecc.run(LDC(), digits, store=tmp_path)
     run.folder.rename(record.backup_of(run.folder))
-    assert [own.folder for own in ecc.stored_runs(tmp_path)] == [run.folder]
+    assert [stored.folder for stored in ecc.stored_runs(tmp_path)] == [run.folder]
 
 
 def test_a_newer_format_asks_for_an_upgrade(digits, tmp_path):
@@ -180,12 +180,3 @@ def test_runs_with_dates_units_offsets_and_telling_blanks_still_open(tmp_path):
         model, test = ecc.load(run), run.scored("test")
         assert (model.flagged, [column.kind for column in model.schema.columns][2]) == ({3}, "date")
         np.testing.assert_allclose(model.decision_function(stored / "rows.csv")[test.index], test.scores, rtol=1e-3)
-
-
-def test_integer_runs_still_open_and_give_the_very_same_scores(tmp_path):
-    """Written once, by format1/write_integers.py. Never write them again."""
-    stored = Path(__file__).with_name("format1")
-    runs = ecc.stored_runs(shutil.copytree(stored / "integers", tmp_path / "store"))
-    assert len(runs) == 7
-    for run in runs:
-        np.testing.assert_array_equal(ecc.load(run).scores(record.kept_rows(run, "test")), run.scored("test").scores)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import ecc
-from ecc import learners as own
+from ecc import learners
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parents[1]))
@@ -16,15 +16,15 @@ if __name__ == "__main__":
     from support import blobs, write_table
 
     table = replace(ecc.data.table(write_table(HERE / "parts.csv", rows=60), "defect"), source={})
-    cheap = own.ExtraTrees(4, lead=2), own.SVC(C=3)
+    cheap = learners.ExtraTrees(4, lead=2), learners.SVC(C=3)
     for learner in (
-        own.Cascade(cheap),
-        own.Ensemble([own.QDC(one_vs_rest=True), own.Boosted(rounds=3, lead=2), own.KNN(3)]),
-        own.Pipeline(own.Selection(2), own.KAESA()),
-        own.Perceptron(own.AdditivePoly(2, normalised=True)),
+        learners.Cascade(cheap),
+        learners.Ensemble([learners.QDC(one_vs_rest=True), learners.Boosted(rounds=3, lead=2), learners.KNN(3)]),
+        learners.Pipeline(learners.Selection(2), learners.KAESA()),
+        learners.Perceptron(learners.AdditivePoly(2, normalised=True)),
     ):
         ecc.run(learner, table, store=HERE / "store")
     x, y = blobs(0, 60, 64)
     np.savez(HERE / "images.npz", x=x.reshape(60, 8, 8), y=y)
-    small = own.Pipeline(own.Pooling(), own.ConvNet((4,), first=3, hidden=4))
-    ecc.run(own.Quantised(small), replace(ecc.data.table(HERE / "images.npz"), source={}), store=HERE / "store")
+    small = learners.Pipeline(learners.Pooling(), learners.ConvNet((4,), first=3, hidden=4))
+    ecc.run(learners.Quantised(small), replace(ecc.data.table(HERE / "images.npz"), source={}), store=HERE / "store")

@@ -16,7 +16,9 @@ if __name__ == "__main__":
     from support import blobs
 
     x, y = blobs(0, 60, 3, 2)
-    frame = pd.DataFrame({"far": 1e5 + x[:, 0].round(1), "share": [f"{50 + 9 * own:.0f}%" for own in x[:, 1]], "y": y})
+    frame = pd.DataFrame(
+        {"far": 1e5 + x[:, 0].round(1), "share": [f"{50 + 9 * value:.0f}%" for value in x[:, 1]], "y": y}
+    )
     frame["day"] = (pd.Timestamp("2024-03-01") + pd.to_timedelta((9 * x[:, 2]).round(), "D")).strftime("%d.%m.%Y")
     frame["asked"] = np.where(y == 1, np.nan, x[:, 2].round(1))
     (HERE / "columns").mkdir()
