@@ -41,7 +41,7 @@ def counted(monkeypatch):
         (RandomForest(trees=16), 30, 500),
         (Boosted(rounds=16), 30, 40),
     ],
-    ids=lambda own: str(own)[:4],
+    ids=lambda value: str(value)[:4],
 )
 def test_two_thousand_rows_take_few_waits_and_launches(counted, learner, waits, launches):
     found = counted(learner, ecc.data.arrays(*blobs(0, 2500, 20, spread=4), val=0))
@@ -81,7 +81,7 @@ from ecc.stages.hardware import full_precision
 b = torch.backends
 
 def flags():
-    found = [own.fp32_precision for own in (b.cuda.matmul, b.cudnn.conv, b.cudnn.rnn, b.mkldnn.matmul)]
+    found = [operator.fp32_precision for operator in (b.cuda.matmul, b.cudnn.conv, b.cudnn.rnn, b.mkldnn.matmul)]
     for old in (b.cuda.matmul, b.cudnn):
         try:
             found.append(old.allow_tf32)
@@ -102,6 +102,18 @@ for setting in ["pass", "b.cuda.matmul.fp32_precision = 'tf32'", "torch.set_floa
 def test_tf32_is_off_while_we_work_whichever_flags_were_set_and_is_put_back_after():
     done = subprocess.run([sys.executable, "-c", PRECISION], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs a build of torch with oneDNN")
+@pytest.mark.parametrize("biased", [False, True])
+def test_large_products_go_through_torchs_private_onednn_operator(biased, monkeypatch):
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(300, 256, generator=generator)
+    weight = torch.randn(256, 256, generator=generator).T  # strided, as a transposed matrix is
+    bias = torch.randn(256, generator=generator) if biased else None
+    monkeypatch.setattr(torch.nn.functional, "linear", lambda *_: pytest.fail("It fell back to torch's default."))
+    exact = x.double() @ weight.double().T + (bias if biased else 0)
+    assert (hardware.linear(x, weight, bias) - exact).abs().max() < 1e-3
 
 
 class Wide(nn.Module):

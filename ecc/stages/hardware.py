@@ -18,20 +18,25 @@ from torch import Tensor
 from ecc.errors import EccError, require, warn
 
 _CGROUP_FILES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}  # versions 2 and 1
-_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_ONEDNN = torch.backends.mkldnn.is_available()  # some builds of torch, such as those for macOS, come without it
+_LARGE_PRODUCT = 2**24  # multiplications; smaller products do not repay oneDNN's preparation
 _CPU_BLOCK = 2**21  # values; about what the last-level cache holds
-_LONG_ROW, _LONG_ROWS_AT_ONCE = 4096, 32  # values, as in a clip of sound; rows
+_MOST_GPU_BLOCK = 2**29  # values
+_LONG_ROW = 4096  # values, as in a clip of sound
+_LONG_ROWS_AT_ONCE = 32
+_ROW_MULTIPLE = 64  # at some other numbers of rows, such as 287, oneDNN's products run at half speed
+_WIDE_ROW = 2**17  # values of scratch space, from which a block may have only a few rows
 _allowance = ContextVar("allowance", default=sys.maxsize)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`, by way of oneDNN for large float32 products, where torch's default is slow on AMD."""
+    """Returns `F.linear`. Large float32 products go through oneDNN, since torch's default is slow on AMD."""
     if (
         _ONEDNN
         and not torch.jit.is_tracing()
         and x.is_cpu
         and x.dtype == torch.float32
-        and len(x) * weight.numel() > 2**24
+        and len(x) * weight.numel() > _LARGE_PRODUCT
         and not (torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad))
     ):
         # On a strided weight, oneDNN falls back to a loop that is a thousand times as slow.
@@ -40,12 +45,12 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def tuned_for_cpu(x: Tensor) -> bool:
-    """Whether to spend extra steps on saving arithmetic or fitting a cache. On a GPU, the steps would cost more."""
+    """Tells whether extra steps that save arithmetic or fit a cache are worth it. On a GPU they would cost more."""
     return x.is_cpu
 
 
 def large_buffer(like: Tensor, *shape: int) -> Tensor:
-    """`like.new_empty`. NumPy asks Linux for huge pages, whose first use is ten times as quick as that of torch's."""
+    """Returns `like.new_empty(shape)`, on NumPy's huge pages, whose first use is ten times as quick as torch's."""
     if like.is_cpu:
         return torch.from_numpy(np.empty(shape, dtype=like.new_empty(0).numpy().dtype))
     return like.new_empty(shape)
@@ -60,7 +65,7 @@ def free_bytes(device: torch.device) -> int:
 
 @contextmanager
 def allowing(size: int) -> Iterator[None]:
-    """Within the block, at most `size` bytes of the host's memory count as free, so learners plan for no more."""
+    """Lets at most `size` bytes of the host's memory count as free, so that learners plan for no more."""
     token = _allowance.set(size)
     try:
         yield
@@ -69,7 +74,7 @@ def allowing(size: int) -> Iterator[None]:
 
 
 def cgroup_room(root: Path) -> Iterator[int]:
-    """The bytes left under each limit on this process, such as a container's or a Slurm job's. psutil sees none."""
+    """Yields the bytes left under each limit on this process, such as a container's. psutil sees none of them."""
     memberships = root / "proc/self/cgroup"
     for line in memberships.read_text().splitlines() if memberships.exists() else ():
         _, controller, path = line.split(":", 2)
@@ -83,18 +88,19 @@ def cgroup_room(root: Path) -> Iterator[int]:
 
 
 def block_values(device: torch.device) -> int:
-    """How many values of scratch space to work on at once."""
-    return min(free_bytes(device) // 64, 2**29) if device.type == "cuda" else _CPU_BLOCK
+    """Returns how many values of scratch space to work on at once."""
+    return min(free_bytes(device) // 64, _MOST_GPU_BLOCK) if device.type == "cuda" else _CPU_BLOCK
 
 
 def block_rows(width: int, device: torch.device) -> int:
-    """How many rows to take at once when each needs `width` values of scratch space."""
-    # In multiples of 64: at some other sizes, such as 287, oneDNN's products run at half speed.
-    return max(block_values(device) // max(width, 1) // 64 * 64, 256 if width < 2**17 else 16)
+    """Returns how many rows to take at once when each needs `width` values of scratch space."""
+    fitting = block_values(device) // max(width, 1)
+    fewest = 256 if width < _WIDE_ROW else 16
+    return max(fitting - fitting % _ROW_MULTIPLE, fewest)
 
 
 def blocks_of(x: Tensor, width: int) -> tuple[Tensor, ...]:
-    """The rows in blocks, for work that needs `width` values of scratch space for each."""
+    """Splits the rows into blocks, for work that needs `width` values of scratch space for each."""
     rows = block_rows(max(width, x.shape[1]), x.device)
     if x.is_cpu and x.shape[1] > _LONG_ROW:  # larger blocks of these leave hundreds of megabytes of holes in the heap
         rows = min(rows, _LONG_ROWS_AT_ONCE)
@@ -111,19 +117,21 @@ def pick_device(name: str | torch.device) -> torch.device:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", str(name)):
         raise EccError(f"device={name} is not known. Choose auto, cpu, cuda or cuda:N.")
     if (device := torch.device(name)).type == "cuda":
-        index, found = device.index or 0, torch.cuda.device_count()
-        require(index < found, f"device={name}, but torch finds {found} GPUs here. Use device=auto or device=cpu.")
+        index = device.index or 0
+        n_gpus = torch.cuda.device_count()
+        require(index < n_gpus, f"device={name}, but torch finds {n_gpus} GPUs here. Use device=auto or device=cpu.")
         require(not (fault := _gpu_fault(index)), f"device={name} cannot be used. {fault}")
     return device
 
 
 def usable_gpus() -> int:
-    return 0 if not (found := torch.cuda.device_count()) or _gpu_fault(0) else found
+    n_gpus = torch.cuda.device_count()
+    return n_gpus if n_gpus and not _gpu_fault(0) else 0
 
 
 @cache
 def _gpu_fault(index: int) -> str | None:
-    """torch also counts a GPU whose driver fails, or that is too old for it. Only running a kernel tells."""
+    """Runs a kernel and says why it failed, if it did. torch also counts a GPU that is too old or has no driver."""
     try:
         torch.ones(1, device=f"cuda:{index}").add(1).item()
     except (RuntimeError, AssertionError) as error:
@@ -148,9 +156,12 @@ def full_precision() -> Iterator[None]:
     torch has old flags and new ones for this, and fails where they disagree. A user's program may have set either kind.
     """
     backends: Any = torch.backends
-    new = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul
-    before, deterministic = [own.fp32_precision for own in new], backends.cudnn.deterministic
-    products, convolutions = "highest", True  # an old flag that cannot be read still has its default
+    operators = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul
+    precisions = [operator.fp32_precision for operator in operators]
+    deterministic = backends.cudnn.deterministic
+    # An old flag that cannot be read still has its default.
+    products = "highest"
+    convolutions = True
     with suppress(RuntimeError):
         products = torch.get_float32_matmul_precision()
     with suppress(RuntimeError):
@@ -158,12 +169,13 @@ def full_precision() -> Iterator[None]:
 
     def set_flags(products: str, convolutions: bool, precisions: list[str], deterministic: bool) -> None:
         torch.set_float32_matmul_precision(products)
-        backends.cudnn.allow_tf32, backends.cudnn.deterministic = convolutions, deterministic
-        for own, precision in zip(new, precisions):
-            own.fp32_precision = precision
+        backends.cudnn.allow_tf32 = convolutions
+        backends.cudnn.deterministic = deterministic
+        for operator, precision in zip(operators, precisions):
+            operator.fp32_precision = precision
 
-    set_flags("highest", False, ["ieee"] * len(new), True)
+    set_flags("highest", False, ["ieee"] * len(operators), True)
     try:
         yield
     finally:
-        set_flags(products, convolutions, before, deterministic)
+        set_flags(products, convolutions, precisions, deterministic)
