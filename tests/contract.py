@@ -12,7 +12,9 @@ from ecc.targets.target import Target
 
 # The ensemble's own members take a minute here. They run in the frontier experiment's test.
 MEMBERS = [("SVC", {}), ("ExtraTrees", {"trees": 16}), ("Boosted", {"rounds": 4, "lead": 6}), ("MLP", {"dropout": 0.1})]
-SMALLER = {"ensemble": {"model__members": [{"_target_": f"ecc.learners.{kind}", **own} for kind, own in MEMBERS]}}
+SMALLER = {
+    "ensemble": {"model__members": [{"_target_": f"ecc.learners.{kind}", **settings} for kind, settings in MEMBERS]}
+}
 MODELS = [{"model": path.stem, **SMALLER.get(path.stem, {})} for path in sorted((ROOT / "conf/model").glob("*.yaml"))]
 VARIANTS = [
     {"model": "qdc", "model__one_vs_rest": True, "features": "pca"},

@@ -121,8 +121,8 @@ def _sum(stage, row):
 def _cascade(stage, row):
     flops = 0
     for member, gain, threshold in zip(stage.members, stage.gains, [*stage.thresholds, None]):
-        scores, own = tally_one(member, row)
+        scores, spent = tally_one(member, row)
         lead, cost = _lead(scores)
-        flops += own + (0 if threshold is None else cost)
+        flops += spent + (0 if threshold is None else cost)
         if threshold is None or lead >= threshold:
             return scores * gain, flops + len(scores)

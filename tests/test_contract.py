@@ -127,7 +127,7 @@ def test_its_exports_are_clean_and_give_its_scores(trained, data, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("values", [own for own in MODELS if own["model"] not in ("lenet", "convnet")], ids=named)
+@pytest.mark.parametrize("values", [model for model in MODELS if model["model"] not in ("lenet", "convnet")], ids=named)
 def test_it_learns_and_exports_a_table_with_blanks_and_categories(values, format, table, tmp_path_factory):
     run = ecc.run(configured(**values), table, store=tmp_path_factory.getbasetemp() / "tables", device="cpu")
     assert run.error_test <= 0.1

@@ -38,7 +38,7 @@ class Traced:
 
 
 def trace(module: nn.Sequential, sample: Tensor) -> list[Traced]:
-    """The count of each child of `module`, for one row."""
+    """Counts what each child of `module` does for one row."""
     analysis = FlopCountAnalysis(module, sample)
     # Also clears the list of operators, relu and max among them, that fvcore passes over in silence.
     analysis.clear_op_handles()
@@ -51,7 +51,7 @@ def trace(module: nn.Sequential, sample: Tensor) -> list[Traced]:
     if unknown := analysis.unsupported_ops():
         raise Uncounted(", ".join(sorted(unknown)))
     children = [counts[analysis.canonical_module_name(str(i))] for i in range(len(module))]
-    return [Traced(Ops(c["mul"], c["add"], c["cmp"], c["fn"]), c["macs"]) for c in children]
+    return [Traced(Ops(child["mul"], child["add"], child["cmp"], child["fn"]), child["macs"]) for child in children]
 
 
 def _handle(name: str, inputs: list[Any], outputs: list[Any]) -> Counter[str]:
@@ -66,5 +66,5 @@ def _argument(value: Any) -> Any:
     if value.isCompleteTensor():
         return Shape(value.type().sizes())
     if value.node().kind() == "prim::ListConstruct":
-        return [_argument(item) for item in value.node().inputs()]
+        return [_argument(element) for element in value.node().inputs()]
     return value.toIValue()

@@ -15,7 +15,7 @@ from ecc.cost.rules import FREE, MUL, RULES, Shape
 
 
 def count(module: nn.Module, sample: Tensor) -> tuple[Ops, set[str]]:
-    """The operations that `module` runs on one row, and the operators that have no rule.
+    """Returns the operations that `module` runs on one row, and the operators that have no rule.
 
     Both must be on the CPU: other devices run other operators for the same layers.
     """
@@ -70,7 +70,8 @@ class _WorkOutsideTorch(TorchFunctionMode):
 def _unfused() -> Iterator[None]:
     """Makes recurrent, attention and transformer layers run as plain operators, and not as one fused kernel each."""
     backends: Any = torch.backends
-    onednn, fast_path = backends.mkldnn.enabled, backends.mha.get_fastpath_enabled()
+    onednn = backends.mkldnn.enabled
+    fast_path = backends.mha.get_fastpath_enabled()
     backends.mkldnn.enabled = False
     backends.mha.set_fastpath_enabled(False)
     try:

@@ -33,5 +33,5 @@ def dot(length: int) -> Ops:
 
 
 def selection(candidates: int, k: int) -> Ops:
-    """Keeping the k smallest: a binary search of a sorted list of k for each candidate."""
+    """Counts the work of keeping the k smallest: a binary search of a sorted list of k for each candidate."""
     return Ops(cmp=candidates * k.bit_length())

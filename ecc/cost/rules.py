@@ -18,7 +18,10 @@ class Shape(tuple[int, ...]):
 Args = Sequence[Any]
 Rule = Callable[[Args, Shape], Ops]  # of an operator's positional arguments and its first output
 
-ADD, MUL, CMP, FN = Ops(add=1), Ops(mul=1), Ops(cmp=1), Ops(fn=1)
+ADD = Ops(add=1)
+MUL = Ops(mul=1)
+CMP = Ops(cmp=1)
+FN = Ops(fn=1)
 
 
 def _each_output(ops: Ops) -> Rule:
@@ -30,7 +33,7 @@ def _each_input(ops: Ops) -> Rule:
 
 
 def _optional(tensor: Any, ops: Ops) -> Ops:
-    """`ops`, if an optional argument such as a bias was given."""
+    """Returns `ops` if an optional argument, such as a bias, was given."""
     return ops if isinstance(tensor, Shape) else Ops()
 
 
@@ -39,13 +42,14 @@ def _product(args: Args, out: Shape) -> Ops:
 
 
 def _convolution(args: Args, out: Shape) -> Ops:
-    """Each output gathers from a filter's worth of inputs. In a transposed one, each input spreads over as many."""
-    x, weight, bias, transposed = *args[:3], args[6]
+    """Counts a filter's worth of products for each output or, in a transposed convolution, for each input."""
+    x, weight, bias = args[:3]
+    transposed = args[6]
     return dot(math.prod(weight[1:])) * (x if transposed else out).size + _optional(bias, ADD * out.size)
 
 
 def _bilinear(args: Args, out: Shape) -> Ops:
-    """Each output is x·(W y), for a matrix W of its own."""
+    """Counts x·(W y) for each output, which has a matrix W of its own."""
     _, rows, columns = args[1]
     return (dot(columns) * rows + dot(rows)) * out.size
 
@@ -55,13 +59,13 @@ def _raised(exponent: Any) -> Ops:
 
 
 def _elu(args: Args, out: Shape) -> Ops:
-    """A factor other than 1, such as SELU's, costs a multiplication."""
+    """Counts an ELU, in which a factor other than 1, such as SELU's, costs a multiplication."""
     scaled = any(factor != 1 for factor in args[1:])
-    return Ops(mul=scaled, add=1, cmp=1, fn=1) * out.size
+    return Ops(mul=1 if scaled else 0, add=1, cmp=1, fn=1) * out.size
 
 
 def _length(order: float, values: int, lengths: int) -> Ops:
-    """Vector norms, over `values` values in all."""
+    """Counts the work of `lengths` vector norms, over `values` values in all."""
     if order in (1, math.inf, -math.inf):
         return (CMP + (ADD if order == 1 else CMP)) * values
     return (dot(1) if order == 2 else CMP + FN + ADD) * values + FN * lengths
@@ -77,42 +81,43 @@ def _distances(args: Args, out: Shape) -> Ops:
 
 
 def _variance(values: int, groups: int) -> Ops:
-    """Each value is summed, centred, squared and summed again. Each group's two sums are divided."""
+    """Counts summing, centring, squaring and summing each value, and dividing each group's two sums."""
     return Ops(mul=1, add=3) * values + MUL * (2 * groups)
 
 
 def _normalisation(out: Shape, groups: int, weight: Any, bias: Any) -> Ops:
-    """By the sample's own statistics: each centred value is multiplied by its group's 1 / sqrt(variance + eps)."""
-    each = MUL + _optional(weight, MUL) + _optional(bias, ADD)
-    return _variance(out.size, groups) + (ADD + FN) * groups + each * out.size
+    """Counts centring each value by the sample's own statistics, and multiplying it by 1 / sqrt(variance + eps)."""
+    per_value = MUL + _optional(weight, MUL) + _optional(bias, ADD)
+    return _variance(out.size, groups) + (ADD + FN) * groups + per_value * out.size
 
 
 def _batch_norm(args: Args, out: Shape) -> Ops:
-    """Stored statistics fold into one gain and one shift. Instance normalisation comes here with none stored."""
+    """Counts one gain and one shift if statistics are stored. Instance normalisation comes here with none."""
     stored = isinstance(args[3], Shape) and args[5] is not True
     return dot(1) * out.size if stored else _normalisation(out, out[1], args[1], args[2])
 
 
 def _fixed_windows(args: Args, out: Shape, dimensions: int) -> int:
-    """How many values all windows hold together. A kernel size of one number stands for every side."""
+    """Counts the values that all windows hold together. A kernel size of one number stands for every side."""
     sides = list(args[1])
     return math.prod(sides * (dimensions // len(sides))) * out.size
 
 
 def _adaptive_windows(args: Args, out: Shape, dimensions: int) -> int:
-    """Along a side of n inputs and m outputs, window i runs from floor(i n / m) to ceil((i + 1) n / m)."""
+    """Counts the values in all windows. For n inputs and m outputs, window i is floor(i n / m) to ceil((i+1) n / m)."""
     sides = zip(args[0][-dimensions:], out[-dimensions:])
     held = [sum(-(-(i + 1) * n // m) - i * n // m for i in range(m)) for n, m in sides]
     return math.prod([*out[:-dimensions], *held])
 
 
 def _pooling(step: Ops, finish: Ops, windows: Callable[[Args, Shape, int], int], dimensions: int) -> Rule:
-    """A window takes one `step` for each value after its first, and then one `finish`."""
+    """Returns the rule for windows that take a `step` for each value after the first, and then one `finish`."""
     return lambda args, out: step * (windows(args, out, dimensions) - out.size) + finish * out.size
 
 
 def _embedding_bag(args: Args, out: Shape) -> Ops:
-    mode, weights = (*args, None, None, None, None)[4:7:2]
+    mode = args[4] if len(args) > 4 else None
+    weights = args[6] if len(args) > 6 else None
     values = args[1].size * out[-1]
     reduction = CMP * values if mode == 2 else ADD * values + MUL * (out.size if mode == 1 else 0)  # sum, mean, max
     return reduction + _optional(weights, MUL * values)

@@ -1,5 +1,6 @@
-"""`arithmetic=int`."""
+"""The learner behind `arithmetic=int`, which trains a model and then turns it into integers."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +26,9 @@ from ecc.stages.saving import on_host
 from ecc.stages.signal.narrowing import only_read
 
 BITS = (8, 4, 2)
-MUCH_CHANGED = 0.05
+MUCH_CHANGED = 0.05  # the share of changed labels at which the user is warned
+# The sample of training rows that sets the integers' ranges.
+FEWEST_SAMPLE_ROWS = 128
 SAMPLE_ROWS = 2048
 SAMPLE_VALUES = 2**24
 
@@ -41,8 +44,11 @@ class Integer(naming.Named):
         one_of("bits", self.bits, BITS)
         inner = self.learner.learner if isinstance(self.learner, Quantised | Integer) else as_learner(self.learner)
         if isinstance(inner, Cascade | Ensemble):  # so that they are chosen and tuned as what will run
-            members = (own if isinstance(own, Integer) else Integer(own, self.bits) for own in inner.members)
-            inner = replace(inner, members=tuple({naming.cache_key(own): own for own in members}.values()))
+            members = (
+                member if isinstance(member, Integer) else Integer(member, self.bits) for member in inner.members
+            )
+            distinct = {naming.cache_key(member): member for member in members}
+            inner = replace(inner, members=tuple(distinct.values()))
         object.__setattr__(self, "learner", inner)
 
     @property
@@ -59,7 +65,8 @@ class Integer(naming.Named):
             raise NotApplicable(f"arithmetic=int cannot be done: {foreign.reason}")
         # Folding would move weights off the levels that they were trained on.
         model = Chain(only_read(Chain([model]).stages)) if "steps" in context.facts else fold(model)
-        x = train.sample(min(SAMPLE_ROWS, max(128, SAMPLE_VALUES // max(model.width, train.features)))).cpu()
+        affordable_rows = SAMPLE_VALUES // max(model.width, train.features)
+        x = train.sample(min(SAMPLE_ROWS, max(FEWEST_SAMPLE_ROWS, affordable_rows))).cpu()
         host = on_host(model)
         even = quantiser(train.x, context.schema)
         inputs = for_trees(host, even, _of_every_class(train)) if context.schema.columns else even
@@ -83,9 +90,9 @@ class Integer(naming.Named):
 def _of_every_class(train: Rows) -> Tensor:
     """Gives a sample with as many rows of a rare class, which may lie far out in a column, as of a common one."""
     y = train.y.cpu()
-    each = -(-min(2 * SAMPLE_ROWS, SAMPLE_VALUES // train.features) // train.classes)
+    per_class = math.ceil(min(2 * SAMPLE_ROWS, SAMPLE_VALUES // train.features) / train.classes)
     members = [(y == k).nonzero()[:, 0] for k in range(train.classes)]
-    rows = torch.cat([places[:: len(places) // each + 1] for places in members])
+    rows = torch.cat([places[:: len(places) // per_class + 1] for places in members])
     return train.x[rows.to(train.x.device)].cpu()
 
 

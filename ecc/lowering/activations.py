@@ -9,11 +9,12 @@ from ecc.stages.integer import Lookup
 
 TANH_REACH = 4.0  # beyond this, tanh is within 0.001 of its limit
 EXP_REACH = 11.0  # exp of minus this is below the last of 15 bits
+UNCLIPPED_ROWS = 0.995  # the share of rows whose largest rectified value must fit a byte
 SEGMENT_BITS = {BYTE: 2, SHORT: 8}  # 64 straight lines for bytes, and 128 for 16-bit values
 
 
 def activation(flow: Flow, stage: Activation, in_bytes: bool) -> Flow:
-    """`in_bytes` asks for 8-bit results, as for the planes of a convolutional net."""
+    """Carries `flow` through an activation. `in_bytes` asks for 8-bit results, as for a convolution's planes."""
     if stage.function == "step":
         sign = flow.step.sign()
         threshold = (-flow.shift / flow.step.abs()).nan_to_num().floor().clamp(-flow.bound - 1, flow.bound)
@@ -22,13 +23,15 @@ def activation(flow: Flow, stage: Activation, in_bytes: bool) -> Flow:
         return _curve(flow, stage, BYTE if in_bytes else SHORT)
     peaks = flow.real.amax(dim=1).clamp_min(0)
     if in_bytes or not flow.fine:
-        return flow.onto(float(peaks.quantile(0.995)) / BYTE or 1.0, 0, 0, BYTE)
+        return flow.onto(float(peaks.quantile(UNCLIPPED_ROWS)) / BYTE or 1.0, 0, 0, BYTE)
     return flow.onto(HEADROOM**2 * float(peaks.max()) / flow.most_level or 1.0, 0, 0, flow.most_level)
 
 
 def _curve(flow: Flow, stage: Activation, top: int) -> Flow:
+    """Puts the inputs on the integers from 0 to `top`, and looks the function's values up in a table."""
     first, last = _domain(flow.real, stage)
-    step, shift = (last - first) / top or 1.0, SEGMENT_BITS[top]
+    step = (last - first) / top or 1.0
+    shift = SEGMENT_BITS[top]
     flow = flow.onto(step, first, 0, top)
     values = _exactly(stage, first + step * torch.arange(0, top + 2, 2**shift, dtype=torch.float64))
     if top == BYTE:
@@ -36,15 +39,16 @@ def _curve(flow: Flow, stage: Activation, top: int) -> Flow:
         unit = (max(float(values.max()), 0) - least) / (BYTE - 1) or 1.0
         zero = round(least / unit) * unit
     else:
-        unit, zero = float(values.abs().max()) / flow.most_level or 1.0, 0
+        unit = float(values.abs().max()) / flow.most_level or 1.0
+        zero = 0
     table = ((values - zero) / unit).round().long().clamp(0 if top == BYTE else -top, top)
     low, high = (0, BYTE) if top == BYTE else (-flow.most_level, flow.most_level)
-    return flow.then(Lookup(table, shift, flow.size, stage.function), unit, zero, low, high)
+    return flow.then_per_value(Lookup(table, shift, flow.size, stage.function), unit, zero, low, high)
 
 
 def _domain(seen: Tensor, stage: Activation) -> tuple[float, float]:
-    """The inputs that the table covers. Others get the value at the nearer end."""
-    least, most = float(seen.min()), float(seen.max())
+    """Returns the first and the last input that the table covers. Others get the value at the nearer end."""
+    least, most = map(float, seen.aminmax())
     if stage.function == "tanh":
         reach = min(TANH_REACH, HEADROOM * max(-least, most))
         return -reach, reach

@@ -13,8 +13,9 @@ from ecc.errors import NotApplicable
 from ecc.lowering import signals, weights
 from ecc.lowering.activations import activation
 from ecc.lowering.flow import BYTE, HEADROOM, SHORT, Flow, is_uniform
+from ecc.lowering.inputs import NEARLY_WHOLE
 from ecc.lowering.members import marks_on_levels, on_input
-from ecc.lowering.thresholds import on_levels
+from ecc.lowering.thresholds import BEYOND_ALL, on_levels
 from ecc.stages import Chain, Stage
 from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.integer import Dequantise, IntNeighbours, IntNormalise, IntPool, IntPowers, Quantise
@@ -24,7 +25,7 @@ from ecc.stages.nodes import Nodes
 
 COARSEST_GAIN = 64  # a member whose gain would be a smaller whole number is rescaled instead
 LEAF_ERROR = 0.01  # of the scores' spread; if 8-bit leaves err by more, they get 16 bits
-_IN_PLANES = stages.Conv | stages.Pool | stages.Conv1d | stages.Pool1d
+SUM_HEADROOM = 4  # a member's scores may go this many times as far as they did on the sample
 
 
 @torch.no_grad()
@@ -41,11 +42,16 @@ def integer_model(model: Stage, inputs: Quantise, even: Quantise, x: Tensor, bit
 
 @singledispatch
 def convert(stage: Stage, flow: Flow, bits: int) -> Flow:
-    """`flow`, carried on by stages that do in integers what `stage` does."""
-    reason = f"the stage {type(stage).__name__} has no integer form"
-    if isinstance(stage, stages.Aesa):
-        reason = "k-AESA keeps a table of all distances in RAM. Use model=knnc, which gives the same answers"
-    raise NotApplicable(f"arithmetic=int cannot be done: {reason}.")
+    """Carries `flow` on with stages that do in integers what `stage` does."""
+    raise NotApplicable(f"arithmetic=int cannot be done: the stage {type(stage).__name__} has no integer form.")
+
+
+@convert.register
+def _aesa(stage: stages.Aesa, flow: Flow, bits: int) -> Flow:
+    raise NotApplicable(
+        "arithmetic=int cannot be done: k-AESA keeps a table of all distances in RAM. "
+        "Use model=knnc, which gives the same answers."
+    )
 
 
 @convert.register
@@ -61,7 +67,7 @@ def _chain(stage: Chain, flow: Flow, bits: int) -> Flow:
             parts[i : i + 2] = parts[i + 1], parts[i]
     for i, part in enumerate(parts):
         if isinstance(part, stages.Activation):
-            in_planes = any(isinstance(own, _IN_PLANES) for own in parts[max(i - 1, 0) : i + 2])
+            in_planes = any(neighbour.window_geometry for neighbour in parts[max(i - 1, 0) : i + 2])
             flow = activation(flow, part, in_bytes=in_planes and i < len(parts) - 1)
         else:
             flow = convert(part, flow, bits)
@@ -71,8 +77,9 @@ def _chain(stage: Chain, flow: Flow, bits: int) -> Flow:
 
 @convert.register
 def _scale(stage: stages.Scale, flow: Flow, bits: int) -> Flow:
-    """No work at all: the same integers now stand for other values."""
-    gain, shift = 1 if stage.gain is None else stage.gain, 0 if stage.shift is None else stage.shift
+    """Adds no work at all: the same integers now stand for other values."""
+    gain = 1 if stage.gain is None else stage.gain
+    shift = 0 if stage.shift is None else stage.shift
     return flow.standing_for(flow.step * gain, flow.shift * gain + shift)
 
 
@@ -87,8 +94,10 @@ def _encode(stage: stages.Encode, flow: Flow, bits: int) -> Flow:
         return ((values - flow.shift[at]) / flow.step[at]).round().clamp(flow.low, flow.high).long()
 
     encode = stage.replace(fill=level(stage.fill, stage.blank), codes=level(stage.codes, stage.coded))
-    numbers, indicators = torch.cat([stage.plain, stage.blank]), torch.ones(len(stage.coded) + len(stage.flagged))
-    step, shift = torch.cat([flow.step[numbers], indicators]), torch.cat([flow.shift[numbers], 0 * indicators])
+    numbers = torch.cat([stage.plain, stage.blank])
+    n_indicators = len(stage.coded) + len(stage.flagged)
+    step = torch.cat([flow.step[numbers], torch.ones(n_indicators)])
+    shift = torch.cat([flow.shift[numbers], torch.zeros(n_indicators)])
     return flow.then(encode, step, shift, flow.low, flow.high)
 
 
@@ -123,21 +132,23 @@ def _neighbours(stage: stages.Neighbours, flow: Flow, bits: int) -> Flow:
 def _normalise(stage: stages.Normalise, flow: Flow, bits: int) -> Flow:
     most = min(SHORT, math.isqrt(2**30 // (flow.size + 1)))
     flow = flow.onto(max(HEADROOM * float(flow.real.abs().max()), stage.extra) / most or 1.0, 0, -most, most)
-    normalise = IntNormalise(flow.size, round(stage.extra / float(flow.step[0])) or int(bool(stage.extra)))
-    return flow.then(normalise, 2.0**-FRACTION, 0, -(2**FRACTION), 2**FRACTION)
+    extra = (round(stage.extra / float(flow.step[0])) or 1) if stage.extra else 0
+    return flow.then(IntNormalise(flow.size, extra), 2.0**-FRACTION, 0, -(2**FRACTION), 2**FRACTION)
 
 
 @convert.register
 def _powers(stage: stages.Powers, flow: Flow, bits: int) -> Flow:
-    one, reach = 2**FRACTION, flow.real.abs().amax(dim=0)
+    unity = 2**FRACTION
+    reach = flow.real.abs().amax(dim=0)
     reach = torch.where(reach > 0, reach, float(reach.max()) or 1) * HEADROOM ** (1 / stage.degree)
-    steps = torch.cat([reach ** (power + 1) / one for power in range(stage.degree)])
-    return flow.onto(reach / one, 0, -one, one).then(IntPowers(flow.size, stage.degree), steps, 0, -one, one)
+    steps = torch.cat([reach ** (power + 1) / unity for power in range(stage.degree)])
+    return flow.onto(reach / unity, 0, -unity, unity).then(IntPowers(flow.size, stage.degree), steps, 0, -unity, unity)
 
 
 @convert.register
 def _sum_squares(stage: stages.SumSquares, flow: Flow, bits: int) -> Flow:
-    flow = flow.around_zero(most := min(SHORT, math.isqrt(2**30 // stage.size)))
+    most = min(SHORT, math.isqrt(2**30 // stage.size))
+    flow = flow.around_zero(most)
     step = float(flow.step[0]) ** 2
     bias = ((stage.bias.double() - stage.bias.max()) / step).round().clamp_min(1 - 2**30).long()
     return flow.then(stage.replace(bias=bias), step, stage.bias.max(), int(bias.min()) - stage.size * most**2, 0)
@@ -169,13 +180,14 @@ def _mark_blanks(stage: MarkBlanks, flow: Flow, bits: int) -> Flow:
 
 
 def _nodes(nodes: Nodes, flow: Flow) -> tuple[Flow, Nodes]:
+    """Returns the flow that the trees are to read, and their nodes with whole thresholds."""
     if flow.inputs is not None:
         return flow, on_levels(nodes, flow.inputs, flow.exact)
     flow = _comparable(flow)
     levels = (nodes.threshold - flow.shift[nodes.feature]) / flow.step[nodes.feature]
     # A threshold that is one of the data's values lands within float32's rounding of a level, on either side.
-    levels = (levels + 0.02).floor().clamp(flow.low - 1, flow.high - 1)
-    levels = torch.where(nodes.threshold > 3e38, flow.high, levels)
+    levels = (levels + NEARLY_WHOLE).floor().clamp(flow.low - 1, flow.high - 1)
+    levels = torch.where(nodes.threshold > BEYOND_ALL, flow.high, levels)
     levels = torch.where(nodes.numeric, levels, nodes.threshold)  # categories go in as their codes
     return flow, nodes.replace(threshold=levels.long())
 
@@ -192,7 +204,7 @@ def _trees(stage: stages.Trees, flow: Flow, bits: int) -> Flow:
     exact = stage.replace(nodes=nodes, lead=None).map(flow.x)
     for most in (127, min(SHORT, 2**30 // len(nodes.roots))):
         step = max(float(stage.values.abs().max()) / most, float(stage.bias.abs().max()) / 2**29) or 1.0
-        values, bias = ((own / step).round().long() for own in (stage.values, stage.bias))
+        values, bias = ((floats / step).round().long() for floats in (stage.values, stage.bias))
         rounded = stage.replace(nodes=nodes, values=values, bias=bias, lead=None)
         if (rounded.map(flow.x) * step - exact).std() <= LEAF_ERROR * exact.std():
             break
@@ -203,7 +215,7 @@ def _trees(stage: stages.Trees, flow: Flow, bits: int) -> Flow:
 
 @convert.register
 def _parallel(stage: stages.Parallel, flow: Flow, bits: int) -> Flow:
-    """The paths end on one step, in 16 bits that leave room for their sum."""
+    """Ends all paths on one step, in 16 bits that leave room for their sum."""
     paths = [convert(Chain([path]), replace(flow, stages=()), bits) for path in stage.paths]
     most = SHORT // len(paths)
     step = HEADROOM**2 * max(float(path.real.abs().max()) for path in paths) / most or 1.0
@@ -215,7 +227,7 @@ def _parallel(stage: stages.Parallel, flow: Flow, bits: int) -> Flow:
 def _sum(stage: stages.Sum, flow: Flow, bits: int) -> Flow:
     members, gains, step = _members(stage.members, stage.gains, flow, bits)
     bound = sum(abs(gain) * member.bound for member, gain in zip(members, gains))
-    whole = stage.replace(members=[Chain(list(own.stages)) for own in members], gains=torch.tensor(gains))
+    whole = stage.replace(members=[Chain(list(member.stages)) for member in members], gains=torch.tensor(gains))
     return flow.then(whole, step, 0, -bound, bound)
 
 
@@ -225,19 +237,21 @@ def _cascade(stage: stages.Cascade, flow: Flow, bits: int) -> Flow:
     leads = [lead / float(member.step[0]) for lead, member in zip(stage.thresholds.tolist(), members)]
     thresholds = torch.tensor([math.ceil(min(max(lead * (1 - 1e-6), 0), 2**30)) for lead in leads], dtype=torch.int64)
     bound = max(abs(gain) * member.bound for member, gain in zip(members, gains))
-    chains: list[Stage] = [Chain(list(own.stages)) for own in members]
+    chains: list[Stage] = [Chain(list(member.stages)) for member in members]
     return flow.then(stages.Cascade(chains, thresholds, torch.tensor(gains), stage.classes), step, 0, -bound, bound)
 
 
 def _members(members: Sequence[Stage], gains: Tensor, flow: Flow, bits: int) -> tuple[list[Flow], list[int], float]:
-    """Each member's scores, whole gains that put them on one scale, and that scale's step."""
+    """Returns each member's scores, whole gains that put them on one scale, and that scale's step."""
     scores = [convert(Chain([member]), replace(flow, stages=()), bits).as_scores() for member in members]
     most = MOST_SCORE // len(scores)
-    step = 4 * max(abs(gain) * float(own.real.abs().max()) for own, gain in zip(scores, gains.tolist())) / most or 1.0
-    whole = []
+    largest = max(abs(gain) * float(member.real.abs().max()) for member, gain in zip(scores, gains.tolist()))
+    step = SUM_HEADROOM * largest / most or 1.0
+    whole_gains = []
     for i, gain in enumerate(gains.tolist()):
         ratio = gain * float(scores[i].step[0]) / step
         if ratio < COARSEST_GAIN or ratio * scores[i].bound > 2**30 // len(scores):
-            scores[i], ratio = scores[i].onto(step / (gain or 1), 0, -most, most), bool(gain)
-        whole.append(round(ratio))
-    return scores, whole, step
+            scores[i] = scores[i].onto(step / (gain or 1), 0, -most, most)
+            ratio = 1 if gain else 0
+        whole_gains.append(round(ratio))
+    return scores, whole_gains, step

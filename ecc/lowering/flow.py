@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ecc.stages import Conv, Conv1d, Stage
-from ecc.stages.integer import IntDistances, IntProducts, Lookup, Quantise, Rescale
+from ecc.stages import Stage
+from ecc.stages.integer import Quantise, Rescale
 from ecc.stages.integer.ends import MOST_SCORE
+from ecc.stages.integer.products import IntSums
 
 MOST_SUM = 2**31 - 1
-BYTE, SHORT = 255, 2**15 - 1
+BYTE = 255
+SHORT = 2**15 - 1
 HEADROOM = 2  # a later row may go this many times as far as the sample did, where the bits allow
+SCORE_HEADROOM = 8  # scores have bits to spare
+MOST_SHIFT = 24  # of a rescaled value
 KEPT_BITS = 17  # of a sum that is rescaled, which leaves the rest of 32 to its multiplier
 
 
@@ -36,6 +40,7 @@ class Flow:
 
     @property
     def real(self) -> Tensor:
+        """Returns the values that the integers stand for."""
         return self.x * self.step + self.shift
 
     @property
@@ -56,61 +61,65 @@ class Flow:
 
     @property
     def most_level(self) -> int:
-        """The largest 16-bit value for which any 8-bit dot product of a row fits 32 bits."""
+        """Returns the largest 16-bit value for which any 8-bit dot product of a row fits 32 bits."""
         return max(1, min(SHORT, MOST_SUM // (128 * self.size)))
 
     def then(self, stage: Stage, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
-        x = stage.map(self.x)
-        channels = self.channels if isinstance(stage, Rescale | Lookup) else None
-        after = replace(self, stages=(*self.stages, stage), x=x, low=low, high=high, channels=channels)
+        """Appends an integer stage, whose outputs have this step and shift and lie from `low` to `high`."""
+        after = replace(self, stages=(*self.stages, stage), x=stage.map(self.x), low=low, high=high, channels=None)
         return after.standing_for(step, shift)
 
+    def then_per_value(self, stage: Stage, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
+        """Appends a stage that leaves each value in its place, so that the values stay in their channels."""
+        return replace(self.then(stage, step, shift, low, high), channels=self.channels)
+
     def onto(self, step: Tensor | float, shift: Tensor | float, low: int, high: int) -> "Flow":
-        """The same values as integers from `low` to `high` with this step and shift."""
+        """Moves the same values onto integers from `low` to `high`, with this step and shift."""
         return self.rescaled(self.step / step, (self.shift - shift) / step, low, high).standing_for(step, shift)
 
     def standing_for(self, step: Tensor | float, shift: Tensor | float) -> "Flow":
+        """Lets the same integers stand for other values."""
         step, shift = (torch.as_tensor(value, dtype=torch.float64).expand(self.size) for value in (step, shift))
         return replace(self, step=step, shift=shift, inputs=None)
 
     def rescaled(self, gain: Tensor, bias: Tensor, low: int, high: int) -> "Flow":
-        """x * gain + bias, rounded. A layer's sums are rescaled as they are made, so that they need no buffer."""
+        """Appends x * gain + bias, rounded. Sums are rescaled as they are made, if their stage can do that."""
         last = self.stages[-1] if self.stages else None
-        if not isinstance(last, IntProducts | IntDistances) or last.rescale is not None:
-            runs = self.channels if self.channels and all(map(is_uniform, gain.view(self.channels, -1))) else self.size
-            return self.then(_rescale(self, gain, bias, runs, low, high), 1, 0, low, high)
-        convolved = isinstance(last, IntProducts) and isinstance(last.layer, Conv | Conv1d)
-        planes = len(last.layer.weight) if isinstance(last, IntProducts) and convolved else self.size
-        if not all(map(is_uniform, gain.view(planes, -1))):
-            return self.then(_rescale(self, gain, bias, self.size, low, high), 1, 0, low, high)
-        rescale = _rescale(self, gain, bias, planes, low, high)
-        return replace(self.then(rescale, 1, 0, low, high), stages=(*self.stages[:-1], last.replace(rescale=rescale)))
+        sums = last if isinstance(last, IntSums) and last.rescale is None else None
+        planes = (self.channels or self.size) if sums is None else sums.planes
+        by_plane = planes == self.size or all(map(is_uniform, gain.view(planes, -1)))
+        rescale = _rescale(self, gain, bias, planes if by_plane else self.size, low, high)
+        rescaled = self.then_per_value(rescale, 1, 0, low, high)
+        if sums is None or not by_plane:
+            return rescaled
+        return replace(rescaled, stages=(*self.stages[:-1], sums.replace(rescale=rescale)))
 
     def as_bytes(self) -> "Flow":
-        """With one step and one shift for all values, and room for zero, which pads images."""
+        """Moves onto bytes with one step and one shift for all values, and with room for zero, which pads images."""
         if self.is_bytes and self.has_one_step and is_uniform(self.shift):
             return self
-        least, most = min(float(self.real.min()), 0), max(float(self.real.max()), 0)
+        least = min(float(self.real.min()), 0)
+        most = max(float(self.real.max()), 0)
         step = (most - least) / BYTE or 1.0
         return self.onto(step, round(least / step) * step, 0, BYTE)
 
     def around_zero(self, most: int) -> "Flow":
-        """With one step, no shift, and no integer beyond ±`most`."""
+        """Moves onto integers within ±`most`, with one step and no shift."""
         if self.has_one_step and not self.shift.any() and self.bound <= most:
             return self
         return self.onto(HEADROOM * float(self.real.abs().max()) / most or 1.0, 0, -most, most)
 
     def levelled(self, steps: Tensor) -> "Flow":
-        """Each value about its own middle, in 16 bits, with steps in proportion to `steps`."""
+        """Moves each value onto 16 bits about its own middle, with steps in proportion to `steps`."""
         least, most = self.real.aminmax(dim=0)
         factor = HEADROOM * float(((most - least) / steps).max()) / self.most_level or 1.0
         return self.onto(steps * factor, (least + most) / 2, -self.most_level, self.most_level)
 
     def as_scores(self) -> "Flow":
-        """Comparable with each other, and small enough for `Dequantise`. A shift that all have is dropped."""
+        """Makes the values comparable, and small enough for `Dequantise`. A shift that all have is dropped."""
         if self.has_one_step and is_uniform(self.shift) and self.bound <= MOST_SCORE:
             return self.standing_for(self.step, 0)
-        return self.onto(8 * float(self.real.abs().max()) / MOST_SCORE or 1.0, 0, -MOST_SCORE, MOST_SCORE)
+        return self.onto(SCORE_HEADROOM * float(self.real.abs().max()) / MOST_SCORE or 1.0, 0, -MOST_SCORE, MOST_SCORE)
 
 
 def is_uniform(values: Tensor) -> bool:
@@ -118,23 +127,29 @@ def is_uniform(values: Tensor) -> bool:
 
 
 def _rescale(flow: Flow, gain: Tensor, bias: Tensor, planes: int, low: int, high: int) -> Rescale:
-    """With the finest multipliers for which no input can overflow 32 bits."""
+    """Returns the stage for x * gain + bias, with the finest multipliers for which no input can overflow 32 bits."""
+    # Where the bound is far beyond anything seen, inputs are first held nearer, which leaves the multipliers more bits.
     seen = max(int(flow.x.abs().max()), 1)
     reach = 16 * seen if flow.bound > max(64 * seen, SHORT + 1) else None
     drop = max(0, (reach or flow.bound).bit_length() - KEPT_BITS)
     largest = ((reach or flow.bound) >> drop) + 1
 
-    x, bias = flow.x.view(len(flow.x), planes, -1), bias.expand(flow.size).reshape(planes, -1)
+    x = flow.x.view(len(flow.x), planes, -1)
     gain = gain.view(planes, -1)[:, :1]
+    bias = bias.expand(flow.size).reshape(planes, -1)
     bias = bias[:, :1] if all(map(is_uniform, bias)) else bias
     slope = (gain * 2**drop).clamp(-(2**29) // largest, 2**29 // largest)
+
     # Offsets are worked out at the mean input, where neither the dropped bits nor the multiplier's rounding then err.
-    exact, kept = (values.double().mean(dim=(0, 2))[:, None] for values in (x, x >> drop))
-    at_mean = gain * exact + bias + 0.5
-    extent = (largest + kept.abs()) * slope.abs() + at_mean.abs().amax(dim=1, keepdim=True)
-    shift = torch.minimum(2**30 / extent, SHORT / slope.abs()).log2().floor().clamp(0, 24)
+    mean, kept_mean = (values.double().mean(dim=(0, 2))[:, None] for values in (x, x >> drop))
+    at_mean = gain * mean + bias + 0.5
+    extent = (largest + kept_mean.abs()) * slope.abs() + at_mean.abs().amax(dim=1, keepdim=True)
+    shift = torch.minimum(2**30 / extent, SHORT / slope.abs()).log2().floor().clamp(0, MOST_SHIFT)
     multiplier = (slope * 2**shift).round()
-    offset = (at_mean * 2**shift - multiplier * kept).floor().clamp(-(2**30), 2**30)
-    tensors = (own[:1] if bool((own == own[:1]).all()) else own for own in (multiplier, offset, shift))
-    multiplier, offset, shift = (own.long() for own in tensors)
-    return Rescale(multiplier, offset, shift, flow.size, planes, drop, reach, low, high)
+    offset = (at_mean * 2**shift - multiplier * kept_mean).floor().clamp(-(2**30), 2**30)
+    return Rescale(_compact(multiplier), _compact(offset), _compact(shift), flow.size, planes, drop, reach, low, high)
+
+
+def _compact(by_plane: Tensor) -> Tensor:
+    """Returns the values as integers, in a single row if all planes have the same."""
+    return (by_plane[:1] if bool((by_plane == by_plane[:1]).all()) else by_plane).long()

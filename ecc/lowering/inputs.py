@@ -1,5 +1,7 @@
 """Choosing the integers that stand for a model's input."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -10,23 +12,27 @@ MOST = 2**15 - 1
 SEEN = 16_000  # the level of the furthest training value, which leaves as much room again for later rows
 OUTLYING = 64  # a value this many times as far out as nearly all others is held at the end of the range
 SAMPLE_ROWS = 2**16
+SAMPLE_IMAGES = 512
+MOST_DECIMALS = 6  # that a column may keep exactly
+NEARLY_WHOLE = 0.02  # of a level; float32's rounding stays within this
 
 
 def quantiser(x: Tensor, schema: Schema) -> Quantise:
-    """Pixels become bytes, and columns or readings 16-bit numbers. `x` is the raw training rows."""
+    """Returns the stage that turns pixels into bytes, and columns or readings into 16 bits. `x` is the raw rows."""
     if schema.image_shape:
         return _pixels(x, schema)
     if signal := schema.signal:
-        scale, offset = (torch.tensor(own).repeat_interleave(signal.window) for own in (signal.steps, signal.offsets))
+        scale = torch.tensor(signal.steps).repeat_interleave(signal.window)
+        offset = torch.tensor(signal.offsets).repeat_interleave(signal.window)
         return Quantise(scale, offset, -MOST, MOST)
-    sample = x[:: -(-len(x) // SAMPLE_ROWS)].cpu().double()
+    sample = x[:: math.ceil(len(x) / SAMPLE_ROWS)].cpu().double()
     scale, offset = torch.tensor([_column(values[values.isfinite()]) for values in sample.T]).T
     return Quantise(scale, offset, -MOST, MOST)
 
 
 def _pixels(x: Tensor, schema: Schema) -> Quantise:
-    """Pixels that their files held as bytes keep those values."""
-    sample = x[:: -(-len(x) // 512)].cpu().double()
+    """Returns the levels of pixels. Those that their files held as bytes keep those values."""
+    sample = x[:: math.ceil(len(x) / SAMPLE_IMAGES)].cpu().double()
     low, high = schema.pixel_range or (float(x.min()), float(x.max()))
     first, last = schema.file_range or (low, high)
     if 0 <= first < last <= 255:
@@ -37,14 +43,14 @@ def _pixels(x: Tensor, schema: Schema) -> Quantise:
 
 
 def _column(values: Tensor) -> tuple[float, float]:
-    """Its scale and offset. Small whole numbers stay as they are, and a few decimals are kept exactly."""
+    """Chooses a column's scale and offset. Small whole numbers stay as they are, and a few decimals stay exact."""
     if not len(values) or (bool((values == values.round()).all()) and float(values.abs().max()) <= MOST):
         return 1.0, 0.0
     median = float(values.median())
     gaps = (values - median).abs()
     if not gaps.any():
         return abs(median) / 1000, median
-    for scale in (10.0**-decimals for decimals in range(7)):
+    for scale in (10.0**-decimals for decimals in range(MOST_DECIMALS + 1)):
         levels = (values - median) / scale
         if gaps.max() <= SEEN * scale and _whole(levels) and len(levels.round().unique()) == len(values.unique()):
             return scale, median
@@ -52,4 +58,4 @@ def _column(values: Tensor) -> tuple[float, float]:
 
 
 def _whole(levels: Tensor) -> bool:
-    return bool(((levels - levels.round()).abs() < 0.02).all())
+    return bool(((levels - levels.round()).abs() < NEARLY_WHOLE).all())

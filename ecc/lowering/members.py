@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from ecc.lowering.thresholds import in_values, on_levels
-from ecc.stages import Cascade, Chain, Stage, Sum
+from ecc.stages import Chain, Stage
+from ecc.stages.combine import Combination
 from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.integer import Expand, Quantise
 from ecc.stages.trees import Walker
@@ -24,9 +25,8 @@ def on_input(stages: list[Stage], before: Quantise, after: Quantise, even: Quant
             moved = on_levels(in_values(trees.nodes, before), after, x).threshold
             thresholds = torch.where(after.differs_from(before)[trees.nodes.feature], moved, trees.nodes.threshold)
             return [trees.replace(nodes=trees.nodes.replace(threshold=thresholds)), *rest]
-        case [Sum() | Cascade() as whole, *rest]:
-            chains = [list(Chain([member]).stages) for member in whole.members]
-            members = [Chain(on_input(chain, before, after, even, x)) for chain in chains]
+        case [Combination() as whole, *rest]:
+            members = [Chain(on_input(member, before, after, even, x)) for member in whole.member_stages()]
             return [whole.replace(members=members), *rest]
         case [Expand(), *rest]:
             return on_input(rest, even, after, even, x)
@@ -34,12 +34,13 @@ def on_input(stages: list[Stage], before: Quantise, after: Quantise, even: Quant
 
 
 def marks_on_levels(stage: MarkBlanks, inputs: Quantise) -> MarkBlanks:
+    """Returns the stage that finds the marker among the levels of `inputs`."""
     levels = inputs.of_columns(stage.columns)(torch.full((1, len(stage.columns)), stage.marker))
     return stage.replace(levels=levels[0])
 
 
 def _expansion(inputs: Quantise, even: Quantise) -> Expand:
-    """Each of the scales of `inputs` is a power of two times that of `even`."""
+    """Returns the stage from the levels of `inputs` to those of `even`. Their scales differ by powers of two."""
     assert inputs.bits is not None
     shift = (even.scale.double() / inputs.scale).log2().round().long()
     offset = ((inputs.offset.double() - even.offset) / even.scale).round().long()

@@ -29,40 +29,46 @@ def statistics(stage: Statistics, flow: Flow, bits: int) -> Flow:
 def spectrogram(stage: Spectrogram, flow: Flow, bits: int) -> Flow:
     weights = (stage.bands.weight * 2**WEIGHT_BITS).round().long()
     bands = SparseAffine(**stage.bands.fields() | {"weight": weights})
-    taper, sines = ((own * 2**UNIT_BITS).round().long() for own in (2 * stage.taper, stage.sines))
+    taper, sines = ((table * 2**UNIT_BITS).round().long() for table in (2 * stage.taper, stage.sines))
     whole = IntSpectrogram(taper, sines, bands, stage.channels, stage.shape, stage.stride, stage.centred, stage.steps)
     floors = 10 * stage.floors.double().log10().repeat_interleave(stage.bands.outputs * stage.frames)
     return flow.then(whole, DECIBELS / LEVELS, floors, 0, BYTE)
 
 
 def convolution(stage: Conv1d, flow: Flow, bits: int) -> Flow:
-    """Each input channel may have a step and a shift of its own."""
+    """Rounds the filters. Each input channel may have a step and a shift of its own."""
     most = min(SHORT, MOST_SUM // (128 * stage.weight[0].numel()))
     flow = _by_channel(flow, stage.shape[0], most, UNEVEN_STEPS if bits == 8 else 1 + 1e-9)
     weight = stage.weight.double() * (1 if stage.step is None else stage.step[:, :, None])
     weight = (weight * stage.by_input(flow.step[:: stage.shape[1]])).flatten(1)
     codes, step = nearest_codes(weight, torch.ones_like(weight[0]), bits)
     layer = stage.replace(weight=codes.to(torch.int8).view_as(stage.weight), bias=None, step=None)
-    (channels, length), bound = stage.out_shape, largest_sum(codes, flow)
+    channels, length = stage.out_shape
+    bound = largest_sum(codes, flow)
     sums = flow.then(IntProducts(layer, bits), step.repeat_interleave(length), 0, -bound, bound)
     missing = (stage.map(flow.real.float()) - sums.real).view(-1, channels, length).mean(dim=(0, 2))
     return replace(sums.standing_for(sums.step, missing.repeat_interleave(length)), channels=channels)
 
 
 def padding(stage: Pad1d, flow: Flow, bits: int) -> Flow:
+    """Pads with the nearest levels, after making room for them if they are out of range."""
     flow = _by_channel(flow, stage.shape[0], SHORT)
-    step, shift = flow.step[:: stage.shape[1]], flow.shift[:: stage.shape[1]]
-    if ((levels := ((stage.values - shift) / step).round()) != levels.clamp(flow.low, flow.high)).any():
+    step = flow.step[:: stage.shape[1]]
+    shift = flow.shift[:: stage.shape[1]]
+    levels = ((stage.values - shift) / step).round()
+    if (levels != levels.clamp(flow.low, flow.high)).any():
         reach = HEADROOM * max(float(flow.real.abs().max()), float(stage.values.abs().max()))
         return padding(stage, flow.onto(reach / SHORT, 0, -SHORT, SHORT), bits)
-    step, shift = (own.repeat_interleave(stage.out_shape[1]) for own in (step, shift))
-    return flow.then(stage.replace(values=levels.long()), step, shift, flow.low, flow.high)
+    length = stage.out_shape[1]
+    whole = stage.replace(values=levels.long())
+    return flow.then(whole, step.repeat_interleave(length), shift.repeat_interleave(length), flow.low, flow.high)
 
 
 def pooling(stage: Pool1d, flow: Flow, bits: int) -> Flow:
-    """A mean is a sum whose integers stand for less."""
+    """Pools the integers as they are. A mean becomes a sum, whose integers stand for less."""
     flow = _by_channel(flow, stage.shape[0], min(SHORT, MOST_SUM // stage.size))
-    step, shift = (own[:: stage.shape[1]].repeat_interleave(stage.out_shape[1]) for own in (flow.step, flow.shift))
+    step = flow.step[:: stage.shape[1]].repeat_interleave(stage.out_shape[1])
+    shift = flow.shift[:: stage.shape[1]].repeat_interleave(stage.out_shape[1])
     if stage.function == "max":
         return flow.then(stage, step, shift, flow.low, flow.high)
     share = 1 / stage.size if stage.function == "mean" else 1
@@ -71,14 +77,15 @@ def pooling(stage: Pool1d, flow: Flow, bits: int) -> Flow:
 
 
 def _by_channel(flow: Flow, channels: int, most: int, uneven: float = math.inf) -> Flow:
-    """With one positive step and one shift all along each channel, and no integer beyond ±`most`."""
+    """Moves onto integers within ±`most`, with one positive step and one shift all along each channel."""
     flow = replace(flow, channels=channels)
-    steady = all(
-        bool((own == own[:, :1]).all()) for own in (flow.step.view(channels, -1), flow.shift.view(channels, -1))
-    )
-    if steady and flow.bound <= most and flow.step.min() > 0 and flow.step.max() <= uneven * flow.step.min():
+    steps = flow.step.view(channels, -1)
+    shifts = flow.shift.view(channels, -1)
+    steady = bool((steps == steps[:, :1]).all() and (shifts == shifts[:, :1]).all())
+    if steady and flow.bound <= most and steps.min() > 0 and steps.max() <= uneven * steps.min():
         return flow
     real = flow.real.view(len(flow.x), channels, -1)
-    least, greatest = real.amin(dim=(0, 2)), real.amax(dim=(0, 2))
+    least = real.amin(dim=(0, 2))
+    greatest = real.amax(dim=(0, 2))
     step = HEADROOM * float((greatest - least).max()) / most or 1.0
     return flow.onto(step, ((least + greatest) / 2).repeat_interleave(real.shape[2]), -most, most)

@@ -1,5 +1,7 @@
 """Moving the thresholds of trees that read the model's own input onto its levels, and back."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -8,6 +10,7 @@ from ecc.stages.integer import Quantise
 from ecc.stages.nodes import Nodes
 
 COLUMN = 2**33  # room in a sorting key for the values of one column
+BEYOND_ALL = 3e38  # a threshold past this only parts the blanks from all values
 MOST_VALUES = 2**18  # that are sorted
 
 
@@ -47,7 +50,7 @@ def _values_on_each_side(
 ) -> tuple[Tensor, Tensor]:
     """Counts the values that share each threshold's level: those up to the threshold, and those above it."""
     read = columns.unique()
-    values = x[:: -(-len(x) * len(read) // MOST_VALUES)][:, read]
+    values = x[:: math.ceil(len(x) * len(read) / MOST_VALUES)][:, read]
     value_levels = inputs.of_columns(read)(values)
     known = value_levels != BLANK
     by_value, order = (COLUMN * read + _rank(values))[known].sort()

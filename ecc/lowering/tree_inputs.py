@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from ecc.learners.base import generator_for
-from ecc.lowering.thresholds import in_values, threshold_levels
-from ecc.stages import Cascade, Chain, Stage, Sum
+from ecc.lowering.thresholds import BEYOND_ALL, in_values, threshold_levels
+from ecc.stages import Chain, Stage
+from ecc.stages.combine import Combination
 from ecc.stages.elementwise import MarkBlanks
 from ecc.stages.integer import Quantise
 from ecc.stages.integer.ends import EVEN
@@ -77,7 +77,7 @@ class _Column:
 
     def options(self, usual: Quantise, beside_others: bool) -> list[Quantise]:
         """Gives other levels, simplest first. `beside_others`, they must hold all that the `usual` ones do."""
-        kept = torch.cat([self.thresholds[self.thresholds.abs() < 3e38], torch.tensor(self.markers)]).double()
+        kept = torch.cat([self.thresholds[self.thresholds.abs() < BEYOND_ALL], torch.tensor(self.markers)]).double()
         if not len(kept):
             return []
         origins = self._origins(kept)
@@ -105,7 +105,7 @@ class _Column:
         return coding(self.values)[self.row, 0] - limits[self.threshold]
 
     def _crowding(self, coding: Quantise) -> float:
-        """Is high where values lie few levels from their thresholds, so that later rows may fall on the wrong side."""
+        """Rates how near values lie to their thresholds, in levels. Near ones warn that later rows may go wrong."""
         return float((self.weight / (self._leads(coding) - 0.5).abs()).sum())
 
 
@@ -127,7 +127,7 @@ class _Readers:
     others: bool = False
 
     def add(self, stages: list[Stage], inputs: Quantise | None = None, marking: Stage | None = None) -> None:
-        """`inputs` gives the levels that integer stages take."""
+        """Notes what reads the input of `stages`. `inputs` gives the levels that integer stages take."""
         match stages:
             case [Quantise() as first, *rest]:
                 self.add(rest, first)
@@ -138,9 +138,9 @@ class _Readers:
             case [Walker() as trees, *_]:
                 nodes = trees.nodes if inputs is None else in_values(trees.nodes, inputs)
                 self.trees.append((marking or Chain([]), nodes))
-            case [Sum() | Cascade() as whole, *_]:
-                for member in whole.members:
-                    self.add(list(Chain([member]).stages), inputs)
+            case [Combination() as whole, *_]:
+                for member in whole.member_stages():
+                    self.add(member, inputs)
             case _:
                 self.others = True
 
@@ -159,8 +159,8 @@ class _Readers:
 
 def _tests(nodes: Nodes, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Gives the cell of `x`, the threshold and the weight of each comparison of numbers in some of the trees."""
-    trees = torch.randperm(len(nodes.roots), generator=generator_for(0, 0))[:WALKED_TREES]
+    trees = torch.randperm(len(nodes.roots), generator=torch.Generator().manual_seed(0))[:WALKED_TREES]
     cell, node = nodes.visits(x, trees)
     compared = nodes.numeric[node] & ~x.flatten()[cell].isnan()
-    cell, node = cell[compared], node[compared]
-    return cell, nodes.threshold[node], torch.full((len(cell),), 1 / len(trees))
+    cell = cell[compared]
+    return cell, nodes.threshold[node[compared]], torch.full((len(cell),), 1 / len(trees))

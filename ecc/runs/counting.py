@@ -26,7 +26,7 @@ class Measured:
 
     @property
     def flops(self) -> np.ndarray | None:
-        """For each row, less the decision."""
+        """Returns each row's FLOPs, without those of the decision."""
         return None if self.tallies is None else Ops(*self.tallies.sum(axis=0).T[:DISTANCES]).flops  # type: ignore[return-value]
 
 
@@ -38,7 +38,8 @@ def measure(model: Chain, x: Tensor, cost_rows: int | None = None) -> Measured:
     if cost_rows is not None and cost_rows < len(x):
         sample = torch.arange(cost_rows, device=x.device) * len(x) // cost_rows
         return Measured(_finite(model.map(x)), measure(model, x[sample]).tallies)
-    scores, tallies = [], []
+    scores = []
+    tallies = []
     for block in blocks_of(x, model.width):
         costs = []
         for stage in model.stages:
@@ -50,7 +51,7 @@ def measure(model: Chain, x: Tensor, cost_rows: int | None = None) -> Measured:
 
 
 def settled(model: Chain, x: Tensor) -> list[int] | None:
-    """For a cascade, how many of the rows each member answers."""
+    """Counts the rows that each member of a cascade answers. For any other model it returns None."""
     for i, stage in enumerate(model.stages):
         if isinstance(stage, Cascade):
             return stage.settled(Chain(list(model.stages[:i])).map(x))
@@ -69,7 +70,7 @@ def _finite(scores: Tensor) -> np.ndarray:
 def costs(
     model: Chain, classes: int, sample: Tensor, val: Measured, test: Measured, facts: dict[str, Any]
 ) -> dict[str, Any]:
-    """The cost columns of a run, and its audit stage by stage. `sample` is one row."""
+    """Returns the cost columns of a run, and its audit stage by stage. `sample` is one row."""
     stages: list[Stage] = [*model.stages, Decide(classes)]
     ops = [stage.ops() for stage in stages]
     worst = sum(ops, Ops()).flops
@@ -86,7 +87,8 @@ def costs(
             facts["distances"] = float(means[:, DISTANCES].sum())
             by_paper += facts["flops_paper_per_distance"] * facts["distances"]
 
-    total, foreign = sum(ops, Ops()), foreign_part(model)
+    total = sum(ops, Ops())
+    foreign = foreign_part(model)
     size: int | None = model.n_bytes()
     if foreign is not None:
         size = None if foreign.size is None else model.n_bytes() + foreign.size
@@ -111,5 +113,7 @@ def _stage_costs(stage: Stage, ops: Ops, traced: Any) -> dict[str, Any]:
 
 
 def _number(value: float) -> float | None:
-    """For JSON: whole numbers as such, and an unknown as None."""
-    return None if math.isnan(value) else int(value) if value % 1 == 0 else float(value)
+    """Prepares a count for JSON, with a whole number as an int and an unknown one as None."""
+    if math.isnan(value):
+        return None
+    return int(value) if value % 1 == 0 else float(value)

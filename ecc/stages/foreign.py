@@ -8,9 +8,11 @@ from torch import Tensor
 from ecc.cost.ops import UNKNOWN, Ops
 from ecc.stages.base import Stage, tally
 
+ASSUMED_WIDTH = 4096  # values for a row, at least, since much of what the model holds cannot be seen
+
 
 class Foreign(Stage):
-    """`score` maps rows to scores, and `reason` says why they are all that can be stored.
+    """A user's model, of which `score` maps rows to scores. `reason` says why only those can be stored.
 
     `count` gives the operations for one row on the CPU, and `size` is in bytes. Either is None where it is unknown.
     `width` is the most values that it is known to hold for one row.
@@ -25,7 +27,10 @@ class Foreign(Stage):
         width: int = 1,
     ) -> None:
         super().__init__()
-        self.score, self.reason, self.count, self.size = score, reason, count, size
+        self.score = score
+        self.reason = reason
+        self.count = count
+        self.size = size
         self._width = width
 
     @property
@@ -34,7 +39,7 @@ class Foreign(Stage):
 
     @property
     def width(self) -> int:
-        return max(4096, self._width)
+        return max(ASSUMED_WIDTH, self._width)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.score(x.flatten(1))

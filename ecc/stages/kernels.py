@@ -27,41 +27,42 @@ class FittedKernel:
     gamma: float | None = None
 
     def gram(self, a: Tensor, b: Tensor) -> Tensor:
-        """In the type of `a` and `b`."""
+        """Returns the kernel's value for each row of `a` with each row of `b`, in their type."""
         if self.gamma is None:
             return self.finish(linear(a if self.scale == 1 else a * self.scale, b))
         rate = self.gamma * LOG2_E
         return self.finish(linear(a * (2 * rate), b, squared_norms(b) * -rate).sub_(squared_norms(a)[:, None] * rate))
 
     def left_factor(self, x: Tensor) -> Tensor:
-        """`gram(a, b)` is `finish(left_factor(a) @ right_factor(b).T)`, which saves work where `b` is used again."""
+        """Returns the factor for which `gram(a, b)` is `finish(left_factor(a) @ right_factor(b).T)`."""
         if self.gamma is None:
             return x * self.scale
         rate = self.gamma * LOG2_E
         return torch.cat([x * (2 * rate), squared_norms(x)[..., None] * -rate, torch.ones_like(x[..., :1])], dim=-1)
 
     def right_factor(self, x: Tensor) -> Tensor:
+        """Returns the other factor, which is worth keeping where `x` is used again."""
         if self.gamma is None:
             return x
         return torch.cat([x, torch.ones_like(x[..., :1]), squared_norms(x)[..., None] * (-self.gamma * LOG2_E)], dim=-1)
 
     def finish(self, products: Tensor) -> Tensor:
-        """Kernel values, in place."""
+        """Turns products into kernel values, in place."""
         if self.gamma is None:
             return power(products.add_(self.offset) if self.offset else products, self.degree, products)
         floor = (EXP_FLOOR if products.dtype == torch.float32 else -700) * LOG2_E
         return products.clamp_(floor, 0).exp2_()
 
     def diagonal(self, norms: Tensor) -> Tensor:
-        """K(x, x) for rows of these squared lengths."""
+        """Returns K(x, x) for rows of these squared lengths."""
         return power(norms * self.scale + self.offset, self.degree) if self.gamma is None else torch.ones_like(norms)
 
     def sensitivity(self, x: Tensor) -> float:
-        """How many times the relative rounding error of a dot product a kernel value inherits."""
+        """Estimates how many times the relative rounding error of a dot product a kernel value inherits."""
         return self.degree if self.gamma is None else 1 + 2 * self.gamma * float(squared_norms(x).max())
 
     def bounded(self, x: Tensor) -> tuple["FittedKernel", float]:
-        """This kernel divided by a constant that keeps it finite in float32 on `x`, and that constant."""
+        """Returns this kernel divided by a constant that keeps it finite in float32 on `x`, and that constant."""
         base = self.scale * float(squared_norms(x.double()).max()) + abs(self.offset) if len(x) else 0
         if self.gamma is not None or base <= CEILING ** (1 / self.degree):
             return self, 1.0
@@ -70,11 +71,12 @@ class FittedKernel:
         return replace(self, scale=self.scale / divisor, offset=self.offset / divisor), divisor**self.degree
 
     def machine(self, vectors: Tensor, coefficients: Tensor, bias: Tensor | None) -> Stage:
-        """Stages for coefficients @ kernel(vectors, x) + bias. With degree 1 they fold into one matrix."""
+        """Returns the stages for coefficients @ kernel(vectors, x) + bias. With degree 1 they fold into one matrix."""
         space, divisor = self.bounded(vectors)
         # The coefficients make up for the divisor as far as float32 allows. Past that, all scores shrink alike.
         gain = min(divisor, max(1, 1e6 / (float(coefficients.abs().max()) or 1)))
-        coefficients, bias = coefficients * gain, None if bias is None else bias * (gain / divisor)
+        coefficients = coefficients * gain
+        bias = None if bias is None else bias * (gain / divisor)
         last = affine(coefficients, bias)
         if self.gamma is not None:
             gaussian = Activation("exp", len(vectors), -self.gamma)

@@ -16,6 +16,11 @@ from ecc.stages.base import ADD, CMP, DISTANCES, FN, MUL, Branching, Noise, Stag
 from ecc.stages.linear import Affine
 from ecc.stages.search import GROUP, ROUNDING, Index, distance_products
 
+TABLE_BLOCK = 512  # rows of k-AESA's table that are worked out at once
+CACHED_BOUNDS = 2**18  # lower bounds that fit a CPU's cache
+STEPS_PER_ROUND = 16  # of k-AESA's search, after which the finished rows are dropped from the arrays
+FAR = 1e37  # beyond any distance, but short of the infinity that marks a measured vector
+
 
 class Distances(Stage):
     """Squared distances. What is within rounding of zero is zero, so a row equal to a vector is at exactly 0."""
@@ -28,14 +33,15 @@ class Distances(Stage):
     def forward(self, x: Tensor) -> Tensor:
         x = x.flatten(1)
         norm = (x * x).sum(dim=1, keepdim=True)
-        squares, floor = self.products(x).add_(norm), norm * ROUNDING
+        squares = self.products(x).add_(norm)
+        floor = norm * ROUNDING
         if torch.jit.is_tracing() or squares.requires_grad:
             return torch.where(squares > floor, squares, 0.0)
         return torch.gt(squares, floor, out=torch.empty_like(squares)).mul_(squares)  # a float mask is far quicker
 
     def ops(self) -> Ops:
-        vectors, d = self.products.weight.shape
-        return self.products.ops() + dot(d) + Ops(mul=1) + Ops(add=1, cmp=1) * vectors
+        vectors, features = self.products.weight.shape
+        return self.products.ops() + dot(features) + Ops(mul=1) + Ops(add=1, cmp=1) * vectors
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return [len(self.products.weight)]
@@ -68,7 +74,7 @@ class Neighbours(Stage):
     @property
     def width(self) -> int:
         # Understated, since large blocks spread the search's many small steps. Past 32 MB, glibc would not reuse them.
-        return -(-len(self.labels) // 4)
+        return math.ceil(len(self.labels) / 4)
 
     def ops(self) -> Ops:
         return self.products.ops() + selection(len(self.labels), self.k) + Ops(add=self.k)
@@ -115,14 +121,16 @@ class Aesa(Branching):
         return votes(self.labels[self._index.nearest(x.flatten(1), self.k)], self.classes)
 
     def table(self) -> Tensor:
+        """Returns the distances between all vectors, which are worked out on first use."""
         if self._table is None or self._table.device != self.vectors.device:
-            self._table = self.vectors.new_empty(len(self.vectors), len(self.vectors) + -len(self.vectors) % GROUP)
-            for block, place in zip(self.vectors.split(512), self._table.split(512)):
+            padding = -len(self.vectors) % GROUP
+            self._table = self.vectors.new_empty(len(self.vectors), len(self.vectors) + padding)
+            for block, place in zip(self.vectors.split(TABLE_BLOCK), self._table.split(TABLE_BLOCK)):
                 place.copy_(self._distances(block))
         return self._table
 
     def _distances(self, x: Tensor) -> Tensor:
-        """Padded with zeros to whole groups."""
+        """Returns each row's distances to the vectors, padded with zeros to whole groups."""
         exact = torch.cdist(x.double(), self.vectors.double(), compute_mode="use_mm_for_euclid_dist")
         return F.pad(exact.float(), (0, -len(self.vectors) % GROUP))
 
@@ -131,36 +139,39 @@ class Aesa(Branching):
         distances = self._distances(x.flatten(1))
         counts = distances.new_zeros(len(x), 2, dtype=torch.float64)
         # Rows equally far from their neighbours take about equally long. On a CPU, a block fits the cache.
-        for rows in distances.amin(dim=1).argsort().split(max(8, 2**18 // len(self.vectors)) if x.is_cpu else len(x)):
+        block = max(8, CACHED_BOUNDS // len(self.vectors)) if x.is_cpu else len(x)
+        for rows in distances.amin(dim=1).argsort().split(block):
             counts[rows] = self._search(distances[rows])
         measured, updates = counts.T
-        d = self.vectors.shape[1]
+        features = self.vectors.shape[1]
         cost = tally(Ops(add=self.k), x)
         cost[:, DISTANCES] = cost[:, FN] = measured
-        cost[:, MUL] = measured * (d + 1)
-        cost[:, ADD] += measured * 2 * d + updates
+        cost[:, MUL] = measured * (features + 1)
+        cost[:, ADD] += measured * 2 * features + updates
         cost[:, CMP] = measured * self.k.bit_length() + 4 * updates  # absolute value, maximum, drop test, minimum
         return self(x), cost
 
     def _search(self, distances: Tensor) -> Tensor:
-        """For each row, the distances that the search asks for and the bounds that it updates.
+        """Counts for each row the distances that the search asks for and the bounds that it updates.
 
         Dropped vectors stay in the arrays, since whole rows are far quicker to update than scattered entries.
         They are not counted, and cannot come back: bounds only rise and the k-th distance only falls.
         """
-        table, n, device = self.table(), len(self.vectors), distances.device
-        counts = torch.zeros(len(distances), 2, dtype=torch.float64, device=device)
-        rows = torch.arange(len(distances), device=device)
+        table = self.table()
+        counts = torch.zeros(len(distances), 2, dtype=torch.float64, device=distances.device)
+        rows = torch.arange(len(distances), device=distances.device)
         bounds = distances.new_zeros(len(rows), table.shape[1])
-        bounds[:, n:] = math.inf
-        best = distances.new_full((len(rows), self.k), 1e37)
+        bounds[:, len(self.vectors) :] = math.inf
+        best = distances.new_full((len(rows), self.k), FAR)
         while len(rows):
-            scratch, groups, living = torch.empty_like(bounds), bounds.view(-1, GROUP), []
-            first = torch.arange(len(rows), device=device)[:, None] * (bounds.shape[1] // GROUP)
-            for _ in range(16):
+            scratch = torch.empty_like(bounds)
+            groups = bounds.view(-1, GROUP)
+            first_group = torch.arange(len(rows), device=rows.device)[:, None] * (bounds.shape[1] // GROUP)
+            living = []
+            for _ in range(STEPS_PER_ROUND):
                 living.append(torch.le(bounds, best[:, -1:] * self.SLACK, out=scratch).sum(dim=1))
                 group = groups.amin(dim=1).view(len(rows), -1).argmin(dim=1, keepdim=True)
-                within = groups.index_select(0, (first + group).view(-1)).argmin(dim=1, keepdim=True)
+                within = groups.index_select(0, (first_group + group).view(-1)).argmin(dim=1, keepdim=True)
                 pivot = within.add_(group, alpha=GROUP)
                 distance = distances.gather(1, pivot)
                 best = torch.minimum(best, distance) if self.k == 1 else _smallest(best, distance)
@@ -169,13 +180,14 @@ class Aesa(Branching):
             alive = torch.stack(living)
             counts[rows] += torch.stack([(alive > 0).sum(dim=0), (alive - 1).clamp_min(0).sum(dim=0)], dim=1)
             if not (going := alive[-1] > 1).all():
-                rows, distances, bounds, best = rows[going], distances[going], bounds[going], best[going]
+                rows, distances, bounds, best = (by_row[going] for by_row in (rows, distances, bounds, best))
         return counts
 
     def ops(self) -> Ops:
-        n, d = self.vectors.shape
-        each = Ops(mul=d + 1, add=2 * d, cmp=self.k.bit_length(), fn=1)
-        return each * n + Ops(add=1, cmp=4) * (n * (n - 1) // 2) + Ops(add=self.k)
+        vectors, features = self.vectors.shape
+        per_distance = Ops(mul=features + 1, add=2 * features, cmp=self.k.bit_length(), fn=1)
+        updates = vectors * (vectors - 1) // 2
+        return per_distance * vectors + Ops(add=1, cmp=4) * updates + Ops(add=self.k)
 
     def n_bytes(self) -> int:
         return super().n_bytes() + 4 * len(self.vectors) ** 2
@@ -196,5 +208,6 @@ def _smallest(best: Tensor, more: Tensor) -> Tensor:
 
 
 def votes(labels: Tensor, classes: int) -> Tensor:
+    """Counts how often each class is among each row's `labels`."""
     ones = torch.ones_like(labels, dtype=torch.float32)
     return F.pad(ones[:, :0], (0, classes)).scatter_add(1, labels, ones)

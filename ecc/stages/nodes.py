@@ -51,29 +51,32 @@ class Nodes(Stage):
         self._tests: dict[torch.device, Tests] = {}
 
     def with_tests(self, blank_right: np.ndarray, set_of: np.ndarray, sets: Sequence[np.ndarray]) -> "Nodes":
-        """Plain nodes, of which some are to send a blank to the right, and some to split on categories.
+        """Changes plain nodes so that some send a blank to the right, and some split on categories.
 
         Where `set_of` is not -1, the codes `sets[set_of]` go one way, and all other values go with the blanks.
         """
-        if not blank_right.any() and not (set_of >= 0).any():
+        on_categories = set_of >= 0
+        if not blank_right.any() and not on_categories.any():
             return self
-        numbers: dict[bytes, int] = {}
-        kinds, limits = np.full(len(sets) + 1, EQUAL), np.zeros(len(sets) + 1, dtype=np.float32)
-        for i in np.unique(set_of[set_of >= 0]):
+        numbers: dict[bytes, int] = {}  # of the different sets, by their bits
+        set_tests = np.full(len(sets) + 1, EQUAL)
+        set_thresholds = np.zeros(len(sets) + 1, dtype=np.float32)
+        for i in np.unique(set_of[on_categories]):
             if len(codes := sets[i]) == 1:
-                limits[i] = codes[0]
+                set_thresholds[i] = codes[0]
             else:
                 bits = np.packbits(np.bincount(codes, minlength=1) > 0, bitorder="little").tobytes()
-                kinds[i], limits[i] = AMONG, numbers.setdefault(bits, len(numbers))
+                set_tests[i] = AMONG
+                set_thresholds[i] = numbers.setdefault(bits, len(numbers))
         branch = self.branch.cpu().numpy()
         arrays = {
-            "test": np.where(set_of >= 0, kinds[set_of], np.where(blank_right, AT_MOST, ABOVE)),
-            "threshold": np.where(set_of >= 0, limits[set_of], self.threshold.cpu().numpy()),
+            "test": np.where(on_categories, set_tests[set_of], np.where(blank_right, AT_MOST, ABOVE)),
+            "threshold": np.where(on_categories, set_thresholds[set_of], self.threshold.cpu().numpy()),
             "branch": np.where(blank_right[:, None], branch[:, ::-1], branch),
         }
         if numbers:
             arrays |= {"sets": np.array([*b"".join(numbers)]), "starts": np.cumsum([0, *map(len, numbers)])}
-        return self.replace(**{name: torch.from_numpy(own).to(self.roots.device) for name, own in arrays.items()})
+        return self.replace(**{name: torch.from_numpy(array).to(self.roots.device) for name, array in arrays.items()})
 
     @property
     def numeric(self) -> Tensor:
@@ -86,17 +89,18 @@ class Nodes(Stage):
         return self._tests[self.roots.device]
 
     def passes(self, values: Tensor, node: Tensor) -> Tensor:
-        """`node` broadcasts over `values`."""
+        """Tells whether each value passes its node's test. `node` broadcasts over `values`."""
         return values > self.threshold.take(node) if self.test is None else self.tests()(values, node)
 
     def walk(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
-        """Each row's leaf in each of these trees, and the comparisons on the way."""
+        """Returns each row's leaf in each of these trees, and the number of comparisons on the way."""
         if x.device not in self._paths:
             self._paths[x.device] = self._small_trees()
         paths = self._paths[x.device]
         return paths(x.float(), trees, self.passes) if paths else self.step_by_step(x, trees)
 
     def _small_trees(self) -> Paths | None:
+        """Prepares the quicker way of finding leaves, if every tree is small enough for it."""
         if not 0 < len(self.feature) < MOST_LEAVES * len(self.roots) or int(self.depths().max()) >= MOST_LEAVES:
             return None
         branch = self.branch.tolist()
@@ -104,7 +108,7 @@ class Nodes(Stage):
         return Paths(trees, self.feature) if max(map(len, trees)) <= MOST_LEAVES else None
 
     def step_by_step(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
-        """As `walk`, with nothing to prepare."""
+        """Does what `walk` does, level by level and with nothing to prepare."""
         leaves = self.roots[trees].repeat(len(x))
         depths = torch.zeros_like(leaves)
         for depth, (place, _, node) in enumerate(self._steps(x, leaves.clone()), start=1):
@@ -113,7 +117,7 @@ class Nodes(Stage):
         return (-1 - leaves).view(len(x), -1), depths.view(len(x), -1)
 
     def columns_read(self, x: Tensor, first: int, walked: Tensor) -> Tensor:
-        """A mask like `x`, of the values that are tested when each row walks so many trees from the `first` on."""
+        """Masks the values of `x` that are tested when each row walks so many trees, from the `first` on."""
         roots = self.roots[first : first + int(walked.max())]
         unwalked = torch.arange(len(roots), device=x.device) >= walked[:, None]
         read = torch.zeros(x.numel(), dtype=torch.bool, device=x.device)
@@ -124,7 +128,8 @@ class Nodes(Stage):
     def visits(self, x: Tensor, trees: Tensor) -> tuple[Tensor, Tensor]:
         """Gives the cell of `x` and the node of each test that its rows meet in these trees."""
         at = self.roots[trees].repeat(len(x))
-        cells, nodes = [at[:0]], [at[:0]]
+        cells = [at[:0]]
+        nodes = [at[:0]]
         for place, cell, following in self._steps(x, at.clone()):
             cells.append(cell)
             nodes.append(at[place])
@@ -132,26 +137,33 @@ class Nodes(Stage):
         return torch.cat(cells), torch.cat(nodes)
 
     def _steps(self, x: Tensor, roots: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """For each level: the places in `roots` (rows × trees) that go on, the cells that they test, and where to."""
+        """Yields for each level the places in `roots` (rows × trees) that go on, their cells and their next nodes."""
         place = (roots >= 0).nonzero()[:, 0]
-        node, start = roots[place], place // max(len(roots) // len(x), 1) * x.shape[1]
-        values, branch = x.reshape(-1), self.branch.view(-1)
+        node = roots[place]
+        trees = max(len(roots) // len(x), 1)
+        row_start = place // trees * x.shape[1]
+        values = x.reshape(-1)
+        branch = self.branch.view(-1)
         while len(place):
-            cell = self.feature.index_select(0, node).add_(start)
+            cell = self.feature.index_select(0, node).add_(row_start)
             node = branch.index_select(0, 2 * node + self.passes(values.index_select(0, cell), node))
             yield place, cell, node
             going = (node >= 0).nonzero()[:, 0]
             if len(going) < len(place):
-                place, node, start = (own.index_select(0, going) for own in (place, node, start))
+                place, node, row_start = (by_walk.index_select(0, going) for by_walk in (place, node, row_start))
 
     def depths(self) -> Tensor:
-        """Each tree's longest path."""
+        """Returns the length of each tree's longest path."""
         depths = torch.zeros_like(self.roots)
-        node, tree, depth = self.roots, torch.arange(len(self.roots), device=self.roots.device), 0
+        node = self.roots
+        tree = torch.arange(len(self.roots), device=self.roots.device)
+        depth = 0
         while len(node):
             depths.index_fill_(0, tree, depth)
             inner = node >= 0
-            node, tree, depth = self.branch[node[inner]].flatten(), tree[inner].repeat_interleave(2), depth + 1
+            node = self.branch[node[inner]].flatten()
+            tree = tree[inner].repeat_interleave(2)
+            depth += 1
         return depths
 
     def ops(self) -> Ops:
@@ -174,18 +186,21 @@ class Tests:
     def of(cls, nodes: Nodes) -> "Tests":
         assert nodes.test is not None
         sets = [] if nodes.sets is None or nodes.starts is None else nodes.sets.split(nodes.starts.diff().tolist())
-        members = np.zeros((len(sets) + 1, 8 * max(map(len, sets), default=1)), dtype=bool)
-        for row, own in zip(members, sets):
-            row[: 8 * len(own)] = np.unpackbits(own.cpu().numpy().astype(np.uint8), bitorder="little")
-        members[-1], width = True, members.shape[1]
-        test, limit = nodes.test.cpu().numpy(), nodes.threshold.float().cpu().numpy()
+        n_codes = 8 * max(map(len, sets), default=1)
+        members = np.zeros((len(sets) + 1, n_codes), dtype=bool)
+        for row, packed in zip(members, sets):
+            row[: 8 * len(packed)] = np.unpackbits(packed.cpu().numpy().astype(np.uint8), bitorder="little")
+        members[-1] = True
+
+        test = nodes.test.cpu().numpy()
+        limit = nodes.threshold.float().cpu().numpy()
         least = -math.inf if nodes.threshold.is_floating_point() else BLANK
         code = np.where(test == EQUAL, limit, 0)
         just_under = np.minimum(np.nextafter(code, np.float32(-math.inf)), code - np.float32(TINY))
         low = np.select([test == ABOVE, test == AT_MOST], [limit, np.float32(least)], just_under)
-        high = np.select([test == ABOVE, test == AMONG], [np.float32(math.inf), np.float32(width - 1)], limit)
-        row = np.where(test == AMONG, limit, len(sets)).astype(np.int64) * width
-        return cls(*(torch.from_numpy(own).to(nodes.roots.device) for own in (low, high, members, row)))
+        high = np.select([test == ABOVE, test == AMONG], [np.float32(math.inf), np.float32(n_codes - 1)], limit)
+        row_start = np.where(test == AMONG, limit, len(sets)).astype(np.int64) * n_codes
+        return cls(*(torch.from_numpy(array).to(nodes.roots.device) for array in (low, high, members, row_start)))
 
     def __call__(self, values: Tensor, node: Tensor) -> Tensor:
         values = values.float()

@@ -12,12 +12,14 @@ from ecc.stages.neighbours import Distances, Neighbours
 from ecc.stages.parallel import Parallel
 from ecc.stages.search import distance_products
 
+MOST_WEIGHT = 127
+COARSE = 0.1  # of an output's spread; if one step of its weights could move it by more, the columns get gains
 UNEVEN = 8  # inputs whose spreads are further than this from the usual one cannot share a step
 
 
 @torch.no_grad()
 def quantise(stage: Stage, x: Tensor) -> Stage:
-    """`stage` with 8-bit weights wherever that saves bytes. `x` is a sample of its inputs."""
+    """Returns `stage` with 8-bit weights wherever that saves bytes. `x` is a sample of its inputs."""
     smaller = _quantise(stage, x)
     return smaller if smaller.n_bytes() < stage.n_bytes() else stage
 
@@ -49,14 +51,13 @@ def _quantise(stage: Stage, x: Tensor) -> Stage:
 
 
 def _matrix(stage: Affine | SparseAffine, x: Tensor) -> Stage:
-    exact, before = stage.dense(), []
-    # A folded scaler leaves columns in the user's units, where small weights would round to nothing.
-    spread = x.std(dim=0, correction=0)
-    usual = spread[spread > 0].median() if bool((spread > 0).any()) else 1
-    effect = exact.abs().amax(dim=1, keepdim=True) * spread.square().sum().sqrt() / 127
-    if (effect[:, 0] > 0.1 * (x @ exact.T).std(dim=0, correction=0)).any() or spread.max() > UNEVEN * usual:
+    exact = stage.dense()
+    before = []
+    if _needs_gains(exact, x):
         size = exact.abs().amax(dim=0).clamp_min(1e-30)
-        before, exact, x = [Scale(gain=size)], exact / size, x * size
+        before = [Scale(gain=size)]
+        exact = exact / size
+        x = x * size
     weight, step = _round(exact)
     bias = stage.bias
     if bias is not None:
@@ -65,6 +66,16 @@ def _matrix(stage: Affine | SparseAffine, x: Tensor) -> Stage:
     return Chain([*before, rounded])
 
 
+def _needs_gains(weight: Tensor, x: Tensor) -> bool:
+    """Tells whether small weights would round to nothing, as when a folded scaler left columns in the user's units."""
+    spread = x.std(dim=0, correction=0)
+    usual = spread[spread > 0].median() if bool((spread > 0).any()) else 1
+    step_effect = weight.abs().amax(dim=1) * spread.square().sum().sqrt() / MOST_WEIGHT
+    output_spread = (x @ weight.T).std(dim=0, correction=0)
+    return bool((step_effect > COARSE * output_spread).any() or spread.max() > UNEVEN * usual)
+
+
 def _round(weight: Tensor) -> tuple[Tensor, Tensor]:
-    step = (weight.flatten(1).abs().amax(dim=1) / 127).clamp_min(1e-37)
+    """Returns 8-bit weights, and each output's step."""
+    step = (weight.flatten(1).abs().amax(dim=1) / MOST_WEIGHT).clamp_min(1e-37)
     return (weight.flatten(1) / step[:, None]).round().to(torch.int8).view(weight.shape), step

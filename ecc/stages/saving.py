@@ -25,7 +25,7 @@ def to_bytes(stage: Stage) -> bytes:
             kind = type(value)
             return {"stage": kind.__name__, "fields": fields} | ({} if _is_ours(kind) else {"module": kind.__module__})
         if isinstance(value, list):
-            return [encode(item, f"{path}.{i}") for i, item in enumerate(value)]
+            return [encode(element, f"{path}.{i}") for i, element in enumerate(value)]
         return value
 
     structure = encode(stage, "model")
@@ -33,14 +33,16 @@ def to_bytes(stage: Stage) -> bytes:
 
 
 def on_host(value: Any) -> Any:
-    """A stage's copy on the CPU. Unlike `.cpu()`, this leaves alone the parts that it shares with other models."""
+    """Copies a stage to the CPU. Unlike `.cpu()`, this leaves alone the parts that it shares with other models."""
     if isinstance(value, Stage):
         return value.replace(**{name: on_host(field) for name, field in value.fields().items()})
-    return [*map(on_host, value)] if isinstance(value, list) else value.cpu() if isinstance(value, Tensor) else value
+    if isinstance(value, list):
+        return [on_host(element) for element in value]
+    return value.cpu() if isinstance(value, Tensor) else value
 
 
 def defined_stages(base: type[Stage] = Stage) -> list[type[Stage]]:
-    """Every subclass that this program has defined: ours, and those of the user's modules that are imported."""
+    """Lists every subclass that this program has defined: ours, and those of the user's imported modules."""
     return [kind for child in base.__subclasses__() for kind in (child, *defined_stages(child))]
 
 
@@ -49,7 +51,7 @@ def read(path: Path, kinds: Sequence[type[Stage]]) -> Any:
 
         def decode(value: Any) -> Any:
             if isinstance(value, list):
-                return [decode(item) for item in value]
+                return [decode(element) for element in value]
             if not isinstance(value, dict):
                 return value
             if "tensor" in value:
@@ -62,7 +64,7 @@ def read(path: Path, kinds: Sequence[type[Stage]]) -> Any:
 
 
 def _kind(name: str, module: str | None, kinds: Sequence[type[Stage]], path: Path) -> type[Stage]:
-    """Only a user's stage is saved with its module, so it is never taken for one of ours that has the same name."""
+    """Finds a stored stage's class. Only a user's is saved with its module, so it is never taken for one of ours."""
     named = [kind for kind in reversed(kinds) if kind.__name__ == name and not (module and _is_ours(kind))]
     require(named, f"{path} has a stage {name} that is not known. Import {module or 'its module'} first.")
     return max(named, key=lambda kind: (_is_ours(kind), kind.__module__ == module))

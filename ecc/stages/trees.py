@@ -14,6 +14,8 @@ from ecc.stages.combine import margin, margin_test
 from ecc.stages.nodes import Nodes
 from ecc.stages.saving import on_host
 
+VOTES_AT_ONCE = 8  # trees of a forest that are walked before the settled rows are dropped
+TREES_AT_ONCE = 64  # where no row stops early
 READING_BLOCK = 2048  # rows whose columns are worked out at once, since each holds a place in every tree
 
 
@@ -25,7 +27,7 @@ class Walker(Branching):
     fetches_on_demand = True
 
     def walk(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """On the host: the scores, a tally, and how many trees each row walked."""
+        """Returns the scores, a tally, and how many trees each row walked. It runs on the host."""
         raise NotImplementedError
 
     @property
@@ -73,28 +75,34 @@ class Forest(Walker):
         super().__init__(nodes=nodes, classes=classes, lead=lead)
 
     def needed(self) -> list[int]:
-        """The lead that ends the walk after each tree."""
+        """Lists the lead that ends the walk after each tree."""
         trees = len(self.nodes.roots)
         return [min(self.lead, trees - tree) for tree in range(trees)]
 
     def walk(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x, needed = x.flatten(1), self.needed()
-        scores, cost = x.new_zeros(len(x), self.classes), tally(Ops(), x)
+        x = x.flatten(1)
+        needed = self.needed()
+        scores = x.new_zeros(len(x), self.classes)
+        cost = tally(Ops(), x)
         rows = torch.arange(len(x), device=x.device)
         leader = torch.zeros_like(rows)
-        for first in range(0, len(needed), 8):
-            leaves, depths = self.nodes.walk(x[rows], slice(first, first + 8))
-            votes, spent, going = scores[rows], cost[rows], torch.ones_like(rows, dtype=torch.bool)
+        for first in range(0, len(needed), VOTES_AT_ONCE):
+            leaves, depths = self.nodes.walk(x[rows], slice(first, first + VOTES_AT_ONCE))
+            votes = scores[rows]
+            spent = cost[rows]
+            going = torch.ones_like(rows, dtype=torch.bool)
             for tree, (vote, depth) in enumerate(zip(leaves.T, depths.T), start=first):
-                tested = tree < len(needed) - 1
                 votes.scatter_add_(1, vote[:, None], going[:, None].to(votes.dtype))
-                spent[:, ADD] += going * (1 + tested)
-                spent[:, CMP] += going * (depth + tested * (2 + 2 * (vote != leader)))
+                is_last = tree == len(needed) - 1
+                spent[:, ADD] += going * (1 if is_last else 2)
+                spent[:, CMP] += going * (depth if is_last else depth + torch.where(vote == leader, 2, 4))
                 ahead = votes.gather(1, vote[:, None]) > votes.gather(1, leader[:, None])
                 leader = torch.where(ahead[:, 0], vote, leader)
                 going &= margin(votes) < needed[tree]
-            scores[rows], cost[rows] = votes, spent
-            rows, leader = rows[going], leader[going]
+            scores[rows] = votes
+            cost[rows] = spent
+            rows = rows[going]
+            leader = leader[going]
             if not len(rows):
                 break
         return scores, cost, scores.sum(dim=1).long()
@@ -125,14 +133,19 @@ class Trees(Walker):
         super().__init__(nodes=nodes, values=values, column=column, bias=bias, stride=stride, lead=lead)
 
     def walk(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x, trees, size = x.flatten(1), len(self.nodes.roots), self.values.shape[1]
-        scores, cost = self.bias.repeat(len(x), 1), tally(Ops(), x)
-        rows, columns = torch.arange(len(x), device=x.device), self.column.tolist()
+        x = x.flatten(1)
+        trees = len(self.nodes.roots)
+        size = self.values.shape[1]
+        columns = self.column.tolist()
+        scores = self.bias.repeat(len(x), 1)
+        cost = tally(Ops(), x)
+        rows = torch.arange(len(x), device=x.device)
         walked = torch.zeros_like(rows)
-        stride = 64 if self.lead is None else self.stride
+        stride = TREES_AT_ONCE if self.lead is None else self.stride
         for first in range(0, trees, stride):
             leaves, depths = self.nodes.walk(x[rows], slice(first, first + stride))
-            sums, spent = scores[rows], tally(Ops(add=size * leaves.shape[1]), rows)
+            sums = scores[rows]
+            spent = tally(Ops(add=size * leaves.shape[1]), rows)
             for column, leaf in zip(columns[first:], leaves.T):
                 sums[:, column : column + size] += self.values.index_select(0, leaf)
             spent[:, CMP] += depths.sum(dim=1)

@@ -70,6 +70,7 @@ class Quantise(_Uncharged):
 
 
 def _compressed(steps: Tensor, bits: Tensor) -> Tensor:
+    """Turns even steps into growing levels, which are not yet rounded."""
     octave = 1 << bits
     mantissa, exponent = torch.frexp(steps.abs())
     halvings = exponent - bits - 1
@@ -97,6 +98,6 @@ class Dequantise(_Uncharged):
 
 
 def score_unit(model: Chain) -> float | None:
-    """What 1 in an integer model's scores is worth. None for a float model."""
+    """Returns what 1 in an integer model's scores is worth, and None for a float model."""
     last = model.stages[-1] if len(model.stages) else None
     return last.unit if isinstance(last, Dequantise) else None

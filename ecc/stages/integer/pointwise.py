@@ -54,7 +54,8 @@ class Rescale(Stage):
         return ((x * self.multiplier + self.offset) >> self.shift).clamp(self.low, self.high).flatten(1)
 
     def ops(self) -> Ops:
-        return Ops(mul=1, add=2 + bool(self.drop), cmp=2 + 2 * (self.reach is not None)) * self.size
+        per_value = Ops(mul=1, add=3 if self.drop else 2, cmp=2 if self.reach is None else 4)
+        return per_value * self.size
 
     @property
     def width(self) -> int:
@@ -77,8 +78,10 @@ class Lookup(Stage):
 
     def forward(self, x: Tensor) -> Tensor:
         place = x >> self.shift
-        below, above = self.table[place], self.table[1:][place]
-        return below + (((above - below) * (x & (2**self.shift - 1)) + 2 ** (self.shift - 1)) >> self.shift)
+        below = self.table[place]
+        rise = self.table[1:][place] - below
+        along = x & (2**self.shift - 1)
+        return below + ((rise * along + 2 ** (self.shift - 1)) >> self.shift)
 
     def ops(self) -> Ops:
         return Ops(mul=1, add=5, cmp=1) * self.size

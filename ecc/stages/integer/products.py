@@ -30,6 +30,11 @@ class IntSums(Stage):
     bits: int
     rescale: Rescale | None
 
+    @property
+    def planes(self) -> int:
+        """Counts the runs of sums that come from one filter or one row of weights each."""
+        raise NotImplementedError
+
 
 class IntProducts(IntSums):
     """The sums of a `layer` that has int8 weights and no bias, and then their `rescale`, if there is one."""
@@ -40,7 +45,8 @@ class IntProducts(IntSums):
         super().__init__(layer=layer, bits=bits, rescale=rescale)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.window_geometry or (torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)):
+        counting_sparse = torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)
+        if self.window_geometry or counting_sparse:
             sums = _whole(self.layer(x.double())).flatten(1)
         else:
             sums = _whole(F.linear(x.double(), self.layer.dense().double()))
@@ -57,6 +63,10 @@ class IntProducts(IntSums):
     @property
     def width(self) -> int:
         return 4 * super().width
+
+    @property
+    def planes(self) -> int:
+        return self.layer.outputs if isinstance(self.layer, SparseAffine) else len(self.layer.weight)
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return self.layer.output_shape(input_shape)
@@ -97,8 +107,9 @@ class IntDistances(IntSums):
         return squares if self.rescale is None else self.rescale(squares)
 
     def ops(self) -> Ops:
-        vectors, d = self.weight.shape
-        return sum((part.ops() for part in self.parts()), (dot(d) + Ops(mul=1, add=2)) * vectors + dot(d))
+        vectors, features = self.weight.shape
+        distances = (dot(features) + Ops(mul=1, add=2)) * vectors + dot(features)
+        return distances if self.rescale is None else distances + self.rescale.ops()
 
     def n_bytes(self) -> int:
         return super().n_bytes() - self.weight.numel() + packed_bytes(self.weight, self.bits)
@@ -106,6 +117,10 @@ class IntDistances(IntSums):
     @property
     def width(self) -> int:
         return 4 * len(self.weight)
+
+    @property
+    def planes(self) -> int:
+        return len(self.weight)
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return [len(self.weight)]

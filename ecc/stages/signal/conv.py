@@ -73,9 +73,8 @@ class Conv1d(Weighted):
         if self.groups > 1:  # all groups must keep the same size
             filters = places_in_runs(groups, filters_per_group)
         bias = None if self.bias is None else self.bias[filters]
-        narrower = self.replace(
-            weight=self.weight[filters], bias=bias, shape=[len(groups) * channels_per_group, length]
-        )
+        shape = [len(groups) * channels_per_group, length]
+        narrower = self.replace(weight=self.weight[filters], bias=bias, shape=shape)
         return Narrowed(narrower, places_in_runs(groups, channels_per_group * length), places_in_runs(filters, length))
 
     @property

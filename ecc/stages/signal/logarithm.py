@@ -12,7 +12,7 @@ FRACTIONS = [round(OCTAVE * math.log2(1 + (i + 0.5) / OCTAVE)) for i in range(OC
 
 
 def whole_log2(x: Tensor) -> Tensor:
-    """About 64 log2(x), and 0 counts as 1. It is charged as one function, like the logarithm of a float."""
+    """Returns about 64 log2(x), where 0 counts as 1. It is charged as one function, like a float's logarithm."""
     if torch.jit.is_tracing():
         return x.double().log2().long()
     mantissa, exponent = torch.frexp(x.clamp_min(1).double())
@@ -21,5 +21,5 @@ def whole_log2(x: Tensor) -> Tensor:
 
 
 def bit_length(x: Tensor) -> Tensor:
-    """As Python's, and charged as one function."""
+    """Returns what Python's `bit_length` would. It is charged as one function."""
     return (x.double().log2() if torch.jit.is_tracing() else torch.frexp(x.double()).exponent).long()

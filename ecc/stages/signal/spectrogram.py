@@ -65,7 +65,7 @@ class Spectrogram(Stage):
     def _decibels(self, frames: Tensor) -> Tensor:
         frames = (frames - frames.mean(dim=3, keepdim=True) if self.centred else frames) * self.taper
         if torch.jit.is_tracing():  # step by step as the C does it, so that each step is counted
-            real, imaginary = (own.t() for own in transform(frames.flatten(0, 2).t(), self.sines))
+            real, imaginary = (part.t() for part in transform(frames.flatten(0, 2).t(), self.sines))
         else:
             real, imaginary = torch.view_as_real(torch.fft.rfft(2 * frames)).unbind(-1)
         power = self._in_bands(real * real + imaginary * imaginary).view(*frames.shape[:3], -1)
@@ -81,10 +81,11 @@ class Spectrogram(Stage):
         return self._frame_ops() * (len(self.channels) * self.frames)
 
     def _frame_ops(self) -> Ops:
-        n, bins = self.frame, self.bands.inputs
-        tapering = Ops(mul=n) + Ops(mul=1, add=2 * n) * self.centred
+        n = self.frame
+        centring = Ops(mul=1, add=2 * n) if self.centred else Ops()
+        squaring = Ops(mul=2, add=1) * self.bands.inputs
         finishing = Ops(mul=1, cmp=1, fn=1) * self.bands.outputs
-        return tapering + transform_ops(n, False) + Ops(mul=2, add=1) * bins + self.bands.ops() + finishing
+        return centring + Ops(mul=n) + transform_ops(n, integer=False) + squaring + self.bands.ops() + finishing
 
     @property
     def width(self) -> int:
@@ -110,16 +111,16 @@ class Spectrogram(Stage):
         return Narrowed(narrower, inputs=window, outputs=places_in_runs(kept_runs, self.frames))
 
     def describe(self) -> str:
-        channels = f"{len(self.channels)}×" * (len(self.channels) > 1)
+        channels = f"{len(self.channels)}×" if len(self.channels) > 1 else ""
         return f"Spectrogram, {channels}{self.bands.outputs} bands of {self.frames} frames of {self.frame}"
 
 
 class IntSpectrogram(Spectrogram):
-    """The same from 16-bit levels, as bytes that count from the floor. Each frame is scaled by a power of two."""
+    """A `Spectrogram` of 16-bit levels, as bytes that count from the floor. Each frame is scaled by a power of two."""
 
     @property
     def floor_level(self) -> int:
-        """The logarithm that a band at the floor has, in a frame that was not shifted. Less half a level, to round."""
+        """Returns the logarithm of a band at the floor in an unshifted frame, less half a level so as to round."""
         octaves = 2 * (self.frame.bit_length() - 1) - 6 + 2 * (UNIT_BITS - POWER_SHIFT) + WEIGHT_BITS
         return OCTAVE * octaves - OCTAVE // LEVELS // 2
 
@@ -131,25 +132,32 @@ class IntSpectrogram(Spectrogram):
         return 8 * super().width  # the transform holds several copies, some of them in 64 bits
 
     def _decibels(self, frames: Tensor) -> Tensor:
-        shape, frames = frames.shape[:3], frames.flatten(0, 2).t().contiguous()
+        shape = frames.shape[:3]
+        frames = frames.flatten(0, 2).t().contiguous()
         if self.centred:
-            frames = frames - (frames.sum(dim=0) >> self.frame.bit_length() - 1).int()
+            frames = frames - (frames.sum(dim=0) >> (self.frame.bit_length() - 1)).int()
         shift = (bit_length(frames.abs().sum(dim=0)) - (SUM_BITS - UNIT_BITS)).clamp_min(0)
-        parts = transform((frames * self.taper.int()[:, None]) >> shift.int(), self.sines.int())
-        real, imaginary = (own >> POWER_SHIFT for own in parts)
+        spectrum = transform((frames * self.taper.int()[:, None]) >> shift.int(), self.sines.int())
+        real, imaginary = (part >> POWER_SHIFT for part in spectrum)
         power = (real * real + imaginary * imaginary).t()
-        high, low = (self._in_bands(own.double()).long() for own in (power >> HALF, power & (2**HALF - 1)))
+
+        # A band's sum may not fit 32 bits, so the high and the low halves of the powers are summed apart.
+        high = self._in_bands((power >> HALF).double()).long()
+        low = self._in_bands((power & (2**HALF - 1)).double()).long()
         large = high >= 2 ** (31 - HALF)
         logarithm = whole_log2(torch.where(large, high + (low >> HALF), (high << HALF) + low))
         logarithm = logarithm + OCTAVE * (HALF * large + 2 * shift[:, None]) - self.floor_level
-        return (logarithm >> (OCTAVE // LEVELS).bit_length() - 1).clamp(0, 255).view(*shape, -1)
+        level_bits = (OCTAVE // LEVELS).bit_length() - 1
+        return (logarithm >> level_bits).clamp(0, 255).view(*shape, -1)
 
     def _frame_ops(self) -> Ops:
-        n, bins = self.frame, self.bands.inputs
-        tapering = Ops(mul=n, add=2 * n + 1, cmp=n + 1, fn=1) + Ops(add=2 * n + 1) * self.centred
-        squaring = Ops(mul=2, add=4, cmp=1) * bins
+        n = self.frame
+        centring = Ops(add=2 * n + 1) if self.centred else Ops()
+        tapering = Ops(mul=n, add=2 * n + 1, cmp=n + 1, fn=1)
+        squaring = Ops(mul=2, add=4, cmp=1) * self.bands.inputs
+        summing = dot(2 * len(self.bands.weight))
         finishing = Ops(mul=2, add=8, cmp=3, fn=1) * self.bands.outputs + Ops(mul=1)
-        return tapering + transform_ops(n, True) + squaring + dot(2 * len(self.bands.weight)) + finishing
+        return centring + tapering + transform_ops(n, integer=True) + squaring + summing + finishing
 
     def describe(self) -> str:
         return f"{super().describe()}, in integers"
