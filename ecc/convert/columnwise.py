@@ -30,7 +30,8 @@ class Scaling:
     def of(cls, scaler: Any) -> "Scaling":
         if getattr(scaler, "clip", False):
             raise Unconvertible(f"clips in its {kind_of(scaler)}, which no stage does")
-        zeros, ones = np.zeros(scaler.n_features_in_), np.ones(scaler.n_features_in_)
+        zeros = np.zeros(scaler.n_features_in_)
+        ones = np.ones(scaler.n_features_in_)
         if kind_of(scaler) == "MinMaxScaler":
             return cls(zeros, ones, scaler.scale_, scaler.min_)
         centre = scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
@@ -46,7 +47,7 @@ class Scaling:
 
 
 def before_steps(trees: Sequence[SklearnTree], steps: Sequence[Any], precision: type) -> Sequence[SklearnTree]:
-    """Trees that send every float32 row the way that `steps` and then `trees` do. Those compare at `precision`.
+    """Returns trees that send every float32 row the way that `steps` and then `trees` do, comparing at `precision`.
 
     A value midway between two training values lies on a threshold, so rounding decides its side. Undoing the scaling
     by algebra rounds otherwise. Each threshold is therefore found by bisection, as the last value that goes left.
@@ -63,8 +64,8 @@ def before_steps(trees: Sequence[SklearnTree], steps: Sequence[Any], precision: 
             scalings.insert(0, (Scaling.of(step), columns))
 
     def goes_left(values: np.ndarray) -> np.ndarray:
-        for scaling, own in scalings:
-            values = scaling(values, own)
+        for scaling, scaled_columns in scalings:
+            values = scaling(values, scaled_columns)
         with np.errstate(over="ignore"):
             return values.astype(precision) <= thresholds
 
@@ -74,15 +75,17 @@ def before_steps(trees: Sequence[SklearnTree], steps: Sequence[Any], precision: 
 
 
 def last_float32(holds: Callable[[np.ndarray], np.ndarray], count: int) -> np.ndarray:
-    """For each of `count` tests that hold up to some value, the largest float32 for which it does."""
+    """Returns, for each of `count` tests that hold up to some value, the largest float32 for which it does."""
 
     def value(rank: np.ndarray) -> np.ndarray:
         # Positive floats are in the same order as their bits, read as integers.
         return np.sign(rank) * np.abs(rank).astype(np.int32).view(np.float32).astype(np.float64)
 
-    low, high = np.full(count, -_LARGEST, dtype=np.int64), np.full(count, _LARGEST, dtype=np.int64)
-    for _ in range(32):
+    low = np.full(count, -_LARGEST, dtype=np.int64)
+    high = np.full(count, _LARGEST, dtype=np.int64)
+    for _ in range(32):  # each round settles a bit
         middle = (low + high) // 2
         below = holds(value(middle))
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
+        low = np.where(below, middle, low)
+        high = np.where(below, high, middle)
     return value(low)

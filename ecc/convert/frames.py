@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ecc.convert.fingerprint.values import is_frozen
 from ecc.convert.from_boosters import WRAPPERS, learned_categories
 from ecc.convert.labels import typed
-from ecc.convert.parts import ENCODERS, frozen_reader, kind_of, parts_of, settings_of, steps_of
+from ecc.convert.parts import ENCODERS, frozen_reader, is_frozen, kind_of, parts_of, settings_of, steps_of
 from ecc.data.core import Column, Schema
 from ecc.errors import listing, require
 
 CODED = "coded"  # in place of a dtype: categories whose codes are their places among the known ones
+SECONDS_A_DAY = 86_400
 UNSEEN = "(unseen)"  # a category that only the test file has, whose text is not kept
 
 
 def needs_raw_rows(estimator: Any) -> bool:
-    """Whether it was fitted on the table's own values, or refers to the table's own columns or categories."""
+    """Tells whether an estimator was fitted on the table's own values, or refers to its columns or categories."""
     if any(is_frozen(part) or kind_of(part) in ("ColumnTransformer", *ENCODERS) for part in parts_of(estimator)):
         return True
     by_column = ("categorical_features", "monotonic_cst", "interaction_cst")
-    return any(name in by_column and not isinstance(own, str | None) for name, own in settings_of(estimator))
+    return any(name in by_column and not isinstance(setting, str | None) for name, setting in settings_of(estimator))
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Framing:
 
     @classmethod
     def of(cls, estimator: Any, schema: Schema, sample: np.ndarray) -> "Framing":
-        """For an estimator that takes raw rows, of which `sample` is some."""
+        """Returns the framing for an estimator that takes raw rows. `sample` holds some such rows."""
         reader = frozen_reader(estimator)
         columns = schema.columns or tuple(Column(str(i)) for i in range(sample.shape[1]))  # an image's pixels
         places = list(range(len(columns)))
@@ -48,20 +48,13 @@ class Framing:
         wanted = getattr(reader, "n_features_in_", len(columns))
         require(wanted == len(columns), f"The frozen model takes {wanted} columns, and the data has {len(columns)}.")
         as_frame = bool(schema.columns) if reader is None else named
-        known = dict(_frozen_categories(estimator))
-        by_dtype = any(isinstance(own, str) and own == "from_dtype" for _, own in settings_of(estimator))
-        dtype = "category" if by_dtype else "object"
-        if kind_of(first := steps_of(estimator)[0]) in WRAPPERS:
-            coded = [own for own in columns if own.categories is not None]
-            known = {own.name: typed([text for text in own.categories or () if text]) for own in coded}
-            known |= learned_categories(first, [own.name for own in coded]) if reader else {}
-            dtype = CODED
-        framing = cls(columns, tuple(places), as_frame, dtype, tuple(known.get(own.name, ()) for own in columns))
-        return framing._suiting_selectors(estimator, sample)
+        dtype, categories = _dtype_and_categories(estimator, columns, frozen=bool(reader))
+        known = tuple(categories.get(column.name, ()) for column in columns)
+        return cls(columns, tuple(places), as_frame, dtype, known)._suiting_selectors(estimator, sample)
 
     @property
     def blanks(self) -> list[int]:
-        """The places of the columns that may hold NaN."""
+        """Lists the places of the columns that may hold NaN."""
         return [place for place, column in zip(self.places, self.columns) if column.blanks]
 
     def with_blanks(self, places: Sequence[int]) -> "Framing":
@@ -82,15 +75,16 @@ class Framing:
 
         series = {}
         for column, place, known in zip(self.columns, self.places, self.known):
-            values, dtype = _values(x[:, place], column, known), column.categories and self.category_dtype
+            values = _values(x[:, place], column, known)
+            dtype = self.category_dtype if column.categories else None
             if dtype == CODED:
                 series[column.name] = pd.Categorical.from_codes(pd.Index(known).get_indexer(values), known)
             else:
-                series[column.name] = pd.Series(values, dtype=dtype or None)
+                series[column.name] = pd.Series(values, dtype=dtype)
         return pd.DataFrame(series) if self.as_frame else pd.DataFrame(series).to_numpy()
 
     def warnings(self, estimator: Any, x: np.ndarray) -> Iterator[str]:
-        """Where the estimator would pass over a column in silence."""
+        """Yields a warning wherever the estimator would pass over a column in silence."""
         for column, place, known in zip(self.columns, self.places, self.known):
             if len(known) and set(known).isdisjoint(_values(x[:, place], column, known)):
                 yield f'No value of "{column.name}" is among the frozen model\'s categories: {listing(known, most=5)}.'
@@ -102,11 +96,28 @@ class Framing:
                 )
 
     def _suiting_selectors(self, estimator: Any, sample: np.ndarray) -> "Framing":
-        """The data does not keep a frame's dtypes, so categories get the one that `make_column_selector` asks for."""
+        """Gives categories the dtype that `make_column_selector` asks for, since the data keeps no dtypes."""
         if not (self.as_frame and (selectors := _dtype_selectors(estimator))):
             return self
         options = [replace(self, category_dtype=dtype) for dtype in ("object", "category", "str", "string")]
-        return max(options, key=lambda own: sum(len(select(own(sample))) for select in selectors))
+        return max(options, key=lambda framing: sum(len(select(framing(sample))) for select in selectors))
+
+
+def _dtype_and_categories(
+    estimator: Any, columns: Sequence[Column], frozen: bool
+) -> tuple[str, dict[str, Sequence[Any]]]:
+    """Returns the dtype in which the estimator takes categories, and those that it knows, by their column's name."""
+    first = steps_of(estimator)[0]
+    if kind_of(first) not in WRAPPERS:
+        by_dtype = any(isinstance(setting, str) and setting == "from_dtype" for _, setting in settings_of(estimator))
+        return "category" if by_dtype else "object", dict(_frozen_categories(estimator))
+    coded = [column for column in columns if column.categories is not None]
+    known: dict[str, Sequence[Any]] = {}
+    for column in coded:
+        known[column.name] = typed([text for text in column.categories or () if text])
+    if frozen:
+        known |= learned_categories(first, [column.name for column in coded])
+    return CODED, known
 
 
 def _dtype_selectors(estimator: Any) -> list[Any]:
@@ -114,15 +125,15 @@ def _dtype_selectors(estimator: Any) -> list[Any]:
 
 
 def _picks_only_lost_dtypes(selector: Any) -> bool:
-    """Whether it asks for a dtype that the user's frame may have had and ours has not, and not for categories."""
+    """Tells whether a selector asks for a dtype of numbers that the user's frame may have had, and ours has not."""
     import pandas as pd
 
-    lost = pd.DataFrame({own: pd.Series(dtype=own) for own in ("int64", "float32")})
+    lost = pd.DataFrame({dtype: pd.Series(dtype=dtype) for dtype in ("int64", "float32")})
     return bool(selector(lost)) and not selector(lost.astype(object))
 
 
 def _places(frozen: Any, columns: Sequence[Column], named: bool) -> list[int]:
-    """Where the columns that a frozen model was fitted on are. Columns with no names are taken in order."""
+    """Returns the places of the columns that a frozen model was fitted on. Unnamed ones are taken in order."""
     wanted = [" ".join(name.split()) for name in frozen.feature_names_in_]  # as the readers spell a name
     places = {column.name: i for i, column in enumerate(columns)}
     joined = {name.replace(" ", "_"): name for name in places}  # as LightGBM spells it
@@ -135,7 +146,7 @@ def _places(frozen: Any, columns: Sequence[Column], named: bool) -> list[int]:
 
 
 def _frozen_categories(estimator: Any) -> Iterator[tuple[str, Sequence[Any]]]:
-    """Column names, each with the categories that a frozen encoder learned for it."""
+    """Yields columns' names, each with the categories that a frozen encoder learned for it."""
 
     def within(fitted: Any, names: Sequence[str] = ()) -> Iterator[tuple[str, Sequence[Any]]]:
         steps = steps_of(fitted)
@@ -151,7 +162,7 @@ def _frozen_categories(estimator: Any) -> Iterator[tuple[str, Sequence[Any]]]:
 
 
 def _values(cells: np.ndarray, column: Column, known: Sequence[Any]) -> np.ndarray:
-    """A column's values, each spelled as among the `known` if it is there. A blank is NaN."""
+    """Returns a column's values, each spelled as among the `known` if it is there. A blank is NaN."""
     if column.categories is not None:
         texts = [text for text in column.categories if text]
         values = dict(zip(texts, typed(texts)))
@@ -159,20 +170,21 @@ def _values(cells: np.ndarray, column: Column, known: Sequence[Any]) -> np.ndarr
         options = [*(values.get(text, np.nan) for text in column.categories), unseen]
         places = np.nan_to_num(cells, nan=-1).astype(int)
     elif column.kind == "date":
-        seconds = (86_400 * cells.astype(np.float64)).round()
+        seconds = (SECONDS_A_DAY * cells.astype(np.float64)).round()
         return np.datetime64(column.epoch, "s") + seconds.astype("timedelta64[s]")
     elif len(known):
         distinct, places = np.unique(cells, return_inverse=True)
         options = distinct.tolist()
     else:
         return cells.astype(bool if column.boolean and np.isin(cells, (0, 1)).all() else np.float64)
-    exact, spelling = set(known), {_loosely(value): value for value in known}
-    options = [own if own in exact else spelling.get(_loosely(own), own) for own in options]
+    exact = set(known)
+    spelling = {_loosely(value): value for value in known}
+    options = [option if option in exact else spelling.get(_loosely(option), option) for option in options]
     return np.array(options, dtype=object)[places]
 
 
 def _loosely(value: Any) -> str:
-    """The same for 7, 7.0 and "007", for a float64 and the float32 that we keep of it, and for True and "true"."""
+    """Returns the same text for 7, 7.0 and "007", for a float64 and its float32, and for True and "true"."""
     text = {"true": "1", "false": "0"}.get(str(value).lower(), str(value))
     try:
         return str(np.float32(text))

@@ -74,19 +74,21 @@ def blank_marker(model: Any) -> float | None:
 
 
 def learned_categories(model: Any, coded: Sequence[str]) -> dict[str, list[Any]]:
-    """For a fitted model, the categories of its frame's columns in the order of its codes. `coded` names those."""
+    """Returns a fitted model's categories for each column that `coded` names, in the order of its codes."""
     booster = _bare(model)
     if library_of(model) == "lightgbm":
         return dict(zip(coded, booster.pandas_categorical or ()))
     if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):  # new in XGBoost 3.1
         return {}
     stored = booster.get_categories(export_to_arrow=True)
-    return {} if stored.empty() else {name: own.to_pylist() for name, own in stored.to_arrow() if own is not None}
+    if stored.empty():
+        return {}
+    return {name: categories.to_pylist() for name, categories in stored.to_arrow() if categories is not None}
 
 
 @dataclass(frozen=True)
-class Boosting:
-    """Each tree adds to one score. With two classes only the second's moves."""
+class BoosterTrees:
+    """A booster's trees, each of which adds to one score. With two classes, only the second's score moves."""
 
     trees: list[SklearnTree]
     columns: list[int]
@@ -94,34 +96,37 @@ class Boosting:
     precision: type  # at which the trees compare
 
     @classmethod
-    def of(cls, model: Any, most_codes: int) -> "Boosting":
-        """No category has a code beyond `most_codes`."""
+    def of(cls, model: Any, most_codes: int) -> "BoosterTrees":
+        """Reads a fitted model's trees. No category has a code beyond `most_codes`."""
         lightgbm = library_of(model) == "lightgbm"
         trees, columns, start = _lightgbm(_bare(model)) if lightgbm else _xgboost(model, most_codes)
         if len(start) == 1:
-            columns, start = [1] * len(trees), [0.0, *start]
+            columns = [1] * len(trees)
+            start = [0.0, *start]
         return cls(trees, columns, start, np.float64 if lightgbm else np.float32)
 
 
 def _lightgbm(booster: Any) -> tuple[list[SklearnTree], list[int], list[float]]:
-    text, each = booster.model_to_string(), booster.num_model_per_iteration()
+    """Returns the trees, the score that each adds to, and the scores before the first tree."""
+    text = booster.model_to_string()
+    scores = booster.num_model_per_iteration()
     if "is_linear=1" in text:
         raise Unconvertible("has linear leaves, which no stage has")
     if not re.search(r"(?m)^objective=(binary|multiclass|cross_entropy)", text):
         raise Unconvertible("was not trained to classify")
     trees = list(trees_in(text, lambda columns, thresholds: thresholds < 0))  # it takes such a blank for 0
-    return trees, [i % each for i in range(len(trees))], [0.0] * each
+    return trees, [i % scores for i in range(len(trees))], [0.0] * scores
 
 
 def _xgboost(estimator: Any, most_codes: int) -> tuple[list[SklearnTree], list[int], list[float]]:
+    """Returns the trees, the score that each adds to, and the scores before the first tree."""
     booster = _bare(estimator)
     if hasattr(estimator, "best_iteration"):  # it stopped early, and predicts with the rounds up to its best
         booster = booster[: estimator.best_iteration + 1]
     saved = json.loads(booster.save_raw("json"))["learner"]
-    objective, model = saved["objective"]["name"], saved["gradient_booster"]
-    if model["name"] != "gbtree" or any(
-        int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in model["model"]["trees"]
-    ):
+    objective = saved["objective"]["name"]
+    model = saved["gradient_booster"]
+    if model["name"] != "gbtree" or any(map(_has_vector_leaves, model["model"]["trees"])):
         raise Unconvertible("is not made of plain trees with one value a leaf")
     if objective not in ("binary:logistic", "multi:softprob", "multi:softmax"):
         raise Unconvertible(f"has no conversion to stages for the objective {objective}")
@@ -135,10 +140,15 @@ def _xgboost(estimator: Any, most_codes: int) -> tuple[list[SklearnTree], list[i
     return trees, model["model"]["tree_info"], start.tolist()
 
 
+def _has_vector_leaves(tree: dict[str, Any]) -> bool:
+    return int(tree["tree_param"]["size_leaf_vector"]) > 1
+
+
 def _xgboost_tree(tree: dict[str, Any], most_codes: int, marker: float | None) -> SklearnTree:
-    """A value goes left if it is below the condition, and a category if it is not in the node's set."""
-    conditions = np.array([np.nan if own is None else own for own in tree["split_conditions"]], dtype=np.float32)
-    blank_right, categories = np.array(tree["default_left"]) == 0, {}
+    """Reads a tree in which a value goes left if it is below the condition, and a category if it is not listed."""
+    conditions = np.array(tree["split_conditions"], dtype=np.float32)  # None becomes NaN
+    blank_right = np.array(tree["default_left"]) == 0
+    categories = {}
     for node, start, size in zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"]):
         right = np.array(tree["categories"][start : start + size], dtype=np.int64)
         apart_from_blanks = np.setdiff1d(np.arange(most_codes + 1), right) if blank_right[node] else right

@@ -13,7 +13,7 @@ from torch import Tensor
 from ecc.convert import sklearn_private
 from ecc.convert.checking import Unconvertible
 from ecc.convert.columnwise import SCALERS, SELECTORS, Scaling, before_steps
-from ecc.convert.from_boosters import WRAPPERS, Boosting, blank_marker
+from ecc.convert.from_boosters import WRAPPERS, BoosterTrees, blank_marker
 from ecc.convert.parts import kind_of
 from ecc.convert.trees import arrays
 from ecc.convert.trees.arrays import SklearnTree
@@ -42,10 +42,15 @@ TREES = (
     "DecisionTreeClassifier ExtraTreeClassifier RandomForestClassifier ExtraTreesClassifier "
     "GradientBoostingClassifier HistGradientBoostingClassifier"
 ).split() + list(WRAPPERS)
-Moving = Callable[[Sequence[SklearnTree], type], Sequence[SklearnTree]]  # to an earlier input, given their precision
+FEWEST_FOR_EARLY_EXIT = 15  # trees; in a smaller forest the test costs more than it saves
+EARLY_EXIT_AFTER = 0.7  # of the trees
+
+# Rewrites trees so that they read an earlier input. It is given the precision at which they compare.
+Moving = Callable[[Sequence[SklearnTree], type], Sequence[SklearnTree]]
 
 
 def selection(places: list[int], among: int) -> list[Stage]:
+    """Returns a stage that picks these places out of `among` values, or none if it would change nothing."""
     return [] if places == list(range(among)) else [Select(torch.tensor(places))]
 
 
@@ -56,9 +61,8 @@ def step_stages(parts: list[Any], blanks: bool = False) -> Chain:
         return Chain([*map(_step, [*steps, last])])
     if (marker := blank_marker(last)) is not None:
         trees = tree_stages(last, lambda unmoved, precision: unmoved, blanks=True)
-        return Chain(
-            [*map(_step, steps), *marking(trees, marker, range(last.n_features_in_), last.n_features_in_), trees]
-        )
+        width = last.n_features_in_
+        return Chain([*map(_step, steps), *marking(trees, marker, range(width), width), trees])
     absorbed: list[Any] = []
     while steps and kind_of(steps[-1]) in (*SCALERS, *SELECTORS):
         absorbed.insert(0, steps.pop())
@@ -104,7 +108,7 @@ def _no_conversion(model: Any) -> Unconvertible:
 
 
 def _only_fills_blanks(imputer: Any) -> bool:
-    """An imputer may also add indicators, look for another marker than NaN, or drop an empty column."""
+    """Tells whether a step is an imputer of NaN that adds no indicators and drops no empty column."""
     if kind_of(imputer) != "SimpleImputer":
         return False
     looks_for_nan = isinstance(imputer.missing_values, float) and math.isnan(imputer.missing_values)
@@ -112,33 +116,47 @@ def _only_fills_blanks(imputer: Any) -> bool:
 
 
 def tree_stages(model: Any, moved: Moving, blanks: bool = False, most_codes: int = 0) -> Walker:
-    """`blanks` says that the trees may meet some. No category has a code beyond `most_codes`."""
+    """Converts a model of trees. `blanks` says that they may meet some. No category has a code beyond `most_codes`."""
 
     def prepared(trees: Sequence[SklearnTree], precision: type) -> Sequence[SklearnTree]:
-        return moved([own if blanks or own.categories else replace(own, blank_right=None) for own in trees], precision)
+        if not blanks:
+            trees = [tree if tree.categories else replace(tree, blank_right=None) for tree in trees]
+        return moved(trees, precision)
 
-    if (kind := kind_of(model)) in WRAPPERS:
-        boosting = Boosting.of(model, most_codes)
-        return arrays.adding(prepared(boosting.trees, boosting.precision), boosting.columns, boosting.bias)
+    kind = kind_of(model)
+    if kind in WRAPPERS:
+        booster = BoosterTrees.of(model, most_codes)
+        return arrays.adding(prepared(booster.trees, booster.precision), booster.columns, booster.bias)
     if kind == "HistGradientBoostingClassifier":
         if model.is_categorical_ is not None:
             raise _no_conversion(model)
-        own = [SklearnTree(*tree) for tree in sklearn_private.histogram_trees(model)]  # type: ignore[arg-type]
-        return arrays.boosting(prepared(own, np.float64), sklearn_private.baseline(model))
-    fitted, classes = np.ravel(np.array(getattr(model, "estimators_", [model]), dtype=object)), len(model.classes_)
-    trees = prepared([SklearnTree.of(own, blanks=True) for own in fitted], np.float32)
+        grown = [SklearnTree(*tree) for tree in sklearn_private.histogram_trees(model)]  # type: ignore[arg-type]
+        return arrays.boosting(prepared(grown, np.float64), sklearn_private.baseline(model))
+    members = np.ravel(np.array(getattr(model, "estimators_", [model]), dtype=object))
+    trees = prepared([SklearnTree.of(member, blanks=True) for member in members], np.float32)
     if kind == "GradientBoostingClassifier":
         return arrays.boosting(trees, _initial_scores(model), model.learning_rate)
-    if len(trees) == 1 or all((tree.value[tree.left < 0].max(axis=1) == 1).all() for tree in trees):
+    return _forest(trees, len(model.classes_))
+
+
+def _forest(trees: Sequence[SklearnTree], classes: int) -> Walker:
+    """Returns trees that vote if each leaf is of one class, and otherwise trees that add up their leaves' shares."""
+    if len(trees) == 1 or all(map(_has_pure_leaves, trees)):
         return Forest(arrays.voting(trees), classes, lead=len(trees))
-    # A tree adds at most 1 to any class, so a lead of more than the trees that are left is final.
-    first = math.ceil(0.7 * len(trees))
     summed = arrays.adding(trees, [0] * len(trees), [0.0] * classes)
-    return summed.replace(stride=first, lead=len(trees) - first + 0.01) if len(trees) >= 15 else summed
+    if len(trees) < FEWEST_FOR_EARLY_EXIT:
+        return summed
+    # A tree adds at most 1 to any class, so a lead of more than the trees that are left is final.
+    first = math.ceil(EARLY_EXIT_AFTER * len(trees))
+    return summed.replace(stride=first, lead=len(trees) - first + 0.01)
+
+
+def _has_pure_leaves(tree: SklearnTree) -> bool:
+    return bool((tree.value[tree.left < 0].max(axis=1) == 1).all())
 
 
 def _initial_scores(boosting: Any) -> list[float]:
-    """What gradient boosting starts from: the log-odds of the second of two classes, or the centred log-priors."""
+    """Returns what gradient boosting starts from: the second of two classes' log-odds, or the centred log-priors."""
     if boosting.init not in (None, "zero"):
         raise _no_conversion(boosting)
     logs = np.zeros(len(boosting.classes_)) if boosting.init else np.log(boosting.init_.class_prior_)
@@ -156,7 +174,7 @@ def _naive_bayes(model: Any) -> Stage:
 
 
 def _quadratic(model: Any) -> Stage:
-    weight = np.stack([(r / np.sqrt(2 * s)).T for r, s in zip(model.rotations_, model.scalings_)])
+    weight = np.stack([(axes / np.sqrt(2 * variances)).T for axes, variances in zip(model.rotations_, model.scalings_)])
     whiten = Affine(_tensor(weight).flatten(0, 1), _tensor(-weight @ model.means_[:, :, None]).flatten())
     bias = np.log(model.priors_) - np.log(np.stack(model.scalings_)).sum(axis=1) / 2
     return Chain([whiten, SumSquares(_tensor(bias), weight.shape[1])])
@@ -164,7 +182,8 @@ def _quadratic(model: Any) -> Stage:
 
 def _neighbours(model: Any) -> Stage:
     rows, labels = sklearn_private.neighbours(model)
-    centre = centring(x := _tensor(rows).float())
+    x = _tensor(rows).float()
+    centre = centring(x)
     search = Neighbours(distance_products(centre(x)), torch.tensor(labels), model.n_neighbors, len(model.classes_))
     return Chain([centre, search])
 
@@ -176,16 +195,21 @@ def _tensor(values: Any) -> Tensor:
 
 
 def _scores(weight: np.ndarray, bias: Any) -> Affine:
-    """A score for each class. For two classes scikit-learn keeps only one: the second's score less the first's."""
+    """Returns a stage with a score for each class.
+
+    For two classes scikit-learn keeps only one: the second's score less the first's.
+    """
     bias = np.broadcast_to(bias, len(weight))
     if len(weight) == 1:
-        weight, bias = np.concatenate([-weight, weight]) / 2, np.concatenate([-bias, bias]) / 2
+        weight = np.concatenate([-weight, weight]) / 2
+        bias = np.concatenate([-bias, bias]) / 2
     return Affine(_tensor(weight), _tensor(bias))
 
 
 def _svc(model: Any) -> Stage:
-    """A machine for each pair of classes, and a vote among them."""
-    vectors, classes = _tensor(model.support_vectors_).float(), len(model.classes_)
+    """Converts an SVC to a machine for each pair of classes, and a vote among them."""
+    vectors = _tensor(model.support_vectors_).float()
+    classes = len(model.classes_)
     if model.kernel == "rbf":
         space = FittedKernel(centring(vectors), gamma=sklearn_private.gamma(model))
     elif model.kernel == "poly":
@@ -196,7 +220,8 @@ def _svc(model: Any) -> Stage:
         scores = _scores(model.dual_coef_, model.intercept_)
         return space.machine(space.preprocess(vectors), scores.weight.double(), scores.bias)
 
-    pairs, owner = list(itertools.combinations(range(classes), 2)), np.repeat(range(classes), model.n_support_)
+    pairs = list(itertools.combinations(range(classes), 2))
+    owner = np.repeat(range(classes), model.n_support_)  # the class of each support vector
     coefficients = np.stack(
         [model.dual_coef_[b - 1] * (owner == a) + model.dual_coef_[a] * (owner == b) for a, b in pairs]
     )

@@ -26,14 +26,15 @@ _POOLS: dict[Any, Reduction] = {nn.MaxPool2d: "max", F.max_pool2d: "max", nn.Avg
 _NO_WORK = {nn.Flatten, nn.Unflatten, nn.Identity, nn.Dropout, nn.Dropout2d, F.dropout, torch.flatten, torch.reshape}
 _NO_WORK |= {"flatten", "view", "reshape", "contiguous", "squeeze", "unsqueeze"}  # type: ignore[arg-type]
 _NO_WORK |= {nn.Dropout1d, torch.squeeze, torch.unsqueeze}
-_SUMS, _JOINS = {operator.add, operator.iadd, torch.add, "add", "add_"}, {torch.cat, torch.concat}
+_SUMS = {operator.add, operator.iadd, torch.add, "add", "add_"}
+_JOINS = {torch.cat, torch.concat}
 _AVERAGES = {nn.AdaptiveAvgPool2d, F.adaptive_avg_pool2d, torch.mean, "mean"}
 # As the last layer these change no label, and are dropped.
 _SOFTMAXES = {nn.LogSoftmax, nn.Softmax, F.log_softmax, F.softmax, "log_softmax", "softmax"}
 
 
 def module_stages(module: nn.Module, shape: tuple[int, ...]) -> Stage:
-    """`shape` is that of one input, without the batch."""
+    """Converts a trained module. `shape` is that of one input, without the batch."""
     from torch.fx.passes.shape_prop import ShapeProp
 
     try:
@@ -51,15 +52,19 @@ class _Graph:
     """Reads a traced module backwards from its `last` node."""
 
     def __init__(self, module: fx.GraphModule, last: fx.Node) -> None:
-        self.module, self.last, self.read = module, last, set[fx.Node]()
+        self.module = module
+        self.last = last
+        self.read: set[fx.Node] = set()
         self.passed: dict[fx.Node, list[fx.Node]] = {}  # the nodes that every path to each goes through
         for node in module.graph.nodes:
             ways = [self.passed[source] for source in _inputs(node)]
-            self.passed[node] = [*(own[0] for own in zip(*ways) if len(set(own)) == 1), node]
+            common = [at_depth[0] for at_depth in zip(*ways) if len(set(at_depth)) == 1]
+            self.passed[node] = [*common, node]
 
     def stages(self, end: fx.Node, start: fx.Node) -> Chain:
-        """What is done to the result of `start`, up to and including `end`."""
-        way, layers = self.passed[end], list[nn.Module]()
+        """Converts what is done to the result of `start`, up to and including `end`."""
+        way = self.passed[end]
+        layers: list[nn.Module] = []
         if start not in way or self.read & set(way[way.index(start) + 1 :]):
             raise Unconvertible("has paths that cross, or a constant of its own")
         for before, node in pairwise(way[way.index(start) :]):
@@ -69,26 +74,29 @@ class _Graph:
             if len(_inputs(node)) > 1:
                 layers.append(self._parallel(node, before))
             elif kind not in _NO_WORK and not (kind in _SOFTMAXES and node is self.last):
-                found = _layer(kind, layer, node, _shape(before), layers[-1] if layers else None)
-                layers += found.stages if isinstance(found, Chain) else [found]
+                converted = _layer(kind, layer, node, _shape(before), layers[-1] if layers else None)
+                layers += converted.stages if isinstance(converted, Chain) else [converted]
         return Chain(deployed(layers))
 
     def _parallel(self, node: fx.Node, fork: fx.Node) -> Parallel:
-        sources, shape = _inputs(node), _shape(node)
-        added = node.target in _SUMS and not node.kwargs and all(_shape(own) == shape for own in sources)
-        joined = node.target in _JOINS and sum(_shape(own)[0] for own in sources) == shape[0]
+        sources = _inputs(node)
+        shape = _shape(node)
+        added = node.target in _SUMS and not node.kwargs and all(_shape(source) == shape for source in sources)
+        joined = node.target in _JOINS and sum(_shape(source)[0] for source in sources) == shape[0]
         if not (added or joined):
-            raise Unconvertible(
-                f"uses {getattr(node.target, '__name__', node.target)} in a way that no stage expresses"
-            )
-        return Parallel([fold(self.stages(own, fork)) for own in sources], math.prod(shape), side_by_side=joined)
+            raise _inexpressible(node.target)
+        return Parallel([fold(self.stages(source, fork)) for source in sources], math.prod(shape), side_by_side=joined)
+
+
+def _inexpressible(operation: Any) -> Unconvertible:
+    return Unconvertible(f"uses {getattr(operation, '__name__', operation)} in a way that no stage expresses")
 
 
 def _inputs(node: fx.Node) -> list[fx.Node]:
-    """The tensors that it takes, in order. A size that it is told is none."""
-    found: list[fx.Node] = []
-    fx.node.map_arg((node.args, node.kwargs), found.append)
-    return [own for own in found if hasattr(own.meta.get("tensor_meta"), "shape")]
+    """Returns the tensors that a node takes, in order. A size that it is told is no tensor."""
+    arguments: list[fx.Node] = []
+    fx.node.map_arg((node.args, node.kwargs), arguments.append)
+    return [argument for argument in arguments if hasattr(argument.meta.get("tensor_meta"), "shape")]
 
 
 def _shape(node: fx.Node) -> list[int]:
@@ -96,26 +104,34 @@ def _shape(node: fx.Node) -> list[int]:
 
 
 def _layer(kind: Any, layer: Any, node: fx.Node, shape: list[int], last: nn.Module | None) -> nn.Module:
-    """One node of the graph, whose input has `shape` and comes from the layer `last`."""
-    found: nn.Module | None = None
+    """Converts one node of the graph, whose input has `shape` and comes from the layer `last`."""
+    converted: nn.Module | None = None
     if kind in _FUNCTIONS:
-        found = Activation(_FUNCTIONS[kind], math.prod(shape))
+        converted = Activation(_FUNCTIONS[kind], math.prod(shape))
     elif kind is nn.Linear and len(shape) == 1:
-        found = Affine(layer.weight, layer.bias)
+        converted = Affine(layer.weight, layer.bias)
     elif kind is nn.Conv2d and len(shape) == 3:
-        found = _convolution(layer, node, shape)
+        converted = _convolution(layer, node, shape)
     elif kind in (nn.BatchNorm1d, nn.BatchNorm2d) and layer.track_running_stats:
-        found = _batch_norm(layer, shape, last)
+        converted = _batch_norm(layer, shape, last)
     elif kind in _POOLS and len(shape) == 3:
-        found = _pool(kind, layer, node, shape)
+        converted = _pool(kind, layer, node, shape)
     elif kind in _AVERAGES and len(shape) == 3 and shape[1] == shape[2]:
-        side = math.isqrt(math.prod(_shape(node)) // shape[0])
-        found = Pool(shape, shape[1] // side) if side and _shape(node)[0] == shape[0] and not shape[1] % side else None
+        converted = _average(shape, _shape(node))
     elif len(shape) == 2:
-        found = along_time(kind, layer, node, shape)
-    if found is None:
-        raise Unconvertible(f"uses {getattr(kind, '__name__', kind)} in a way that no stage expresses")
-    return found
+        converted = along_time(kind, layer, node, shape)
+    if converted is None:
+        raise _inexpressible(kind)
+    return converted
+
+
+def _average(shape: list[int], out_shape: list[int]) -> Pool | None:
+    """Converts a mean of square planes, if it keeps the planes apart and its tiles cover them exactly."""
+    planes, side, _ = shape
+    out_side = math.isqrt(math.prod(out_shape) // planes)
+    if not out_side or out_shape[0] != planes or side % out_side:
+        return None
+    return Pool(shape, side // out_side)
 
 
 def _convolution(layer: Any, node: fx.Node, shape: list[int]) -> Conv | None:
@@ -130,7 +146,7 @@ def _convolution(layer: Any, node: fx.Node, shape: list[int]) -> Conv | None:
 
 
 def _batch_norm(layer: Any, shape: list[int], last: nn.Module | None) -> nn.Module:
-    """The layer itself where `deployed` can fold it into the one before, and otherwise a gain and a shift."""
+    """Returns the layer itself if `deployed` can fold it into the one before, and otherwise a gain and a shift."""
     if isinstance(last, Affine | Conv1d | Conv) and _outputs(last) == shape:
         return layer
     gain = (layer.running_var + layer.eps).rsqrt() * (layer.weight if layer.affine else 1)
@@ -143,9 +159,10 @@ def _outputs(layer: Affine | Conv1d | Conv) -> list[int]:
 
 
 def _pool(kind: Any, layer: Any, node: fx.Node, shape: list[int]) -> Pool | None:
-    """Comparing the outputs on one image covers every option of stride, padding and rounding."""
+    """Converts a pooling if it gives the same on one image, which covers every stride, padding and rounding."""
     tile: Any = layer.kernel_size if layer else node.kwargs.get("kernel_size") or node.args[1]
-    if isinstance(tile, fx.Node) or not isinstance(size := tile if isinstance(tile, int) else tile[0], int):
+    size = tile if isinstance(tile, int | fx.Node) else tile[0]
+    if not isinstance(size, int):
         return None  # the module works the size out while it runs
     pool = Pool(shape, size, _POOLS[kind])
     probe = torch.arange(float(math.prod(shape))).sin().view(1, *shape)

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ecc.convert.fingerprint.values import is_frozen
-from ecc.convert.parts import parts_of, settings_of
+from ecc.convert.parts import is_frozen, parts_of, settings_of
 from ecc.errors import listing, require
 
 
 def typed(texts: Sequence[str]) -> list[Any]:
-    """Texts as numbers or booleans, if all are and no two become one. That is how pandas reads a column."""
+    """Returns texts as numbers or booleans if all are such and no two become one, as pandas reads a column."""
     with suppress(ValueError):
         values = [json.loads(text.lower()) for text in texts]
         if {*map(type, values)} in ({bool}, {int}, {float}, {int, float}) and len(set(values)) == len(values):
@@ -22,31 +21,34 @@ def typed(texts: Sequence[str]) -> list[Any]:
 
 
 def labels_for(estimator: Any, classes: Sequence[str]) -> np.ndarray:
-    """Each class's label. A file cannot say whether 1 is text, so it is a number unless the estimator names "1"."""
+    """Returns each class's label.
+
+    A file cannot say whether 1 is text, so it is a number unless the estimator names "1".
+    """
     frozen = [part for part in parts_of(estimator) if is_frozen(part) and hasattr(part, "classes_")]
     # scikit-learn reads a label of digits as a number when it looks up a class's weight, so those keys settle nothing.
     named = [key for name, key in labels_in_settings(estimator) if name != "class_weight"]
     named += [label for part in frozen for label in part.classes_]
     labels = list(classes) if any(isinstance(key, str) and key in classes for key in named) else typed(classes)
     for part in frozen:
-        own = np.asarray(part.classes_).tolist()
+        learned = np.asarray(part.classes_).tolist()
         require(
-            set(own) == set(labels),
-            f"The frozen {type(part.estimator).__name__} was trained on the classes {listing(own)}, but the training "
-            f"rows have {listing(classes)}. Give the data the model's labels, with a training row for each.",
+            set(learned) == set(labels),
+            f"The frozen {type(part.estimator).__name__} was trained on the classes {listing(learned)}, but the "
+            f"training rows have {listing(classes)}. Give the data the model's labels, with a training row for each.",
         )
     return np.array(labels, dtype=object if isinstance(labels[0], str) else None)
 
 
 def labels_in_settings(estimator: Any) -> list[tuple[str, Any]]:
-    """Whatever may be a label among the settings, each after its setting's name."""
-    found = []
+    """Returns whatever may be a label among the settings, each after its setting's name."""
+    labels = []
     for name, value in settings_of(estimator):
         if isinstance(value, dict):
-            found += [(name, key) for key in value]
+            labels += [(name, key) for key in value]
         elif value is not None and (name == "constant" or name.endswith("label")):
-            found.append((name, value))
-    return found
+            labels.append((name, value))
+    return labels
 
 
 def respell_class_weights(estimator: Any, classes: Sequence[str], labels: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from ecc.stages import Affine, Conv, Conv1d, Stage
 
 
 def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
-    """Trained layers as stages: dropout gone, and batch normalisation folded into the layer before it."""
+    """Returns trained layers as stages. Dropout is removed, and a batch normalisation joins the layer before it."""
     stages: list[Stage] = []
     for layer in layers:
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):

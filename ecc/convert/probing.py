@@ -6,7 +6,8 @@ Each output of the kinds that are allowed here depends on one column: along a st
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,17 +20,24 @@ from ecc.data.core import Column
 from ecc.stages import Encode, Scale, Select, SparseAffine, Stage
 
 Transform = Callable[[np.ndarray], np.ndarray]  # from our rows to float64 features
+Ask = Callable[[np.ndarray], list[np.ndarray | None]]  # from one column's values to the features for each
 MOST_CODES = 1000  # of a column of numbers that an encoder takes for categories
-BLOCK = 4096
+BLOCK = 4096  # thresholds that are searched for at once
+
+# The ways in which an `Encode` passes a column on, in the order of its outputs.
+PLAIN = "plain"
+FILLED = "filled"
+CODED = "coded"
+FLAGGED = "flagged"
 
 
 def is_columnwise(step: Any) -> bool:
+    """Tells whether each output of a fitted step depends on one column, by a straight line or a table."""
     if isinstance(step, str):
         return True  # drop or passthrough
     if kind_of(step) == "ColumnTransformer":
-        return all(
-            is_columnwise(own) for _, part, used in step.transformers_ if np.size(used) for own in steps_of(part)
-        )
+        in_use = [part for _, part, columns in step.transformers_ if np.size(columns)]
+        return all(is_columnwise(inner) for part in in_use for inner in steps_of(part))
     if kind_of(step) == "FunctionTransformer":
         return step.func is None
     known = kind_of(step) in (*SCALERS, *SELECTORS, *ENCODERS, "SimpleImputer", "MissingIndicator")
@@ -38,7 +46,10 @@ def is_columnwise(step: Any) -> bool:
 
 @dataclass(frozen=True)
 class Output:
-    """x * gain + shift of the column `source`, or else `table[x]`. `blank` also stands for an unknown category."""
+    """One feature: x * gain + shift of the column `source`, or else `table[x]`.
+
+    `blank` is its value for a blank, and for an unknown category.
+    """
 
     source: int
     blank: float
@@ -47,8 +58,18 @@ class Output:
     table: np.ndarray | None = None
 
 
+class _Term(NamedTuple):
+    """One output of an `Encode`, and its weight in a feature."""
+
+    way: str
+    fill_or_code: float
+    weight: float
+
+
 @dataclass(frozen=True)
 class Probed:
+    """What a transform was found to make of each column."""
+
     transform: Transform
     row: np.ndarray  # one that the transform takes
     outputs: list[Output]
@@ -57,11 +78,11 @@ class Probed:
 
     @classmethod
     def of(cls, transform: Transform, columns: Sequence[Column], x: np.ndarray) -> "Probed":
-        """`x` are the training rows."""
+        """Probes the transform, one column at a time. `x` are the training rows."""
         usual = transform(x[:1])[0]
-        outputs = [Output(0, value, shift=value) for value in usual]
-        for i, column in enumerate(columns):
-            for place, output in _outputs_of(i, column, x, lambda values, i=i: _asked(transform, x[0], i, values)):  # type: ignore[misc]
+        outputs = [Output(0, value, shift=value) for value in usual]  # constant, until a column moves them
+        for source, column in enumerate(columns):
+            for place, output in _outputs_of(source, column, x, partial(_asked, transform, x[0], source)):
                 outputs[place] = output
         return cls(transform, x[0], outputs, frozenset(i for i, column in enumerate(columns) if column.blanks))
 
@@ -80,137 +101,202 @@ class Probed:
         return math.isclose(output.gain * self.marker + output.shift, self.marker, abs_tol=1e-9 * abs(output.gain))
 
     def stages(self) -> list[Stage]:
-        parts: dict[str, dict[tuple[int, float], list[tuple[int, float]]]] = {key: {} for key in "pbcf"}
-        for place, output in enumerate(self.outputs):
-            for part, value, factor in _terms(output, output.source in self.blanks):
-                parts[part].setdefault((output.source, value), []).append((place, factor))
-        at = {part: torch.tensor([source for source, _ in own], dtype=torch.int64) for part, own in parts.items()}
-        fill, codes = (torch.tensor([float(value) for _, value in parts[part]]) for part in "bc")
-        encode = Encode(at["p"], at["b"], fill, at["c"], codes, at["f"])
-        weight = torch.zeros(len(self.outputs), encode.width, dtype=torch.float64)
-        for feature, uses in enumerate(uses for own in parts.values() for uses in own.values()):
-            for place, value in uses:
-                weight[place, feature] = value
-        bias = torch.tensor(
-            [own.shift if own.table is None else own.blank for own in self.outputs], dtype=torch.float64
-        )
-        if not (weight.isfinite().all() and bias.isfinite().all() and fill.isfinite().all()):
-            raise Unconvertible("passes blanks on in a way that no stage expresses")
+        """Returns stages that compute what the transform does."""
+        encode, weight = self._encoding()
+        constants = [output.shift if output.table is None else output.blank for output in self.outputs]
+        bias = torch.tensor(constants, dtype=torch.float64)
+        if not (weight.isfinite().all() and bias.isfinite().all()):
+            raise _passes_blanks_on()
         if (weight != 0).sum(dim=1).max() > 1:
             return [encode, SparseAffine.of(weight, bias)]
         gain = weight.sum(dim=1)
         scale = [Scale(gain, bias)] if (gain != 1).any() or bias.any() else []
         return [encode, Select(weight.abs().argmax(dim=1)), *scale]
 
+    def _encoding(self) -> tuple[Encode, torch.Tensor]:
+        """Returns the `Encode` that the features need, and the weights of its outputs as features × outputs."""
+        # For each way, and each column with its fill or code: the places of the features that use it, and its weights.
+        uses: dict[str, dict[tuple[int, float], list[tuple[int, float]]]]
+        uses = {way: {} for way in (PLAIN, FILLED, CODED, FLAGGED)}
+        for place, output in enumerate(self.outputs):
+            for term in _terms(output, output.source in self.blanks):
+                uses[term.way].setdefault((output.source, term.fill_or_code), []).append((place, term.weight))
+        sources = {way: torch.tensor([source for source, _ in uses[way]], dtype=torch.int64) for way in uses}
+        fills = torch.tensor([float(fill) for _, fill in uses[FILLED]])
+        codes = torch.tensor([float(code) for _, code in uses[CODED]])
+        if not fills.isfinite().all():
+            raise _passes_blanks_on()
+        encode = Encode(sources[PLAIN], sources[FILLED], fills, sources[CODED], codes, sources[FLAGGED])
+        weight = torch.zeros(len(self.outputs), encode.width, dtype=torch.float64)
+        for encoded, features in enumerate(features for way in uses for features in uses[way].values()):
+            for place, factor in features:
+                weight[place, encoded] = factor
+        return encode, weight
+
     def before(self, trees: Sequence[SklearnTree], precision: type) -> list[SklearnTree]:
-        """Trees that send each of our rows where the transform and then these trees do."""
-        splits = {(int(t.feature[i]), float(t.threshold[i])) for t in trees for i in np.flatnonzero(t.left >= 0)}
-        numeric = sorted(split for split in splits if self.outputs[split[0]].table is None)
-        blocks = (numeric[start : start + BLOCK] for start in range(0, len(numeric), BLOCK))
-        raw = dict(zip(numeric, (own for block in blocks for own in self._raw_thresholds(block, precision))))
-        return [self._moved(tree, raw, precision) for tree in trees]
+        """Returns trees that send each of our rows where the transform and then these trees do."""
+        splits = {_split_at(tree, node) for tree in trees for node in np.flatnonzero(tree.left >= 0)}
+        numeric = sorted((place, threshold) for place, threshold in splits if self.outputs[place].table is None)
+        raw_thresholds: dict[tuple[int, float], float] = {}
+        for start in range(0, len(numeric), BLOCK):
+            block = numeric[start : start + BLOCK]
+            raw_thresholds.update(zip(block, self._raw_thresholds(block, precision)))
+        return [self._moved(tree, raw_thresholds, precision) for tree in trees]
 
     def _raw_thresholds(self, splits: list[tuple[int, float]], precision: type) -> np.ndarray:
-        """By bisection through the transform itself, since its rounding decides for a value on a threshold."""
+        """Finds each split's threshold on its raw column.
+
+        It bisects through the transform itself, whose rounding decides the side of a value on a threshold.
+        """
         places, thresholds = map(np.array, zip(*splits))
-        source, gain, shift = (
-            np.array([getattr(self.outputs[i], key) for i in places]) for key in ("source", "gain", "shift")
-        )
-        guess = (thresholds.clip(-1e30, 1e30) - shift) / np.where(gain, gain, 1)
-        reach, each = 1e-3 * (np.abs(guess) + np.abs(shift / np.where(gain, gain, 1))) + 1e-9, np.arange(len(places))
+        source = np.array([self.outputs[place].source for place in places])
+        gain = np.array([self.outputs[place].gain for place in places])
+        shift = np.array([self.outputs[place].shift for place in places])
+        constant = gain == 0
         untouched = (gain == 1) & (shift == 0)
+        # The transform is only given values near the answer by algebra, since it may refuse huge ones.
+        divisor = np.where(constant, 1, gain)
+        guess = (thresholds.clip(-1e30, 1e30) - shift) / divisor
+        reach = 1e-3 * (np.abs(guess) + np.abs(shift / divisor)) + 1e-9
+        row_of_split = np.arange(len(places))
 
         def goes_left(values: np.ndarray) -> np.ndarray:
             rows = np.tile(self.row, (len(places), 1))
-            rows[each, source] = np.where(
-                untouched | (gain == 0), rows[each, source], values.clip(guess - reach, guess + reach)
-            )
-            seen = np.where(gain == 0, shift, np.where(untouched, values, self.transform(rows)[each, places]))
+            near = values.clip(guess - reach, guess + reach)
+            rows[row_of_split, source] = np.where(untouched | constant, rows[row_of_split, source], near)
+            transformed = self.transform(rows)[row_of_split, places]
+            seen = np.where(constant, shift, np.where(untouched, values, transformed))
             return seen.astype(precision) <= thresholds
 
         return last_float32(goes_left, len(places))
 
-    def _moved(self, tree: SklearnTree, raw: dict[tuple[int, float], float], precision: type) -> SklearnTree:
-        feature, threshold, categories = tree.feature.copy(), tree.threshold.copy(), {}
+    def _moved(self, tree: SklearnTree, raw_thresholds: dict[tuple[int, float], float], precision: type) -> SklearnTree:
+        """Rewrites a tree's splits as tests of the raw columns."""
+        feature = tree.feature.copy()
+        threshold = tree.threshold.copy()
         blank_right = np.zeros(len(feature), dtype=bool)
+        categories = {}
         for node in np.flatnonzero(tree.left >= 0).tolist():
             output = self.outputs[tree.feature[node]]
+            # The feature's value for each category, and last for a blank.
             values: np.ndarray = np.append(() if output.table is None else output.table, output.blank).astype(precision)
             if self.marker is not None and node not in tree.categories:
                 values[values == self.marker] = np.nan
             right = _goes_right(tree, node, values)
-            feature[node], blank_right[node] = output.source, right[-1]
+            feature[node] = output.source
+            blank_right[node] = right[-1]
             if output.table is not None:
                 categories[node] = np.flatnonzero(right[:-1] != right[-1])
             elif node in tree.categories:
-                categories[node], blank_right[node] = tree.categories[node], _goes_right(tree, node, values * np.nan)[0]
+                categories[node] = tree.categories[node]
+                blank_right[node] = _blank_goes_right(tree, node)
             else:
-                threshold[node] = raw[int(tree.feature[node]), float(tree.threshold[node])]
+                threshold[node] = raw_thresholds[_split_at(tree, node)]
                 if output.source not in self.blanks:  # only the marker can make it blank
-                    blank_right[node] = self._passes_marker(output) and _goes_right(tree, node, values * np.nan)[0]
+                    blank_right[node] = self._passes_marker(output) and _blank_goes_right(tree, node)
         return replace(tree, feature=feature, threshold=threshold, blank_right=blank_right, categories=categories)
 
 
+def _passes_blanks_on() -> Unconvertible:
+    return Unconvertible("passes blanks on in a way that no stage expresses")
+
+
+def _split_at(tree: SklearnTree, node: Any) -> tuple[int, float]:
+    return int(tree.feature[node]), float(tree.threshold[node])
+
+
+def _blank_goes_right(tree: SklearnTree, node: int) -> bool:
+    return tree.blank_right is not None and bool(tree.blank_right[node])
+
+
 def _goes_right(tree: SklearnTree, node: int, values: np.ndarray) -> np.ndarray:
-    blank_right = tree.blank_right is not None and tree.blank_right[node]
+    blank_right = _blank_goes_right(tree, node)
     if node in tree.categories:
         return np.isin(values, tree.categories[node]) != blank_right
     return np.where(np.isnan(values), blank_right, values > tree.threshold[node])
 
 
-def _terms(output: Output, blanks: bool) -> list[tuple[str, float, float]]:
-    """What it adds up: parts of an `Encode` (plain, blank, coded, flagged), each with its fill or code and a weight."""
+def _terms(output: Output, blanks: bool) -> list[_Term]:
+    """Returns the terms that add up to a feature, less its constant. `blanks` says that its column may have some."""
     if output.table is not None:
-        return [
-            ("c", int(code), output.table[code] - output.blank) for code in np.flatnonzero(output.table != output.blank)
-        ]
+        codes = np.flatnonzero(output.table != output.blank)
+        return [_Term(CODED, int(code), output.table[code] - output.blank) for code in codes]
     if not output.gain:
-        return [("f", 0, output.blank - output.shift)] if blanks and output.blank != output.shift else []
-    return [("b", (output.blank - output.shift) / output.gain, output.gain) if blanks else ("p", 0, output.gain)]
+        flags_blanks = blanks and output.blank != output.shift
+        return [_Term(FLAGGED, 0, output.blank - output.shift)] if flags_blanks else []
+    if blanks:
+        return [_Term(FILLED, (output.blank - output.shift) / output.gain, output.gain)]
+    return [_Term(PLAIN, 0, output.gain)]
 
 
 def _asked(transform: Transform, row: np.ndarray, column: int, values: np.ndarray) -> list[np.ndarray | None]:
-    """The features of a row with each of these values in one column. None for a value that is refused."""
+    """Returns the features of a row with each of these values in one column, or None where a value is refused."""
     rows = np.tile(row, (len(values), 1))
     rows[:, column] = values
     try:
         return list(transform(rows))
     except ValueError:
         halves = np.array_split(values, 2) if len(values) > 1 else []
-        return [own for half in halves for own in _asked(transform, row, column, half)] or [None]
+        return [features for half in halves for features in _asked(transform, row, column, half)] or [None]
 
 
-def _outputs_of(
-    source: int, column: Column, x: np.ndarray, ask: Callable[[np.ndarray], list[np.ndarray | None]]
-) -> list[tuple[int, Output]]:
-    """Those that depend on this column, with their places."""
+def _outputs_of(source: int, column: Column, x: np.ndarray, ask: Ask) -> list[tuple[int, Output]]:
+    """Returns the outputs that depend on the column `source`, each after its place."""
     if column.categories is not None:
         return _tables(source, ask(np.append(np.arange(len(column.categories)), -1)), None)
     seen = np.unique(x[:, source][~np.isnan(x[:, source])]).astype(np.float64)
-    low, high = (seen[0], seen[-1]) if len(seen) > 1 else (seen.sum(), seen.sum() + 1)
-    values = np.array([low, high, 0.6 * low + 0.4 * high + (high - low) / 997], dtype=np.float32).astype(np.float64)
+    values = _ends_and_between(seen)
     if column.kind == "date":  # a frame holds whole seconds
-        values[2] = low
-    found, [blank] = ask(values), ask(np.array([np.nan])) if column.blanks else [None]
-    if not any(own is None for own in found):
-        first, last, between = np.array(found)
-        gain = (last - first) / (values[1] - values[0])
-        moved = np.nan_to_num(last - first) != 0
-        straight = np.abs(first + gain * (values[2] - values[0]) - between) <= 1e-6 * np.abs(last - first)
-        if (straight | np.isnan(gain)).all():
-            blank = first if blank is None else blank
-            places = np.flatnonzero(moved | ~np.isclose(blank, first, rtol=0, atol=0, equal_nan=True))
-            return [(i, Output(source, blank[i], gain[i], first[i] - gain[i] * values[0])) for i in places.tolist()]
+        values[2] = values[0]
+    answers = ask(values)
+    blank = ask(np.array([np.nan]))[0] if column.blanks else None
+    if (lines := _lines(source, values, answers, blank)) is not None:
+        return lines
     if (seen % 1).any() or seen[0] < 0 or seen[-1] > MOST_CODES:
         raise Unconvertible(f'encodes the numbers of "{column.name}". List that column in data.categorical')
     return _tables(source, ask(np.append(np.arange(seen[-1] + 1), -1)), blank)
 
 
-def _tables(source: int, found: list[np.ndarray | None], blank: np.ndarray | None) -> list[tuple[int, Output]]:
-    """`found` has the features for each code, and then for an unknown one. What is refused counts as no category."""
-    taken = np.array([own for own in found if own is not None])
-    usual = np.sort(taken, axis=0)[(len(taken) - 1) // 2]
-    other = next(own for own in (blank, found[-1], usual) if own is not None)
-    table = np.array([other if own is None else own for own in found[:-1]])
-    places = np.flatnonzero(~np.isclose(table, other, rtol=0, atol=0, equal_nan=True).all(axis=0))
-    return [(i, Output(source, other[i], table=table[:, i])) for i in places.tolist()]
+def _ends_and_between(seen: np.ndarray) -> np.ndarray:
+    """Returns the lowest and the highest of a column's sorted values, and one between them that is no round number."""
+    low = seen[0] if len(seen) else 0.0
+    high = seen[-1] if len(seen) > 1 else low + 1
+    between = 0.6 * low + 0.4 * high + (high - low) / 997
+    return np.array([low, high, between], dtype=np.float32).astype(np.float64)
+
+
+def _lines(
+    source: int, values: np.ndarray, answers: list[np.ndarray | None], blank: np.ndarray | None
+) -> list[tuple[int, Output]] | None:
+    """Returns the outputs that a column moves, or None unless the `answers` to three `values` lie on straight lines."""
+    if any(features is None for features in answers):
+        return None
+    low, high, between = values
+    at_low, at_high, at_between = np.array(answers)
+    gain = (at_high - at_low) / (high - low)
+    straight = np.abs(at_low + gain * (between - low) - at_between) <= 1e-6 * np.abs(at_high - at_low)
+    if not (straight | np.isnan(gain)).all():
+        return None
+    blank = at_low if blank is None else blank
+    moved = np.nan_to_num(at_high - at_low) != 0
+    places = np.flatnonzero(moved | _differs(blank, at_low))
+    return [(i, Output(source, blank[i], gain[i], at_low[i] - gain[i] * low)) for i in places.tolist()]
+
+
+def _tables(source: int, answers: list[np.ndarray | None], blank: np.ndarray | None) -> list[tuple[int, Output]]:
+    """Returns the outputs that a column of codes moves.
+
+    `answers` has the features for each code, and then for an unknown one. A code that was refused is no category.
+    """
+    *for_codes, for_unknown = answers
+    accepted = np.array([features for features in answers if features is not None])
+    median = np.sort(accepted, axis=0)[(len(accepted) - 1) // 2]
+    for_no_category = next(features for features in (blank, for_unknown, median) if features is not None)
+    table = np.array([for_no_category if features is None else features for features in for_codes])
+    places = np.flatnonzero(_differs(table, for_no_category).any(axis=0))
+    return [(i, Output(source, for_no_category[i], table=table[:, i])) for i in places.tolist()]
+
+
+def _differs(features: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Compares exactly, with NaN equal to NaN."""
+    return ~np.isclose(features, others, rtol=0, atol=0, equal_nan=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def histogram_trees(boosting: Any) -> Iterator[tuple[np.ndarray, ...]]:
-    """The trees of a HistGradientBoostingClassifier: features, thresholds, children, values and blanks' sides."""
+    """Yields each tree of a HistGradientBoostingClassifier: features, thresholds, children, values, blanks' sides."""
     for predictors in boosting._predictors:
         for nodes in (predictor.nodes for predictor in predictors):
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
@@ -23,20 +23,20 @@ def histogram_trees(boosting: Any) -> Iterator[tuple[np.ndarray, ...]]:
 
 
 def baseline(boosting: Any) -> list[float]:
-    """The scores of a HistGradientBoostingClassifier before its first tree."""
+    """Returns the scores of a HistGradientBoostingClassifier before its first tree."""
     return boosting._baseline_prediction.ravel().tolist()
 
 
 def neighbours(classifier: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The training rows of a KNeighborsClassifier, and their places in its `classes_`."""
+    """Returns the training rows of a KNeighborsClassifier, and their places in its `classes_`."""
     return classifier._fit_X, classifier._y
 
 
 def gamma(svc: Any) -> float:
-    """As a number, also where the setting is "scale" or "auto"."""
+    """Returns an SVC's gamma as a number, also where the setting is "scale" or "auto"."""
     return float(svc._gamma)
 
 
 def output_config(estimator: Any) -> dict[str, str]:
-    """What `set_output` was told."""
+    """Returns what the estimator's `set_output` was told."""
     return getattr(estimator, "_sklearn_output_config", {})

@@ -22,7 +22,7 @@ _POOLS: dict[Any, Reduction] = {
 
 
 def along_time(kind: Any, layer: Any, node: fx.Node, shape: list[int]) -> Stage | None:
-    """`shape` is that of the node's input: channels × time."""
+    """Converts one node of a traced module. `shape` is that of its input: channels × time."""
     if kind is nn.Conv1d:
         return _convolution(layer, shape)
     if kind in (nn.ConstantPad1d, nn.ZeroPad1d):
@@ -49,8 +49,8 @@ def _convolution(layer: Any, shape: list[int]) -> Stage | None:
 
 
 def _pooling(kind: Any, layer: Any, node: fx.Node, shape: list[int]) -> Pool1d | None:
-    """Its size and stride are those that give the same outputs on one window, which covers every option."""
-    if any(isinstance(own, fx.Node) for own in (*node.args[1:], *node.kwargs.values())):
+    """Searches for the size and stride that give the same outputs on one window, which covers every option."""
+    if any(isinstance(argument, fx.Node) for argument in (*node.args[1:], *node.kwargs.values())):
         return None
     probe = torch.arange(float(math.prod(shape))).square().sin().view(1, *shape)
     function = layer or (getattr(torch.Tensor, kind) if isinstance(kind, str) else kind)

@@ -27,24 +27,23 @@ class Named:
 
 
 def family(learner: Any) -> str:
-    """The name of the classifier inside any wrappers."""
+    """Returns the name of the classifier inside any wrappers."""
     return learner.family() if isinstance(learner, Named) else traits_of(learner).name
 
 
 def identity(value: Any) -> Any:
-    """JSON that is equal for equal settings. Defaults are left out, so a setting added later changes nothing.
+    """Returns JSON that is equal for equal settings.
 
-    A user's own class is known by its code too. Ours declare a revision instead.
+    One of our learners is known by the settings that differ from their defaults, so a setting added later changes
+    nothing. A user's own class is known by all of its settings, and by its code.
     """
     if isinstance(value, Named) or is_dataclass(value):
-        own = value.identity() if isinstance(value, Named) else _identity_of_fields(value)
-        return (
-            own if _is_ours(value) else {"settings": own, "code": code_digest(type(value)), "raw": traits_of(value).raw}
-        )
+        described = value.identity() if isinstance(value, Named) else _identity_of_fields(value)
+        return described if _is_ours(value) else {"settings": described, "code": code_digest(type(value))}
     if isinstance(value, tuple | list):
-        return [identity(item) for item in value]
+        return [identity(element) for element in value]
     if isinstance(value, dict):
-        return {str(key): identity(item) for key, item in value.items()}
+        return {str(key): identity(entry) for key, entry in value.items()}
     plain = value is None or isinstance(value, str | int | float) or getattr(value, "ndim", None) == 0
     require(plain, f"A learner is a dataclass of numbers, text and other learners, which {value!r} is not.")
     value = value.item() if hasattr(value, "item") else value
@@ -52,8 +51,10 @@ def identity(value: Any) -> Any:
 
 
 def _identity_of_fields(part: Any) -> dict[str, Any]:
-    name = traits_of(part).name if _is_ours(part) else qualified_name(type(part))
-    return {"": name, **{key: identity(setting) for key, setting in _changed(part)}}
+    if _is_ours(part):
+        return {"": traits_of(part).name, **identity(dict(_changed(part)))}
+    compared = {field.name: getattr(part, field.name) for field in fields(part) if field.compare}
+    return {"": qualified_name(type(part)), **identity(compared)}
 
 
 def _is_ours(part: Any) -> bool:
@@ -61,27 +62,35 @@ def _is_ours(part: Any) -> bool:
 
 
 def cache_key(learner: Any) -> Hashable:
-    """Equal only for learners that do the same work. Its type tells apart two that close over different arrays."""
+    """Returns a key that only learners that do the same work share.
+
+    It holds the type, which tells apart two classes that close over different arrays.
+    """
     kind: type = type(learner)
     return kind, digest(identity(learner))
 
 
 def revision(value: Any) -> int:
-    """Rises whenever the revision of the learner or of any of its parts does."""
+    """Returns a number that rises whenever the revision of the learner or of any of its parts does."""
     if is_dataclass(value):
-        return traits_of(value).revision + sum(revision(getattr(value, f.name)) for f in fields(value))
+        return traits_of(value).revision + sum(revision(getattr(value, field.name)) for field in fields(value))
     return sum(map(revision, value)) if isinstance(value, tuple | list) else 0
 
 
 def label(part: Any) -> str:
-    """For people: the name and the settings that were changed. Two identities may share a label."""
+    """Returns a name for people, with the settings that were changed. Two identities may share a label."""
     return part.label() if isinstance(part, Named) else _label_of_fields(part)
 
 
 def _label_of_fields(part: Any) -> str:
-    traits, changed = traits_of(part), dict(_changed(part))
+    traits = traits_of(part)
+    changed = dict(_changed(part))
+
+    def comes_last(field: Field[Any]) -> bool:
+        return field.kw_only is True and field.name not in traits.headline
+
     words = [traits.name]
-    for field in sorted(fields(part), key=lambda field: field.name not in traits.headline and field.kw_only is True):
+    for field in sorted(fields(part), key=comes_last):
         value = getattr(part, field.name)
         if is_dataclass(value):
             words.append(label(value))
@@ -91,7 +100,7 @@ def _label_of_fields(part: Any) -> str:
 
 
 def text(value: Any) -> str:
-    """A value as the command line spells it."""
+    """Spells a value as the command line does."""
     if isinstance(value, tuple | list):
         return f"[{','.join(map(text, value))}]"
     if isinstance(value, bool) or value is None:
@@ -100,7 +109,7 @@ def text(value: Any) -> str:
 
 
 def settings(part: Any, group: str = "model") -> dict[str, Any]:
-    """Every plain setting under its config key, such as {"model": "svc", "kernel.degree": 3}."""
+    """Returns every plain setting under its config key, such as {"model": "svc", "kernel.degree": 3}."""
     return part.settings() if isinstance(part, Named) else _settings_of_fields(part, group)
 
 

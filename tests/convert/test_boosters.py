@@ -128,9 +128,9 @@ def test_skip_connections_are_counted_exported_and_turned_into_integers(digits, 
     by_hand = 256 * (19 + 1) + 256 * 73 + 256 + 256 + 128 * (9 + 1) + 24 * 16 + 490 + 10
     assert run.flops == run.flops_fvcore == by_hand
     assert "agrees with Python" in ecc.export(run, "onnx", tmp_path).notes[-1]
-    for own in (run, *(ecc.run(kind(net), digits, store=tmp_path) for kind in (Quantised, Integer))):
-        assert own.error_test < run.error_test + 0.05 < 0.3
-        assert "agrees with Python" in ecc.export(own, out=tmp_path / "c").notes[-1]
+    for variant in (run, *(ecc.run(kind(net), digits, store=tmp_path) for kind in (Quantised, Integer))):
+        assert variant.error_test < run.error_test + 0.05 < 0.3
+        assert "agrees with Python" in ecc.export(variant, out=tmp_path / "c").notes[-1]
 
 
 def test_paths_that_cross_are_counted_while_they_run(digits, tmp_path):

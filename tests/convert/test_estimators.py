@@ -133,9 +133,9 @@ def test_a_fitted_estimator_is_warned_of_even_when_its_run_is_reused(wrap, label
     ("wrap", "converts"),
     [
         (FrozenEstimator, True),
-        (lambda own: make_pipeline(FrozenEstimator(own[0]), FrozenEstimator(own[1])), True),
-        (lambda own: make_pipeline(FrozenEstimator(own[0]), GaussianNB()), True),
-        (lambda own: CalibratedClassifierCV(FrozenEstimator(own), cv=2), False),
+        (lambda pipeline: make_pipeline(FrozenEstimator(pipeline[0]), FrozenEstimator(pipeline[1])), True),
+        (lambda pipeline: make_pipeline(FrozenEstimator(pipeline[0]), GaussianNB()), True),
+        (lambda pipeline: CalibratedClassifierCV(FrozenEstimator(pipeline), cv=2), False),
     ],
     ids=["alone", "steps", "scaler", "calibrated"],
 )
@@ -183,7 +183,7 @@ def test_a_frozen_estimator_is_known_by_its_contents(estimator):
     x, y = blobs()
     first, same, other = (clone(estimator).fit(x[:rows], y[:rows]) for rows in (60, 60, 61))
     same.predict(x)
-    learners = [Estimator(FrozenEstimator(own)) for own in (first, same, pickle.loads(pickle.dumps(same)), other)]
+    learners = [Estimator(FrozenEstimator(fitted)) for fitted in (first, same, pickle.loads(pickle.dumps(same)), other)]
     for name in (naming.identity, naming.label):
         assert name(learners[0]) == name(learners[1]) == name(learners[2]) != name(learners[3])
     assert naming.family(learners[0]) == type(estimator).__name__

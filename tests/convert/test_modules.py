@@ -104,7 +104,7 @@ def test_a_weight_in_two_places_works_twice_and_is_stored_once(tie, function, fe
     first, second = nn.Linear(8, 8, bias=False), nn.Linear(8, 8, bias=False)
     second.weight = first.weight
     layers = [nn.Linear(64, 8), first, second if tie == "weight" else first]
-    net = nn.Sequential(nn.Flatten(), *(own for layer in layers for own in (layer, function())), nn.Linear(8, 10))
+    net = nn.Sequential(nn.Flatten(), *(part for layer in layers for part in (layer, function())), nn.Linear(8, 10))
     run = ecc.run(Module(net, max_steps=2), few_digits, store=tmp_path)
     assert run.flops == 8 * 129 + 2 * 128 + 3 * 8 * 2.5 + 170 + 10
     assert run.bytes == 4 * (8 * 65 + 64 + 90)
@@ -128,7 +128,7 @@ def test_a_module_on_another_device_is_counted_on_the_cpu(monkeypatch):
     net, devices, count = nn.Sequential(nn.BatchNorm1d(3), nn.Sigmoid()), set(), dispatch.count
 
     def spy(module, row):
-        devices.update(own.device.type for own in (row, *module.state_dict().values()))
+        devices.update(tensor.device.type for tensor in (row, *module.state_dict().values()))
         return count(module, row)
 
     monkeypatch.setattr(dispatch, "count", spy)
@@ -163,7 +163,7 @@ def test_the_identity_covers_what_the_seed_does_not_draw(hold, trained):
     other._matrix.data[2, 2] += 1
     if not trained:
         same.out.reset_parameters()
-    first, second, third = (naming.identity(Module(own, trained=trained)) for own in (net, same, other))
+    first, second, third = (naming.identity(Module(module, trained=trained)) for module in (net, same, other))
     assert first == second != third
 
 
@@ -175,7 +175,7 @@ def test_the_seed_draws_every_weight_of_a_transformer():
     x, y = blobs(rows=3, features=8)
     learners = [Module(net(), max_steps=2) for _ in range(2)]
     assert naming.identity(learners[0]) == naming.identity(learners[1])
-    first, second, reseeded = (scores(fit(own, x, y, seed)[0], x) for own, seed in zip(learners * 2, (0, 0, 1)))
+    first, second, reseeded = (scores(fit(learner, x, y, seed)[0], x) for learner, seed in zip(learners * 2, (0, 0, 1)))
     np.testing.assert_array_equal(first, second)
     assert not np.allclose(first, reseeded)
 

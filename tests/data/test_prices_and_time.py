@@ -129,7 +129,7 @@ def test_the_latest_rows_are_held_out_and_no_moment_is_on_two_sides(kind):
         else 1.7e9 + moments
     )
     data = ecc.data.frame(patients().assign(when=times), "ill", time="when")
-    train, val, test = (moments[own.index] for own in (data.train, data.val, data.test))
+    train, val, test = (moments[split.index] for split in (data.train, data.val, data.test))
     assert train.max() < val.min() and val.max() < test.min() and abs(len(test) - 120) < 7
     assert "when" not in [column.name for column in data.schema.columns]
 

@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
-from dataclasses import make_dataclass
+from dataclasses import field, make_dataclass
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 import pandas as pd
 import pytest
+from cloudpickle import dumps
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit
@@ -17,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from support import ROOT
 
 import ecc
-from ecc.convert.fingerprint.values import parameters_of
+from ecc.convert.fingerprint.values import fingerprint
 from ecc.learners import LDC, PCA, QDC, SVC, Pipeline, naming
 
 CELL = """
@@ -26,7 +28,7 @@ import torch
 from ecc.learners import RBF
 from ecc.stages import Select
 
-FIRST, KINDS, KERNEL, calls, count = 0, frozenset({"a", "b", "c"}), RBF(sigma=2), [], 0
+FIRST, KINDS, KERNEL, calls = 0, frozenset({"a", "b", "c"}), RBF(sigma=2), []
 
 def columns(size, step=1):
     return torch.arange(FIRST, FIRST + size, step)
@@ -45,8 +47,6 @@ def define(extra):
 
         @torch.no_grad()
         def fit(self, train, context):
-            global count
-            count += 1
             calls.append((KINDS, KERNEL, "a" in {"x", "y", "z"}, dict(one=1)))
             return Select(columns(self.size + self.spare + extra))
     return Step
@@ -64,11 +64,11 @@ def step(old="", new=""):
 
 def test_a_redefined_step_is_trained_again_and_an_unchanged_one_is_not(digits, tmp_path):
     steps = [step(), step("size: int = 40", "size: int = 2")]
-    wide, narrow = (ecc.run(Pipeline(own, LDC()), digits, store=tmp_path) for own in steps)
+    wide, narrow = (ecc.run(Pipeline(version, LDC()), digits, store=tmp_path) for version in steps)
     assert (wide.flops, narrow.flops) == (10 * 81 + 10, 10 * 5 + 10)
     assert wide.label == narrow.label == "step + ldc"
     written = wide.folder.stat().st_ino
-    for again in (step(), steps[0]):  # the second has since changed its list and its counter
+    for again in (step(), steps[0]):  # the second has since changed its list
         assert ecc.run(Pipeline(again, LDC()), digits, store=tmp_path).folder.stat().st_ino == written
 
 
@@ -94,19 +94,44 @@ def test_whatever_code_or_constant_a_step_uses_is_part_of_its_identity(edit):
 
 @pytest.mark.parametrize(
     "edit",
-    [
-        ("size: int = 40", "size: int = 40\n        added: bool = False"),
-        ("size: int = 40", "size: int = 40\n        revision = 2"),
-        (
-            "            global count",
-            '            """Now documented."""\n            # and commented\n            global count',
-        ),
-        ("[], 0", "[1], 7"),
-    ],
-    ids=["a field", "a revision", "words", "mutable state"],
+    [("            calls.append", "\n            # now commented\n            calls.append"), (", []", ", [1]")],
+    ids=["a comment", "mutable state"],
 )
 def test_what_changes_no_result_keeps_the_identity(edit):
     assert naming.identity(step(*edit)) == naming.identity(step())
+
+
+def test_a_default_that_is_made_from_a_global_list_is_part_of_the_identity():
+    widths = [8]
+    learner = make_dataclass("Mine", [("widths", list, field(default_factory=widths.copy))])
+    before = naming.identity(learner())
+    widths.append(4)
+    assert naming.identity(learner()) != before
+
+
+def test_code_is_followed_through_a_package_into_its_modules():
+    package = ModuleType("mine")
+    package.nets = ModuleType("mine.nets")
+    package.nets.nets = package  # a cycle
+    digests = []
+    for width in (1, 1, 2):
+        exec(f"def width(): return {width}", vars(package.nets))
+        digests.append(fingerprint(lambda: package.nets.width()))
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_an_installed_class_is_known_by_its_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("ecc.convert.fingerprint.code._SITE_PACKAGES", (str(tmp_path),))
+    digests = []
+    for i, width in enumerate((1, 1, 2)):
+        installed = ModuleType("installed")
+        installed.__file__ = str(tmp_path / f"{i}.py")
+        source = f"WIDTHS = [{width}]\nclass Net: pass"
+        Path(installed.__file__).write_text(source)
+        exec(source, vars(installed))
+        monkeypatch.setitem(sys.modules, "installed", installed)
+        digests.append(fingerprint(installed.Net))
+    assert digests[0] == digests[1] != digests[2]
 
 
 def test_code_is_followed_into_a_kernel_a_made_class_and_the_users_modules():
@@ -121,12 +146,19 @@ def test_code_is_followed_into_a_kernel_a_made_class_and_the_users_modules():
     assert seen[0] != seen[1]
 
 
-def test_the_identity_is_the_same_in_another_process():
-    code = f"exec({CELL!r})\nfrom ecc.learners import naming\nprint(naming.identity(Step()))"
+def test_the_identity_is_the_same_in_a_process_that_defines_the_step_or_is_sent_it():
+    code = f"""
+import pickle, sys
+from ecc.learners import naming
+exec({CELL!r})
+print(naming.identity(Step()))
+print(naming.identity(pickle.load(sys.stdin.buffer)))
+"""
+    environment = os.environ | {"PYTHONHASHSEED": "1"}
     other = subprocess.run(
-        [sys.executable, "-c", code], cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": "1"}, capture_output=True, text=True
+        [sys.executable, "-c", code], cwd=ROOT, env=environment, input=dumps(step()), capture_output=True
     )
-    assert other.stdout.strip() == str(naming.identity(step())), other.stderr
+    assert other.stdout.decode().splitlines() == [str(naming.identity(step()))] * 2, other.stderr
 
 
 def test_our_own_learners_are_known_by_their_settings_alone():
@@ -161,12 +193,12 @@ def long_values(middle):
     ],
 )
 def test_an_estimators_settings_are_told_apart_by_their_contents(make):
-    first, same, other = (parameters_of(FunctionTransformer(kw_args={"setting": make(k)})) for k in (1, 1, 2))
+    first, same, other = (fingerprint(FunctionTransformer(kw_args={"setting": make(k)})) for k in (1, 1, 2))
     assert first == same != other
 
 
 def test_plain_settings_are_spelled_as_in_stored_runs():
-    assert parameters_of(LogisticRegression(C=0.5, class_weight={1: 20}, tol=1e-4)) == {
+    assert fingerprint(LogisticRegression(C=0.5, class_weight={1: 20}, tol=1e-4)) == {
         "": f"{LogisticRegression.__module__}.LogisticRegression",
         "C": "0.5",
         "class_weight": {"1": "20"},

@@ -113,7 +113,7 @@ def test_no_reading_lies_on_two_sides_of_a_split(runs, hop, by, folds, tmp_path_
     readings = [set(rows_of(side).ravel()) for side in (*sides, data.test)]
     assert all(readings) and sum(map(len, readings)) == len(set.union(*readings))
     if by == "group":
-        takes = [{row // 130 for row in own} for own in readings]
+        takes = [{row // 130 for row in side} for side in readings]
         assert sum(map(len, takes)) == len(set.union(*takes))
 
 

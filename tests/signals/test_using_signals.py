@@ -94,7 +94,7 @@ def test_a_stream_of_sound_holds_one_frame_of_samples(on_sound, tmp_path):
 @needs_compiler
 @pytest.mark.parametrize("rounded", [lambda learner: learner, Integer], ids=["float", "int"])
 def test_members_share_an_equal_front_end(rounded, sound, tmp_path):
-    members = [rounded(Pipeline(LogMel(8), own)) for own in (LDC(), Fisher())]
+    members = [rounded(Pipeline(LogMel(8), learner)) for learner in (LDC(), Fisher())]
     both = ecc.run(rounded(Ensemble(tuple(members))), sound, store=tmp_path)
     assert sum(isinstance(stage, Spectrogram) for stage in ecc.load(both).stages.modules()) == 1
     assert both.flops < 1.1 * ecc.run(members[0], sound, store=tmp_path).flops and both.error_test < 0.1

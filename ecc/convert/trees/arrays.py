@@ -29,27 +29,29 @@ class SklearnTree:
 
     @classmethod
     def of(cls, estimator: Any, blanks: bool = False) -> "SklearnTree":
-        """`blanks` says that it may meet some."""
+        """Reads a fitted tree of scikit-learn's. `blanks` says that it may meet some."""
         tree = estimator.tree_
         blank_right = tree.missing_go_to_left == 0 if blanks else None
         return cls(tree.feature, tree.threshold, tree.children_left, tree.children_right, tree.value[:, 0], blank_right)
 
 
 def voting(trees: Sequence[SklearnTree]) -> Nodes:
-    """Leaves that name their majority class. A split whose two sides name the same class is removed."""
+    """Returns nodes whose leaves name their majority class. A split whose sides name one class is removed."""
     tree, roots = _joined(trees)
     vote = np.where(tree.left < 0, tree.value.argmax(axis=1), -1)
     inner = np.flatnonzero(vote < 0)
     while True:
-        left, right = vote[tree.left[inner]], vote[tree.right[inner]]
+        left = vote[tree.left[inner]]
+        right = vote[tree.right[inner]]
         same = (left == right) & (left >= 0)
         if not same.any():
             return _nodes(tree, roots, vote)
-        vote[inner[same]], inner = left[same], inner[~same]
+        vote[inner[same]] = left[same]
+        inner = inner[~same]
 
 
 def adding(trees: Sequence[SklearnTree], columns: Sequence[int], bias: Any, gain: float = 1.0) -> Trees:
-    """Trees whose leaves' values, times `gain`, are added to the scores from each tree's column on."""
+    """Returns trees whose leaves' values, times `gain`, are added to the scores from each tree's column on."""
     tree, roots = _joined(trees)
     leaf = tree.left < 0
     nodes = _nodes(tree, roots, np.where(leaf, leaf.cumsum() - 1, -1))
@@ -57,39 +59,49 @@ def adding(trees: Sequence[SklearnTree], columns: Sequence[int], bias: Any, gain
 
 
 def boosting(trees: Sequence[SklearnTree], start: list[float], gain: float = 1.0) -> Trees:
-    """Trees that take turns over the classes. With two classes there is one score, and the first class's stays zero."""
-    columns = [1] * len(trees) if len(start) == 1 else [i % len(start) for i in range(len(trees))]
-    return adding(trees, columns, [0.0, *start] if len(start) == 1 else start, gain)
+    """Returns trees that take turns over the classes, whose scores begin at `start`."""
+    if len(start) == 1:  # two classes have one score, and the first class's stays zero
+        return adding(trees, [1] * len(trees), [0.0, *start], gain)
+    return adding(trees, [i % len(start) for i in range(len(trees))], start, gain)
 
 
 def join(parts: Sequence[Nodes]) -> Nodes:
-    """Several sets of plain trees in one set of arrays."""
+    """Puts several sets of plain trees into one set of arrays."""
     starts = np.cumsum([0, *(len(part.feature) for part in parts)]).tolist()
 
-    def moved(name: str) -> torch.Tensor:
-        links = [getattr(part, name) for part in parts]
-        return torch.cat([link + start * (link >= 0) for link, start in zip(links, starts)])
+    def moved(links: list[torch.Tensor]) -> torch.Tensor:
+        return torch.cat([torch.where(link >= 0, link + start, link) for link, start in zip(links, starts)])
 
-    features, thresholds = (torch.cat([getattr(part, name) for part in parts]) for name in ("feature", "threshold"))
-    return Nodes(features, thresholds, moved("branch"), moved("roots"))
+    return Nodes(
+        torch.cat([part.feature for part in parts]),
+        torch.cat([part.threshold for part in parts]),
+        moved([part.branch for part in parts]),
+        moved([part.roots for part in parts]),
+    )
 
 
 def _joined(trees: Sequence[SklearnTree]) -> tuple[SklearnTree, np.ndarray]:
-    """All their nodes in one, and where the roots are."""
+    """Returns all the trees' nodes as one tree's, and the places of the roots."""
     sizes = [len(tree.left) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
-    feature, threshold, left, right, value = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("feature", "threshold", "left", "right", "value")
-    )
-    moved = np.repeat(roots, sizes) * (left >= 0)
+    left = np.concatenate([tree.left for tree in trees])
+    right = np.concatenate([tree.right for tree in trees])
+    offsets = np.where(left >= 0, np.repeat(roots, sizes), 0)
     sides = [np.zeros(size, bool) if tree.blank_right is None else tree.blank_right for tree, size in zip(trees, sizes)]
-    categories = {root + node: own for tree, root in zip(trees, roots) for node, own in tree.categories.items()}
-    return SklearnTree(feature, threshold, left + moved, right + moved, value, np.concatenate(sides), categories), roots
+    joined = SklearnTree(
+        feature=np.concatenate([tree.feature for tree in trees]),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        left=left + offsets,
+        right=right + offsets,
+        value=np.concatenate([tree.value for tree in trees]),
+        blank_right=np.concatenate(sides),
+        categories={root + node: codes for tree, root in zip(trees, roots) for node, codes in tree.categories.items()},
+    )
+    return joined, roots
 
 
 def _nodes(tree: SklearnTree, roots: np.ndarray, leaf: np.ndarray) -> Nodes:
-    """`leaf` is each leaf's number, and -1 for the splits to keep."""
+    """Lays the splits out as our nodes. `leaf` is each leaf's number, and -1 for the splits to keep."""
     assert tree.blank_right is not None
     inner = leaf < 0
     link = np.where(inner, inner.cumsum() - 1, -1 - leaf)

@@ -12,13 +12,13 @@ from torch import Tensor
 
 from ecc.convert.checking import Unconvertible, checked
 from ecc.convert.columnwise import SCALERS, SELECTORS
-from ecc.convert.fingerprint.values import is_frozen, parameters_of
+from ecc.convert.fingerprint.values import fingerprint
 from ecc.convert.frames import Framing, needs_raw_rows
 from ecc.convert.from_boosters import WRAPPERS, TrainedBooster, blank_marker, library_of
 from ecc.convert.from_frames import frame_stages
 from ecc.convert.from_sklearn import TREES, selection, step_stages
 from ecc.convert.labels import labels_for, labels_in_settings, respell_class_weights
-from ecc.convert.parts import ENCODERS, is_fitted, kind_of, parts_of, steps_of
+from ecc.convert.parts import ENCODERS, is_fitted, is_frozen, kind_of, parts_of, steps_of
 from ecc.data.core import Schema, digest
 from ecc.errors import EccError, require, warn
 from ecc.learners import naming
@@ -62,20 +62,12 @@ class Estimator(naming.Named):
         return repr(last) if isinstance(last, TrainedBooster) else type(last).__name__
 
     def identity(self) -> Any:
-        return {"": "estimator", "estimator": parameters_of(self.estimator), **self._changed()}
+        return {"": "estimator", "estimator": fingerprint(self.estimator), **self._changed()}
 
     def label(self) -> str:
         contents = [digest(self.identity())[:6]] if self._holds_frozen() else []
         changed = [f"{key}={naming.text(value)}" for key, value in self._changed().items()]
-        words = repr(self.estimator)
-        if library_of(last := steps_of(self.estimator)[-1]) == "xgboost" and hasattr(last, "get_params"):
-            usual = type(last)().get_params()  # its own text lists every setting, and is cut short
-            own = (
-                f"{key}={value!r}" for key, value in last.get_params().items() if repr(value) != repr(usual.get(key))
-            )
-            before = (f"{type(step).__name__} + " for step in steps_of(self.estimator)[:-1])
-            words = f"{''.join(before)}{type(last).__name__}({', '.join(own)})"
-        return " ".join([*words.split(), *contents, *changed])
+        return " ".join([*_description(self.estimator).split(), *contents, *changed])
 
     def settings(self) -> dict[str, Any]:
         return {"model": self.family()}
@@ -84,19 +76,21 @@ class Estimator(naming.Named):
         return f"Estimator({self.label()})"
 
     def prefers_raw(self, schema: Schema) -> bool:
-        """Whether it deals with this table's blanks and categories itself, which our encoding would keep it from."""
-        first, kinds = steps_of(self.estimator)[0], {column.kind for column in schema.columns}
+        """Tells whether it deals with this table's blanks and categories itself, if our encoding lets it."""
+        first = steps_of(self.estimator)[0]
+        kinds = {column.kind for column in schema.columns}
         blanks = any(column.blanks for column in schema.columns)
         if kind_of(first) in WRAPPERS and "date" not in kinds:
             return getattr(first, "enable_categorical", True) if "category" in kinds else blanks
         return kind_of(first).endswith("Imputer") and kinds == {"number"} and blanks
 
     def ignores_scale(self) -> bool:
-        """Our scaling gains trees and scalers nothing, and its rounding moves values that lie on a threshold."""
+        """Tells whether to skip our scaling. It gains trees and scalers nothing, and moves values off thresholds."""
         return kind_of(steps_of(self.estimator)[0]) in (*SCALERS, *TREES) and not self._holds_frozen()
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        x, y = train.x.cpu().numpy(), train.y.cpu().numpy()
+        x = train.x.cpu().numpy()
+        y = train.y.cpu().numpy()
         framing = Framing.of(self.estimator, context.schema, x[:1]) if self.raw else Framing()
         for message in framing.warnings(self.estimator, x):
             context.warn(message)
@@ -118,7 +112,7 @@ class Estimator(naming.Named):
             return Foreign(fitted.scores, f"{self.family()} {error}, so only its scores are stored.", None, None)
 
     def _fit_clone(self, x: Any, y: np.ndarray, classes: tuple[str, ...], seed: int) -> tuple[Any, np.ndarray]:
-        """The fitted clone, and its label for each class."""
+        """Fits a clone, and returns it with its label for each class."""
         if isinstance(last := steps_of(self.estimator)[-1], TrainedBooster):
             scores = max(np.size(last.decision_function(x[:1])), 2)
             require(scores == len(classes), f"The booster knows {scores} classes, and the rows have {len(classes)}.")
@@ -155,7 +149,7 @@ class _Fitted:
     name: str
 
     def answers(self, x: Tensor) -> Tensor:
-        """Its predictions, one-hot."""
+        """Returns the estimator's predictions, one-hot."""
         predicted = self._call("predict", x).reshape(-1, 1)
         chosen = predicted.astype(object) == self.labels.astype(object)
         if not (known := chosen.any(axis=1)).all():
@@ -163,7 +157,7 @@ class _Fitted:
         return torch.from_numpy(chosen).to(x)
 
     def scores(self, x: Tensor) -> Tensor:
-        """Its own scores where it has them. Its `predict` decides the label, and need not agree with those."""
+        """Returns the estimator's scores where it has them, raised where needed to agree with its `predict`."""
         answers = self.answers(x)
         if hasattr(self.estimator, "predict_proba"):
             values = np.log(self._call("predict_proba", x).clip(min=1e-6))
@@ -174,10 +168,11 @@ class _Fitted:
             return answers
         if values.shape != answers.shape:
             return answers
-        own = torch.from_numpy(values[:, self._order()]).to(x)
-        top = own.amax(dim=1, keepdim=True)
-        overruled = (own.argmax(dim=1) != answers.argmax(dim=1))[:, None]
-        return torch.where(overruled & (answers > 0), top + 1e-3 * (1 + top.abs()), own)
+        scores = torch.from_numpy(values[:, self._order()]).to(x)
+        top = scores.amax(dim=1, keepdim=True)
+        above_top = top + 1e-3 * (1 + top.abs())
+        overruled = (scores.argmax(dim=1) != answers.argmax(dim=1))[:, None]
+        return torch.where(overruled & (answers > 0), above_top, scores)
 
     def also_blank(self, row: Tensor) -> list[int]:
         """Gives the places of the numbers that are never blank in the data, and in which the estimator takes one."""
@@ -228,13 +223,23 @@ class _Fitted:
         return bool(framing.blanks) and not (passes_blanks_on and len(framing.blanks) == len(framing.columns))
 
     def _order(self) -> list[int]:
-        """Where each of our classes is among its scores."""
-        own = np.asarray(getattr(self.estimator, "classes_", np.sort(self.labels))).tolist()
-        return [own.index(label) for label in self.labels.tolist()]
+        """Returns the place of each of our classes among the estimator's scores."""
+        learned = np.asarray(getattr(self.estimator, "classes_", np.sort(self.labels))).tolist()
+        return [learned.index(label) for label in self.labels.tolist()]
 
     def _call(self, method: str, x: Tensor) -> np.ndarray:
         with _explained(f"{self.name} could not predict"):
             return np.asarray(getattr(self.estimator, method)(self.framing(x.cpu().numpy())))
+
+
+def _description(estimator: Any) -> str:
+    """Returns an estimator's text. XGBoost's lists every setting and is cut short, so only the changed are given."""
+    *steps, last = steps_of(estimator)
+    if library_of(last) != "xgboost" or not hasattr(last, "get_params"):
+        return repr(estimator)
+    defaults = type(last)().get_params()
+    changed = [f"{key}={value!r}" for key, value in last.get_params().items() if repr(value) != repr(defaults.get(key))]
+    return " + ".join([*(type(step).__name__ for step in steps), f"{type(last).__name__}({', '.join(changed)})"])
 
 
 def _seeded_clone(estimator: Any, seed: int) -> Any:

@@ -10,7 +10,7 @@ from torch.nn.modules.module import register_module_forward_hook
 
 from ecc.convert.checking import Unconvertible, checked
 from ecc.convert.fingerprint.code import code_digest
-from ecc.convert.fingerprint.values import parameters_of
+from ecc.convert.fingerprint.values import fingerprint
 from ecc.convert.from_torch import module_stages
 from ecc.cost import dispatch
 from ecc.cost.ops import UNKNOWN, Ops
@@ -25,6 +25,7 @@ from ecc.learners.users.pixels import check_pixel_range
 from ecc.stages import Stage
 from ecc.stages.foreign import Foreign
 
+TRACED_ROWS = 32  # on which a module is run, to find the operators that it uses
 _EVERY_MODULES_ATTRIBUTES = frozenset(vars(nn.Module()))
 
 
@@ -57,14 +58,16 @@ class Module(Descent, naming.Named):
         return type(self.module).__name__
 
     def identity(self) -> Any:
-        changed = {
-            f.name: own for f in fields(self) if f.name != "module" and (own := getattr(self, f.name)) != f.default
-        }
-        return {"": "module", "module": _module_digest(self.module, self.trained), **naming.identity(changed)}
+        return {"": "module", "module": _module_digest(self.module, self.trained), **self._changed_settings()}
 
     def label(self) -> str:
-        own = self.identity()
-        return " ".join([self.family(), own.pop("module")[:6], *(f"{k}={naming.text(v)}" for k, v in own.items() if k)])
+        changed = [f"{name}={naming.text(setting)}" for name, setting in self._changed_settings().items()]
+        return " ".join([self.family(), _module_digest(self.module, self.trained)[:6], *changed])
+
+    def _changed_settings(self) -> dict[str, Any]:
+        defaults = {field.name: field.default for field in fields(self) if field.name != "module"}
+        changed = {name: getattr(self, name) for name in defaults if getattr(self, name) != defaults[name]}
+        return naming.identity(changed)
 
     def settings(self) -> dict[str, Any]:
         return {"model": self.family()}
@@ -109,47 +112,52 @@ def _drop_gradient(parameter: Tensor) -> None:
 
 
 def _module_digest(module: nn.Module, trained: bool) -> str:
-    """Covers its code, its attributes, and every value that the run's seed does not decide."""
+    """Digests a module's code, its attributes, and every value that the run's seed does not decide."""
     parts = list(module.modules())
-    code = [*map(code_digest, dict.fromkeys(map(type, parts)))]
+    code = [code_digest(kind) for kind in dict.fromkeys(map(type, parts))]
     code += [part.code for part in parts if isinstance(part, torch.jit.ScriptModule | torch.fx.GraphModule)]
-    saved = module.state_dict()
-    state = [own.cpu().double().numpy() if trained else list(own.shape) for own in saved.values()]
+    attributes = [_attributes(part) for part in parts]
+    return digest(repr(module), code, attributes, weights.ties(module), fingerprint(_tensors(module, trained)))
+
+
+def _tensors(module: nn.Module, trained: bool) -> Any:
+    """Returns what matters of a module's tensors. Of one that the seed draws, that is only its shape."""
+    tensors = weights.tensors_of(module)
     if trained:
-        values = {name: own for name, own in weights.tensors_of(module).items() if name not in saved}
-    else:
-        values = weights.not_redrawn(module)
-    rest = parameters_of(values), weights.ties(module), not trained and weights.fixed_parameters(module)
-    return digest(repr(module), code, [*map(_attributes, parts)], *state, *([rest] if any(rest) else []))
+        return tensors | module.state_dict()
+    shapes = [tuple(tensor.shape) for tensor in tensors.values()]
+    return shapes, weights.not_redrawn(module), weights.fixed_parameters(module)
 
 
 def _attributes(part: nn.Module) -> Any:
-    """A layer's settings and forward hooks."""
+    """Describes a layer's settings and forward hooks."""
+    attributes = {name: value for name, value in vars(part).items() if name not in _EVERY_MODULES_ATTRIBUTES}
     # What torch's own layers keep under an underscore only repeats their settings and parameters.
-    theirs = type(part).__module__.startswith("torch.") or isinstance(part, nn.RNNBase)
-    own = {key: value for key, value in vars(part).items() if key not in _EVERY_MODULES_ATTRIBUTES}
-    own = {key: value for key, value in own.items() if not (theirs and key.startswith("_"))}
+    if type(part).__module__.startswith("torch.") or isinstance(part, nn.RNNBase):
+        attributes = {name: value for name, value in attributes.items() if not name.startswith("_")}
     hooks = [*part._forward_pre_hooks.values(), *part._forward_hooks.values()]  # torch has no public list of them
-    return parameters_of(own | ({"hooks": hooks} if hooks else {}))
+    return fingerprint([attributes, hooks])
 
 
 def _foreign(module: nn.Module, train: Rows, reason: str) -> Foreign:
+    """Wraps a module that has no stages. Its operations are counted as it runs, if there is a rule for each."""
     on_cpu = copy.deepcopy(module).cpu()
-    size, width = weights.stored_bytes(on_cpu), _values_held(on_cpu, train.x[:1].cpu())
+    size = weights.stored_bytes(on_cpu)
+    width = _values_held(on_cpu, train.x[:1].cpu())
 
     def count(row: Tensor) -> Ops:
         ops, unknown = dispatch.count(on_cpu, row)
         return UNKNOWN if unknown else ops
 
-    if unknown := set().union(*(dispatch.count(on_cpu, row)[1] for row in train.sample(32).cpu().split(1))):
-        return Foreign(
-            module.forward, f"{reason} There is no counting rule for {listing(sorted(unknown))}.", None, size, width
-        )
-    return Foreign(module.forward, reason, count, size, width)
+    rows = train.sample(TRACED_ROWS).cpu().split(1)
+    uncounted = {operator for row in rows for operator in dispatch.count(on_cpu, row)[1]}
+    if uncounted:
+        reason = f"{reason} There is no counting rule for {listing(sorted(uncounted))}."
+    return Foreign(module.forward, reason, None if uncounted else count, size, width)
 
 
 def _values_held(module: nn.Module, row: Tensor) -> int:
-    """All that its layers give for one row, as if none were freed. That sizes the blocks that it scores."""
+    """Counts the values that a module's layers give for one row, which sizes the blocks that it scores."""
     outputs: list[Any] = []
     with register_module_forward_hook(lambda _, __, output: outputs.append(output)):
         module(row)
@@ -157,16 +165,16 @@ def _values_held(module: nn.Module, row: Tensor) -> int:
 
 
 def _input_shape(module: nn.Module, train: Rows) -> tuple[int, ...]:
-    """The shape of an image or of a window if the module takes those, and otherwise that of a flat row."""
+    """Returns the shape of an image or of a window if the module takes those, and otherwise that of a flat row."""
     failures = []
     for shape in filter(None, [train.image_shape, train.signal_shape, (train.features,)]):
         try:
-            found = module(train.x[:2].view(2, *shape))
+            scores = module(train.x[:2].view(2, *shape))
         except (RuntimeError, ValueError, IndexError, AssertionError) as error:
             failures.append(f"fails on a batch of shape {(2, *shape)}: {error}")
             continue
-        if isinstance(found, Tensor) and found.shape == (2, train.classes):
+        if isinstance(scores, Tensor) and scores.shape == (2, train.classes):
             return shape
-        given = f"shape {tuple(found.shape)}" if isinstance(found, Tensor) else f"a {type(found).__name__}"
+        given = f"shape {tuple(scores.shape)}" if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
         failures.append(f"gives {given} for 2 rows, not a score for each of {train.classes} classes")
     raise EccError(f"{type(module).__name__} {failures[0]}.")

@@ -1,5 +1,6 @@
 """Noticing that a model which was trained elsewhere expects another range of pixels."""
 
+import math
 from collections.abc import Callable
 
 from torch import Tensor
@@ -7,17 +8,20 @@ from torch import Tensor
 from ecc.learners.base import Context, Rows
 
 CLEAR_GAP = 0.02  # in the error
+TRIED_ROWS = 500
 
 
 def check_pixel_range(name: str, scores: Callable[[Tensor], Tensor], train: Rows, context: Context) -> None:
     """Warns if a model that was trained elsewhere does clearly better on the pixel values that the files hold."""
-    given, stored = context.schema.pixel_range, context.schema.file_range
+    given = context.schema.pixel_range
+    stored = context.schema.file_range
     if given is None or stored is None or given == stored or train.image_shape != context.schema.image_shape:
         return
-    step = -(-len(train) // 500)
-    x, y = train.x[::step], train.y[::step]
+    step = math.ceil(len(train) / TRIED_ROWS)
+    x = train.x[::step]
+    y = train.y[::step]
     as_stored = (x - given[0]) * ((stored[1] - stored[0]) / (given[1] - given[0])) + stored[0]
-    error, error_as_stored = (float((scores(own).argmax(dim=1) != y).float().mean()) for own in (x, as_stored))
+    error, error_as_stored = (float((scores(pixels).argmax(dim=1) != y).float().mean()) for pixels in (x, as_stored))
     if error_as_stored < error - CLEAR_GAP:
         context.warn(
             f"{name} gets pixels from {given[0]:g} to {given[1]:g}, and has {error:.1%} error on training rows. On the "
