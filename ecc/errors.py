@@ -12,6 +12,7 @@ from typing import Any
 from ecc.io.text import printable
 
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_NO_MEMORY = "out of memory", "allocate memory", "bad_alloc"  # as compiled libraries word it
 
 
 class EccError(ValueError):
@@ -41,14 +42,15 @@ class DiskFull(OSError):
 
     @classmethod
     def behind(cls, error: BaseException, place: object = None) -> "DiskFull | None":
-        """The full disk that caused `error`, if one did. A compiler or a launcher tells of it only in words.
+        """Returns the full disk that caused `error`, if one did. A compiler or a launcher tells of it only in words.
 
         `place` is named if the error names no file. By default it is the temporary folder, where C is compiled.
         """
         if isinstance(error, cls):
             return error
-        words = {os.strerror(code): code for code in NO_ROOM} | {"File size limit exceeded": errno.EFBIG}
-        code = error.errno if isinstance(error, OSError) else next((words[w] for w in words if w in str(error)), None)
+        codes = {os.strerror(code): code for code in NO_ROOM} | {"File size limit exceeded": errno.EFBIG}
+        mentioned = next((code for phrase, code in codes.items() if phrase in str(error)), None)
+        code = error.errno if isinstance(error, OSError) else mentioned
         if code not in NO_ROOM:
             return None
         place = getattr(error, "filename", None) or place or f"to {tempfile.tempdir or 'the temporary folder'}"
@@ -86,28 +88,27 @@ def check_amount(key: str, value: Any, zero: bool = True) -> None:
 
 
 def listing(items: Iterable[object], last: str = "and", most: int = 12) -> str:
-    words = [str(item) for item in items]
+    """Joins words as in "a, b and c". Beyond `most` of them, it says how many more there are."""
+    words = [str(entry) for entry in items]
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def suggestion(typed: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence that proposes the closest known name, or nothing."""
+    """Returns a sentence that proposes the closest known name, or "" if none is close."""
     folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(typed.casefold(), folded, n=1)
     return f" Did you mean {prefix}{folded[close[0]]}?" if close else ""
 
 
 def explain(error: BaseException) -> str:
-    """Any failure as one message."""
+    """Returns any failure as one message that is safe to print."""
     if isinstance(error, OSError) and (full := DiskFull.behind(error)):
         text = str(full)
     elif isinstance(error, OSError) and error.strerror:
-        text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
-    elif isinstance(error, MemoryError) or any(
-        hint in str(error) for hint in ("out of memory", "allocate memory", "bad_alloc")
-    ):
+        text = f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    elif isinstance(error, MemoryError) or any(phrase in str(error) for phrase in _NO_MEMORY):
         text = "It ran out of memory. Lower data.per_class, or choose a smaller model."
     else:
         text = str(error) if isinstance(error, EccError) else f"{type(error).__name__}: {error}"

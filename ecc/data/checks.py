@@ -11,18 +11,27 @@ from ecc.errors import EccError, listing, require
 from ecc.io.text import plural
 
 MAX_CLASSES = 1000
-TINY_CLASS = 10
+TINY_CLASS = 10  # training rows
+FEW_VALIDATION_ROWS = 50
+FEWEST_ROWS = 20  # to judge a column by
+SAMPLED_ROWS = 20_000  # these three keep the checks of a large table quick
+LOG_ROWS = 50_000
+LOG_COLUMNS = 200
 # Accents, spaces, quotes, and punctuation that is no part of a number. Signs such as < and % carry meaning.
 _DECORATION = re.compile(r"[\u0300-\u036f\s_'\"‘’“”]|[.,;:!?](?!\d)")
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|serial|no|nr|number)($|[\W_]))|[a-z](Id|ID)$")
 
 
 def check_labels(what: str, classes: Sequence[str], numbers: Sequence[float | None], rows: int) -> None:
-    count, numeric = len(classes), None not in numbers
+    """Refuses labels that cannot be classes. `numbers` has each class as a number, or None if it is none."""
+    count = len(classes)
     require(count, f"{what} is blank in every row.")
     require(count > 1, f'{what} has only one class, "{classes[0]}". A classifier needs at least two.')
-    fractions = numeric and any(number and number % 1 for number in numbers)
-    if (count > 5 and count > rows / 2) or (fractions and count > 20) or (numeric and count > 50 and count > rows / 5):
+    numeric = None not in numbers
+    mostly_different = count > 5 and count > rows / 2
+    many_fractions = numeric and count > 20 and any(number and number % 1 for number in numbers)
+    many_rare_numbers = numeric and count > 50 and count > rows / 5
+    if mostly_different or many_fractions or many_rare_numbers:
         kind = "measurements" if numeric else "identifiers or free text"
         raise EccError(
             f"{what} has {count:,} different values in {rows:,} rows, so it holds {kind}, not classes. "
@@ -32,20 +41,27 @@ def check_labels(what: str, classes: Sequence[str], numbers: Sequence[float | No
 
 
 def column_warnings(columns: Sequence[Column], x: np.ndarray) -> Iterator[str]:
+    """Warns of categories that look mistyped, and of columns that look like identifiers."""
     for column, values in zip(columns, x.T):
         if column.categories:
             yield from spelling_warnings(f'"{column.name}"', column.categories, np.bincount(values.astype(int)))
-    sample = x[:: len(x) // 20_000 + 1]
-    for column, values in zip(columns, sample.T) if len(sample) >= 20 else ():
-        if column.kind == "date":
-            continue
-        values = values[~np.isnan(values)]
-        named, whole = bool(_IDENTIFIER.search(column.name)), not (values % 1).any()
-        if (named or whole) and (share := len(np.unique(values)) / len(sample)) > (0.5 if named else 0.9):
-            yield (
-                f'"{column.name}" looks like an identifier: {share:.0%} of its values are different. '
-                f"If so, add it to data.drop, or make it data.group."
-            )
+    sample = x[:: len(x) // SAMPLED_ROWS + 1]
+    if len(sample) >= FEWEST_ROWS:
+        for column, values in zip(columns, sample.T):
+            yield from _identifier_warnings(column, values)
+
+
+def _identifier_warnings(column: Column, values: np.ndarray) -> Iterator[str]:
+    known = values[~np.isnan(values)]
+    named_as_one = bool(_IDENTIFIER.search(column.name))
+    if column.kind == "date" or (not named_as_one and (known % 1).any()):
+        return
+    share = len(np.unique(known)) / len(values)
+    if share > (0.5 if named_as_one else 0.9):
+        yield (
+            f'"{column.name}" looks like an identifier: {share:.0%} of its values are different. '
+            f"If so, add it to data.drop, or make it data.group."
+        )
 
 
 def resolution_warning(column: Column, values: np.ndarray) -> str | None:
@@ -53,9 +69,12 @@ def resolution_warning(column: Column, values: np.ndarray) -> str | None:
     known = values[~np.isnan(values)]
     if not len(known) or not (error := np.abs(known - known.astype(np.float32)).max()):
         return None
-    exact, kept = (len(np.unique(known[:2000].astype(kind))) for kind in (np.float64, np.float32))
-    # Values that differ only by float64's own rounding, such as 0.1 + 0.2 and 0.3, are no loss.
-    exact = min(exact, len({f"{value:.14g}" for value in known[:2000]})) if kept < exact else exact
+    sample = known[:2000]
+    exact = len(np.unique(sample.astype(np.float64)))
+    kept = len(np.unique(sample.astype(np.float32)))
+    if kept < exact:
+        # Values that differ only by float64's own rounding, such as 0.1 + 0.2 and 0.3, are no loss.
+        exact = min(exact, len({f"{value:.14g}" for value in sample}))
     if exact == 1 or (kept >= 0.9 * exact and error <= 1e-3 * known.std()):
         return None
     step = float(np.spacing(np.abs(known).max().astype(np.float32)))
@@ -81,24 +100,32 @@ def shape_warning(shape: tuple[int, ...]) -> str | None:
 
 def log_warning(columns: Sequence[Column], rows: Split) -> str | None:
     """Warns of a table whose label comes in long runs, within which each row is like the one before it."""
-    same = rows.y[1:] == rows.y[:-1]
-    if len(rows) < 100 or same.mean() < 0.9:
+    same_label = rows.y[1:] == rows.y[:-1]
+    if len(rows) < 100 or same_label.mean() < 0.9:
         return None
-    numbers = [i for i, column in enumerate(columns) if column.kind == "number"][:200]
-    x, y, likeness = rows.x[:50_000, numbers].astype(np.float64), rows.y[:50_000], []
-    for values in x.T:
-        values, own = values[~np.isnan(values)], y[~np.isnan(values)]
-        # About their class's mean, since a table that is only sorted by its label has no likeness beyond that.
-        values = values - (np.bincount(own, values) / np.maximum(np.bincount(own), 1))[own]
-        steps = np.diff(values)[own[1:] == own[:-1]]
-        if min((steps > 0).sum(), (steps < 0).sum()) > len(values) / 100:  # not a column that the rows are sorted by
-            likeness.append(1 - np.square(steps).mean() / (2 * np.square(values).mean()))
-    if not likeness or np.median(likeness) < 0.4:
+    numbers = [i for i, column in enumerate(columns) if column.kind == "number"][:LOG_COLUMNS]
+    x = rows.x[:LOG_ROWS, numbers].astype(np.float64)
+    by_column = (_autocorrelation(values, rows.y[:LOG_ROWS]) for values in x.T)
+    correlations = [correlation for correlation in by_column if correlation is not None]
+    if not correlations or np.median(correlations) < 0.4:
         return None
     return (
         "These rows look like a log: each is like the one before it, and the label comes in long runs. Held-out rows "
         "then have neighbours in training, and the errors are too low. data=signal cuts windows and keeps them apart."
     )
+
+
+def _autocorrelation(values: np.ndarray, y: np.ndarray) -> float | None:
+    """Measures how like each value is to the one before it. Returns None for a column that the rows are sorted by."""
+    known = ~np.isnan(values)
+    labels = y[known]
+    # About their class's mean, since a table that is only sorted by its label has no likeness beyond that.
+    means = np.bincount(labels, values[known]) / np.maximum(np.bincount(labels), 1)
+    deviations = values[known] - means[labels]
+    steps = np.diff(deviations)[labels[1:] == labels[:-1]]
+    if min((steps > 0).sum(), (steps < 0).sum()) <= len(deviations) / 100:
+        return None
+    return 1 - np.square(steps).mean() / (2 * np.square(deviations).mean())
 
 
 def spelling_warnings(what: str, values: Sequence[str], counts: np.ndarray) -> Iterator[str]:
@@ -118,9 +145,9 @@ def split_warnings(data: Data) -> Iterator[str]:
         (int(np.isin(_hashes(split), seen).sum()), name)
         for split, name in ((data.val, "validation"), (data.test, "test"))
     ]
-    if found := [plural(count, f"{name} row") for count, name in repeats if count]:
+    if amounts := [plural(count, f"{name} row") for count, name in repeats if count]:
         yield (
-            f"Rows are repeated across splits: the training rows also hold {listing(found)}. "
+            f"Rows are repeated across splits: the training rows also hold {listing(amounts)}. "
             "If those are copies, the errors are too low."
         )
     counts = np.bincount(data.train.y, minlength=len(data.classes))
@@ -130,7 +157,7 @@ def split_warnings(data: Data) -> Iterator[str]:
 
 
 def few_rows_warnings(data: Data) -> Iterator[str]:
-    if 0 < len(data.val) < 50:
+    if 0 < len(data.val) < FEW_VALIDATION_ROWS:
         yield (
             f"Only {plural(len(data.val), 'validation row')} will choose the model. "
             "data.folds=5 uses all the training rows."
@@ -138,6 +165,7 @@ def few_rows_warnings(data: Data) -> Iterator[str]:
 
 
 def _hashes(split: Split) -> np.ndarray:
+    """Returns a number for each row, which is equal for equal rows."""
     weights = np.random.RandomState(0).randint(2**63, size=split.x.shape[1], dtype=np.uint64) | np.uint64(1)
     blocks = np.array_split(split.x.view(np.uint32), split.x.size // 2**22 + 1)
     return np.concatenate([block.astype(np.uint64) @ weights for block in blocks])

@@ -152,7 +152,7 @@ class Data:
 
 
 def digest(*parts: Any) -> str:
-    """A hash of arrays and JSON values."""
+    """Hashes arrays and JSON values."""
     state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):

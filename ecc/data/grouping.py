@@ -73,7 +73,7 @@ class LaterTimes:
         self.reader = TimeReader(name, reading)
         self.reading = reading
         self.chunks: list[np.ndarray] = []
-        self.sound = True
+        self.readable = True
 
     def add(self, cells: Cells) -> None:
         times = np.zeros(len(cells))
@@ -82,9 +82,9 @@ class LaterTimes:
             times = self.reader.read(cells)
         except EccError as error:
             self.reading.warn(f"{error} The test rows are taken to be in order of time.", topic="times")
-            self.sound = False
+            self.readable = False
         self.chunks.append(times)
 
     def times(self) -> np.ndarray:
         times = np.concatenate(self.chunks)
-        return times if self.sound else np.arange(len(times))
+        return times if self.readable else np.arange(len(times))

@@ -22,7 +22,7 @@ def _names(schema: Schema) -> list[str]:
 
 
 def training_ranges(schema: Schema, x: np.ndarray) -> Ranges:
-    """Sound and pixels of a known range have none, since any value that they can take is an ordinary one."""
+    """Returns each column's or channel's range. Sound, and pixels of a known range, have no unusual values."""
     if schema.pixel_range or (schema.signal and schema.signal.audio):
         return []
     values = _by_column(schema, x)
@@ -61,8 +61,8 @@ class FarValues:
         far = above | (lowest < low - FAR * width)
         self.far_rows += int(far.any(axis=1).sum())
         self.counts += far.sum(axis=0)
-        found = np.vstack([self.furthest, np.where(far, np.where(above, highest, lowest), 0)])
-        self.furthest = found[np.abs(found).argmax(axis=0), np.arange(len(low))]
+        candidates = np.vstack([self.furthest, np.where(far, np.where(above, highest, lowest), 0)])
+        self.furthest = candidates[np.abs(candidates).argmax(axis=0), np.arange(len(low))]
 
     def warning(self) -> str | None:
         if not self.far_rows:

@@ -24,8 +24,8 @@ class Splitting:
     folds: int | None = None
 
     def __post_init__(self) -> None:
-        share = isinstance(self.val, int | float) and 0 <= self.val < 1
-        require(share, f"data.val={self.val} must be a share of the rows, from 0 to below 1, such as 0.15.")
+        is_share = isinstance(self.val, int | float) and 0 <= self.val < 1
+        require(is_share, f"data.val={self.val} must be a share of the rows, from 0 to below 1, such as 0.15.")
         for name, lowest in (("seed", 0), ("per_class", 1), ("folds", 2)):
             value = getattr(self, name)
             whole = (value is None and name != "seed") or (isinstance(value, int) and lowest <= value < 2**32)
@@ -33,31 +33,45 @@ class Splitting:
 
 
 def hold_out(y: np.ndarray, share: float, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
-    """A mask of about `share` of the rows: that share of each class, or whole groups. No class is held out whole."""
-    random, held = np.random.RandomState(seed), np.zeros(len(y), dtype=bool)
+    """Marks about `share` of the rows: that share of each class, or whole groups. No class is held out whole."""
+    random = np.random.RandomState(seed)
     if share == 0:
-        return held
-    counts = np.bincount(y)
-    if groups is None:
-        exact = share * counts
-        quota = np.floor(exact).astype(int)
-        spare = np.argsort(np.where(quota + 1 < counts, quota - exact, 1), kind="stable")
-        quota[spare[: max(round(share * len(y)), 1) - quota.sum()]] += 1
-        for rows, count in zip(rows_by(y), quota):
-            held[random.permutation(rows)[: min(count, len(rows) - 1)]] = True
-        return held
+        return np.zeros(len(y), dtype=bool)
+    return _hold_out_rows(y, share, random) if groups is None else _hold_out_groups(y, share, random, groups)
 
-    members, taken = [rows for rows in rows_by(groups) if len(rows)], 0
+
+def _hold_out_rows(y: np.ndarray, share: float, random: np.random.RandomState) -> np.ndarray:
+    counts = np.bincount(y)
+    exact = share * counts
+    quota = np.floor(exact).astype(int)
+    # The rows that rounding down has lost go to the classes with the largest remainders, if they can spare one.
+    next_in_line = np.argsort(np.where(quota + 1 < counts, quota - exact, 1), kind="stable")
+    wanted = max(round(share * len(y)), 1)
+    quota[next_in_line[: wanted - quota.sum()]] += 1
+    held = np.zeros(len(y), dtype=bool)
+    for rows, count in zip(rows_by(y), quota):
+        held[random.permutation(rows)[: min(count, len(rows) - 1)]] = True
+    return held
+
+
+def _hold_out_groups(y: np.ndarray, share: float, random: np.random.RandomState, groups: np.ndarray) -> np.ndarray:
+    members = [rows for rows in rows_by(groups) if len(rows)]
+    counts = np.bincount(y)  # of each class's rows that are not held out
+    held = np.zeros(len(y), dtype=bool)
+    taken = 0
     for group in random.permutation(len(members)):
         rows = members[group]
         left = counts - np.bincount(y[rows], minlength=len(counts))
-        if (taken == 0 or taken + len(rows) / 2 <= share * len(y)) and left[y[rows]].all():
-            held[rows], counts, taken = True, left, taken + len(rows)
+        nears_share = taken == 0 or taken + len(rows) / 2 <= share * len(y)
+        if nears_share and left[y[rows]].all():
+            held[rows] = True
+            counts = left
+            taken += len(rows)
     return held
 
 
 def hold_out_by_class(y: np.ndarray, share: float, seed: int, groups: np.ndarray) -> np.ndarray:
-    """A mask of that share of each class's groups, and of one at least. Each group is of one class."""
+    """Marks that share of each class's groups, and one at least. Each group is of one class."""
     random = np.random.RandomState(seed)
     held = np.zeros(len(y), dtype=bool)
     for rows in rows_by(y) if share else ():
@@ -68,22 +82,24 @@ def hold_out_by_class(y: np.ndarray, share: float, seed: int, groups: np.ndarray
 
 
 def latest(times: np.ndarray, share: float) -> np.ndarray:
-    """A mask of about that share of the rows, all later than the others. Rows of one time stay together."""
+    """Marks about that share of the rows, all later than the others. Rows of one time stay together."""
     moments, counts = np.unique(times, return_counts=True)
     if share == 0 or len(moments) < 2:
         return np.zeros(len(times), dtype=bool)
-    return times > moments[np.abs(counts.cumsum()[:-1] - (1 - share) * len(times)).argmin()]
+    rows_until = counts.cumsum()[:-1]
+    last_kept = moments[np.abs(rows_until - (1 - share) * len(times)).argmin()]
+    return times > last_kept
 
 
 def check_test_share(share: float) -> None:
-    sound = isinstance(share, int | float) and 0 < share < 1
-    require(sound, f"data.test={share} must be a share between 0 and 1. For a test file, use data.test_path.")
+    is_share = isinstance(share, int | float) and 0 < share < 1
+    require(is_share, f"data.test={share} must be a share between 0 and 1. For a test file, use data.test_path.")
 
 
 def split_off_test(
     rows: Split, share: float, seed: int, groups: np.ndarray | None, times: np.ndarray | None = None
 ) -> tuple[Split, Split, np.ndarray | None]:
-    """The rows that are left, the test rows, and the groups of the former. `times` are by `index`."""
+    """Returns the rows that are left, the test rows, and the groups of the former. `times` are by `index`."""
     check_test_share(share)
     held = hold_out(rows.y, share, seed, groups) if times is None else latest(times[rows.index], share)
     require(held.any() or times is None, "All rows have the same data.time, so none is later than the others.")
@@ -94,28 +110,32 @@ def split_off_test(
 def deal_folds(
     y: np.ndarray, folds: int, seed: int, groups: np.ndarray | None = None, by_class: bool = False
 ) -> np.ndarray:
-    """Each row's fold, with classes spread evenly or groups kept whole. `by_class` does both."""
+    """Returns each row's fold, with classes spread evenly or groups kept whole. `by_class` does both."""
     if groups is not None and by_class:
         _, first_rows, places = np.unique(groups, return_index=True, return_inverse=True)
         require(
             folds <= len(first_rows), f"data.folds={folds}, but only {len(first_rows)} recordings are for training."
         )
         return deal_folds(y[first_rows], folds, seed)[places]
-    random, fold = np.random.RandomState(seed), np.zeros(len(y), dtype=np.int64)
+    random = np.random.RandomState(seed)
+    fold = np.zeros(len(y), dtype=np.int64)
     if groups is None:
         require(folds <= len(y), f"data.folds={folds}, but there are only {len(y)} training rows.")
         fold[np.concatenate([random.permutation(rows) for rows in rows_by(y)])] = np.arange(len(y)) % folds
         return fold
-    members, sizes = [rows for rows in rows_by(groups) if len(rows)], np.zeros(folds)
+    members = [rows for rows in rows_by(groups) if len(rows)]
     require(folds <= len(members), f"data.folds={folds}, but the training rows have only {len(members)} groups.")
-    for rows in sorted((members[i] for i in random.permutation(len(members))), key=len, reverse=True):
-        fold[rows] = smallest = sizes.argmin()
+    shuffled = [members[i] for i in random.permutation(len(members))]
+    sizes = np.zeros(folds)
+    for rows in sorted(shuffled, key=len, reverse=True):
+        smallest = sizes.argmin()
+        fold[rows] = smallest
         sizes[smallest] += len(rows)
     return fold
 
 
 def draw_per_class(train: Split, per_class: int | None, seed: int) -> Split:
-    """At most `per_class` rows of each class, in file order. A smaller draw is part of a larger one."""
+    """Draws at most `per_class` rows of each class, kept in file order. A smaller draw is part of a larger one."""
     if per_class is None:
         return train
     random = np.random.RandomState(seed)
@@ -151,7 +171,8 @@ def assemble(
         held.any() or splitting.val == 0 or folds is not None,
         f"{name} has too few rows or groups to hold any out for validation. Set data.val=0, or add rows.",
     )
-    train, val = (rows[~held] if held.any() else rows), rows[held]
+    train = rows[~held] if held.any() else rows
+    val = rows[held]
     require(len(np.unique(train.y)) > 1, f"The training rows of {name} are all of one class; a classifier needs two.")
     changed = {f"data.{key}": value for key, value in vars(splitting).items() if value != getattr(Splitting, key)}
     changed.pop("data.per_class", None)
@@ -162,9 +183,10 @@ def assemble(
 
 
 def rejoined(data: Data) -> Split:
-    """The training and the validation rows, in the source's order."""
-    parts = zip(*((part.x, part.y, part.index) for part in (data.train, data.val)))
-    x, y, index = map(np.concatenate, parts)
+    """Returns the training and the validation rows together, in the source's order."""
+    x = np.concatenate([data.train.x, data.val.x])
+    y = np.concatenate([data.train.y, data.val.y])
+    index = np.concatenate([data.train.index, data.val.index])
     units = None if data.train.units is None else np.concatenate([data.train.units, np.asarray(data.val.units)])
     rows = Split(x, y, index, units)
     return rows[rows.index.argsort(kind="stable")]
@@ -177,12 +199,13 @@ def with_folds(data: Data, folds: int) -> Data:
         usual = np.median([len(np.unique(data.groups[members])) for members in rows_by(rows.y)])
         folds = min(folds, max(2, int(usual)))
     dealt = deal_folds(rows.y, folds, data.source.get("data.seed", 0), data.groups, data.by_class)
-    none = rows[np.arange(0)]
-    split = digest(data.content, none.index, data.test.index, dealt)
+    no_rows = rows[np.arange(0)]
+    split = digest(data.content, no_rows.index, data.test.index, dealt)
     source = data.source | {"data.folds": folds}
     warnings = tuple(line for line in data.warnings if line not in few_rows_warnings(data))
-    return replace(data, train=rows, val=none, split=split, folds=dealt, source=source, warnings=warnings)
+    return replace(data, train=rows, val=no_rows, split=split, folds=dealt, source=source, warnings=warnings)
 
 
 def rows_by(codes: np.ndarray) -> list[np.ndarray]:
+    """Returns the places of the rows that have each code, from 0 to the largest."""
     return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])

@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 
 
 def temporary_name(path: Path) -> Path:
-    """A hidden, unused name in the same folder, so that a rename to `path` is atomic."""
+    """Returns a hidden, unused name in the same folder, so that a rename to `path` is atomic."""
     return path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
 
 
@@ -71,7 +71,7 @@ def read_json(path: Path) -> Any:
 
 
 def yaml_mapping(text: str, source: object) -> dict[Any, Any]:
-    """Every value stays text, so that names such as no, 1 or null do."""
+    """Parses a YAML mapping. Every value stays text, so that a name such as no, 1 or null is kept."""
     try:
         mapping = yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:

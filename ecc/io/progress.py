@@ -11,6 +11,7 @@ from rich.console import Console
 
 from ecc.io.text import printable
 
+REFRESH_SECONDS = 0.2
 QUIET_SECONDS = 8.0  # the longest silence where there is no bar
 
 
@@ -34,9 +35,11 @@ def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
 
 class Progress:
     def __init__(self, file: TextIO) -> None:
-        self._console, self._file = Console(file=file, force_jupyter=False), file
+        self._file = file
+        self._console = Console(file=file, force_jupyter=False)
         self._running: dict[str, str] = {}  # what each job under way is doing, by its title
-        self._done = self._total = 0
+        self._done = 0
+        self._total = 0
         self._last_line = time.monotonic()
 
     def say(self, line: str) -> None:
@@ -50,7 +53,7 @@ class Progress:
         self._running.pop(title, None)
 
     def reach(self, done: float) -> None:
-        """For work that is not counted in jobs."""
+        """Sets how much is done, for work that is not counted in jobs."""
         self._done = int(done)
 
     def finish(self, title: str, result: str = "") -> None:
@@ -61,7 +64,11 @@ class Progress:
 
     @contextmanager
     def counting(self, jobs: int) -> Iterator[None]:
-        self._running, self._done, self._total, self._last_line = {}, 0, jobs, time.monotonic()
+        """Shows the progress of so many jobs while the block runs."""
+        self._running = {}
+        self._done = 0
+        self._total = jobs
+        self._last_line = time.monotonic()
         columns = bars.BarColumn(20), bars.TimeElapsedColumn(), bars.TextColumn("{task.description}", markup=False)
         bar = bars.Progress(*columns, transient=True, console=self._console)
         task = bar.add_task("", total=jobs)
@@ -72,5 +79,5 @@ class Progress:
             if text and not self._file.isatty() and time.monotonic() - self._last_line > QUIET_SECONDS:
                 self.say(f"  … {text}")
 
-        with bar if self._file.isatty() else nullcontext(), every(0.2, refresh):
+        with bar if self._file.isatty() else nullcontext(), every(REFRESH_SECONDS, refresh):
             yield

@@ -4,16 +4,18 @@ import math
 import re
 from decimal import ROUND_CEILING, Context, Decimal
 
+LONGEST_NAME = 80  # characters, which leaves room in a file's name for a seed and a digest
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+    """Escapes the characters that a terminal would act on."""
+    return _CONTROL.sub(lambda control: control.group().encode("unicode_escape").decode(), text)
 
 
 def spreadsheet_safe(text: str) -> str:
-    """With a leading apostrophe if a spreadsheet would run it as a formula. Plain numbers are left alone."""
+    """Puts an apostrophe before text that a spreadsheet would run as a formula. Plain numbers are left alone."""
     risky = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{text}" if risky and not _NUMBER.fullmatch(text) else text
 
@@ -52,9 +54,14 @@ def size(n_bytes: float | None) -> str:
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith(("s", "ch")) else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def safe_name(text: str) -> str:
-    """Letters, digits and a little punctuation: safe in any file system, shell or override."""
-    return re.sub(r"[^A-Za-z0-9_.+-]+", "_", text.replace(" + ", "+").replace("=", ""))[:80].strip("._-") or "data"
+    """Keeps only letters, digits and a little punctuation, which are safe in any file system, shell or override."""
+    compact = text.replace(" + ", "+").replace("=", "")
+    safe = re.sub(r"[^A-Za-z0-9_.+-]+", "_", compact)
+    return safe[:LONGEST_NAME].strip("._-") or "data"

@@ -25,12 +25,13 @@ class Units:
 
     def read(self, key: str, text: str) -> float:
         """Returns the amount in the plain unit, or refuses the text of the setting `key`."""
-        found = re.fullmatch(AMOUNT, text.strip().lower().removeprefix("+"), re.ASCII)
-        unit = "".join(found[4].split()) if found else ""
-        if not found or unit not in self.factors or (found[1] and not self.currency):
+        amount = re.fullmatch(AMOUNT, text.strip().lower().removeprefix("+"), re.ASCII)
+        currency, digits, exponent, unit = amount.groups("") if amount else ("", "", "", "")
+        unit = "".join(unit.split())
+        if not amount or unit not in self.factors or (currency and not self.currency):
             raise EccError(f"{key}={text} must be a number, 0 or more, such as {self.examples}.")
-        number = float(found[2].replace(",", "") + (found[3] or ""))
-        if self.as_shown and unit == "%" and re.fullmatch(SHOWN_PERCENT, found[2]) and not found[3] and number < 100:
+        number = float(digits.replace(",", "") + exponent)
+        if self.as_shown and unit == "%" and re.fullmatch(SHOWN_PERCENT, digits) and not exponent and number < 100:
             number += HALF_A_DIGIT
         if self.factors[unit] != 1:
             number = float(f"{number * self.factors[unit]:.15g}")  # so that 1.1k is 1100, and no more
@@ -44,7 +45,7 @@ def _counted(*nouns: str) -> Units:
 
 
 def _sizes() -> Units:
-    """As in a linker script, 32k of memory is 32 kB."""
+    """Returns the units of memory. As in a linker script, 32k is 32 kB."""
     factors = dict.fromkeys(["", "b", "byte", "bytes"], 1)
     for power, prefix in enumerate("kmg", start=1):
         factors |= dict.fromkeys([prefix, f"{prefix}b", f"{prefix}ib"], 1024**power)

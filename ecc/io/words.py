@@ -31,16 +31,16 @@ def quoted_name(name: Any) -> str:
 
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_item, value))}]"
+        return "[" + ",".join(map(_element_text, value)) + "]"
     if isinstance(value, Mapping):
-        return f"{{{','.join(f'{name}:{_item(item)}' for name, item in value.items())}}}"
+        return "{" + ",".join(f"{name}:{_element_text(entry)}" for name, entry in value.items()) + "}"
     if value is None or value is NULL:
         return "null"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _item(value: Any) -> str:
-    """Within a list, a name is quoted as in a CSV file."""
+def _element_text(value: Any) -> str:
+    """Spells a value within a list, where a name is quoted as in a CSV file."""
     if isinstance(value, str) and not value.replace("_", "").replace(".", "").isalnum():
         return '"' + value.replace('"', '""') + '"'
     return _text(value)

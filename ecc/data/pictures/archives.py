@@ -20,21 +20,21 @@ from ecc.data.readers.compression import READ_ERRORS, open_decompressed
 from ecc.errors import EccError, require
 from ecc.io.files import as_path, atomic_write, cache_folder
 
-Part = tuple[np.ndarray, np.ndarray]  # images, labels
+ImagesAndLabels = tuple[np.ndarray, np.ndarray]
 TIMEOUT = 20.0  # seconds without a byte
 DEADLINE = 1800.0  # seconds for a whole file
 
 
-def read_usps(root: str | Path | None, part: str) -> Part:
-    """Pixels in [-1, 1], from either the LIBSVM layout or that of The Elements of Statistical Learning."""
+def read_usps(root: str | Path | None, part: str) -> ImagesAndLabels:
+    """Reads pixels in [-1, 1], from either the LIBSVM layout or that of The Elements of Statistical Learning."""
     names, rows = (["usps.bz2", "zip.train.gz"], 7291) if part == "train" else (["usps.t.bz2", "zip.test.gz"], 2007)
     table = _parsed(_find(root, "usps", names), lambda raw: _parse_usps(raw, rows))
     # One layout has -0.000 where the other has 0. Adding zero makes them equal, so that both have one digest.
     return table[:, 1:].reshape(rows, 16, 16) + 0, table[:, 0].astype(np.int64)
 
 
-def read_mnist(root: str | Path | None, part: str, family: str) -> Part:
-    """Pixels from 0 to 255. `family` is the name of torchvision's class, and of the usual subfolder."""
+def read_mnist(root: str | Path | None, part: str, family: str) -> ImagesAndLabels:
+    """Reads pixels from 0 to 255. `family` is the name of torchvision's class, and of the usual subfolder."""
     prefix, rows = ("train", 60_000) if part == "train" else ("t10k", 10_000)
     shapes = {f"{prefix}-images-idx3-ubyte.gz": (rows, 28, 28), f"{prefix}-labels-idx1-ubyte.gz": (rows,)}
     x, y = (_parsed(_find(root, f"{family}/raw", [name]), partial(_parse_idx, shape=shapes[name])) for name in shapes)
@@ -42,6 +42,7 @@ def read_mnist(root: str | Path | None, part: str, family: str) -> Part:
 
 
 def _find(root: str | Path | None, subfolder: str, names: list[str]) -> Path:
+    """Returns a file of one of these names, with or without its compression. It is downloaded if there is none."""
     home = as_path(root or os.environ.get("ECC_DATA") or cache_folder())
     require(not home.is_file(), f"data.root={home} is a file. Name the folder that holds the data.")
     # MNIST and Fashion-MNIST use the same file names, so never take one's own folder for the other's.
@@ -58,11 +59,11 @@ def _find(root: str | Path | None, subfolder: str, names: list[str]) -> Path:
 
 
 def _mirrors(subfolder: str, name: str) -> tuple[list[str], str]:
-    """A file's addresses and checksum."""
+    """Returns a file's addresses and its checksum."""
     from torchvision import datasets  # slow to import
 
     if subfolder == "usps":
-        return next(([url], md5) for url, own, md5 in datasets.USPS.split_list.values() if own == name)
+        return next(([url], md5) for url, file_name, md5 in datasets.USPS.split_list.values() if file_name == name)
     source = getattr(datasets, subfolder.removesuffix("/raw"))
     return [mirror + name for mirror in source.mirrors], dict(source.resources)[name]
 
@@ -85,7 +86,7 @@ def download(urls: list[str], md5: str, target: Path, timeout: float = TIMEOUT) 
 
 
 def _deadline() -> SimpleNamespace:
-    """pooch cannot limit a whole download, but it tells a progress bar of every block, and that can stop it."""
+    """Returns a progress bar that stops a download which takes too long, since pooch has no such limit."""
     end = time.monotonic() + DEADLINE
     return SimpleNamespace(
         update=lambda _: require(time.monotonic() < end, "timed out"), reset=lambda: None, close=lambda: None
@@ -98,6 +99,7 @@ def _writable(folder: Path) -> bool:
 
 
 def _parsed(path: Path, parse: Callable[[bytes], np.ndarray]) -> np.ndarray:
+    """Returns a file's values, from the cache if a file with the same bytes was parsed before."""
     cached = cache_folder() / "parsed" / f"{digest(np.fromfile(path, np.uint8))}-{path.name}.safetensors"
     with suppress(OSError, SafetensorError, KeyError):
         return load_file(cached)["values"]

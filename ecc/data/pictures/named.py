@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ecc.data.core import Data, Schema, Split, digest
-from ecc.data.pictures.archives import Part, read_mnist, read_usps
+from ecc.data.pictures.archives import ImagesAndLabels, read_mnist, read_usps
 from ecc.data.splits import Splitting, assemble, hold_out
 from ecc.errors import require
 
@@ -17,34 +17,35 @@ Root = str | Path | None
 
 
 def digits(root: Root = None, range: Sequence[float] = (0, 1), **splitting: Any) -> Data:
-    """scikit-learn's 1,797 digits of 8×8 pixels, a fixed fifth of them for testing. Needs no files, so no `root`."""
+    """Loads scikit-learn's 1,797 digits of 8×8 pixels, a fixed fifth of them for testing. `root` is not used."""
     from sklearn.datasets import load_digits
 
     source = load_digits()
-    images, labels = source.images.astype(np.uint8), source.target.astype(np.int64)
+    images = source.images.astype(np.uint8)
+    labels = source.target.astype(np.int64)
     test = hold_out(labels, 0.2, seed=0)
     parts = (images[~test], labels[~test]), (images[test], labels[test])
     return _named("digits", parts, (0, 16), DIGITS, None, range, splitting)
 
 
 def usps(root: Root = None, range: Sequence[float] = (0, 1), **splitting: Any) -> Data:
-    """7,291 training and 2,007 test digits of 16×16 pixels, from US mail."""
+    """Loads 7,291 training and 2,007 test digits of 16×16 pixels, from US mail."""
     parts = read_usps(root, "train"), read_usps(root, "test")
     return _named("usps", parts, (-1, 1), DIGITS, root, range, splitting)
 
 
 def mnist(root: Root = None, range: Sequence[float] = (0, 1), **splitting: Any) -> Data:
-    """60,000 training and 10,000 test digits of 28×28 pixels."""
+    """Loads 60,000 training and 10,000 test digits of 28×28 pixels."""
     return _named("mnist", _idx(root, "MNIST"), (0, 255), DIGITS, root, range, splitting)
 
 
 def fashion_mnist(root: Root = None, range: Sequence[float] = (0, 1), **splitting: Any) -> Data:
-    """60,000 training and 10,000 test pictures of clothes, 28×28."""
+    """Loads 60,000 training and 10,000 test pictures of clothes, of 28×28 pixels."""
     return _named("fashion_mnist", _idx(root, "FashionMNIST"), (0, 255), CLOTHES, root, range, splitting)
 
 
 def nist16(root: Root = None, range: Sequence[float] = (0, 1), **splitting: Any) -> Data:
-    """MNIST's central 20×20 box at 16×16: a stand-in for the first paper's NIST subset."""
+    """Loads MNIST's central 20×20 box at 16×16, which stands in for the first paper's NIST subset."""
     parts = [(shrink_mnist(images), labels) for images, labels in _idx(root, "MNIST")]
     return _named("nist16", parts, (0, 255), DIGITS, root, range, splitting)
 
@@ -71,13 +72,13 @@ def map_pixels(pixels: np.ndarray, source: Sequence[float], target: Sequence[flo
     return x
 
 
-def _idx(root: Root, family: str) -> list[Part]:
+def _idx(root: Root, family: str) -> list[ImagesAndLabels]:
     return [read_mnist(root, part, family) for part in ("train", "test")]
 
 
 def _named(
     name: str,
-    parts: Sequence[Part],
+    parts: Sequence[ImagesAndLabels],
     file_range: tuple[float, float],
     classes: tuple[str, ...],
     root: Root,

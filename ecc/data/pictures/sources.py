@@ -44,9 +44,12 @@ def images(
     range: Sequence[float] = (0, 1),
     **splitting: Any,
 ) -> Data:
-    """A folder or a zip that holds a folder for each class. Also takes `val`, `seed`, `per_class` and `folds`."""
+    """Loads a folder or a zip that holds a folder for each class.
+
+    It also takes `val`, `seed`, `per_class` and `folds`.
+    """
     require(path, "data=images needs a folder that holds a folder for each class. Add data.path=FOLDER.")
-    roots = [as_path(one) for one in (path, test_path) if one]
+    roots = [as_path(root) for root in (path, test_path) if root]
     settings = Splitting(**splitting)
     target = pixel_range(range)
     reading = Reading()
@@ -57,11 +60,12 @@ def images(
         shape = (3, *_size(files, size))
         deep = _deep_range(files)
         pixels = [_stack(root, part, shape, deep, reading) for root, part in zip((roots[0], roots[-1]), parts)]
-    if not (colour if colour is not None else (pixels[0] != pixels[0][:, :1]).any()):
+    keeps_colour = (pixels[0] != pixels[0][:, :1]).any() if colour is None else colour
+    if not keeps_colour:
         pixels = [_grey(stack) for stack in pixels]
         shape = (1, *shape[1:])
     labels = [np.array([classes.index(example.label) for example in part]) for part in parts]
-    units = (None, None) if group is None else numbered_groups(*(groups_of(one, group) for one in (training, tested)))
+    units = (None, None) if group is None else numbered_groups(*(groups_of(part, group) for part in (training, tested)))
     rows, *given = (
         Split(map_pixels(x, (0, 255), target), y, np.arange(len(y)), groups)
         for x, y, groups in zip(pixels, labels, units)
@@ -87,13 +91,15 @@ def images(
     if data.separation.shared:
         reading.warn("Some values of data.group have both training and test images, so the test error is on those.")
     counts = Counter(example.label for example in training)
-    notes = (
-        f"Read {plural(sum(map(len, labels)), 'image')} as {'colour' if shape[0] == 3 else 'grey'}, "
-        f"{shape[1]}×{shape[2]}{f', with values from {deep[0]:g} to {deep[1]:g}' if deep else ''}.",
-        *reading.notes,
-        f"Classes: {listing((f'{name} ({count:,})' for name, count in counts.items()), most=20)}",
-    )
+    sizes = listing((f"{name} ({count:,})" for name, count in counts.items()), most=20)
+    notes = (_summary(len(training) + len(tested), shape, deep), *reading.notes, f"Classes: {sizes}")
     return replace(data, notes=notes, warnings=(*reading.warnings.values(), *split_warnings(data)))
+
+
+def _summary(count: int, shape: Sequence[int], deep: Sequence[float] | None) -> str:
+    planes, height, width = shape
+    values = f", with values from {deep[0]:g} to {deep[1]:g}" if deep else ""
+    return f"Read {plural(count, 'image')} as {'colour' if planes == 3 else 'grey'}, {height}×{width}{values}."
 
 
 def _stack(
@@ -104,7 +110,7 @@ def _stack(
 
 
 def read_image(file: File, shape: Sequence[int], deep: Sequence[float] | None, reading: Reading) -> np.ndarray:
-    """Planes × height × width, from 0 to 255. What is transparent shows white.
+    """Reads an image as planes × height × width, from 0 to 255. What is transparent shows white.
 
     `deep` is the range of values in images of over 8 bits. Given one, pixels are floats, so that no level is lost.
     """
@@ -143,7 +149,7 @@ def _is_deep(image: Image.Image) -> bool:
 
 
 def _is_deep_colour(image: ImageFile) -> bool:
-    """Pillow has no mode for these, so only its decoder's settings show them."""
+    """Tells colour of 16 bits a channel by its decoder's settings, since Pillow has no mode for it."""
     colour = image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF")
     return colour and any(";16" in str(tile[3]) for tile in image.tile)
 
@@ -157,21 +163,27 @@ def _deep_values(file: File, image: Image.Image) -> np.ndarray:
 
 
 def _deep_range(files: list[File]) -> tuple[float, float] | None:
-    """One range for all the images of over 8 bits, so that a dark one stays darker than a bright one.
+    """Returns one range for all the images of over 8 bits, so that a dark one stays darker than a bright one.
 
     It is that of the fewest bits that hold their values, unless those are negative or lie in a narrow band.
     """
-    low, high, whole = math.inf, -math.inf, True
+    low = math.inf
+    high = -math.inf
+    whole = True  # no image holds floats
     for file in files:
         with _opened(file) as image:
             if _is_deep(image):
-                values, whole = _deep_values(file, image), whole and image.mode != "F"
-                low, high = min(low, float(values.min())), max(high, float(values.max()))
+                values = _deep_values(file, image)
+                low = min(low, float(values.min()))
+                high = max(high, float(values.max()))
+                whole = whole and image.mode != "F"
     if low >= high:
         return None if low > high else (low, low + 1)
     if low < 0 or low > high / 2:
         return low, high
-    return 0.0, 2.0 ** math.ceil(math.log2(high + whole)) - whole
+    if whole:
+        return 0.0, 2.0 ** math.ceil(math.log2(high + 1)) - 1
+    return 0.0, 2.0 ** math.ceil(math.log2(high))
 
 
 def _grey(stack: np.ndarray) -> np.ndarray:
@@ -195,10 +207,11 @@ def _opened(file: File) -> Iterator[ImageFile]:
 
 
 def _size(files: list[File], size: int | Sequence[int] | None) -> tuple[int, ...]:
+    """Returns the height and width that were asked for, or else the commonest, shrunk to `LARGEST_SIDE`."""
     if size is not None:
         sides = tuple(size) if isinstance(size, Sequence) else (size, size)
-        sound = len(sides) == 2 and all(isinstance(side, int) and side > 0 for side in sides)
-        require(sound, f"data.size={size} must be a number of pixels, or [height,width].")
+        valid = len(sides) == 2 and all(isinstance(side, int) and side > 0 for side in sides)
+        require(valid, f"data.size={size} must be a number of pixels, or [height,width].")
         return sides
     sizes: Counter[tuple[int, int]] = Counter()
     for file in files[:: len(files) // 200 + 1]:

@@ -41,8 +41,8 @@ def has_stamps(head: Sequence[str]) -> bool:
     """Tells whether a serial monitor has put the time before each line, as in "14:03:27.520 -> 1,2,3"."""
 
     def is_stamped(line: str) -> bool:
-        found = _STAMP.match(line)
-        return bool(found and (found[1] or found[2] or _READINGS.fullmatch(line, found.end())))
+        stamp = _STAMP.match(line)
+        return bool(stamp and (stamp[1] or stamp[2] or _READINGS.fullmatch(line, stamp.end())))
 
     return _most(head, is_stamped)
 
@@ -55,9 +55,9 @@ class MonitorStamps:
         self.first = 1  # the line of the first stamp that waits
 
     def strip(self, line: str) -> str:
-        found = _STAMP.match(line)
-        self.waiting.append(found[found.lastindex or 0] if found else "")
-        return line[found.end() :] if found else line
+        stamp = _STAMP.match(line)
+        self.waiting.append(stamp[stamp.lastindex or 0] if stamp else "")
+        return line[stamp.end() :] if stamp else line
 
     def take(self, lines: np.ndarray) -> pa.Array:
         """Returns the stamps of these lines, and forgets all up to the last of them."""

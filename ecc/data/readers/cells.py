@@ -107,16 +107,19 @@ class Cells:
             return self
         return replace(self, names=[name, *self.names], columns=[self.stamps, *self.columns], stamps=None)
 
-    def own_names(self) -> list[str]:
-        """Without a data frame's index, which is no more a column of the saved file than it was of the frame."""
+    def names_without_index(self) -> list[str]:
+        """Returns the columns' names, less those that only hold a saved data frame's index."""
         return [name for name in self.names if name not in self.index]
 
     def where(self, name: str, row: int | np.integer) -> str:
-        """The start of a message about one cell."""
+        """Returns the start of a message about one cell."""
         return f'{self.source}, line {self.lines[row]}: "{cell_text(self[name][int(row)].as_py())}"'
 
     def require_saved(self, names: Iterable[str | None]) -> None:
-        for name in filter(None, names) if self.formulas else ():
+        """Refuses a formula with no saved value in any of these columns."""
+        if not self.formulas:
+            return
+        for name in filter(None, names):
             if (row := pc.index(self[name], UNSAVED).as_py()) >= 0:
                 raise EccError(
                     f'{self.source}, line {self.lines[row]}: "{name}" has a formula with no saved value. '
@@ -129,7 +132,7 @@ def clean(text: str) -> str:
 
 
 def trimmed(cells: Any) -> Any:
-    """`clean` for an Arrow array. Arrow's own NFC leaves text decomposed in some versions, so Python's is used."""
+    """Applies `clean` to an Arrow array. Arrow's NFC leaves text decomposed in some versions, so Python's is used."""
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return pc.utf8_trim(cells, _PADDING)
     coded = cells.dictionary_encode()
@@ -144,10 +147,14 @@ def check_size(source: str, rows: int, columns: int) -> None:
 
 
 def cell_text(value: Any) -> str:
-    """A typed value as a person would have typed it."""
+    """Writes a value of any type as a person would have typed it."""
+    if value is None:
+        return ""
     if isinstance(value, float | np.floating):
+        if math.isnan(value):
+            return ""
         whole = float(value).is_integer() and abs(float(value)) < 1e15
-        return "" if math.isnan(value) else str(int(value)) if whole else str(value)
+        return str(int(value)) if whole else str(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat(sep=" ").removesuffix(" 00:00:00")
-    return "" if value is None else clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    return clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))

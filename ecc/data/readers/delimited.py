@@ -31,7 +31,11 @@ from ecc.errors import EccError, require
 from ecc.io.files import yaml_mapping
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # ties go to the first
-NARROW, WIDE = ["utf_8", "cp1252", "latin_1"], ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]  # likeliest first
+NARROW = ["utf_8", "cp1252", "latin_1"]  # encodings, the likeliest first
+WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+SAMPLE_BLOCK = 2**16  # bytes
+SAMPLE_SIZE = 2**20
+LARGEST_SAMPLE = 2**26  # it grows past its usual size so as not to end within a character
 MAX_LINE = 2**24  # characters
 # The space between a date and its time, where another separator follows.
 _WITHIN_STAMP = re.compile(r'(?<=\d) (?=\d\d?:\d\d[\d:.+Z-]*"?[,;|\t])')
@@ -48,7 +52,7 @@ def open_text(path: File, reading: Reading) -> TextIO:
 
 
 def read_settings(path: Path) -> dict[Any, Any]:
-    """A YAML or JSON file that a user wrote, with every value as text."""
+    """Reads a YAML or JSON file that a user wrote, with every value as text."""
     with open_text(path, Reading()) as file:
         return yaml_mapping(file.read(), path)
 
@@ -74,20 +78,23 @@ def _encoding(path: File, reading: Reading) -> str:
 
 
 def _sample(path: File) -> bytes:
-    """The file's start, and about a megabyte of the blocks that are not ASCII, however late those come."""
+    """Returns the file's start, and about a megabyte of the blocks that are not ASCII, however late those come."""
     with open_decompressed(path) as file:
-        sample = file.read(2**16)
-        while (
-            (len(sample) < 2**20 or not sample[-2:].isascii()) and len(sample) < 2**26 and (block := file.read(2**16))
-        ):
-            sample += b"" if block.isascii() and sample[-2:].isascii() else block
+        sample = file.read(SAMPLE_BLOCK)
+        while len(sample) < LARGEST_SAMPLE:
+            ends_whole = sample[-2:].isascii()
+            if (ends_whole and len(sample) >= SAMPLE_SIZE) or not (block := file.read(SAMPLE_BLOCK)):
+                break
+            if not (ends_whole and block.isascii()):
+                sample += block
     return sample
 
 
 def check_cells(path: File) -> None:
     """Refuses a file that is over the limit by counting its lines, which is far quicker than parsing them."""
     with open_decompressed(path) as file:
-        block, lines = file.read(2**20), 0
+        block = file.read(2**20)
+        lines = 0
         end = b"\n" if b"\n" in block else b"\r"
         width = statistics.median_low(map(_width, block.split(end)[:HEAD_ROWS]))
         while block:
@@ -109,17 +116,19 @@ def bounded_lines(path: File, text: TextIO) -> Iterator[str]:
 
 
 def first_lines(lines: Iterator[str]) -> list[str]:
-    """Those by which the format is judged. There are fewer if they are very long."""
-    head, size = [], 0
+    """Takes the lines by which the format is judged. There are fewer if they are very long."""
+    head = []
+    size = 0
     for line in itertools.islice(lines, HEAD_ROWS):
         head.append(line)
-        if (size := size + len(line)) > MAX_LINE / 4:
+        size += len(line)
+        if size > MAX_LINE / 4:
             break
     return head
 
 
 def read_delimited(source: str, text: Iterator[str], head: list[str], reading: Reading) -> Iterator[Cells]:
-    """`head` is the lines already taken from `text`."""
+    """Yields a text table in chunks. `head` holds the lines that were already taken from `text`."""
     sep = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}.get(reading.sep or "", reading.sep)
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', head[0]):  # Excel's own convention
         sep = sep or declared[1]
@@ -166,7 +175,7 @@ def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:
         for number, line in enumerate(lines, start=1):
             if line.startswith("#") and number > 1:
                 continue
-            words = [a.replace('""', '"') or b for a, b in _WORD.findall(line)] if '"' in line else line.split()
+            words = _words(line)
             yield number, words[1:] if words[:1] == ["#"] else words
         return
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
@@ -176,8 +185,14 @@ def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:
         yield reader.line_num, cells
 
 
+def _words(line: str) -> list[str]:
+    if '"' not in line:
+        return line.split()
+    return [quoted.replace('""', '"') or bare for quoted, bare in _WORD.findall(line)]
+
+
 def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
-    """The limit on a cell's length belongs to the whole process, so it is raised only while a row is read."""
+    """Reads a row with the limit on a cell's length raised. It is put back, since the whole process shares it."""
     usual = csv.field_size_limit(MAX_LINE)
     try:
         return next(reader, None)
@@ -186,24 +201,23 @@ def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
 
 
 def _separator(head: list[str]) -> str:
-    """The one that gives the most rows the same number of cells. Title rows mislead csv.Sniffer."""
+    """Returns the separator that gives the most rows the same number of cells. Title rows mislead csv.Sniffer."""
     head = [_WITHIN_STAMP.sub("T", line) for line in head]
-
-    def agreement(sep: str) -> float:
-        try:
-            rows = [cells for _, cells in _split(head[:HEAD_ROWS], sep) if any(map(str.strip, cells))]
-        except csv.Error:
-            return 0.5
-        width, count = max(
-            Counter(len(cells) for cells in rows if len(cells) > 1).items(), key=lambda w: w[::-1], default=(1, 0)
-        )
-        if count * 2 < len(rows):
-            return 0
-        # Spaces and tabs also pad other separators, and spaces are common in text.
-        padding = sum(
-            cells[0].rstrip().endswith((",", ";", "|")) or cells[-1].startswith((",", ";", "|")) for cells in rows
-        )
-        return count * (0.5 if sep in " \t" and padding * 2 > count else 1) - 0.25 * (sep == " ")
-
-    scores = {sep: agreement(sep) for sep in SEPARATORS}
+    scores = {sep: _agreement(head, sep) for sep in SEPARATORS}
     return max(scores, key=lambda sep: scores[sep]) if any(scores.values()) else ","
+
+
+def _agreement(head: list[str], sep: str) -> float:
+    """Scores a separator by the number of rows that it gives the commonest width."""
+    try:
+        rows = [cells for _, cells in _split(head[:HEAD_ROWS], sep) if any(map(str.strip, cells))]
+    except csv.Error:
+        return 0.5
+    agreeing = max(Counter(len(cells) for cells in rows if len(cells) > 1).values(), default=0)
+    if agreeing * 2 < len(rows):
+        return 0
+    # Spaces and tabs also pad other separators, and spaces are common in text.
+    marks = (",", ";", "|")
+    padded = sum(cells[0].rstrip().endswith(marks) or cells[-1].startswith(marks) for cells in rows)
+    score = agreeing / 2 if sep in " \t" and padded * 2 > agreeing else agreeing
+    return score - 0.25 if sep == " " else score

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -68,15 +68,15 @@ def opened_for_scoring(
         if pattern in (None, trained):
             pattern = None if folders & set(classes) else trained
         others, test = _examples(root, files, medium, pattern, reading, classes)
-        found = test or others
-        places = match([example.label for example in found], classes, any_case=False)
-        found = [Example(old.path, old.file, classes[k]) if k >= 0 else old for old, k in zip(found, places)]
-        _warn_of_new_classes(root, found, classes, reading)
-        yield found
+        examples = test or others
+        places = match([example.label for example in examples], classes, any_case=False)
+        respelled = [replace(example, label=classes[k]) if k >= 0 else example for example, k in zip(examples, places)]
+        _warn_of_new_classes(root, respelled, classes, reading)
+        yield respelled
 
 
 def classes_of(root: Path, training: list[Example], test: list[Example], medium: Medium) -> tuple[str, ...]:
-    """The classes, in the order in which they first come."""
+    """Returns the classes, in the order in which they first come."""
     several = len({example.label for example in training}) > 1
     require(several, f'{root} has {medium.noun}s of only one class, "{training[0].label}". A classifier needs two.')
     classes = tuple(dict.fromkeys(example.label for example in (*training, *test)))
@@ -89,7 +89,7 @@ def groups_of(examples: Sequence[Example], pattern: str, key: str = "data.group"
 
 
 def groups_for_scoring(examples: Sequence[Example], pattern: str | None, reading: Reading) -> np.ndarray | None:
-    """Each example's group, or None if the pattern does not find one for each."""
+    """Returns each example's group, or None if the pattern does not find one for each."""
     try:
         return None if pattern is None else groups_of(examples, pattern, "group")
     except EccError as error:
@@ -170,7 +170,9 @@ def _refuse_lost_classes(
         if folders.isdisjoint(path.parents) and path.parent not in outer:
             lost = next((folder for folder in path.parents if folder.parent in outer), None)
             if lost is not None:
-                raise _unreadable_error(str(root / lost), [one for one in unreadable if lost in one.parents], medium)
+                raise _unreadable_error(
+                    str(root / lost), [other for other in unreadable if lost in other.parents], medium
+                )
 
 
 def _unreadable_error(place: str, paths: list[PurePosixPath], medium: Medium) -> EccError:

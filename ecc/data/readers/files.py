@@ -27,10 +27,10 @@ from ecc.errors import EccError, listing, require, suggestion
 def read_chunks(path: File, reading: Reading, source: str | None = None) -> Iterator[Cells | Sparse]:
     """Yields the file's rows, a bounded number at a time. Messages call it `source`, or else by its name."""
     if not path.is_file():
+        require(not path.is_dir(), f"{path} is a folder; use data=images for folders of pictures.")
         folder = Path(str(path)).parent
         nearby = [other.name for other in folder.iterdir()] if folder.is_dir() else []
-        what = "is a folder; use data=images for folders of pictures." if path.is_dir() else "does not exist."
-        raise EccError(f"{path} {what}{'' if path.is_dir() else suggestion(path.name, nearby)}")
+        raise EccError(f"{path} does not exist.{suggestion(path.name, nearby)}")
     source = source or path.name
     with _read_errors(path, reading):
         with open_decompressed(path) as file:
@@ -67,7 +67,8 @@ def _text(path: File, source: str, reading: Reading) -> Iterator[Cells | Sparse]
     if reading.whole:
         check_cells(path)
     with open_text(path, reading) as text:
-        head = first_lines(lines := bounded_lines(path, text))
+        lines = bounded_lines(path, text)
+        head = first_lines(lines)
         start = "".join(head).lstrip()[:200].lower()
         require(start, f"{path} is empty.")
         page = start.startswith(("<!doctype", "<html", "<?xml", "<head", "<body"))
@@ -124,22 +125,25 @@ def _binary(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
 def _parquet(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
     import pyarrow.parquet as pq
 
-    parquet, done = pq.ParquetFile(file, pre_buffer=False), 0
+    parquet = pq.ParquetFile(file, pre_buffer=False)
     names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
-    check_size(path.name, parquet.metadata.num_rows * reading.whole, len(names))
+    check_size(path.name, parquet.metadata.num_rows if reading.whole else 0, len(names))
     # pandas records here what Parquet's own types do not say.
     frame = parquet.schema_arrow.pandas_metadata or {}
-    declared = [own.get("field_name") for own in frame.get("columns", ()) if own.get("pandas_type") == "categorical"]
+    columns = frame.get("columns", ())
+    declared = [column.get("field_name") for column in columns if column.get("pandas_type") == "categorical"]
+    done = 0
     for batch in parquet.iter_batches(max(256, CHUNK_CELLS // max(len(names), 1)), columns=names):
         cells = from_arrow(path.name, names, batch.columns)
-        index = tuple(own for own, name in zip(cells.names, names) if name in frame.get("index_columns", ()))
-        categorical = (*cells.categorical, *(own for own, name in zip(cells.names, names) if name in declared))
+        cleaned = dict(zip(names, cells.names))
+        index = tuple(cleaned[name] for name in names if name in frame.get("index_columns", ()))
+        categorical = (*cells.categorical, *(cleaned[name] for name in names if name in declared))
         yield replace(cells, lines=cells.lines + done, index=index, categorical=categorical)
         done += len(batch)
 
 
 def _npz(path: Path, archive: zipfile.ZipFile, reading: Reading) -> Iterator[Cells]:
-    """np.load reads a whole array, and `predict` promises bounded memory."""
+    """Yields an npz file's rows in chunks. np.load would read a whole array, and `predict` bounds its memory."""
     arrays = {name.removesuffix(".npy"): name for name in archive.namelist()}
     x_name, y_name = (arrays.get(name) or arrays.get(name.upper()) for name in "xy")
     if x_name is None:
@@ -154,7 +158,7 @@ def _npz(path: Path, archive: zipfile.ZipFile, reading: Reading) -> Iterator[Cel
             )
             require(y is None or len(y) == shape[0], f"x in {path} has {shape[0]:,} rows, but y has another number.")
             width = math.prod(shape[1:])
-            check_size(path.name, shape[0] * reading.whole, width)
+            check_size(path.name, shape[0] if reading.whole else 0, width)
             step = max(1, shape[0] if by_column else max(256, 8 * CHUNK_CELLS // max(width, 1)))
             for start in range(0, shape[0], step):
                 x = np.frombuffer(file.read(step * width * dtype.itemsize), dtype)

@@ -37,7 +37,10 @@ def opened_folder(root: Path) -> Iterator[dict[PurePosixPath, File]]:
 
 
 def _files_under(folder: Path, entered: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """`entered` are the real places of the folders above. A link to one of them, or to their parents, is a loop."""
+    """Yields the files in and below a folder.
+
+    `entered` are the real places of the folders above. A link to one of them, or to their parents, is a loop.
+    """
     real = folder.resolve()
     if any(above.is_relative_to(real) for above in entered):
         return
@@ -96,8 +99,8 @@ def _parts(top: Placed, known: Collection[str]) -> tuple[Placed, Placed] | None:
 
 
 def _role(folder: str) -> str | None:
-    found = _PART.fullmatch(folder)
-    return next(role for role in ("train", "val", "test") if found[role]) if found else None
+    match = _PART.fullmatch(folder)
+    return next(role for role in ("train", "val", "test") if match[role]) if match else None
 
 
 def _unwrapped(files: Placed, known: Collection[str]) -> Placed:
@@ -123,15 +126,15 @@ def _in_folders(files: Placed) -> Placed:
 
 
 def groups_by_name(paths: Sequence[PurePosixPath], pattern: str, key: str = "data.group") -> np.ndarray:
-    """For each file, the first group that `pattern` finds in its name or, failing that, in its path."""
+    """Returns, for each file, the first group that `pattern` finds in its name or, failing that, in its path."""
     try:
         compiled = re.compile(pattern)
     except re.error as error:
         raise EccError(f"{key}={pattern} is not a regular expression: {error}.") from None
     names = []
     for path in paths:
-        if not (found := compiled.search(path.name) or compiled.search(str(path))):
+        if not (match := compiled.search(path.name) or compiled.search(str(path))):
             example = "such as '_([a-z]+)_' for the ann in 7_ann_12.wav"
             raise EccError(f"{key}={pattern} does not match {path}. Give a regular expression, {example}.")
-        names.append(found[min(compiled.groups, 1)] or "")
+        names.append(match[min(compiled.groups, 1)] or "")
     return np.array(names)

@@ -32,11 +32,13 @@ class Sparse:
     x: Any  # a SciPy CSR matrix, whose column numbers are the file's indices
 
     def dense(self, base: int, width: int) -> Cells:
-        """Features outside the `width` that starts at index `base` are left out."""
+        """Returns the rows as a table. Features outside the `width` that starts at index `base` are left out."""
         check_size(self.source, len(self.lines), width)
         self.x.resize(len(self.lines), base + width)
-        names, columns = [str(base + i) for i in range(width)], [*map(pa.array, self.x.T[base:].toarray("C"))]
-        return Cells(self.source, names, columns, self.lines, False, pa.array(self.labels, pa.string()), base=base)
+        names = [str(base + i) for i in range(width)]
+        columns = [pa.array(values) for values in self.x.T[base:].toarray("C")]
+        labels = pa.array(self.labels, pa.string())
+        return Cells(self.source, names, columns, self.lines, named=False, label=labels, base=base)
 
 
 def read_sparse(source: str, lines: Iterable[str]) -> Iterator[Sparse]:
@@ -50,19 +52,19 @@ def read_sparse(source: str, lines: Iterable[str]) -> Iterator[Sparse]:
 
 
 def _features(rows: Iterable[list[str]]) -> Any:
-    """None if a row is malformed. scikit-learn needs a numeric label and ascending indices, which files may lack."""
+    """Parses rows of index:value pairs into a sparse matrix. Returns None if a row is malformed."""
     from sklearn.datasets import load_svmlight_file
 
+    # scikit-learn needs a numeric label and ascending indices, which files may lack.
     ordered = (sorted(words, key=lambda word: (word[0] != "q", word.find(":"), word)) for words in rows)
+    text = "".join(f"0 {' '.join(row)}\n" for row in ordered)
     with suppress(ValueError, OverflowError):
-        x = load_svmlight_file(
-            io.BytesIO("".join(f"0 {' '.join(row)}\n" for row in ordered).encode()), zero_based=True
-        )[0]
+        x, _ = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
         return x if np.isfinite(x.data).all() else None
     return None
 
 
 def index_range(parts: list[Sparse]) -> tuple[int, int]:
-    """The first index, 0 or 1, and the number of features, over all of a data set's files."""
+    """Returns the first index, 0 or 1, and the number of features, over all of a data set's files."""
     base = min(int(part.x.indices.min(initial=1)) for part in parts)
     return base, max(int(part.x.indices.max(initial=base)) for part in parts) + 1 - base

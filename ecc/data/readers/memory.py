@@ -15,7 +15,8 @@ def from_arrow(source: str, names: list[str], arrays: list[Any]) -> Cells:
     names = [" ".join(clean(name).split()) for name in names]
     require(len(set(names)) == len(names), f"{source} has two columns of the same name. Give each its own.")
     coded = tuple(name for name, array in zip(names, arrays) if pa.types.is_dictionary(array.type))
-    lines, fractions = np.arange(len(arrays[0]) if arrays else 0) + 1, any(pa.types.is_decimal(a.type) for a in arrays)
+    lines = np.arange(len(arrays[0]) if arrays else 0) + 1
+    fractions = any(pa.types.is_decimal(array.type) for array in arrays)
     return Cells(source, names, [*map(_column, arrays)], lines, categorical=coded, fractions=fractions)
 
 
@@ -32,7 +33,7 @@ def _column(array: Any) -> Any:
 
 
 def from_series(values: Any) -> Any:
-    """A pandas column or a list as an Arrow array. Mixed types become text."""
+    """Turns a pandas column or a list into an Arrow array. Mixed types become text."""
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError):
@@ -52,22 +53,15 @@ def from_frame(frame: Any, y: Any = None) -> Cells:
 def from_array(
     source: str, x: Any, y: Any = None, first_row: int = 0, kind: Kind | None = None, blanks: bool = False
 ) -> Cells:
-    """Rows × features, or images: rows × height × width, with planes either first or last. `blanks` allows NaN."""
-    x = x.toarray() if hasattr(x, "toarray") else x.detach().cpu() if hasattr(x, "detach") else x
-    try:
-        x = np.asarray(x)
-        if x.dtype not in (np.float32, np.float64):
-            x = x.astype(np.float64, casting="safe" if x.dtype.kind == "c" else "unsafe")
-    except (ValueError, TypeError):
-        raise EccError(
-            f"x in {source} must be a rectangle of real numbers. For text, use a data frame or a CSV."
-        ) from None
+    """Reads rows × features, or images with their planes either first or last. `blanks` allows NaN."""
+    x = _as_floats(source, x)
     require(2 <= x.ndim <= 4 and x.size, f"x in {source} has shape {x.shape}. It must be rows × features, or images.")
     require(kind != "images" or x.ndim > 2, f"kind=images needs rows × height × width, but x has shape {x.shape}.")
     x = x.reshape(len(x), -1) if kind == "table" else x
     if x.ndim == 4 and x.shape[3] <= 4 < x.shape[1]:
         x = x.transpose(0, 3, 1, 2)
-    shape, x = None if x.ndim == 2 else (1, *x.shape[1:])[-3:], x.reshape(len(x), -1)
+    image_shape = None if x.ndim == 2 else (1, *x.shape[1:])[-3:]
+    x = x.reshape(len(x), -1)
     check_size(source, *x.shape)
     if (refused := np.isinf(x) if blanks else ~np.isfinite(x)).any():
         row, column = np.argwhere(refused)[0]
@@ -76,8 +70,26 @@ def from_array(
             f"x in {source} holds {what} at row {first_row + row}, column {column} (from 0). "
             "Remove it, or give a table or data frame, whose blanks are filled."
         )
-    names, columns = [str(i) for i in range(x.shape[1])], [*map(pa.array, np.ascontiguousarray(x.T))]
-    return Cells(source, names, columns, np.arange(len(x)) + first_row + 1, False, _labels(source, y, len(x)), shape)
+    names = [str(i) for i in range(x.shape[1])]
+    columns = [pa.array(values) for values in np.ascontiguousarray(x.T)]
+    lines = np.arange(len(x)) + first_row + 1
+    return Cells(source, names, columns, lines, named=False, label=_labels(source, y, len(x)), image_shape=image_shape)
+
+
+def _as_floats(source: str, x: Any) -> np.ndarray:
+    if hasattr(x, "toarray"):  # a SciPy sparse matrix
+        x = x.toarray()
+    elif hasattr(x, "detach"):  # a tensor
+        x = x.detach().cpu()
+    try:
+        x = np.asarray(x)
+        if x.dtype in (np.float32, np.float64):
+            return x
+        return x.astype(np.float64, casting="safe" if x.dtype.kind == "c" else "unsafe")
+    except (ValueError, TypeError):
+        raise EccError(
+            f"x in {source} must be a rectangle of real numbers. For text, use a data frame or a CSV."
+        ) from None
 
 
 def _labels(source: str, y: Any, rows: int) -> Any:

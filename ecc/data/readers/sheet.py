@@ -40,7 +40,10 @@ class _Layout:
 
 
 def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool = False) -> Iterator[Cells]:
-    """Skips titles, empty rows and repeats of the header. `ragged` rows may leave out their last blanks."""
+    """Yields a sheet's table in chunks, without titles, empty rows and repeats of the header.
+
+    `ragged` rows may leave out their last blanks.
+    """
     empty: list[int] = []
     rows = _filled_rows(source, lines, empty)
     head = [(number, [*map(clean, cells)]) for number, cells in itertools.islice(rows, HEAD_ROWS)]
@@ -53,11 +56,11 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
         reading.notes.append(f"Skipped line {number}, which gives units.")
         units = {name: unit for name, cell in zip(layout.names, row) if name and (unit := cell.strip(_NO_UNIT))}
 
-    width, kept = len(layout.names), [i for i, name in enumerate(layout.names) if name]
+    width = len(layout.names)
+    kept = [i for i, name in enumerate(layout.names) if name]
     named = header is not None
     stream = _fitted(source, itertools.chain(body, rows), layout, reading)
-    firsts = [cells[0] for _, cells in body if cells[0] not in _TOTALS]
-    if len(set(firsts)) > len(body) / 2 and all(NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell) for cell in firsts):
+    if _starts_with_numbers_or_dates(body):
         stream = _without_totals(source, stream, reading)
     while chunk := list(itertools.islice(stream, max(CHUNK_CELLS // width, 256))):
         if reading.is_value and (gaps := [number for number in empty if body[0][0] < number < chunk[-1][0]]):
@@ -69,8 +72,14 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
         yield Cells(source, [layout.names[i] for i in kept], columns, numbers, named, units=units)
 
 
+def _starts_with_numbers_or_dates(body: list[Line]) -> bool:
+    """Tells whether the first column holds varied numbers or dates, so that a "Total" in it is no value."""
+    firsts = [cells[0] for _, cells in body if cells[0] not in _TOTALS]
+    return len(set(firsts)) > len(body) / 2 and all(NUMBER.fullmatch(cell) or _STAMP.fullmatch(cell) for cell in firsts)
+
+
 def _filled_rows(source: str, lines: Iterable[Line], empty: list[int]) -> Iterator[Line]:
-    """Adds to `empty` the line numbers of rows that have cells, all of them blank."""
+    """Yields the rows that hold something. Those whose cells are all blank get their line added to `empty`."""
     for number, cells in lines:
         if len(cells) > MAX_COLUMNS + 1:  # one more may be row numbers
             check_size(source, 0, len(cells))
@@ -81,16 +90,17 @@ def _filled_rows(source: str, lines: Iterable[Line], empty: list[int]) -> Iterat
 
 
 def _split_head(source: str, head: list[Line], reading: Reading) -> tuple[list[str] | None, list[Line]]:
-    """The header, if there is one, and the rows of data."""
+    """Returns the header, if there is one, and the rows of data."""
     rows = [cells for _, cells in head]
     start, named = _find_header(rows, reading)
     while start and not named and _is_sparse_row(rows[start - 1], reading):
         start -= 1
-    require(head[start + named :], f"{source} has a header but no rows.")
+    body = head[start + 1 :] if named else head[start:]
+    require(body, f"{source} has a header but no rows.")
     if start:
         report = reading.notes.append if named else reading.warn
         report(f"Skipped the title above line {head[start][0]}.")
-    return rows[start] if named else None, head[start + named :]
+    return rows[start] if named else None, body
 
 
 def _layout(source: str, header: list[str] | None, body: list[Line], reading: Reading, ragged: bool) -> _Layout:
@@ -101,7 +111,7 @@ def _layout(source: str, header: list[str] | None, body: list[Line], reading: Re
         width = max(filled, usual) if reading.is_value else filled
         check_size(source, 0, width)
         return _Layout(None, [str(i) for i in range(width)], 0 if ragged else filled)
-    if usual == len(header) + 1 and all(cells[-1] for _, cells in body) and _row_names(body):
+    if usual == len(header) + 1 and all(cells[-1] for _, cells in body) and _has_row_names(body):
         header = ["", *header]  # R writes no heading over its row names
     width = max(_filled_width(header), filled if ragged else min(filled, len(header)))
     check_size(source, 0, width)
@@ -110,8 +120,9 @@ def _layout(source: str, header: list[str] | None, body: list[Line], reading: Re
 
 
 def _fitted(source: str, rows: Iterable[Line], layout: _Layout, reading: Reading) -> Iterator[Line]:
-    """The rows of data, each with one cell a column."""
-    header, width = layout.header, len(layout.names)
+    """Yields the rows of data, each with one cell a column."""
+    header = layout.header
+    width = len(layout.names)
     for number, cells in rows:
         if header and cells[0] == header[0] and [*map(clean, cells)] == header:
             continue
@@ -143,12 +154,12 @@ def _is_remark(cell: str, width: int) -> bool:
 
 
 def _is_data(cells: list[str], reading: Reading) -> bool:
-    """Whether a trained model knows every cell as a value, so that the row is no header, title or row of units."""
+    """Tells whether a trained model knows every cell as a value, so that the row is no header, title or units."""
     return reading.is_value is not None and all(map(reading.is_value, cells))
 
 
 def _is_sparse_row(cells: list[str], reading: Reading) -> bool:
-    """Whether a row with few cells, above a table that has no header, is data and not a title."""
+    """Tells whether a row with few cells, above a table that has no header, is data and not a title."""
     if reading.is_value:
         return _is_data(cells, reading) or any(map(reading.is_value, filter(None, cells[1:])))
     return len(cells) > 1 and all(NUMBER.fullmatch(cell) for cell in cells if cell)
@@ -180,12 +191,12 @@ def _is_units_row(row: list[str], later: list[list[str]], reading: Reading) -> b
     return bool(units)
 
 
-def _row_names(body: list[Line]) -> bool:
+def _has_row_names(body: list[Line]) -> bool:
     return len({cells[0] for _, cells in body}) == len(body)
 
 
 def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, bool]:
-    """The table's first row, and whether it holds names."""
+    """Returns the place of the table's first row, and whether that row holds names."""
     filled = [sum(map(bool, cells)) for cells in rows]
     usual = sorted(filled)[len(filled) // 2]
     words = {name.casefold() for name in reading.expected if not NUMBER.fullmatch(name)}
@@ -233,7 +244,7 @@ def _has_names(row: list[str], later: list[list[str]]) -> bool:
 
 
 def _names(source: str, header: list[str], body: list[Line], keep_index: bool) -> list[str]:
-    """A column with no heading is named by its place or, if it is empty or only counts the rows, left out as ""."""
+    """Names the columns. One with no heading is named by its place, or "" if it is empty or only counts the rows."""
     names = [" ".join(name.split()) for name in header]
     names[0] = names[0].removeprefix("# ")
     for i, name in enumerate(names):

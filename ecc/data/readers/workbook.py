@@ -37,7 +37,9 @@ def read_workbook(path: Path, file: Any, reading: Reading) -> Iterator[Cells]:
         fractions = fractions or any(isinstance(cell.value, float) and cell.value % 1 for cell in row)
         cells = [cell_text(cell.value) for cell in row]
         # A cell that is stored with no value is either formatted but empty, or a formula that was never computed.
-        doubtful = [i for i, c in enumerate(row) if c.value is None and c is not EMPTY_CELL and c.data_type == "n"]
+        doubtful = [
+            i for i, cell in enumerate(row) if cell.value is None and cell is not EMPTY_CELL and cell.data_type == "n"
+        ]
         if doubtful and extent.formulas:
             written = next(others for place, others in formulas if place == number)
             for i in doubtful:
@@ -60,7 +62,7 @@ def _rows(sheet: Any, extent: Extent) -> Iterator[tuple[int, list[Any]]]:
 
 
 def _formula_rows(path: Path, file: Any, title: str, extent: Extent) -> Iterator[tuple[int, list[Any]]]:
-    """openpyxl gives either values or formulas. Being a generator, this second reading starts only if it is needed."""
+    """Yields the rows again, with formulas in place of values. As a generator, it reads only if it is needed."""
     yield from _rows(_sheets(path, file, values=False)[title], extent)
 
 
@@ -97,7 +99,7 @@ def _as_workbook(path: Path) -> Iterator[None]:
 
 
 def _choose(path: Path, sheets: dict[str, Any], reading: Reading) -> str:
-    """The sheet asked for. Failing that, one with the expected names, then one with rows, then a visible one."""
+    """Returns the sheet asked for, or else one with the expected names, then one with rows, then a visible one."""
     require(reading.sheet in (None, *sheets), f"{path} has no sheet {reading.sheet}. It has {listing(sheets)}.")
 
     def suitability(title: str) -> tuple[bool, bool, bool]:

@@ -68,10 +68,13 @@ def audio(
     test: float = 0.2,
     **splitting: Any,
 ) -> Data:
-    """A folder or a zip that holds a folder for each class. Also takes `val`, `seed`, `per_class` and `folds`."""
+    """Loads a folder or a zip that holds a folder for each class.
+
+    It also takes `val`, `seed`, `per_class` and `folds`.
+    """
     require(path, "data=audio needs a folder or a zip that holds a folder for each class. Add data.path=FOLDER.")
     at_least(1, "data", rate=rate, hop=hop)
-    roots = [as_path(one) for one in (path, test_path) if one]
+    roots = [as_path(root) for root in (path, test_path) if root]
     name = roots[0].stem if roots[0].is_file() else roots[0].name
     reading = Reading()
     classes, signal, training, tested = _read(roots, label, rate, seconds, hop, reading)
@@ -96,7 +99,8 @@ def audible(examples: Sequence[Example], silent: Sequence[bool], source: str, re
     """Returns the places of the files to keep. A silent one is left out, unless most of its class is silent."""
     sizes = Counter(example.label for example in examples)
     counts = Counter(example.label for example, is_silent in zip(examples, silent) if is_silent)
-    strays = [is_silent and 2 * counts[one.label] <= sizes[one.label] for one, is_silent in zip(examples, silent)]
+    mostly_silent = {label for label in counts if 2 * counts[label] > sizes[label]}
+    strays = [is_silent and example.label not in mostly_silent for example, is_silent in zip(examples, silent)]
     for is_stray, fate in ((True, "left out"), (False, "kept")):
         if paths := [example.path for i, example in enumerate(examples) if silent[i] and strays[i] == is_stray]:
             reading.warn(f"{source}: {fate} {plural(len(paths), 'silent clip')}: {listing(paths, most=6)}.")

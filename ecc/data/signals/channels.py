@@ -38,7 +38,8 @@ def find_channels(
             reading.warn(f'"{name}" in {cells.source} is blank in every row, so it was left out.')
             continue
         stamps = Stamps(numbers[name].values).carried_on()
-        if _is_named_clock(name, stamps, rows) if cells.named else time is None and _is_timer(stamps[judged]):
+        is_clock = _is_named_clock(name, stamps, rows) if cells.named else time is None and _is_timer(stamps[judged])
+        if is_clock:
             clocks[name] = stamps[judged]
         else:
             channels.append(Column(name, unit=numbers[name].unit, decimal=numbers[name].decimal or reader.file_mark()))
@@ -68,7 +69,7 @@ def _is_named_clock(name: str, stamps: Stamps, rows: np.ndarray) -> bool:
 
 
 def _is_timer(stamps: Stamps) -> bool:
-    """With no name to go by, a clock must rise at nearly every row, in whole ticks or evenly, but not by one."""
+    """Tells a clock with no name: it rises at nearly every row, in whole ticks or evenly, but not by one."""
     steps = np.diff(stamps.values)
     if len(steps) < FEWEST_ROWS or (steps > 0).mean() < 0.97 or np.isclose(np.median(steps), 1):
         return False

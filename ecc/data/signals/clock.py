@@ -15,6 +15,7 @@ from ecc.errors import require
 RATE_TOLERANCE = 0.05  # two rates are the same if they are no further apart than this
 DIAL_SECONDS = (1440, 3600, DAY // 2, DAY)  # after which 23:59, 59:59, 12:59:59 and 23:59:59 start again
 LAGS = (4, 16, 64, 256)  # readings, over which a clock's progress may outgrow its jitter
+FEW_MOVES = 20  # a clock that moves less often must go one way every time
 SMALL_PACKET = 32  # readings; so few between two pauses are no take
 LARGEST_EVEN_PACKET = 64  # more readings than this that tick evenly are a take
 LARGEST_PACKET = 128
@@ -61,8 +62,10 @@ def runs_like_a_clock(stamps: Stamps) -> bool:
     """Tells whether values keep going one way, as no sensor's do. They may jitter, wrap, and start again."""
     times, _ = _unwrapped(stamps)
     moves = np.sign(np.diff(times))
-    few = np.count_nonzero(moves) < 20
-    return bool(abs(moves.sum()) == np.count_nonzero(moves) > 2 if few else _direction(times))
+    count = np.count_nonzero(moves)
+    if count < FEW_MOVES:
+        return bool(count > 2 and abs(moves.sum()) == count)
+    return _direction(times) != 0
 
 
 def is_evenly_spaced(times: np.ndarray) -> bool:
@@ -235,7 +238,8 @@ def _with_unit(clock: Clock, stamps: Stamps) -> Clock:
     if clock.interval is None or stamps.in_seconds:
         hours = clock.interval * 60 if clock.interval and stamps.ambiguous else None
         return replace(clock, in_seconds=stamps.in_seconds, other_interval=hours, ambiguous=stamps.ambiguous)
-    first, last = stamps.values.min(), stamps.values.max()
+    first = stamps.values.min()
+    last = stamps.values.max()
     seconds = clock.interval * DAY
     dates = SERIAL_DAYS[0] <= first and last < SERIAL_DAYS[1] and clock.interval < 1
     if dates and (seconds < 1.5 or np.isclose(seconds, SLOW_LOGGERS, rtol=0.005).any()):

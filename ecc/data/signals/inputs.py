@@ -32,11 +32,13 @@ class SignalReader:
 
     def __init__(self, schema: Schema, reading: Reading) -> None:
         assert schema.signal
-        self.schema, self.signal, self.reading = schema, schema.signal, reading
+        self.schema = schema
+        self.signal = schema.signal
+        self.reading = reading
         reading.expected = schema.header
 
     def from_memory(self, rows: Any) -> np.ndarray:
-        """A data frame is a log, and an array holds windows."""
+        """Reads a data frame as a log, and an array as windows."""
         if hasattr(rows, "columns"):
             return np.concatenate([x for x, _ in self._logs([from_frame(rows)], "the data frame", False)])
         return window_rows(from_array("the rows", rows), self.signal)
@@ -57,7 +59,9 @@ class SignalReader:
             classes, groups, windows = self._labelled_logs(logs, label, group)
         require(len(windows.rows), f"{path} has no labelled window.")
         unit, codes = scored_units(windows, self.signal)
-        units = None if codes is None else np.array(groups)[codes] if unit == "group" else codes.astype(str)
+        units = None
+        if codes is not None:
+            units = np.array(groups)[codes] if unit == "group" else codes.astype(str)
         labels = np.array(classes)[windows.rows.y]
         for block in self.blocks(len(labels)):
             yield Labelled(windows.rows.x[block], labels[block], unit, None if units is None else units[block])
@@ -88,9 +92,9 @@ class SignalReader:
         *training, part = parts(logs, schema, self.reading, self.classes)
         if training:
             self.reading.notes.append(f"Scored only the logs in {part.name}.")
-        classes, found = labelled_recordings(part, schema, self.reading, self.classes)
-        groups = group_names(found)
-        return classes, groups, cut_windows(found, self.signal, groups, part.name, self.reading)
+        classes, recorded = labelled_recordings(part, schema, self.reading, self.classes)
+        groups = group_names(recorded)
+        return classes, groups, cut_windows(recorded, self.signal, groups, part.name, self.reading)
 
     def _logs(self, files: Sequence[Cells], source: str, several: bool) -> Chunks:
         cutter = Cutter(self.signal, self.reading)
@@ -103,7 +107,7 @@ class SignalReader:
         cutter.report(source)
 
     def _as_trained(self, cells: Cells) -> Cells:
-        """Windows that came as arrays gave their channels no names, so a log's columns are those in their order."""
+        """Gives a log the names of training. If that was on arrays, its columns are the channels in order."""
         if self.schema.header:
             return as_trained(cells, self.schema)
         names = [channel.name for channel in self.signal.channels]
@@ -112,8 +116,12 @@ class SignalReader:
         return replace(cells, names=names)
 
     def _windows(self, stretch: Stretch, cells: Cells, several: bool) -> Chunks:
-        """`start` and `end` are the times of a window's first and last readings, or their rows from 0."""
-        signal, windows = self.signal, stretch.windows(self.signal)
+        """Yields a stretch's windows in blocks.
+
+        `start` and `end` are the times of a window's first and last readings, or their rows from 0.
+        """
+        signal = self.signal
+        windows = stretch.windows(signal)
         for block in self.blocks(len(windows)):
             first, last = (stretch.rows[block * signal.hop + offset] for offset in (0, signal.window - 1))
             times = (
@@ -132,7 +140,7 @@ class SignalReader:
 
 
 def _in_one_piece(column: Any) -> Any:
-    """Arrow would otherwise join a column's chunks again each time that rows are taken from it."""
+    """Joins a column's chunks, which Arrow would otherwise do again each time that rows are taken from it."""
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 

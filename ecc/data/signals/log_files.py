@@ -123,13 +123,13 @@ def _holds_numbers(column: Any) -> bool:
 
 
 def _refuse_a_file_for_each_sensor(logs: list[Cells]) -> None:
-    """Such files have the same columns, so a gyroscope's readings would pass for another take of an accelerometer's."""
+    """Refuses files of several sensors in one folder, since one's readings would pass for another's take."""
     first: dict[PurePosixPath, tuple[str, str]] = {}
     for path in map(path_of, logs):
-        if found := _SENSOR.match(path.stem):
-            sensor, name = first.setdefault(path.parent, (found[0].lower(), path.name))
+        if named_sensor := _SENSOR.match(path.stem):
+            sensor, name = first.setdefault(path.parent, (named_sensor[0].lower(), path.name))
             require(
-                sensor == found[0].lower(),
+                sensor == named_sensor[0].lower(),
                 f"{path} and {name} beside it are of different sensors, but each file counts as a recording. "
                 "Keep one sensor's files, or join each take's files into one table.",
             )

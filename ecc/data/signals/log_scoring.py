@@ -24,20 +24,20 @@ def scoring_schema(trained: Schema, logs: Logs, label: str | None, group: str | 
     return replace(
         schema,
         label=label_column,
-        header=schema.header if cells.named else tuple(cells.own_names()),
+        header=schema.header if cells.named else tuple(cells.names_without_index()),
         reading=schema.reading | {"label_pattern": label_pattern, "group_pattern": group_pattern},
         signal=replace(schema.signal, time=time, recording=recording, group=group_column),
     )
 
 
 def _with_channel_names(schema: Schema, cells: Cells, label: str | None, group: str | None) -> Schema:
-    """Windows that came as arrays gave their channels no names, so they are a log's other columns, in order."""
+    """Names the channels of a model that was trained on arrays after a log's other columns, in order."""
     assert schema.signal
-    names = [name for name in cells.own_names() if name not in (label, group)]
+    names = [name for name in cells.names_without_index() if name not in (label, group)]
     count = len(schema.signal.channels)
     require(len(names) == count, f"{cells.source} has {listing(names)}, but the model takes {count} channels.")
     channels = tuple(replace(channel, name=name) for channel, name in zip(schema.signal.channels, names))
-    return replace(schema, header=tuple(cells.own_names()), signal=replace(schema.signal, channels=channels))
+    return replace(schema, header=tuple(cells.names_without_index()), signal=replace(schema.signal, channels=channels))
 
 
 def _label(schema: Schema, logs: Logs, cells: Cells, label: str | None) -> tuple[str | None, str | None]:

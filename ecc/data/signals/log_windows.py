@@ -30,7 +30,7 @@ class LabelledRecording:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class LogSet:
     """The training logs or the test logs."""
 
     name: str  # for messages
@@ -38,25 +38,25 @@ class Part:
     classes: list[str] | None  # of each file, unless a column holds the labels
 
 
-def parts(logs: Logs, schema: Schema, reading: Reading, known: Sequence[str] = ()) -> list[Part]:
+def parts(logs: Logs, schema: Schema, reading: Reading, known: Sequence[str] = ()) -> list[LogSet]:
     """Returns the training logs and then, if there is a test folder, the logs in it."""
     names = (logs.root.name, f"the test folder of {logs.root.name}")
     pattern = schema.reading.get("label_pattern")
-    found = []
+    log_sets = []
     if schema.label is None and pattern is None and logs.files[0].label is None:
         for name, classes in zip(names, logs.by_class(known)):
             files = [cells for cells in logs.files if cells.source in classes]
-            found.append(Part(name, files, [classes[cells.source] for cells in files]))
+            log_sets.append(LogSet(name, files, [classes[cells.source] for cells in files]))
         key = f"{reading.prefix}label"
         hint = f"Give a folder for each class, or set {key} to a column or to a pattern on the files' names."
-        require(found[0].files, f"{logs.files[0].source} is in no class's folder. {hint}")
+        require(log_sets[0].files, f"{logs.files[0].source} is in no class's folder. {hint}")
     else:
         for name, files in zip(names, logs.by_part()):
-            found.append(Part(name, files, _by_name(files, pattern, f"{reading.prefix}label")))
-    used = {cells.source for part in found for cells in part.files}
+            log_sets.append(LogSet(name, files, _by_name(files, pattern, f"{reading.prefix}label")))
+    used = {cells.source for part in log_sets for cells in part.files}
     if loose := [cells.source for cells in logs.files if cells.source not in used]:
         reading.warn(f"{logs.root.name}: left out {listing(loose, most=4)}, outside the folders of the others.")
-    return [part for part in found if part.files]
+    return [part for part in log_sets if part.files]
 
 
 def _by_name(files: list[Cells], pattern: str | None, key: str) -> list[str] | None:
@@ -74,7 +74,7 @@ def as_trained(cells: Cells, schema: Schema) -> Cells:
 
 
 def labelled_recordings(
-    part: Part, schema: Schema, reading: Reading, known: tuple[str, ...] = ()
+    part: LogSet, schema: Schema, reading: Reading, known: tuple[str, ...] = ()
 ) -> tuple[tuple[str, ...], list[LabelledRecording]]:
     """Returns the classes, with any new ones after those `known`, and the recordings."""
     assert schema.signal
@@ -89,14 +89,14 @@ def labelled_recordings(
     for message in spelling_warnings(f"The label in {part.name}", classes, counts):
         reading.warn(message)
     named_groups = _by_name(files, schema.reading.get("group_pattern"), f"{reading.prefix}group")
-    found = []
+    labelled = []
     for i, (cells, labels) in enumerate(zip(files, np.split(y, np.cumsum([*map(len, files)])))):
         for recording in recordings(cells, signal, reading):
             group = named_groups[i] if named_groups else None
             if signal.group:
                 group = cell_text(cells[signal.group][int(recording.rows[0])].as_py())
-            found.append(LabelledRecording(recording, labels, group))
-    return classes, found
+            labelled.append(LabelledRecording(recording, labels, group))
+    return classes, labelled
 
 
 def _all_labels(files: list[Cells], column: str | None, classes: list[str] | None) -> Cells:
@@ -106,7 +106,8 @@ def _all_labels(files: list[Cells], column: str | None, classes: list[str] | Non
         if classes is None:
             texts, places = distinct(cells.label if column is None else cells[column])
         else:
-            texts, places = [classes[i]], np.zeros(len(cells), dtype=np.int64)
+            texts = [classes[i]]
+            places = np.zeros(len(cells), dtype=np.int64)
         texts = ["" if text.lower() in UNLABELLED else text for text in texts]
         labels.append(pa.array(texts, pa.string()).take(places))
     unlabelled = (cells.source for cells, texts in zip(files, labels) if "" in texts.unique().to_pylist())
@@ -114,18 +115,18 @@ def _all_labels(files: list[Cells], column: str | None, classes: list[str] | Non
     return Cells(listing(unlabelled, most=3) or files[0].source, [], [], lines, label=pa.chunked_array(labels))
 
 
-def group_names(found: Sequence[LabelledRecording]) -> list[str]:
-    return sorted({labelled.group for labelled in found if labelled.group is not None})
+def group_names(recorded: Sequence[LabelledRecording]) -> list[str]:
+    return sorted({labelled.group for labelled in recorded if labelled.group is not None})
 
 
 def cut_windows(
-    found: list[LabelledRecording], signal: Signal, groups: list[str], source: str, reading: Reading
+    recorded: list[LabelledRecording], signal: Signal, groups: list[str], source: str, reading: Reading
 ) -> Windows:
     """Cuts the recordings into windows. A window's group is its place in `groups`."""
     cutter = Cutter(signal, reading)
     cut = [
         (i, stretch)
-        for i, labelled in enumerate(found)
+        for i, labelled in enumerate(recorded)
         for stretch in cutter.stretches(labelled.recording, labelled.labels)
     ]
     cutter.report(source)
@@ -134,10 +135,10 @@ def cut_windows(
     too_many = f"{plural(sum(counts), 'window')} of {source} would hold over {MAX_CELLS:,} values, the limit."
     require(sum(view.size for view in views) <= MAX_CELLS, f"{too_many} Raise data.hop.")
     x = np.concatenate(views, out=np.empty((sum(counts), *signal.shape), np.float32)).reshape(sum(counts), -1)
-    y = np.repeat([found[i].labels[stretch.rows[0]] for i, stretch in cut], counts)
+    y = np.repeat([recorded[i].labels[stretch.rows[0]] for i, stretch in cut], counts)
     owners = np.repeat([i for i, _ in cut], counts)
     offsets = np.cumsum([0, *(len(stretch.x) for _, stretch in cut)])
     starts = np.concatenate([offset + np.arange(count) * signal.hop for offset, count in zip(offsets, counts)])
     places = {name: i for i, name in enumerate(groups)}
-    codes = np.array([places[str(labelled.group)] for labelled in found])[owners] if groups else None
+    codes = np.array([places[str(labelled.group)] for labelled in recorded])[owners] if groups else None
     return Windows(Split(x, y, np.arange(len(y))), codes, owners, starts)

@@ -19,6 +19,7 @@ from ecc.errors import EccError, require
 from ecc.io.text import plural
 
 MOST_UPSAMPLING = 10  # beyond it, most of a window would be made up
+IN_LONG_BLANKS = -2  # in place of a label, where -1 means none
 FILLED_SHARE = 8  # a run of blanks is filled in if it is no longer than this part of a window
 
 
@@ -39,7 +40,7 @@ class Stretch:
     rows: np.ndarray  # each reading's row in its file, or the nearest one after resampling
 
     def windows(self, signal: Signal) -> np.ndarray:
-        """A view: windows × channels × readings."""
+        """Returns a view of the readings as windows × channels × readings."""
         return sliding_window_view(self.x, signal.window, axis=0)[:: signal.hop]
 
 
@@ -48,7 +49,7 @@ def recordings(cells: Cells, signal: Signal, reading: Reading) -> list[Recording
     x = _readings(cells, signal, reading)
     stamps = _stamps(cells, signal.time, reading) if signal.time and signal.time in cells.names else None
     after_break = _after_breaks(cells.lines)
-    found = []
+    recorded = []
     for name, rows in rows_by_key(cells, (signal.group, signal.recording)):
         takes = _takes(rows, after_break, stamps, signal.window, name)
         for take in takes:
@@ -57,8 +58,8 @@ def recordings(cells: Cells, signal: Signal, reading: Reading) -> list[Recording
             _describe(clock, title, signal.time, reading)
             in_order = take if clock.order is None else take[clock.order]
             unchanged = clock.order is None and len(take) == len(x)
-            found.append(Recording(title, cells, in_order, x if unchanged else x[in_order], clock))
-    return found
+            recorded.append(Recording(title, cells, in_order, x if unchanged else x[in_order], clock))
+    return recorded
 
 
 def _readings(cells: Cells, signal: Signal, reading: Reading) -> np.ndarray:
@@ -79,11 +80,11 @@ def rows_by_key(cells: Cells, keys: Iterable[str | None]) -> list[tuple[str, np.
     codes = np.zeros(len(cells), dtype=np.int64)
     for texts, places in columns.values():
         codes = codes * len(texts) + places
-    found = []
+    named_rows = []
     for rows in sorted(rows_by(np.unique(codes, return_inverse=True)[1]), key=lambda rows: rows[0]):
         values = (f'{key} "{texts[places[rows[0]]]}"' for key, (texts, places) in columns.items())
-        found.append((", ".join([cells.source, *values]), rows))
-    return found
+        named_rows.append((", ".join([cells.source, *values]), rows))
+    return named_rows
 
 
 def _after_breaks(lines: np.ndarray) -> np.ndarray:
@@ -149,17 +150,24 @@ class Cutter:
         self.longest = 0, ""  # stretch, and its recording
 
     def stretches(self, recording: Recording, labels: np.ndarray | None = None) -> Iterator[Stretch]:
-        """`labels` are those of the file's rows, with -1 for none."""
+        """Yields the stretches that hold a window. `labels` are those of the file's rows, with -1 for none."""
         y = np.zeros(len(recording.rows), dtype=np.int64) if labels is None else labels[recording.rows]
-        y = np.where(_in_long_blanks(recording.x, max(1, self.signal.window // FILLED_SHARE)) & (y >= 0), -2, y)
+        blank = _in_long_blanks(recording.x, max(1, self.signal.window // FILLED_SHARE)) & (y >= 0)
+        y = np.where(blank, IN_LONG_BLANKS, y)
         starts = np.flatnonzero(np.r_[True, recording.clock.gaps | (np.diff(y) != 0)])
-        ends, ratio = np.r_[starts[1:], len(y)], self._ratio(recording)
-        lengths = np.where(y[starts] >= 0, -(-(ends - starts) * ratio.numerator // ratio.denominator), 0)
+        ends = np.r_[starts[1:], len(y)]
+        usable = y[starts] >= 0
+        ratio = self._ratio(recording)
+        resampled_lengths = -(-(ends - starts) * ratio.numerator // ratio.denominator)  # rounded up
+        lengths = np.where(usable, resampled_lengths, 0)
         self.longest = max(self.longest, (int(lengths.max()), recording.name))
         kept = lengths >= self.signal.window
-        self.counts.update(gaps=int(recording.clock.gaps.sum()), blank=int((y == -2).sum()))
-        self.counts.update(restarts=recording.clock.restarts)
-        self.counts.update(short=int((ends - starts)[~kept & (y[starts] >= 0)].sum()))
+        self.counts.update(
+            gaps=int(recording.clock.gaps.sum()),
+            restarts=recording.clock.restarts,
+            blank=int(blank.sum()),
+            short=int((ends - starts)[usable & ~kept].sum()),
+        )
         for start, end in zip(starts[kept], ends[kept]):
             x = resampled(self._filled(recording.x[start:end]), ratio, "line")
             nearest = np.arange(len(x)) * ratio.denominator // ratio.numerator
@@ -215,7 +223,7 @@ class Cutter:
 
 
 def _in_long_blanks(x: np.ndarray, most: int) -> np.ndarray:
-    """The readings at which some channel is in a run of over `most` blanks."""
+    """Marks the readings at which some channel is in a run of over `most` blanks."""
     inside = np.zeros(len(x), dtype=bool)
     for blank in np.isnan(x).T:
         if blank.any():
@@ -225,7 +233,7 @@ def _in_long_blanks(x: np.ndarray, most: int) -> np.ndarray:
 
 
 def resampled(x: np.ndarray, ratio: Fraction, beyond: str = "constant") -> np.ndarray:
-    """Along the first axis, with `ratio` readings for each one. `beyond` is SciPy's `padtype`."""
+    """Resamples along the first axis, to `ratio` readings for each one. `beyond` is SciPy's `padtype`."""
     if ratio == 1:
         return x
     from scipy.signal import resample_poly

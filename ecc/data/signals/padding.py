@@ -70,7 +70,7 @@ def padded(samples: np.ndarray, window: int, padding: Padding) -> np.ndarray:
 
 
 def _sound_in(samples: np.ndarray, padding: Padding) -> np.ndarray:
-    """Where clips may lie anywhere, the zeros that an editor put around a clip are padding too."""
+    """Returns a clip's sound. Where clips may lie anywhere, the zeros that an editor put around it are cut off."""
     return _without_zeros(samples) if padding.anywhere else samples
 
 
@@ -118,7 +118,10 @@ def _rooms_in(classes: Sequence[Sequence[np.ndarray]], frame: int) -> list[np.nd
 def _rooms_without_background(
     long_classes: Sequence[Sequence[np.ndarray]], classes: Sequence[Sequence[np.ndarray]], frame: int
 ) -> list[np.ndarray]:
-    """A loud steady class may be the room, or a beep that no other class has behind it. So both are offered."""
+    """Returns the rooms of the loud steady classes, and the floor that most clips share.
+
+    Such a class may be the room, or a beep that no other class has behind it, so both are offered.
+    """
     rooms = _rooms_in([clips for clips in long_classes if _is_steady(clips, frame)], frame)
     floor = _shared_floor([clip for clips in classes for clip in clips], frame)
     is_new = all((_bands(room) > CLEARLY * _bands(floor)).any() for room in rooms)

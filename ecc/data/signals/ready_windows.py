@@ -15,6 +15,7 @@ from ecc.data.tables.labels import read_labels
 from ecc.data.tables.values import as_number, is_text
 from ecc.errors import listing, require
 
+TRIED_HOPS = 64  # for one pair; a flat signal would allow every hop
 TRIED_PAIRS = 32  # of neighbouring windows, to find by how much they overlap
 
 
@@ -29,15 +30,18 @@ def ready_windows(
     rate: float | None = None,
     test_groups: np.ndarray | None = None,
 ) -> Data:
-    """`files` are the training windows and any test windows. `test_groups` are numbered as `groups` are."""
+    """Splits ready-made windows into a data set.
+
+    `files` are the training windows and any test windows. `test_groups` are numbered as `groups` are.
+    """
     x = _window_array(files[0], reading)
     classes, y = read_labels(files[0], None, reading)
     _, channels, length = x.shape
     check_labels(f"The label in {files[0].source}", classes, [*map(as_number, classes)], len(y))
     require(length > 1, f"The windows of {files[0].source} have only one reading. x must be windows × channels × time.")
-    found, starts = _overlaps(x)
+    seen_hop, starts = _overlaps(x)
     names = tuple(Column(str(i)) for i in range(channels))
-    signal = Signal(names, length, hop or found or length // 2, rate=rate)
+    signal = Signal(names, length, hop or seen_hop or length // 2, rate=rate)
     windows = Windows(Split(x.reshape(len(x), -1), y, np.arange(len(y))), groups, starts=starts)[y >= 0]
     for cells in files[1:]:
         classes, test = labelled_windows(cells, signal, classes, test_groups, reading)
@@ -68,7 +72,7 @@ def saved_groups(path: Path, name: str, windows: int, needed: bool = True) -> np
 
 
 def _window_array(cells: Cells, reading: Reading) -> np.ndarray:
-    """Windows × channels × time. Plain rows are windows of one channel."""
+    """Returns windows × channels × time. Plain rows are windows of one channel."""
     x = _shaped(cells)
     if x.shape[1] > x.shape[2] <= 16 and x.shape[1] >= 4 * x.shape[2]:
         reading.warn(f"x in {cells.source} has shape {x.shape}, so it was taken for windows × time × channels.")
@@ -77,8 +81,9 @@ def _window_array(cells: Cells, reading: Reading) -> np.ndarray:
 
 
 def window_rows(cells: Cells, signal: Signal) -> np.ndarray:
-    """A model's input, from windows that are flat, or have their channels first or last."""
-    x, (channels, length) = _shaped(cells), signal.shape
+    """Returns a model's input, from windows that are flat, or have their channels first or last."""
+    x = _shaped(cells)
+    channels, length = signal.shape
     x = x.transpose(0, 2, 1) if x.shape[1:] == (length, channels) != signal.shape else x
     require(
         x.shape[1:] in (signal.shape, (1, channels * length)),
@@ -95,14 +100,21 @@ def _shaped(cells: Cells) -> np.ndarray:
 
 
 def _overlaps(x: np.ndarray) -> tuple[int | None, np.ndarray | None]:
-    """If each window goes on from the one before it: the hop, and where each starts on one line of readings."""
-    length, hops = x.shape[2], []
-    for i in np.linspace(0, len(x) - 2, TRIED_PAIRS).astype(int) if len(x) > 1 else ():
-        possible = np.flatnonzero((x[i, :, 1:-3] == x[i + 1, :, :1]).all(axis=0)) + 1
-        shared = ((hop, x[i, :, hop:]) for hop in possible[:64].tolist())
-        hops += [hop for hop, end in shared if len(np.unique(end)) > 3 and (end == x[i + 1, :, :-hop]).all()][:1]
+    """Returns the hop, and where each window starts on one line of readings, if each goes on from the one before."""
+    tried = np.linspace(0, len(x) - 2, TRIED_PAIRS).astype(int) if len(x) > 1 else ()
+    hops = [hop for i in tried if (hop := _hop_between(x[i], x[i + 1]))]
     if 4 * len(hops) < TRIED_PAIRS:
         return None, None
     hop = max(hops, key=hops.count)
     goes_on = (x[:-1, :, hop:] == x[1:, :, :-hop]).all(axis=(1, 2))
-    return hop, np.r_[0, np.where(goes_on, hop, length).cumsum()]
+    return hop, np.r_[0, np.where(goes_on, hop, x.shape[2]).cumsum()]
+
+
+def _hop_between(window: np.ndarray, following: np.ndarray) -> int | None:
+    """Returns the least shift at which a window's end is the next one's start, and is too varied to be so by chance."""
+    possible = np.flatnonzero((window[:, 1:-3] == following[:, :1]).all(axis=0)) + 1
+    for hop in possible[:TRIED_HOPS].tolist():
+        end = window[:, hop:]
+        if len(np.unique(end)) > 3 and (end == following[:, :-hop]).all():
+            return hop
+    return None

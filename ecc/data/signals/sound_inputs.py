@@ -44,7 +44,7 @@ class SoundReader(SignalReader):
             yield from self._labelled_sounds(examples, path.name, group)
 
     def _labelled_sounds(self, examples: list[Example], source: str, group: str | None) -> Iterator[Labelled]:
-        """Reads each file twice, since which are kept, and what the unit is, depend on them all."""
+        """Yields the files' windows. Each is read twice, since which are kept, and the unit, depend on them all."""
         silent = []
         starts = []
         for example in examples:
@@ -82,7 +82,7 @@ class SoundReader(SignalReader):
                 yield from self._sound(read_clip(name, file, self.reading))
 
     def _sound(self, clip: Clip) -> Chunks:
-        """What is under two windows long is one clip, as in training. `start` and `end` are in seconds."""
+        """Yields a file's windows, with `start` and `end` in seconds. One under two windows long is a single clip."""
         if clip.is_silent:
             self.reading.warn(f"{clip.path} is silent, so its label means little.")
         rate = self.signal.rate or clip.rate

@@ -46,13 +46,13 @@ def signal(
     dayfirst: bool | None = None,
     **splitting: Any,
 ) -> Data:
-    """A log, a folder of logs, or an npz of windows × channels × time.
+    """Loads a log, a folder of logs, or an npz of windows × channels × time.
 
-    Also takes `val`, `seed`, `per_class` and `folds`.
+    It also takes `val`, `seed`, `per_class` and `folds`.
     """
     require(path, "data=signal needs a file or a folder. Add data.path=FILE and data.label=COLUMN.")
     _check_sizes(window, hop, rate)
-    roots = [as_path(one) for one in (path, test_path) if one]
+    roots = [as_path(root) for root in (path, test_path) if root]
     reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, None, () if label is None else (str(label),))
     sources = [read_logs(root, reading) for root in roots]
     name = Path(roots[0].stem if roots[0].suffix.lower() in SUFFIXES else roots[0].name).stem
@@ -135,14 +135,18 @@ def _schema(
             named[key] = None
     roles = {key: None if name is None else find_column(cells, name, f"data.{key}") for key, name in named.items()}
     ignored = {*roles.values(), *find_columns(cells, drop, "data.drop")}
-    others = [name for name in cells.own_names() if name not in ignored]
+    others = [name for name in cells.names_without_index() if name not in ignored]
     longest = max((rows for _, rows in rows_by_key(cells, (roles["group"], roles["recording"]))), key=len)
     channels, clock = find_channels(cells, others, roles["time"], longest, reading)
     layout = replace(layout, channels=channels, time=clock, recording=roles["recording"], group=roles["group"])
     labels = cells.label if roles["label"] is None else cells[roles["label"]]
     typed = labels is not None and not is_text(labels)
     return Schema(
-        label=roles["label"], typed_labels=typed, header=tuple(cells.own_names()), reading=settled, signal=layout
+        label=roles["label"],
+        typed_labels=typed,
+        header=tuple(cells.names_without_index()),
+        reading=settled,
+        signal=layout,
     )
 
 
@@ -176,11 +180,11 @@ def _cut_logs(sources: list[Logs], schema: Schema, reading: Reading) -> _CutLogs
     return _CutLogs(windows, test, classes, replace(schema, signal=layout))
 
 
-def _with_rate(schema: Schema, found: list[Recording]) -> Signal:
+def _with_rate(schema: Schema, recorded: list[Recording]) -> Signal:
     """Returns the signal at the sampling rate that most readings have."""
     assert schema.signal
     signal = schema.signal
-    timed = [(_interval(recording, signal), recording) for recording in found if recording.clock.interval]
+    timed = [(_interval(recording, signal), recording) for recording in recorded if recording.clock.interval]
     if not timed:
         return signal
     timed.sort(key=lambda pair: pair[0])
@@ -191,7 +195,7 @@ def _with_rate(schema: Schema, found: list[Recording]) -> Signal:
 
 
 def _interval(recording: Recording, signal: Signal) -> float:
-    """Where the stamps leave their unit open, data.rate decides."""
+    """Returns the step between a recording's readings. Where the stamps leave their unit open, data.rate decides."""
     clock = recording.clock
     assert clock.interval and signal.time
     if not clock.ambiguous:

@@ -22,12 +22,12 @@ def suggest_group(paths: Sequence[PurePosixPath], labels: Sequence[str]) -> str 
         values = groups_by_name(paths, pattern).tolist()
         if not (spanning := _spanning(values, labels)):
             continue
-        prefixes = {found[1] if (found := _NUMBERED.fullmatch(value)) else None for value in spanning}
+        prefixes = {numbered[1] if (numbered := _NUMBERED.fullmatch(value)) else None for value in spanning}
         if None in prefixes or len(prefixes) > 1 or _PERSON.fullmatch(prefixes.pop() or ""):
             names.append((len(spanning), pattern))
         elif not is_last and all(map(str.isdecimal, spanning)) and _repeats(values, labels):
             numbers.append((len(spanning), pattern))  # the last number in a name counts the takes
-    return max(names or numbers, key=lambda found: found[0], default=(0, None))[1]
+    return max(names or numbers, key=lambda candidate: candidate[0], default=(0, None))[1]
 
 
 def _patterns(paths: Sequence[PurePosixPath]) -> Iterator[tuple[str, bool]]:

@@ -79,10 +79,14 @@ def _times_of_day(cells: Cells, name: str) -> np.ndarray:
 
 
 def _seconds(text: str) -> float:
-    if not (found := _TIME_OF_DAY.fullmatch(text)):
+    if not (time := _TIME_OF_DAY.fullmatch(text)):
         return np.nan
-    days, hours, minutes, seconds, fraction, half = found.groups("0")
-    if found[6] and not found[2]:  # as in 2:03 PM
-        hours, minutes, seconds = minutes, seconds, "0"
-    hour = int(hours) % 12 + (12 if half in "pP" else 0) if found[6] else int(hours)
-    return int(days) * DAY + hour * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}")
+    days, hours, minutes, seconds, fraction, half_of_day = time.groups("")
+    if half_of_day and not hours:  # 2:03 PM has matched as minutes and seconds
+        hours = minutes
+        minutes = seconds
+        seconds = "0"
+    hour = int(hours or 0)
+    if half_of_day:
+        hour = hour % 12 + (12 if half_of_day.lower() == "p" else 0)
+    return int(days or 0) * DAY + hour * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}")

@@ -57,7 +57,10 @@ def windows_data(
     reading: Reading,
     splitting: dict[str, Any],
 ) -> Data:
-    """`test` is the test windows, with groups numbered as in `windows`, or the share to hold out."""
+    """Splits windows into a data set.
+
+    `test` is the test windows, with groups numbered as in `windows`, or the share to hold out.
+    """
     assert schema.signal
     signal = schema.signal
     settings = Splitting(**splitting)
@@ -67,7 +70,8 @@ def windows_data(
     divided = _divided(windows, given.rows if isinstance(given, Windows) else given, signal, settings)
     if isinstance(given, Windows):
         divided = _with_test_units(divided, given, signal)
-    rows, held = divided.rows, divided.test
+    rows = divided.rows
+    held = divided.test
     schema = replace(schema, signal=signal if signal.steps else _with_levels(signal, rows.x))
     content = digest(content, held.x, held.y, rows.index)
     data = assemble(name, rows, held, classes, schema, content, settings, groups=divided.parts, variant={}, source={})
@@ -117,7 +121,7 @@ def _by_parts(rows: Split, test: Split | float, parts: np.ndarray | None, unit: 
 
 
 def _with_units(rows: Split, units: np.ndarray) -> Split:
-    """Keeps the units that the rows have already."""
+    """Gives the rows these units, unless they have some already."""
     return replace(rows, units=units) if rows.units is None else rows
 
 
@@ -211,11 +215,15 @@ def _progress(y: np.ndarray) -> np.ndarray:
 
 
 def _apart(starts: np.ndarray, parts: np.ndarray, length: int) -> np.ndarray:
-    """A mask without the windows that overlap an earlier one of another part."""
-    kept, end, last = np.zeros(len(parts), dtype=bool), -np.inf, None
+    """Marks the windows to keep: all but those that overlap an earlier one of another part."""
+    kept = np.zeros(len(parts), dtype=bool)
+    last_end = -np.inf
+    last_part = None
     for i, (start, part) in enumerate(zip(starts.tolist(), parts.tolist())):
-        if part == last or start >= end:
-            kept[i], end, last = True, start + length, part
+        if part == last_part or start >= last_end:
+            kept[i] = True
+            last_end = start + length
+            last_part = part
     return kept
 
 
@@ -227,7 +235,7 @@ def _with_levels(signal: Signal, x: np.ndarray) -> Signal:
 
 
 def _levels(values: np.ndarray) -> tuple[float, float]:
-    """A step and an offset. A converter's own counts stay as they are, though some were filled in or resampled."""
+    """Returns a channel's step and offset. A converter's counts are kept, though some were filled in or resampled."""
     if (values == values.round()).mean() > 0.9 and np.ptp(values) >= 256 and np.abs(values).max() <= MOST_LEVEL + 1:
         return 1.0, 0.0
     median = float(np.float32(np.median(values)))

@@ -1,5 +1,6 @@
 """A small table with a row for each class: a cost matrix, or priors."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from ecc.errors import require
 
 
 def read_class_table(path: Path, matrix: bool) -> dict[Any, Any]:
-    """Each class's number or, for a `matrix`, its numbers by column name, without the blanks."""
+    """Returns each class's number or, for a `matrix`, its numbers by column name, without the blanks."""
     reading = Reading(header=True, keep_index=True)
     [cells] = read_files([path], reading)
     require(len(cells.names) > 1, f"{path} needs a header, a first column of classes, and then numbers.")
@@ -21,6 +22,6 @@ def read_class_table(path: Path, matrix: bool) -> dict[Any, Any]:
         names[place]: {name: float(numbers[name].values[i]) for name in cells.names[1:]}
         for i, place in enumerate(places)
     }
-    return {
-        true: {k: v for k, v in row.items() if v == v} if matrix else row[cells.names[1]] for true, row in rows.items()
-    }
+    if not matrix:
+        return {label: row[cells.names[1]] for label, row in rows.items()}
+    return {label: {name: row[name] for name in row if not math.isnan(row[name])} for label, row in rows.items()}

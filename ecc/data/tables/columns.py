@@ -19,11 +19,11 @@ Names = Sequence[Name]
 
 
 def find_column(cells: Cells, name: str | int, key: str) -> str:
-    """The column with this name or, failing that, at this place: from 0, or from the end if negative."""
+    """Returns the column with this name or, failing that, at this place: from 0, or from the end if negative."""
     text = " ".join(str(name).split())
     if text in cells.names:
         return text
-    names = cells.own_names()
+    names = cells.names_without_index()
     if text.removeprefix("-").isdecimal() and -len(names) <= int(text) < len(names):
         return names[int(text)]
     if not cells.named:
@@ -40,7 +40,7 @@ def find_columns(cells: Cells, names: Names | None, key: str) -> list[str]:
 
 
 def aligned(cells: Cells, schema: Schema, classes: Sequence[str] = ()) -> Cells:
-    """`cells` under the training file's names. Columns match by name or, where either file has none, by place."""
+    """Returns `cells` under the training file's names. Columns match by name or, if a file has none, by place."""
     wanted = [column.name for column in schema.columns]
     if not cells.named or (not schema.reading.get("named", True) and not set(wanted) <= set(cells.names)):
         return _by_place(cells, schema, classes)
@@ -56,7 +56,7 @@ def aligned(cells: Cells, schema: Schema, classes: Sequence[str] = ()) -> Cells:
 
 
 def _by_place(cells: Cells, schema: Schema, classes: Sequence[str]) -> Cells:
-    """The file may have all of training's columns or only the model's, with or without the label.
+    """Names columns by place. The file may have all of training's or only the model's, with or without the label.
 
     A column taken for the label must hold the `classes`. Otherwise an extra column could shift all the others.
     """
@@ -65,7 +65,8 @@ def _by_place(cells: Cells, schema: Schema, classes: Sequence[str]) -> Cells:
     kept = {schema.label, *wanted}
     labelled = [name for name in schema.header if name in kept]
     columns = [column for name, column in zip(cells.names, cells.columns) if name not in cells.index]
-    width, problem = len(columns), f"but the model takes {len(wanted)}: {listing(wanted)}."
+    width = len(columns)
+    problem = f"but the model takes {len(wanted)}: {listing(wanted)}."
     while True:
         sized = [names for names in (list(schema.header), unlabelled, wanted, labelled) if len(names) == len(columns)]
         fitting = [names for names in sized if _label_fits(dict(zip(names, columns)), schema.label, classes)]
@@ -95,16 +96,22 @@ class ColumnReader:
     """Reads the aligned chunks of one file as a model's input. A category that training did not see is -1."""
 
     def __init__(self, columns: Sequence[Column], reading: Reading) -> None:
-        self.columns, self.reading = columns, reading
-        self.numbers, self.dates = NumberReader(reading, columns), DateReader(reading)
+        self.columns = columns
+        self.reading = reading
+        self.numbers = NumberReader(reading, columns)
+        self.dates = DateReader(reading)
 
     def matrix(self, cells: Cells) -> np.ndarray:
         cells.require_saved(column.name for column in self.columns)
         names = [column.name for column in self.columns if column.kind in ("number", "boolean")]
         numbers = self.numbers.read(cells, names, strict=True)
-        return stacked([numbers[c.name].values if c.name in numbers else self._other(cells, c) for c in self.columns])
+        values = [
+            numbers[column.name].values if column.name in numbers else self._days_or_codes(cells, column)
+            for column in self.columns
+        ]
+        return stacked(values)
 
-    def _other(self, cells: Cells, column: Column) -> np.ndarray:
+    def _days_or_codes(self, cells: Cells, column: Column) -> np.ndarray:
         values, places = distinct(cells[column.name])
         if column.categories is None:
             return self.dates.read(cells, column, values, places).days
@@ -115,6 +122,7 @@ class ColumnReader:
 
 
 def stacked(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Puts columns side by side as float32, with one bit pattern for zero and one for NaN."""
     x = np.empty((len(columns[0]), len(columns)), dtype=np.float32)
     for start in range(0, len(columns), 32):  # in blocks, so that no second copy of the table is made
         x[:, start : start + 32] = np.array(columns[start : start + 32], dtype=np.float32).T

@@ -35,7 +35,7 @@ class Dates:
 
 
 def holds_dates(values: Sequence[str]) -> bool:
-    """Whether a column with these distinct values is meant as dates, though a few may be mistyped."""
+    """Tells whether a column with these distinct values is meant as dates, though a few may be mistyped."""
     sample = [text for text in values[:200] if text.lower() not in BLANKS]
     return bool(sample) and sum(_parse(text, True) is not None for text in sample) >= 0.8 * len(sample)
 
@@ -49,15 +49,17 @@ class DateReader:
     """Reads the chunks of one file. Day and month are in the order that a column shows, else in that of training."""
 
     def __init__(self, reading: Reading) -> None:
-        self.reading, self.orders = reading, dict[str, bool]()
+        self.reading = reading
+        self.orders: dict[str, bool] = {}  # whether the day comes first, by column
 
     def read(self, cells: Cells, column: Column, values: Sequence[str], places: np.ndarray) -> Dates:
-        """`values` are the column's distinct texts, and `places` each row's place among them."""
+        """Reads a column whose distinct texts are `values`. `places` has each row's place among them."""
 
         def refusal(i: int, problem: str) -> EccError:
             return EccError(f'{cells.where(column.name, int((places == i).argmax()))} in "{column.name}" {problem}')
 
-        key, dayfirst = f"{self.reading.prefix}dayfirst", self._dayfirst(column, values)
+        dayfirst = self._dayfirst(column, values)
+        key = f"{self.reading.prefix}dayfirst"
         remedy = f"Set {key}=true or {key}=false to say whether the day comes first."
         moments = [_parse(text, bool(dayfirst)) for text in values]
         for i, (text, moment) in enumerate(zip(values, moments)):
@@ -84,22 +86,22 @@ class DateReader:
 
 
 def _parse(text: str, dayfirst: bool) -> datetime | None:
-    """With no time zone: in UTC if the text gives a zone, and otherwise as written."""
-    if not (found := DATE.fullmatch(text)):
+    """Returns a date with no time zone: in UTC if the text gives a zone, and otherwise as written."""
+    if not (date := DATE.fullmatch(text)):
         return None
     with suppress(ValueError, OverflowError):
         try:
             moment = datetime.fromisoformat(text)  # many times quicker
         except ValueError:
-            moment = parser.parse(text, dayfirst=dayfirst and found["first"] is not None)
+            moment = parser.parse(text, dayfirst=dayfirst and date["first"] is not None)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     return None
 
 
 def _parts(text: str) -> tuple[int, str, int] | None:
-    """The first two numbers and the mark between them, of a date that ends in its year."""
-    found = DATE.fullmatch(text)
-    return (int(found["first"]), found["mark"], int(found["second"])) if found and found["first"] else None
+    """Returns the first two numbers and the mark between them, of a date that ends in its year."""
+    date = DATE.fullmatch(text)
+    return (int(date["first"]), date["mark"], int(date["second"])) if date and date["first"] else None
 
 
 def _proven_order(text: str) -> bool | None:
@@ -110,4 +112,7 @@ def _proven_order(text: str) -> bool | None:
 def day_comes_first(values: Sequence[str]) -> bool | None:
     """Tells whether the day comes first, if a number over 12 shows it. Dates with dots put it first by convention."""
     proven = next((order for order in map(_proven_order, values) if order is not None), None)
-    return True if proven is None and any(parts[1] == "." for parts in filter(None, map(_parts, values))) else proven
+    if proven is not None:
+        return proven
+    dotted = any(mark == "." for _, mark, _ in filter(None, map(_parts, values)))
+    return True if dotted else None

@@ -34,16 +34,24 @@ _LABELS = ("label", "class", "target", "digit", "y")
 
 
 class InputReader:
-    """`pixels` is the range of the pixel values given. Without it, the first rows decide."""
+    """Reads new rows or pictures as a model's input.
+
+    `pixels` is the range of the pixel values given. Without it, the first rows decide.
+    """
 
     def __init__(
         self, schema: Schema, classes: Sequence[str], reading: Reading, pixels: tuple[float, ...] | None = None
     ) -> None:
-        self.schema, self.classes, self.reading, self.pixels = schema, classes, reading, pixels
+        self.schema = schema
+        self.classes = classes
+        self.reading = reading
+        self.pixels = pixels
         reading.expected = schema.header
         if schema.columns:
-            reading.is_value, reading.kind = _value_test(schema, classes), "table"
-        self.columns, self.numbers = ColumnReader(schema.columns, reading), NumberReader(reading)
+            reading.is_value = _value_test(schema, classes)
+            reading.kind = "table"
+        self.columns = ColumnReader(schema.columns, reading)
+        self.numbers = NumberReader(reading)
         self._label: str | None = None
         self._base: int | None = None
 
@@ -54,7 +62,7 @@ class InputReader:
         return self._filled(self._array(cells)) if len(cells.names) == len(self.schema.columns) else self._matrix(cells)
 
     def from_file(self, path: Path) -> Iterator[tuple[np.ndarray, Cells]]:
-        """Each chunk as a matrix, and as the cells that it came from."""
+        """Yields each chunk as a matrix, and as the cells that it came from."""
         if _holds_pictures(path):
             yield from self._pictures(path)
             return
@@ -64,7 +72,7 @@ class InputReader:
     def labelled(
         self, path: Path, label: str | None = None, group: str | None = None, time: str | None = None
     ) -> Iterator[Labelled]:
-        """Chunks of a table, or of a folder of images by class, read as the test rows were in training.
+        """Yields chunks of a table, or of a folder of images by class, read as the test rows were in training.
 
         `label`, `group` and `time` are columns. For images, `label` and `group` are patterns on the files' names.
         """
@@ -88,20 +96,20 @@ class InputReader:
     def labelled_in_memory(
         self, rows: Any, labels: Any = None, label: str | None = None, group: str | None = None
     ) -> Labelled:
-        """A data frame with a column of labels, or a data frame or an array with `labels` beside it."""
+        """Reads a data frame with a column of labels, or a data frame or an array with `labels` beside it."""
         reader = LabelReader(self.classes, self.reading)
         if hasattr(rows, "columns"):
             cells = from_frame(rows, labels)
-            found = self._labelled_rows(cells, reader, label, group)
+            labelled = self._labelled_rows(cells, reader, label, group)
         else:
             require(labels is not None, "An array has no column of labels. Give the labels beside it.")
             x = self.from_memory(rows)
             cells = from_array("the rows", x[:, :1], labels, blanks=True)
             names = reader.read(cells, None)
             self._groups(cells, group)
-            found = Labelled(x[names != ""], names[names != ""])
+            labelled = Labelled(x[names != ""], names[names != ""])
         reader.report(cells.source)
-        return found
+        return labelled
 
     def _chunks(self, path: Path, reading: Reading) -> Iterator[Cells]:
         for chunk in read_chunks(path, reading):
@@ -124,7 +132,7 @@ class InputReader:
         )
 
     def _with_labels(self, cells: Cells, label: str | None) -> tuple[Cells, str | None]:
-        """The cells under training's names, and their column of labels. That is None if the labels are apart."""
+        """Returns the cells under training's names, and their column of labels, or None if the labels are apart."""
         if label is not None and str(label) != self.schema.label:
             cells = with_label_apart(cells, label, self.schema)
         if self.schema.image_shape:
@@ -150,7 +158,7 @@ class InputReader:
         return None
 
     def _stretches(self, path: Path, label: str | None, time: str) -> np.ndarray:
-        """The stretch of time of each labelled row. It takes a first pass over the file."""
+        """Returns the stretch of time of each labelled row, which takes a first pass over the file."""
         name = trained_name(time, self.schema)
         scratch = replace(self.reading, notes=[], warnings={})
         labels = LabelReader(self.classes, scratch)
@@ -170,9 +178,9 @@ class InputReader:
             warn_of_other_formats(path, files, IMAGES, self.reading)
             require(names, f"{path} holds no images.")
             for start in range(0, len(names), PICTURES):
-                some = names[start : start + PICTURES]
-                shown = Cells(path.name, ["file"], [pa.array(map(str, some))], np.arange(len(some)), shown=("file",))
-                yield self._pixels([files[name] for name in some]), shown
+                chunk = names[start : start + PICTURES]
+                shown = Cells(path.name, ["file"], [pa.array(map(str, chunk))], np.arange(len(chunk)), shown=("file",))
+                yield self._pixels([files[name] for name in chunk]), shown
 
     def _labelled_pictures(self, path: Path, label: str | None, group: str | None) -> Iterator[Labelled]:
         self._require_image_model(path)
@@ -180,10 +188,10 @@ class InputReader:
         with opened_for_scoring(path, IMAGES, self.classes, label, trained, self.reading) as examples:
             groups = groups_for_scoring(examples, group, self.reading)
             for start in range(0, len(examples), PICTURES):
-                some = slice(start, start + PICTURES)
-                x = self._pixels([example.file for example in examples[some]])
-                labels = np.array([example.label for example in examples[some]])
-                yield Labelled(x, labels) if groups is None else Labelled(x, labels, "group", groups[some])
+                chunk = slice(start, start + PICTURES)
+                x = self._pixels([example.file for example in examples[chunk]])
+                labels = np.array([example.label for example in examples[chunk]])
+                yield Labelled(x, labels) if groups is None else Labelled(x, labels, "group", groups[chunk])
 
     def _require_image_model(self, path: Path) -> None:
         require(self.schema.image_shape, f"{path} is a folder or a picture, but this model was trained on a table.")
@@ -202,8 +210,8 @@ class InputReader:
     def _dense(self, rows: Sparse) -> Cells:
         width = int(np.prod(self.schema.image_shape or len(self.schema.header))) - (self.schema.label is not None)
         if self._base is None:
-            own = self.schema.reading.get("base")
-            self._base = min(1, int(rows.x.indices.min(initial=1))) if own is None else own
+            trained_base = self.schema.reading.get("base")
+            self._base = min(1, int(rows.x.indices.min(initial=1))) if trained_base is None else trained_base
         if ((rows.x.indices < self._base) | (rows.x.indices >= self._base + width)).any():
             self.reading.warn(f"{rows.source} has feature indices that training did not have. They are ignored.")
         return rows.dense(self._base, width)
@@ -214,29 +222,34 @@ class InputReader:
         return self._filled(self.columns.matrix(aligned(cells, self.schema, self.classes)))
 
     def _array(self, cells: Cells) -> np.ndarray:
-        """An array holds a category as its code, as `Data`'s arrays do, or as its value if that is a number.
+        """Reads an array, which holds a category as its code, as `Data`'s arrays do, or as its value, if a number.
 
         Where it could be either, float32 means codes, since that is the type of `Data`'s arrays.
         """
-        columns, scratch = self.schema.columns, Reading(prefix="")
+        columns = self.schema.columns
+        scratch = Reading(prefix="")
         cells = replace(cells, names=[column.name for column in columns])
-        codes = ColumnReader([Column(column.name) for column in columns], scratch).matrix(cells)
+        as_codes = ColumnReader([Column(column.name) for column in columns], scratch).matrix(cells)
         coded = {i: column.categories for i, column in enumerate(columns) if column.categories}
         if not coded:
-            return codes
-        values = ColumnReader([Column(column.name, column.categories) for column in columns], scratch).matrix(cells)
-        if not all(np.isin(np.nan_to_num(codes[:, i]), range(-1, len(own))).all() for i, own in coded.items()):
+            return as_codes
+        as_values = ColumnReader([Column(column.name, column.categories) for column in columns], scratch).matrix(cells)
+        could_be_codes = all(np.isin(np.nan_to_num(as_codes[:, i]), range(-1, len(coded[i]))).all() for i in coded)
+        if not could_be_codes:
             self.reading.warnings |= scratch.warnings
-            return values
-        single, known = cells.columns[0].type == pa.float32(), bool((values[:, list(coded)] >= 0).all())
-        numeric = [i for i, own in coded.items() if any(as_number(name) is not None for name in own)]
-        if (known or not single) and (doubtful := [i for i in numeric if (codes[:, i] != values[:, i]).any()]):
+            return as_values
+        is_float32 = cells.columns[0].type == pa.float32()
+        could_be_values = bool((as_values[:, list(coded)] >= 0).all())
+        takes_values = could_be_values and not is_float32
+        numeric = [i for i in coded if any(as_number(name) is not None for name in coded[i])]
+        doubtful = [i for i in numeric if (as_codes[:, i] != as_values[:, i]).any()]
+        if doubtful and (could_be_values or not is_float32):
             self.reading.warn(
                 f'The array\'s "{columns[doubtful[0]].name}" was read as '
-                f"{'values' if known and not single else 'codes, as in data.test.x'}. "
+                f"{'values' if takes_values else 'codes, as in data.test.x'}. "
                 "A float32 array gives the categories' codes, and a data frame gives their values."
             )
-        return values if known and not single else codes
+        return as_values if takes_values else as_codes
 
     def _filled(self, x: np.ndarray) -> np.ndarray:
         for i in np.flatnonzero(np.isnan(x).any(axis=0)):
@@ -251,7 +264,9 @@ class InputReader:
     def _image_rows(self, cells: Cells) -> np.ndarray:
         width = int(np.prod(self.schema.image_shape or ()))
         if cells.index:
-            cells = replace(cells, names=cells.own_names(), columns=[cells[name] for name in cells.own_names()])
+            cells = replace(
+                cells, names=cells.names_without_index(), columns=[cells[name] for name in cells.names_without_index()]
+            )
         require(
             len(cells.names) in (width, width + 1),
             f"{cells.source} has {len(cells.names):,} values a row, but the model takes {width:,} pixels, "
@@ -269,22 +284,28 @@ class InputReader:
             not np.isnan(x).any(),
             f"{cells.source}, line {cells.lines[np.isnan(x).any(axis=1).argmax()]}, has a blank pixel.",
         )
-        own, raw = self.schema.pixel_range, self.schema.file_range
-        if own is None or raw is None:
+        return self._in_trained_range(x, cells.source)
+
+    def _in_trained_range(self, x: np.ndarray, source: str) -> np.ndarray:
+        """Maps pixels to the model's range. Unless theirs was given, it is the narrowest known one that holds them."""
+        trained = self.schema.pixel_range
+        stored = self.schema.file_range
+        if trained is None or stored is None:
             return x
         if self.pixels is None:
-            low, high = float(x.min()), float(x.max())
-            fitting = [ends for ends in (own, raw) if ends[0] - 1e-3 <= low and high <= ends[1] + 1e-3]
+            low = float(x.min())
+            high = float(x.max())
+            fitting = [ends for ends in (trained, stored) if ends[0] - 1e-3 <= low and high <= ends[1] + 1e-3]
             require(
                 fitting,
-                f"The pixels of {cells.source} run from {low:g} to {high:g}. Give their range, such as range=[0,255].",
+                f"The pixels of {source} run from {low:g} to {high:g}. Give their range, such as range=[0,255].",
             )
             self.pixels = min(fitting, key=lambda ends: ends[1] - ends[0])
             self.reading.notes.append(
                 f"Took the pixels to run from {self.pixels[0]:g} to {self.pixels[1]:g}; "
                 "range=[low,high] says otherwise."
             )
-        return map_pixels(x, self.pixels, own)
+        return map_pixels(x, self.pixels, trained)
 
 
 def _holds_pictures(path: Path) -> bool:
@@ -295,7 +316,7 @@ def _holds_pictures(path: Path) -> bool:
 
 
 def _value_test(schema: Schema, classes: Sequence[str]) -> Callable[[str], bool]:
-    """Tells whether a cell is a blank, a number, a date, or a word that training had as a value."""
+    """Returns a test of whether a cell is a blank, a number, a date, or a word that training had as a value."""
     categories = (name for column in schema.columns for name in column.categories or ())
     words = {word.casefold() for word in (*BLANKS, *TRUTH, *classes, *categories)}
     return lambda cell: bool(cell.casefold() in words or NUMBER.fullmatch(cell) or DATE.fullmatch(cell))

@@ -25,7 +25,7 @@ class LabelReader:
         self.new: dict[str, None] = {}
 
     def read(self, cells: Cells, column: str | None) -> np.ndarray:
-        """Each row's label, spelled as the model's class is, or "" if it has none."""
+        """Returns each row's label, spelled as the model's class is, or "" if it has none."""
         cells.require_saved([column])
         values, places = distinct(cells.label if column is None else cells[column])
         known = match(values, self.classes, any_case=False)
@@ -64,7 +64,7 @@ def without(cells: Cells, name: str) -> Cells:
 
 
 def trained_name(column: str | int, schema: Schema) -> str:
-    """The name of a column, which training may have been given as a place."""
+    """Returns the name of a column, which training may have been given as a place."""
     name = " ".join(str(column).split())
     is_place = name.removeprefix("-").isdecimal() and -len(schema.header) <= int(name) < len(schema.header)
     return schema.header[int(name)] if is_place and name not in schema.header else name

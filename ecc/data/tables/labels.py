@@ -11,14 +11,15 @@ from ecc.io.text import plural
 def read_labels(
     cells: Cells, target: str | None, reading: Reading, known: tuple[str, ...] = ()
 ) -> tuple[tuple[str, ...], np.ndarray]:
-    """The classes, with any new ones after those `known`, and each row's place among them, or -1 for a blank."""
+    """Returns the classes, with new ones after those `known`, and each row's place among them, or -1 for a blank."""
     require(target or cells.label is not None, f"{cells.source} has no labels.")
     cells.require_saved([target])
     values, places = distinct(cells.label if target is None else cells[target])
-    new = [value for value, place in zip(values, match(values, known, any_case=False)) if value and place < 0]
+    trained = match(values, known, any_case=False)
+    new = [value for value, place in zip(values, trained) if value and place < 0]
     numeric = all(as_number(value) is not None for value in new)
     classes = (*known, *sorted(new, key=lambda value: (as_number(value) if numeric else 0, value)))
-    trained = match(values, known, any_case=False)  # a new word among the classes must not undo 1 for true
+    # A match with a known class stands, since a new word among the classes must not undo 1 for true.
     y = np.where(trained >= 0, trained, match(values, classes, any_case=False))[places]
     if known and new:
         reading.warn(f"{cells.source} has classes that training lacks, so every model gets them wrong: {listing(new)}.")

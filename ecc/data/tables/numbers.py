@@ -95,12 +95,12 @@ class Numbers:
     units: dict[str, np.ndarray] = field(default_factory=dict)
 
     def without_percent(self) -> np.ndarray:
-        """The cells that a missing percent sign would change."""
+        """Marks the cells that a missing percent sign would change."""
         return (np.nan_to_num(self.values) != 0) & ~self.units.get("%", np.False_)
 
     @property
     def unit(self) -> str | None:
-        """None if the cells differ."""
+        """Gives the sign that the cells have, "" if they have none, or None if they differ."""
         mixed = len(self.units) > 1 or ("%" in self.units and self.without_percent().any())
         return None if mixed else "".join(self.units)
 
@@ -113,31 +113,32 @@ class NumberReader:
     """
 
     def __init__(self, reading: Reading, trained: Iterable[Column] = ()) -> None:
-        self.reading, self.trained = reading, {column.name: column for column in trained}
+        self.reading = reading
+        self.trained = {column.name: column for column in trained}
         self.evidence = set[str]()  # marks that the file has shown
         self.assumed = set[str]()  # marks that were taken from training
 
     def read(self, cells: Cells, names: Sequence[str], strict: bool) -> dict[str, Numbers]:
-        """Those of `names` that hold numbers. If `strict`, all must."""
+        """Reads those of the columns `names` that hold numbers. If `strict`, all must."""
         cells.require_saved(names)
         everything = dict(zip(cells.names, cells.columns))
         columns = {name: self._truth_as_digits(name, everything[name]) for name in names}
-        found, texts = self._sort(cells, columns)
+        parsed, texts = self._sort(cells, columns)
         for name, text in texts.items():
             marks = [mark for mark in text.marks() if self.reading.decimal in (None, mark)]
             if not marks:
                 self._refuse_if_meant_as_numbers(cells, name, text, strict)
             elif strict or not text.blank.all() or not _mask(pc.not_equal(columns[name], "")).any():
                 mark = self._mark(cells, name, text, marks)
-                found[name] = Numbers(text.numbers(mark or marks[0]), mark, text.units)
-        for name, numbers in found.items():
+                parsed[name] = Numbers(text.numbers(mark or marks[0]), mark, text.units)
+        for name, numbers in parsed.items():
             _check_range(cells, name, numbers.values)
             if name in self.trained:
                 self._check_unit(cells, self.trained[name], numbers)
-        return found
+        return parsed
 
     def file_mark(self) -> str | None:
-        """The decimal mark of the file as a whole, if it has one."""
+        """Returns the decimal mark of the file as a whole, if it has one."""
         return self.reading.decimal or (next(iter(self.evidence)) if len(self.evidence) == 1 else None)
 
     def _truth_as_digits(self, name: str, column: Any) -> Any:
@@ -147,8 +148,12 @@ class NumberReader:
         return column
 
     def _sort(self, cells: Cells, columns: dict[str, Any]) -> tuple[dict[str, Numbers], dict[str, _TextColumn]]:
-        """The columns that Arrow can parse as they are, which is quick, and the rest. Gathers evidence of the mark."""
-        plain, texts = {}, {}
+        """Returns the columns that Arrow can parse as they are, which is quick, and the rest as text.
+
+        It gathers evidence of the decimal mark on the way.
+        """
+        plain = {}
+        texts = {}
         for name, column in columns.items():
             comma = self.reading.decimal == "," or (self._trained_mark(name) == "," and not self.reading.decimal)
             with suppress(pa.ArrowInvalid):
@@ -174,11 +179,13 @@ class NumberReader:
         return self.trained[name].decimal if name in self.trained else None
 
     def _mark(self, cells: Cells, name: str, text: _TextColumn, marks: list[str]) -> str | None:
-        """None if no cell has a mark."""
-        dots, commas = _holds(text.bare, "."), _holds(text.bare, ",")
+        """Settles a column's decimal mark among the `marks` that it allows. Returns None if no cell has one."""
+        dots = _holds(text.bare, ".")
+        commas = _holds(text.bare, ",")
         if not (dots.any() or commas.any()):
             return None
-        row, key = int((dots | commas).argmax()), f"{self.reading.prefix}decimal"
+        row = int((dots | commas).argmax())
+        key = f"{self.reading.prefix}decimal"
         remedy = f"Set {key}=. or {key}=, to say which is the decimal mark."
         if self.assumed and self.evidence - self.assumed and not self.assumed & self.evidence:
             raise EccError(f"{cells.source} has another decimal mark than in training, but shows it late. {remedy}")
@@ -200,8 +207,9 @@ class NumberReader:
         )
 
     def _check_unit(self, cells: Cells, column: Column, numbers: Numbers) -> None:
-        """A number with no percent sign passes for a fraction, with a warning, only if it has a fraction's size."""
-        name, unit = column.name, column.unit
+        """Refuses another sign than training's. A missing % only warns, if the number has a fraction's size."""
+        name = column.name
+        unit = column.unit
         if unit and (other := [sign for sign in numbers.units if sign != unit]):
             where = cells.where(name, numbers.units[other[0]].argmax())
             raise EccError(f'{where} is in {other[0]}, but "{name}" was in {unit} in training. Convert it.')

@@ -10,13 +10,13 @@ from ecc.data.core import Column
 
 @dataclass(frozen=True)
 class ColumnPrices:
-    own: np.ndarray  # of each column
+    separate: np.ndarray  # of each column
     members: np.ndarray  # columns × groups
     shared: np.ndarray  # of each group
 
     @classmethod
     def of(cls, columns: Sequence[Column]) -> "ColumnPrices | None":
-        """None without data.costs."""
+        """Returns the columns' prices, or None without data.costs."""
         if all(column.cost is None for column in columns):
             return None
         groups = {column.group: column.group_cost for column in columns if column.group}
@@ -24,9 +24,9 @@ class ColumnPrices:
         return cls(np.array([column.cost or 0.0 for column in columns]), members, np.array([*groups.values()]))
 
     def __call__(self, read: np.ndarray) -> np.ndarray:
-        """For each row of a mask of rows × columns."""
-        return read @ self.own + (read @ self.members) @ self.shared
+        """Returns what each row pays, given a mask of rows × columns that marks what is read."""
+        return read @ self.separate + (read @ self.members) @ self.shared
 
     @property
     def total(self) -> float:
-        return float(self.own.sum() + self.shared.sum())
+        return float(self.separate.sum() + self.shared.sum())

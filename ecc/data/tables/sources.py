@@ -63,10 +63,10 @@ def table(
     kind: Kind | None = None,
     **splitting: Any,
 ) -> Data:
-    """A CSV, TSV or whitespace table, or an xlsx, Parquet, LIBSVM or npz file, compressed or not."""
+    """Loads a CSV, TSV or whitespace table, or an xlsx, Parquet, LIBSVM or npz file, compressed or not."""
     require(path, "data=table needs a file. Add data.path=FILE and data.label=COLUMN.")
     require(kind != "signal", "For windows of a signal, use data=signal.")
-    paths = [as_path(one) for one in (path, test_path) if one]
+    paths = [as_path(file) for file in (path, test_path) if file]
     reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, kind, () if label is None else (str(label),))
     files = read_files(paths, reading)
     given: dict[str, Any] = {"path": str(paths[0]), "label": label}
@@ -95,8 +95,8 @@ def frame(
     name: str = "frame",
     **splitting: Any,
 ) -> Data:
-    """A pandas data frame. `test` is a share of its rows, or a second frame."""
-    files = [from_frame(one) for one in (rows, test) if hasattr(one, "columns")]
+    """Loads a pandas data frame. `test` is a share of its rows, or a second frame."""
+    files = [from_frame(part) for part in (rows, test) if hasattr(part, "columns")]
     roles = _roles(files[0], label, drop, categorical, group, time, costs)
     return _build(name, files, Reading(), roles, test, scale, splitting)
 
@@ -113,7 +113,7 @@ def arrays(
     rate: float | None = None,
     **splitting: Any,
 ) -> Data:
-    """`x` is rows × features, or images. `test` is a share of the rows, or a pair (x, y).
+    """Loads arrays. `x` is rows × features, or images. `test` is a share of the rows, or a pair (x, y).
 
     `kind` says whether more than two dimensions are "images", a "table" whose rows are to be flattened, or a "signal"
     as windows × channels × time, with `rate` readings a second.
@@ -166,7 +166,7 @@ def _roles(
     time = None if time is None else find_column(cells, time, "data.time")
     cells.require_saved([group, time])
     ignored = {label, group, time, *find_columns(cells, drop, "data.drop")}
-    features = [name for name in cells.own_names() if name not in ignored]
+    features = [name for name in cells.names_without_index() if name not in ignored]
     require(features, f"{cells.source} has no column left to learn from.")
     coded = {*cells.categorical, *find_columns(cells, categorical, "data.categorical")}
     groups = None if group is None else distinct(cells[group])[1]
@@ -176,10 +176,13 @@ def _roles(
 def _build(
     name: str, files: list[Cells], reading: Reading, roles: _Roles, test: Any, scale: bool, splitting: dict[str, Any]
 ) -> Data:
-    cells, settings = files[0], Splitting(**splitting)
+    """Reads the training file and any test file, and splits the rows."""
+    settings = Splitting(**splitting)
+    cells = files[0]
     rows, classes, schema = _training_rows(cells, roles, reading)
     groups = None if roles.groups is None else roles.groups[rows.index]
-    whole = rows = replace(rows, units=groups)
+    rows = replace(rows, units=groups)
+    whole = rows
     times = _times(cells, roles.time, rows, reading) if roles.time and groups is None else None
     if not cells.image_shape and (message := log_warning(schema.columns, rows)):
         reading.warn(message)
@@ -203,6 +206,12 @@ def _build(
     elif roles.time and times is not None:
         test_times = _test_times(tested, roles.time, reading) if files[1:] else times
         data = in_stretches(data, roles.time, times, test_times[held.index])
+    return _described(data, cells, reading, scale)
+
+
+def _described(data: Data, cells: Cells, reading: Reading, scale: bool) -> Data:
+    """Adds what only the split can tell: the training medians, the columns with blanks, the notes and the warnings."""
+    schema = data.schema
     if cells.image_shape:
         schema = Schema(image_shape=cells.image_shape, typed_labels=schema.typed_labels)
     else:
@@ -214,7 +223,7 @@ def _build(
 
 
 def _times(cells: Cells, name: str, rows: Split, reading: Reading) -> np.ndarray:
-    """Each row's time as a number, in full precision."""
+    """Returns each row's time as a number, in full precision."""
     times = TimeReader(name, reading).read(cells)
     if (blank := np.isnan(times[rows.index])).any():
         line = cells.lines[rows.index[blank.argmax()]]
@@ -244,7 +253,7 @@ def _training_rows(cells: Cells, roles: _Roles, reading: Reading) -> tuple[Split
     if cells.units:
         layout["units"] = cells.units
     schema = Schema(
-        tuple(columns), label=roles.label, typed_labels=typed, header=tuple(cells.own_names()), reading=layout
+        tuple(columns), label=roles.label, typed_labels=typed, header=tuple(cells.names_without_index()), reading=layout
     )
     return Split(x, y[labelled], labelled), classes, schema
 
@@ -275,9 +284,12 @@ def _test_groups(cells: Cells, training: Cells, name: str, reading: Reading) -> 
 def _read_columns(cells: Cells, names: list[str], coded: set[str], reading: Reading) -> tuple[list[Column], np.ndarray]:
     """Works out what each column holds: numbers, else dates, else categories."""
     cells.require_saved(names)
-    reader, sources = NumberReader(reading), dict(zip(cells.names, cells.columns))
+    reader = NumberReader(reading)
+    sources = dict(zip(cells.names, cells.columns))
     numbers = reader.read(cells, [name for name in names if name not in coded], strict=False)
-    columns, x, width = [], [], len(numbers)
+    columns = []
+    x = []
+    width = len(numbers)  # once each category has a column of its own
     for name in names:
         if name in numbers:
             # A workbook's numbers have no spelling, so they say nothing of the mark that a later file will have.
@@ -323,14 +335,19 @@ def _check_categories(cells: Cells, name: str, categories: int, encoded_width: i
 def _with_medians(columns: Sequence[Column], rows: Split) -> list[Column]:
     def median(values: np.ndarray) -> float:
         known = values[~np.isnan(values)]
-        return float(np.partition(known, (len(known) - 1) // 2)[(len(known) - 1) // 2]) if len(known) else 0.0
+        middle = (len(known) - 1) // 2
+        return float(np.partition(known, middle)[middle]) if len(known) else 0.0
 
-    return [c if c.categories is not None else replace(c, typical=median(x)) for c, x in zip(columns, rows.x.T)]
+    return [
+        replace(column, typical=median(values)) if column.categories is None else column
+        for column, values in zip(columns, rows.x.T)
+    ]
 
 
 def _with_blanks(data: Data, column: Column, i: int, reading: Reading, source: str) -> Column:
     """Records whether a column has blanks in any split, and warns of categories that only held-out rows have."""
-    train, held = data.train.x[:, i], np.concatenate([data.val.x[:, i], data.test.x[:, i]])
+    train = data.train.x[:, i]
+    held = np.concatenate([data.val.x[:, i], data.test.x[:, i]])
     if column.categories is not None:
         new = np.setdiff1d(held[held >= 0], train).astype(int)
         if len(new) > 0 and len(column.categories) < len(train) / 2:

@@ -47,8 +47,8 @@ def with_trained_names(cells: Cells, names: list[str], schema: Schema) -> list[s
 
 
 def _quantity_and_unit(name: str, row: Mapping[str, str]) -> tuple[str, str | None]:
-    found = _NAME_AND_UNIT.fullmatch(name)
-    quantity, unit = found.groups() if found else (name, None)
+    parts = _NAME_AND_UNIT.fullmatch(name)
+    quantity, unit = parts.groups() if parts else (name, None)
     return quantity.casefold(), row.get(name, unit)
 
 

@@ -25,7 +25,7 @@ def is_text(column: Any) -> bool:
 
 
 def distinct(column: Any) -> tuple[list[str], np.ndarray]:
-    """The column's values as text, in order of first appearance, and each row's place among them."""
+    """Returns a column's values as text, in order of first appearance, and each row's place among them."""
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     coded = column.dictionary_encode(null_encoding="encode")
     places = coded.indices.to_numpy().astype(np.int64)
@@ -47,7 +47,7 @@ def as_number(text: str) -> float | None:
 
 
 def match(values: Sequence[str], known: Sequence[str], any_case: bool, typed: bool = False) -> np.ndarray:
-    """Each value's place in `known`, or -1. Another spelling matches if only one of `known` can be meant.
+    """Returns each value's place in `known`, or -1. Another spelling matches if only one of `known` can be meant.
 
     `typed` values were numbers in their source, so they have lost any trailing zeros.
     """
@@ -68,7 +68,7 @@ def match(values: Sequence[str], known: Sequence[str], any_case: bool, typed: bo
 
 
 def _meaning(text: str, any_case: bool, typed: bool, binary: bool) -> Hashable:
-    """What all spellings of one value share. Numbers never pass through a float, which would merge long codes."""
+    """Returns what all spellings of one value share. Numbers skip floats, which would merge long codes."""
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
     if typed and re.fullmatch(r"[-+]?\d*\.\d+", text):
