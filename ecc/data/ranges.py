@@ -39,7 +39,7 @@ class FarValues:
     """Counts, chunk by chunk, the rows that hold a value far outside the training range."""
 
     def __init__(self, schema: Schema, ranges: Ranges, blank: float | None = None) -> None:
-        """`blank` is a number that the model takes for a blank."""
+        """Starts with no rows. `blank` is a number that the model takes for a blank."""
         self.schema = schema
         self.blank = blank
         self.ends = np.array([ends or [-np.inf, np.inf] for ends in ranges]).reshape(-1, 2)

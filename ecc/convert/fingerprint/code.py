@@ -13,7 +13,7 @@ import site
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from enum import Enum
 from functools import cache, cached_property, partial
 from numbers import Number
@@ -73,7 +73,7 @@ class _CodeDescriber:
                 return [self.describe((value.func, value.args)), self._namespace(value.keywords)]
             case MethodType():
                 return self.describe((value.__func__, value.__self__))
-            case _ if is_dataclass(value) and value.__dataclass_params__.frozen:
+            case _ if _is_frozen_dataclass(value):
                 return self.describe((type(value), *(getattr(value, field.name) for field in fields(value))))
             case _ if isinstance(value, classmethod) or (callable(value) and hasattr(value, "__wrapped__")):
                 return self.describe(value.__wrapped__)
@@ -110,6 +110,10 @@ class _CodeDescriber:
     def _namespace(self, values: Mapping[str, Any], attributes: frozenset[str] = frozenset()) -> dict[str, Any]:
         described = {name: self.describe(values[name], attributes) for name in sorted(values)}
         return {name: description for name, description in described.items() if description is not None}
+
+
+def _is_frozen_dataclass(value: Any) -> bool:
+    return hasattr(type(value), "__dataclass_params__") and value.__dataclass_params__.frozen
 
 
 def _outer_values(function: FunctionType) -> dict[str, Any]:
