@@ -61,7 +61,8 @@ def _draw_models(axes: Axes, places: dict[Point, Place], outside: list[Point]) -
     within = {point: place for point, place in places.items() if point not in crosses}
     by_family(axes, within, alpha=0.45 if len(places) > FEW_POINTS else 0.7)
     if crosses:
-        axes.scatter(*zip(*crosses.values()), marker="x", s=16, color="0.55", linewidths=0.8, label="breaks a limit")
+        x, y = zip(*crosses.values())
+        axes.scatter(x, y, marker="x", s=16, color="0.55", linewidths=0.8, label="breaks a limit")
 
 
 def _spaced(axes: Axes, front: dict[Point, Place], choice: Point | None) -> dict[Point, Place]:
