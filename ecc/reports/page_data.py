@@ -115,7 +115,7 @@ def _point(decision: Comparison, point: Point, costs: list[str], most_pairs: int
     values_by_run = dict(zip(point.runs, point.values))
     runs = [
         card(decision, point, run, most_pairs)
-        | {"figures": figures(values_by_run[run]), "layouts": _layouts(decision, run, values_by_run[run])}
+        | {"figures": figures(values_by_run[run]), "layouts": _layouts(decision, run)}
         for run in decision.seeds_in_order(point)
     ]
     return {
@@ -135,9 +135,9 @@ def _point(decision: Comparison, point: Point, costs: list[str], most_pairs: int
     }
 
 
-def _layouts(decision: Comparison, run: Run, values: dict[str, Any]) -> list[dict[str, Any]] | None:
+def _layouts(decision: Comparison, run: Run) -> list[dict[str, Any]] | None:
     """Returns a run's figures and stages in each layout of its trees, if it has a choice of them."""
-    layouts = [measures.completed(run, values | measured) for measured in decision.layouts.get(run.folder, [])]
+    layouts = decision.layouts.get(run.folder, [])
     if len(layouts) < 2:
         return None
     return [
