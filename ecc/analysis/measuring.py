@@ -18,10 +18,10 @@ from ecc.targets.firmware import compiler_version
 from ecc.targets.target import Target
 
 Compared = TypeVar("Compared", bound=Comparison)
-Timing = bool | Literal["again"]  # whether to time the C though nothing asks for it; "again" ignores the stored times
+Latency = bool | Literal["again"]  # whether to time the C though nothing asks for it; "again" ignores the stored times
 
 
-def compare(kind: type[Compared], runs: Sequence[Run], asked: Question, latency: Timing = False) -> Compared:
+def compare(kind: type[Compared], runs: Sequence[Run], asked: Question, latency: Latency = False) -> Compared:
     """Gives a comparison of this `kind`. A refit does not compete, and is measured only if it is the choice's."""
     runs = [*map(_without_judgement, runs)]
     unmeasured = kind(points(runs), asked)

@@ -13,10 +13,11 @@ from torch import fx, nn
 from ecc.convert.checking import Unconvertible
 from ecc.convert.layers import deployed
 from ecc.convert.torch_signals import along_time
-from ecc.stages import Activation, Affine, Chain, Conv, Conv1d, Parallel, Pool, Scale, Stage
+from ecc.stages import Activation, Affine, Chain, Conv, Parallel, Pool, Scale, Stage
 from ecc.stages.conv import Reduction
 from ecc.stages.elementwise import Function
 from ecc.stages.fold import fold
+from ecc.stages.linear import Weighted
 
 _FUNCTIONS: dict[Any, Function] = {
     **dict.fromkeys([nn.ReLU, F.relu, torch.relu, "relu"], "relu"),
@@ -147,15 +148,11 @@ def _convolution(layer: Any, node: fx.Node, shape: list[int]) -> Conv | None:
 
 def _batch_norm(layer: Any, shape: list[int], last: nn.Module | None) -> nn.Module:
     """Returns the layer itself if `deployed` can fold it into the one before, and otherwise a gain and a shift."""
-    if isinstance(last, Affine | Conv1d | Conv) and _outputs(last) == shape:
+    if isinstance(last, Weighted) and last.output_shape(shape) == shape:
         return layer
     gain = (layer.running_var + layer.eps).rsqrt() * (layer.weight if layer.affine else 1)
     shift = (layer.bias if layer.affine else 0) - layer.running_mean * gain
     return Scale(*(values.repeat_interleave(math.prod(shape[1:])) for values in (gain, shift)))
-
-
-def _outputs(layer: Affine | Conv1d | Conv) -> list[int]:
-    return [len(layer.weight)] if isinstance(layer, Affine) else layer.out_shape
 
 
 def _pool(kind: Any, layer: Any, node: fx.Node, shape: list[int]) -> Pool | None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from torch import nn
 
-from ecc.stages import Affine, Conv, Conv1d, Stage
+from ecc.stages import Stage
+from ecc.stages.linear import Weighted
 
 
 def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
@@ -19,12 +20,8 @@ def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
 
 
 def _normalised(stage: Stage, norm: nn.BatchNorm1d | nn.BatchNorm2d) -> Stage:
-    assert isinstance(stage, Affine | Conv | Conv1d) and norm.running_var is not None and norm.running_mean is not None
+    assert isinstance(stage, Weighted) and norm.running_var is not None and norm.running_mean is not None
     gain = (norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1)
     bias = (0 if stage.bias is None else stage.bias.flatten()) - norm.running_mean
     bias = bias * gain + (norm.bias if norm.affine else 0)
-    if isinstance(stage, Conv):
-        return stage.replace(weight=stage.weight * gain[:, None, None, None], bias=bias[:, None, None])
-    if isinstance(stage, Conv1d):
-        return stage.replace(weight=stage.weight * gain[:, None, None], bias=bias[:, None])
-    return Affine(stage.weight * gain[:, None], bias)
+    return stage.replace(weight=stage.weight * stage.per_output(gain)[..., None], bias=stage.per_output(bias))

@@ -14,8 +14,9 @@ from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows, generator_for
 from ecc.learners.rounded_weights import RoundedWeights
 from ecc.learners.shared import Progress
-from ecc.stages import Affine, Conv1d, Scale
+from ecc.stages import Affine, Scale
 from ecc.stages.hardware import one_thread
+from ecc.stages.linear import Weighted
 
 MIN_STEPS = 200  # so that a few rows still get trained
 WORK = 1.2e13  # the most FLOPs that one model's training may take, so that large images get fewer steps
@@ -103,11 +104,15 @@ class Descent:
 
 def _split_by_decay(module: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
     """Returns the matrices and filters, which decay, and the other parameters."""
-    along_time = {id(layer.weight) for layer in module.modules() if isinstance(layer, Conv1d | nn.Conv1d)}
+    filters = {
+        id(layer.weight)
+        for layer in module.modules()
+        if isinstance(layer, nn.Conv1d) or (isinstance(layer, Weighted) and layer.window_geometry)
+    }
     decaying: list[Tensor] = []
     others: list[Tensor] = []
     for parameter in module.parameters():
-        decays = parameter.dim() in (2, 4) or id(parameter) in along_time
+        decays = parameter.dim() in (2, 4) or id(parameter) in filters
         (decaying if decays else others).append(parameter)
     return decaying, others
 

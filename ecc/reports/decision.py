@@ -8,7 +8,7 @@ from typing import Any
 
 from ecc.analysis import relaxing, searches
 from ecc.analysis.comparison import Comparison
-from ecc.analysis.measuring import Timing, compare
+from ecc.analysis.measuring import Latency, compare
 from ecc.analysis.points import Point
 from ecc.analysis.question import Question
 from ecc.errors import require
@@ -65,7 +65,7 @@ class Decision(Comparison):
         searches.note_search(self)
 
 
-def choose(runs: Iterable[Run], *, latency: Timing = False, **question: Any) -> Decision:
+def choose(runs: Iterable[Run], *, latency: Latency = False, **question: Any) -> Decision:
     """Takes `Question`'s fields. The exported C is measured if the question needs that, or `latency` asks for it."""
     require(latency in (True, False, "again"), f"latency={latency} must be true, false or again.")
     decision = decide(list(runs), Question.of(**question), latency)
@@ -73,7 +73,7 @@ def choose(runs: Iterable[Run], *, latency: Timing = False, **question: Any) -> 
     return decision
 
 
-def decide(runs: list[Run], asked: Question, latency: Timing = False) -> Decision:
+def decide(runs: list[Run], asked: Question, latency: Latency = False) -> Decision:
     return compare(Decision, runs, asked, latency)
 
 

@@ -7,7 +7,6 @@ from ecc.data.core import Signal
 from ecc.learners import MFCC, Learner, LogMel, Spectrum, WindowStatistics
 from ecc.learners.signals.front_ends import FRAMES, all_statistics
 from ecc.learners.space import Range, Space, Values
-from ecc.stages import Chain
 
 KIND, STATISTICS, BANDS, COUNT, LENGTH = "front", "front.m", "front.bands", "front.frames", "front.length"
 MEL = "logmel", "mfcc"
@@ -74,7 +73,7 @@ def output_shape(front: Learner | None, signal: Signal) -> tuple[int, ...]:
     if isinstance(front, WindowStatistics):
         return (front.m or len(all_statistics(*signal.shape)),)
     if isinstance(front, Spectrum | LogMel):
-        return tuple(Chain([front.stage(signal)]).stages[-1].out_shape)  # type: ignore[arg-type]
+        return tuple(front.stage(signal).output_shape(signal.shape))
     return signal.shape
 
 

@@ -47,6 +47,7 @@ def test_identity_follows_what_changes_the_result_and_nothing_else(digits, tmp_p
 
 def test_a_setting_added_later_keeps_old_identities():
     old, new = make_dataclass("Mine", [("k", int, 1)]), make_dataclass("Mine", [("k", int, 1), ("extra", bool, False)])
+    old.__module__ = new.__module__ = "ecc.learners"  # a user's class is known by its code too
     assert naming.identity(old(3)) == naming.identity(new(3)) != naming.identity(new(3, True))
 
 

@@ -5,7 +5,7 @@ from ecc.exports.onnx.integer_spectrogram import whole_log2
 from ecc.exports.onnx.registry import nodes
 from ecc.stages.signal import IntStatistics
 from ecc.stages.signal.logarithm import OCTAVE
-from ecc.stages.signal.statistics import CORRELATION_BITS, FINE, SKEW_BITS, Kind, Statistic
+from ecc.stages.signal.statistics import CORRELATION_BITS, FINE, SKEW_BITS, Statistic, StatisticKind
 
 LARGEST_CENTRED = 127  # centred readings are shifted to fit a signed byte
 
@@ -37,21 +37,21 @@ class _SharedNodes:
         g = self.g
         channel = statistic.channel
         match statistic.kind:
-            case Kind.MEAN:
+            case StatisticKind.MEAN:
                 return g.shift_right(self._part(self.mean, channel), FINE - 2)
-            case Kind.MIN:
+            case StatisticKind.MIN:
                 return g.ReduceMin(self._part(self.x, channel), axes=[2])
-            case Kind.MAX:
+            case StatisticKind.MAX:
                 return g.ReduceMax(self._part(self.x, channel), axes=[2])
-            case Kind.CHANGE:
+            case StatisticKind.CHANGE:
                 changes = g.Sub(self._part(self.x, channel, start=1), self._part(self.x, channel, dropped=1))
                 return whole_log2(g, g.Add(g.sum(g.Abs(changes)), (self.n + 3) // 4))
-            case Kind.VARIANCE:
+            case StatisticKind.VARIANCE:
                 octaves = g.Mul(self._part(self.shift, channel), 2 * OCTAVE)
                 return g.Add(whole_log2(g, self._part(self.energy, channel)), octaves)
-            case Kind.SKEW:
+            case StatisticKind.SKEW:
                 return self._skew(channel)
-            case Kind.KURTOSIS:
+            case StatisticKind.KURTOSIS:
                 return self._kurtosis(channel)
         return self._correlation(statistic)
 

@@ -8,7 +8,7 @@ from ecc.exports.onnx.graph import Graph
 from ecc.exports.onnx.products import finished
 from ecc.exports.onnx.registry import nodes
 from ecc.stages import Conv1d, Pad1d, Pool1d, Spectrogram, Statistics
-from ecc.stages.signal.statistics import Kind, Statistic
+from ecc.stages.signal.statistics import Statistic, StatisticKind
 
 
 @nodes.register
@@ -67,20 +67,20 @@ def statistics(stage: Statistics, g: Graph, x: str) -> str:
     def value(statistic: Statistic) -> str:
         channel = statistic.channel
         match statistic.kind:
-            case Kind.MEAN:
+            case StatisticKind.MEAN:
                 return part(mean, channel)
-            case Kind.MIN:
+            case StatisticKind.MIN:
                 return g.ReduceMin(part(x, channel), axes=[2])
-            case Kind.MAX:
+            case StatisticKind.MAX:
                 return g.ReduceMax(part(x, channel), axes=[2])
-            case Kind.CHANGE:
+            case StatisticKind.CHANGE:
                 changes = g.ReduceL1(g.Sub(part(x, channel, start=1), part(x, channel, end=n - 1)), axes=[2])
                 return g.Log(g.Add(g.Div(changes, float(n)), floors[channel]))
-            case Kind.VARIANCE:
+            case StatisticKind.VARIANCE:
                 return g.Log(part(variance, channel))
-            case Kind.SKEW:
+            case StatisticKind.SKEW:
                 return g.ReduceMean(g.Pow(part(scaled, channel), 3.0), axes=[2])
-            case Kind.KURTOSIS:
+            case StatisticKind.KURTOSIS:
                 return g.Log(g.Add(g.ReduceMean(g.Pow(part(scaled, channel), 4.0), axes=[2]), 1.0))
         back = max(-statistic.lag, 0)
         ahead = max(statistic.lag, 0)

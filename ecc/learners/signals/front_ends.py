@@ -13,7 +13,7 @@ from ecc.learners.features import Selection
 from ecc.learners.traits import Traits
 from ecc.stages import Chain, Conv1d, Pool1d, Scale, SparseAffine, Spectrogram, Stage, Statistics
 from ecc.stages.signal.fourier import sine_table
-from ecc.stages.signal.statistics import Kind, Statistic
+from ecc.stages.signal.statistics import Statistic, StatisticKind
 
 NEAR_CHANNELS = 5  # only channels this near each other are correlated, so that the pairs do not grow as the square
 FRAMES = [2**bits for bits in range(3, 11)]  # the lengths that a frame may have
@@ -56,10 +56,12 @@ def all_statistics(channels: int, window: int) -> list[Statistic]:
     cross_lag = min(4, window // 8)
     statistics = set()
     for channel in range(channels):
-        statistics |= {Statistic(channel, channel, kind) for kind in Kind if kind != Kind.CORRELATION}
-        statistics |= {Statistic(channel, channel, Kind.CORRELATION, lag) for lag in auto_lags}
+        statistics |= {Statistic(channel, channel, kind) for kind in StatisticKind if kind != StatisticKind.CORRELATION}
+        statistics |= {Statistic(channel, channel, StatisticKind.CORRELATION, lag) for lag in auto_lags}
         for other in range(channel + 1, min(channel + 1 + NEAR_CHANNELS, channels)):
-            statistics |= {Statistic(channel, other, Kind.CORRELATION, lag) for lag in (-cross_lag, 0, cross_lag)}
+            statistics |= {
+                Statistic(channel, other, StatisticKind.CORRELATION, lag) for lag in (-cross_lag, 0, cross_lag)
+            }
     return sorted(statistics)
 
 

@@ -28,9 +28,6 @@ EXTREMES = StatisticKind.MIN, StatisticKind.MAX
 NEED_CENTRING = StatisticKind.VARIANCE, StatisticKind.SKEW, StatisticKind.KURTOSIS, StatisticKind.CORRELATION
 
 
-Kind = StatisticKind  # until its importers have the new name
-
-
 class Statistic(NamedTuple):
     """A correlation is of `channel` with `other`, `lag` readings later. For the other kinds, `other` is `channel`."""
 

@@ -9,7 +9,7 @@ from ecc.exports.c.text import loop, snippet
 from ecc.exports.c.writer import Routine, Row, Writer
 from ecc.stages.signal import IntStatistics
 from ecc.stages.signal.logarithm import OCTAVE
-from ecc.stages.signal.statistics import CORRELATION_BITS, FINE, SKEW_BITS, Kind, Statistic
+from ecc.stages.signal.statistics import CORRELATION_BITS, FINE, SKEW_BITS, Statistic, StatisticKind
 
 RAISED_BY = 2**15  # makes any 16-bit reading positive
 
@@ -79,22 +79,22 @@ class IntStatisticsWriter(StatisticsWriter):
 
     def value(self, statistic: Statistic) -> str:
         channel = statistic.channel
-        if statistic.kind in (Kind.CHANGE, Kind.VARIANCE, Kind.KURTOSIS):
+        if statistic.kind in (StatisticKind.CHANGE, StatisticKind.VARIANCE, StatisticKind.KURTOSIS):
             add_whole_log2(self.c)
         match statistic.kind:
-            case Kind.MEAN:
+            case StatisticKind.MEAN:
                 return f"{self.kept('mean', channel)} >> {FINE - 2}"
-            case Kind.MIN | Kind.MAX if channel in self.stage.centred:  # its summary has found them
-                return self.kept("low" if statistic.kind == Kind.MIN else "high", channel)
-            case Kind.MIN | Kind.MAX:
+            case StatisticKind.MIN | StatisticKind.MAX if channel in self.stage.centred:  # its summary has found them
+                return self.kept("low" if statistic.kind == StatisticKind.MIN else "high", channel)
+            case StatisticKind.MIN | StatisticKind.MAX:
                 return self.extreme(statistic)
-            case Kind.CHANGE:
+            case StatisticKind.CHANGE:
                 return f"whole_log2({self.sum_of_changes(channel)} + {(self.n + 3) // 4})"
-            case Kind.VARIANCE:
+            case StatisticKind.VARIANCE:
                 return f"whole_log2({self.kept('energy', channel)}) + {2 * OCTAVE} * {self.kept('shift', channel)}"
-            case Kind.SKEW:
+            case StatisticKind.SKEW:
                 return self._skew(channel)
-            case Kind.KURTOSIS:
+            case StatisticKind.KURTOSIS:
                 return self._kurtosis(channel)
         return self._correlation(statistic)
 

@@ -8,7 +8,7 @@ from ecc.exports.c.registry import emit
 from ecc.exports.c.text import literal, loop
 from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Statistics
-from ecc.stages.signal.statistics import Kind, Statistic
+from ecc.stages.signal.statistics import Statistic, StatisticKind
 
 BUFFERS = "first", "second"  # each holds one centred channel
 
@@ -124,8 +124,8 @@ class StatisticsWriter(ABC):
         return self.sum_of_products("first", other_buffer, correlation.lag)
 
     def extreme(self, statistic: Statistic) -> str:
-        stem = "lowest" if statistic.kind == Kind.MIN else "highest"
-        beyond = "<" if statistic.kind == Kind.MIN else ">"
+        stem = "lowest" if statistic.kind == StatisticKind.MIN else "highest"
+        beyond = "<" if statistic.kind == StatisticKind.MIN else ">"
         name = self.function(
             stem,
             "Of the readings.",
@@ -162,17 +162,17 @@ class FloatStatisticsWriter(StatisticsWriter):
         n = self.n
         channel = statistic.channel
         match statistic.kind:
-            case Kind.MEAN:
+            case StatisticKind.MEAN:
                 return self.kept("mean", channel)
-            case Kind.MIN | Kind.MAX:
+            case StatisticKind.MIN | StatisticKind.MAX:
                 return self.extreme(statistic)
-            case Kind.CHANGE:
+            case StatisticKind.CHANGE:
                 return f"logf(({self.sum_of_changes(channel)} + {literal(n * self._floor(channel))}) / {n})"
-            case Kind.VARIANCE:
+            case StatisticKind.VARIANCE:
                 return f"logf({self.kept('energy', channel)} / {n})"
-            case Kind.SKEW:
+            case StatisticKind.SKEW:
                 return f"{self._sum_of_powers('cubes', 'value', channel)} * {literal(math.sqrt(n))}"
-            case Kind.KURTOSIS:
+            case StatisticKind.KURTOSIS:
                 return f"logf({self._sum_of_powers('fourth_powers', 'square', channel)} * {n} + 1)"
         roots = f"{self.kept('root', channel)} * {self.kept('root', statistic.other)}"
         return f"{self.lagged_products(statistic)} / ({roots})"
