@@ -18,6 +18,10 @@ from ecc.learners.trees.threads import limit_lightgbm_threads
 from ecc.stages import Stage
 
 MOST_LEAVES = 4096
+BINNING_VALUES = 2**24  # LightGBM holds 12 bytes for each value from which it finds the bins
+BINNING_ROWS = 2000, 200_000  # the fewest that place the bins well, and LightGBM's own default
+HISTOGRAM_MB = 256
+LEAF_BYTES = 128  # that LightGBM holds for each leaf that a tree may have
 PATIENCE = 20  # rounds in a row that find no split, after which none is left to find
 
 
@@ -83,7 +87,7 @@ class Boosted(Growing):
     row, times the share of the price of all columns that it adds for that row (Peter et al., 2017).
     """
 
-    traits = Traits(revision=3, headline=("rounds",), unencoded=True, space=_space)
+    traits = Traits(revision=4, headline=("rounds",), unencoded=True, space=_space)
     rounds: int = 50
     lr: float = 0.2
     lead: float | None = None
@@ -129,9 +133,15 @@ class _Growth:
         self.trees: list[arrays.SklearnTree] = []
         self.failures = 0  # rounds in a row that found no split
         self.fills = np.array([column.typical if column.blanks else -np.inf for column in train.columns] or [-np.inf])
-        histogram_bytes = 16 * settings["num_leaves"] * train.features * learner.bins
-        self.nbytes = histogram_bytes + 32 * len(train) * train.classes  # that LightGBM holds, for `held_bytes`
+        histogram_bytes = min(16 * settings["num_leaves"] * train.features * learner.bins, HISTOGRAM_MB * 2**20)
+        self._fixed_bytes = histogram_bytes + len(train) * (train.features + 32 * train.classes)
+        self._tree_bytes = LEAF_BYTES * settings["num_leaves"]
         self.seconds = [0.0]  # that each number of rounds took
+
+    @property
+    def nbytes(self) -> int:
+        """Estimates what LightGBM holds, which Python cannot see."""
+        return self._fixed_bytes + len(self.trees) * self._tree_bytes
 
     def reach(self, rounds: int, context: Context) -> None:
         """Grows the booster until it has so many rounds, or until it finds no more splits."""
@@ -166,6 +176,7 @@ def _binned(train: Rows, bins: int) -> tuple[Any, list[float]]:
         y = train.soft.softmax(dim=1)[:, 1].contiguous().cpu().numpy()
     coded = [i for i, column in enumerate(train.columns) if column.categories is not None]
     settings = {"max_bin": bins, "min_data_in_bin": 1, "feature_pre_filter": False, "verbose": -1}
+    settings["bin_construct_sample_cnt"] = int(np.clip(BINNING_VALUES // train.features, *BINNING_ROWS))
     scores = np.repeat(start, len(y))
     return lightgbm.Dataset(x, y, init_score=scores, categorical_feature=coded, params=settings), start.tolist()
 
@@ -193,6 +204,7 @@ def _settings(learner: Boosted, train: Rows, seed: int) -> dict[str, Any]:
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
+        "histogram_pool_size": HISTOGRAM_MB,
         "num_threads": threads_for(train),
         "verbose": -1,
     }
