@@ -8,6 +8,7 @@ import pytest
 import torch
 from boards import avr_answers
 from contract import FLOAT_ROUTINE, MODELS, VARIANTS, mixed_table, named, strictly
+from exact_onnx import assert_exact, hard_rows
 from one_sample import tally_one
 from pretend_device import pretend_device
 from sklearn.naive_bayes import BernoulliNB
@@ -71,6 +72,11 @@ def test_its_count_equals_the_trace_or_a_one_sample_tally(trained):
     answers, flops = zip(*(tally_one(model.stages, row) for row in rows))
     np.testing.assert_array_equal(measure(model.stages, rows).flops, flops)
     np.testing.assert_array_equal(model.scores(x[:8]), np.stack(answers))
+
+
+def test_its_onnx_gives_pythons_scores_exactly(trained):
+    _, model, x = trained
+    assert_exact(model, hard_rows(model, x))
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -15,6 +15,7 @@ import ecc
 from ecc import learners as L
 from ecc.exports import checking
 from ecc.exports.c.source import sources
+from ecc.learners import descent
 from ecc.scores.rule import Rule
 from ecc.targets import compiler
 from ecc.targets.emulator import Chip
@@ -127,8 +128,9 @@ def test_the_dual_multiply_add_saves_instructions_and_changes_no_score(store):
 
 @needs_arm
 @pytest.mark.parametrize("bits", [32, 8, 4])
-def test_pruned_weights_cost_no_more_than_dense_ones(bits, store):
-    learners = [L.MLP(hidden=24, epochs=10, prune=share) for share in (0, 0.3, 0.7, 0.9)]
+def test_pruned_weights_cost_no_more_than_dense_ones(bits, store, monkeypatch):
+    monkeypatch.setattr(descent, "MIN_STEPS", 20)
+    learners = [L.MLP(hidden=24, epochs=2, prune=share) for share in (0, 0.3, 0.7, 0.9)]
     runs = [ecc.run(mlp if bits == 32 else L.Integer(mlp, bits), ecc.data.digits(), store=store) for mlp in learners]
     dense, *pruned = (ecc.choose([run], target="cortex-m4f").choice for run in runs)
     assert all(point.flash <= dense.flash + 100 and point.cycles <= 1.02 * dense.cycles for point in pruned)

@@ -1,42 +1,27 @@
-"""Every integer model has an ONNX, which gives Python's scores and labels exactly."""
+"""An integer model's ONNX gives Python's scores and labels exactly. These are the cases that the contracts lack."""
 
 import warnings
 from dataclasses import replace
 
-import numpy as np
 import onnxruntime
 import pytest
 import torch
-from contract import MODELS, VARIANTS, mixed_table, named
+from exact_onnx import assert_exact, hard_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recordings import machine_log, write_whistles
-from signals.test_signal_contract import CASES as ON_SIGNALS
-from support import ROOT, blobs, configured
+from support import ROOT, blobs
 from torch import nn
 
 import ecc
-from ecc.exports import checking
 from ecc.exports.onnx.model import to_onnx
 from ecc.learners import KNN, LDC, Integer, Module, descent
 from ecc.scores.calibration import Calibration
 from ecc.scores.rule import Rule
 
-NARROW = [{"model": model, "bits": bits} for model in ("mlp", "convnet", "knnc") for bits in (4, 2)]
-ON_DIGITS = [values for values in MODELS + VARIANTS + NARROW if values["model"] != "kaesa"]
-ON_TABLES = [values | {"data": "table"} for values in MODELS if values["model"] not in ("kaesa", "lenet", "convnet")]
-
 
 @pytest.fixture(scope="module")
-def sets(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("signals")
-    machine_log().to_csv(folder / "log.csv", index=False)
-    return {
-        "digits": ecc.data.digits(per_class=6),
-        "table": mixed_table(),
-        "log": ecc.data.signal(folder / "log.csv", "state", window=64, hop=24, group="machine"),
-        "sound": ecc.data.audio(write_whistles(folder / "whistles")),
-    }
+def few_digits():
+    return ecc.data.digits(per_class=6)
 
 
 @pytest.fixture(scope="module")
@@ -52,29 +37,9 @@ def train(tmp_path_factory):
     return trained
 
 
-def hard_rows(model, x):
-    """Adds mixtures, blanks, unknown categories, constant rows and rows far out of range."""
-    made_up = checking.made_up_rows(model, x)
-    return np.concatenate([x[:24], made_up[:8], made_up[-8:], 0 * x[:1], 0 * x[:1] + 3, 1e3 * x[:2], -1e3 * x[:2]])
-
-
-def assert_exact(model, x):
-    labels, scores = checking.onnx_answers(to_onnx(model), x)
-    expected = model.scores(x)
-    np.testing.assert_array_equal(scores, expected)
-    np.testing.assert_array_equal(labels, model.answers(expected))
-
-
-@pytest.mark.parametrize("values", ON_DIGITS + ON_TABLES + ON_SIGNALS, ids=named)
-def test_every_integer_model_gives_pythons_scores_exactly(values, sets, train):
-    overrides = {key: value for key, value in values.items() if key != "data"}
-    if values["model"] in ("lenet", "convnet", "protonn", "reduced", "mlp"):
-        overrides["model__epochs"] = 2
-    if values["model"] == "boosted":
-        overrides.setdefault("model__rounds", 4)
-    data = sets[values.get("data", "digits")]
-    model = train(configured(**overrides, arithmetic="int"), data)
-    assert_exact(model, hard_rows(model, data.test.x))
+def test_neighbours_of_two_bits_give_pythons_scores_exactly(few_digits, train):
+    model = train(Integer(KNN(), 2), few_digits)
+    assert_exact(model, hard_rows(model, few_digits.test.x))
 
 
 class Skipping(nn.Module):
@@ -90,10 +55,10 @@ class Skipping(nn.Module):
         return self.last(nn.functional.avg_pool2d(x, 3).flatten(1))
 
 
-def test_a_module_with_a_skip_connection_gives_pythons_scores_exactly(sets, train):
+def test_a_module_with_a_skip_connection_gives_pythons_scores_exactly(few_digits, train):
     torch.manual_seed(0)
-    model = train(Integer(Module(Skipping(), epochs=1)), sets["digits"])
-    assert_exact(model, hard_rows(model, sets["digits"].test.x))
+    model = train(Integer(Module(Skipping(), epochs=1)), few_digits)
+    assert_exact(model, hard_rows(model, few_digits.test.x))
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "tests/runs/format1/integers").glob("*/[!.]*")), ids=lambda f: f.name)

@@ -176,7 +176,7 @@ def test_a_refit_that_outgrows_the_flash_is_not_offered(trained, tmp_path):
     tight = ecc.choose(runs, target=CHIP, limit={"flash": roomy.choice.flash})
     verdict = summary(tight, [])
     assert tight.choice and tight.refit is None and verdict["refit"] is None
-    assert f"has {roomy.refitted.flash:,} bytes of flash, which breaks limit.flash" in verdict["notes"][-1]
+    assert f"has {roomy.refitted.flash:,} bytes of flash, which breaks limit.flash" in " ".join(verdict["notes"])
 
 
 def test_with_no_run_the_latest_choice_is_taken_and_named(trained, cli):

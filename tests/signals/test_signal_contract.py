@@ -8,6 +8,7 @@ import pytest
 import torch
 from boards import avr_answers
 from contract import FLOAT_ROUTINE, named, strictly
+from exact_onnx import hard_rows
 from one_sample import tally_one
 from pretend_device import pretend_device
 from recordings import machine_log, write_whistles
@@ -92,6 +93,8 @@ def test_its_c_is_clean_and_gives_its_scores_from_windows_and_from_a_stream(trai
 
 def test_its_onnx_gives_its_scores(trained):
     model, x = trained
+    if model.quantiser is not None:  # which must agree exactly
+        x = np.concatenate([x, hard_rows(model, x)])
     assert not checking.agreement(model, x, *checking.onnx_answers(to_onnx(model), x)).wrong.any()
 
 
