@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -162,7 +162,7 @@ class Bench:
         return self._completed(run, layouts)
 
 
-def _are_figures(stored: Any) -> bool:
+def _are_figures(stored: Any) -> TypeGuard[list[Figures]]:
     """Tells whether a file held whole figures for each layout, and not whatever else a damaged one may."""
     names = {"layout", *(field.name for field in fields(ChipCost))}
     return isinstance(stored, list) and all(isinstance(layout, dict) and names <= layout.keys() for layout in stored)
