@@ -9,12 +9,12 @@ import signal
 import sys
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from joblib.externals.loky import get_reusable_executor
 
 import ecc
 from ecc.cli.config import composing
@@ -109,8 +109,7 @@ class Started:
         context.set_forkserver_preload(
             [
                 "support",
-                "ecc.cli.launcher",
-                "ecc.sweeps.experiments",
+                "ecc.cli.train",
                 "ecc.cli.search",
                 "ecc.cost.audit",
                 "sklearn.datasets",
@@ -143,9 +142,21 @@ def _command(words, cwd, log, environment):
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # tests that run in the background ignore it
-    status = main([*words] if words[0] == "search" else ["train", *words])
-    get_reusable_executor(reuse=True).shutdown(kill_workers=True)  # a forked process runs no exit handlers
-    sys.exit(status)
+    sys.exit(main([*words] if words[0] == "search" else ["train", *words]))
+
+
+class ThreadLauncher:
+    """A launcher for a cluster with room for one task at a time."""
+
+    name = "threads"
+    remote = True
+
+    def start(self, supervisors):
+        with ThreadPoolExecutor(1) as machine:
+            list(machine.map(supervisors, range(supervisors.count)))
+
+    def cancel(self, supervisors):
+        pass
 
 
 def eventually(condition):

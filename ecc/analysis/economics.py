@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from ecc.analysis.points import pareto
-from ecc.config.configs import preset
+from ecc.config.presets import read_preset as read_preset
 from ecc.errors import check_amount, require
 from ecc.io.files import as_path, write_text
 from ecc.io.text import rounded_up
@@ -95,23 +95,6 @@ class Prices:
 def batch_of(amount: float) -> tuple[float, str]:
     """Returns the first of the `BATCHES` that costs a hundredth or more."""
     return next((batch for batch in BATCHES if not amount or abs(amount) * batch[0] >= 0.01), BATCHES[-1])
-
-
-def read_preset(source: str | Path) -> dict[str, Any]:
-    """The figures of a preset, given its name or its YAML file."""
-    if not str(source).endswith((".yaml", ".yml")):
-        return preset("economics", str(source))
-    from ecc.data.readers.delimited import read_settings
-
-    saved = read_settings(as_path(source))
-    return {key: _typed(value) for key, value in saved.items() if key != "defaults"}
-
-
-def _typed(value: Any) -> Any:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return None if value in ("null", "~", "") else value
 
 
 def preset_path(out: str | Path) -> Path:

@@ -27,11 +27,8 @@ from ecc.io.files import as_path
 
 GROUPS = {"train": ("experiment", "data", "features", "model", "kernel", "teacher"), "evaluate": ("economics",)}
 GROUPS |= {"search": ("data", "economics")}
-TARGETED = (
-    "evaluate",
-    "search",
-    "export",
-)  # their `target` names a file of settings, which target.KEY=VALUE then changes
+# These commands' `target` names a file of settings, which target.KEY=VALUE then changes.
+TARGETED = "evaluate", "search", "export"
 FOLDER_KEYS = {"train": "store", "predict": "output"}  # the other commands call it `out`
 # Hydra's settings that would have no effect, and what to use instead.
 REFUSED = {
@@ -46,24 +43,29 @@ SWEEPER = "ecc has its own sweeper, so hydra/sweeper cannot be chosen. Use -m ke
 @contextmanager
 def composing(command: str, request: Request) -> Iterator["Composer"]:
     """Looks for configs among ours, then in the request's folder or, without one, in ./conf."""
-    own = as_path(request.config_dir or "conf")
-    require(request.config_dir is None or own.is_dir(), f"--config-dir {own} is not a folder.")
+    folder = as_path(request.config_dir or "conf")
+    require(request.config_dir is None or folder.is_dir(), f"--config-dir {folder} is not a folder.")
     require(not any(re.match(r"\W*hydra/sweeper=(?!basic$)", word) for word in request.hydra), SWEEPER)
     # A user's YAML names the user's code, which lies here or beside the configs.
-    added = [path for path in dict.fromkeys(map(str, [Path.cwd(), own.parent, own])) if path not in sys.path]
+    added = [path for path in dict.fromkeys(map(str, [Path.cwd(), folder.parent, folder])) if path not in sys.path]
     sys.path += added
     try:
         with hydra.initialize_config_dir(str(CONF), "ecc", version_base="1.3"):
-            yield Composer(command, request.hydra, own if own.is_dir() and own != CONF else None)
+            yield Composer(command, request.hydra, folder if folder.is_dir() and folder != CONF else None)
     finally:
         sys.path[:] = [path for path in sys.path if path not in added]
 
 
 class Composer:
+    """Composes one command's configs, from our YAML files and those of the user's `folder`."""
+
     def __init__(self, command: str, hydra_overrides: list[str], folder: Path | None) -> None:
-        self.command, self.groups, self.folder = command, GROUPS.get(command, ()), folder
+        self.command = command
+        self.groups = GROUPS.get(command, ())
+        self.folder = folder
         self._search = [f"hydra.searchpath=[{quoted(f'file://{folder}')}]"] if folder else []
-        self._overrides, self._loaded = tuple(hydra_overrides), dict[tuple[str, ...], Config]()
+        self._overrides = tuple(hydra_overrides)
+        self._loaded: dict[tuple[str, ...], Config] = {}
 
     def options(self, group: str) -> list[str]:
         folders = [CONF, self.folder] if self.folder else [CONF]
@@ -71,7 +73,7 @@ class Composer:
         return sorted({path.with_suffix("").as_posix() for path in files})
 
     def load(self, overrides: Collection[str]) -> DictConfig:
-        """With Hydra's own settings, under `hydra`."""
+        """Has Hydra compose a config, with its own settings under `hydra`."""
         return self._hydra_compose([*self._overrides, *overrides])
 
     def _hydra_compose(self, overrides: Collection[str]) -> DictConfig:
@@ -81,7 +83,7 @@ class Composer:
             raise EccError(" ".join(str(error).split("Config search path")[0].split())) from None
 
     def choose(self, choices: dict[str, Any]) -> Config:
-        """The config for these options of the groups. A kernel chosen for a model that has none is left out."""
+        """Returns the config for these options of the groups. A kernel chosen for a model that has none is left out."""
         if "kernel" in choices:
             without = self.choose({group: choice for group, choice in choices.items() if group != "kernel"})
             if "kernel" not in without:
@@ -102,12 +104,13 @@ class Composer:
     def _refuse_idle_settings(self, settings: Config) -> None:
         require(settings["runtime"]["choices"]["hydra/sweeper"] == "basic", SWEEPER)
         for key, remedy in REFUSED.items():
-            given, usual = (reduce(getitem, key.split("."), own) for own in (settings, self._usual_settings))
+            given = reduce(getitem, key.split("."), settings)
+            usual = reduce(getitem, key.split("."), self._usual_settings)
             remedy = remedy.format(folder=FOLDER_KEYS.get(self.command, "out"))
             require(not given or given == usual, f"hydra.{key} has no effect in ecc. {remedy}")
 
     def compose(self, values: dict[str, Any], added: Collection[str] = ()) -> tuple[Config, set[str]]:
-        """The config with `values` set, and the keys that it has no place for."""
+        """Returns the config with `values` set, and the keys that it has no place for."""
         choices = {key: value for key, value in values.items() if key in self.groups}
         written_out = {key: value for key, value in choices.items() if is_spelled(key, value)}
         chosen = self.choose({key: value for key, value in choices.items() if key not in written_out})
@@ -115,7 +118,8 @@ class Composer:
         if "limit" in config:  # the table of measures says which there are
             config["limit"] = dict.fromkeys(measures.limitable()) | config["limit"]
         config |= {key: _escaped(config_of(key, text, self._users_model)) for key, text in written_out.items()}
-        plain = {key: _escaped(v) if key in VERBATIM else v for key, v in values.items() if key not in self.groups}
+        plain = {key: value for key, value in values.items() if key not in self.groups}
+        plain |= {key: _escaped(value) for key, value in plain.items() if key in VERBATIM}
         unused = set_values(config, plain, added) | ({"kernel"} & set(values) - set(config))
         if "${" in repr(config):
             try:
@@ -141,6 +145,7 @@ class Composer:
         )
 
     def single(self, values: dict[str, Any]) -> Config:
+        """Returns the config with `values` set, and refuses a key that it has no place for."""
         if self.command in TARGETED and values.get("target"):
             from ecc.targets.target import Target
 
@@ -171,9 +176,9 @@ def _limits_help() -> str:
 
 
 def _escaped(value: Any) -> Any:
-    """So that a path or a name is not taken for an interpolation."""
+    """Escapes `${`, so that a path or a name is not taken for an interpolation."""
     if isinstance(value, list):
         return [*map(_escaped, value)]
     if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
+        return {key: _escaped(inner) for key, inner in value.items()}
     return value.replace("${", r"\${") if isinstance(value, str) else value

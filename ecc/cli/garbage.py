@@ -10,7 +10,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def seldom_collected() -> Iterator[None]:
-    """Searching for cycles can take a third of the time. Not for training, whose cycles may hold large tensors."""
+    """Seldom searches for cycles, which can take a third of the time.
+
+    It is not for training, whose cycles may hold large tensors.
+    """
     atexit.register(gc.freeze)  # or all of them would be searched once more at the end
     usual = gc.get_threshold()
     gc.set_threshold(100_000)

@@ -75,10 +75,11 @@ def _run(command: str, words: list[str]) -> int:
         else:
             configs = [composer.single(request.single())]
         if request.show:
-            own = [{"hydra": composer.choose({})["hydra"]}] * (request.show != "job")
-            print("\n".join(map(OmegaConf.to_yaml, own + configs * (request.show != "hydra"))))
+            hydras = [{"hydra": composer.choose({})["hydra"]}]
+            shown = {"job": configs, "hydra": hydras, "all": hydras + configs}[request.show]
+            print("\n".join(map(OmegaConf.to_yaml, shown)))
             return 0
-        if command in ("search", "predict", "score", "export"):
+        if command in ("search", "train", "predict", "score", "export"):
             import_torch()
         if command == "search":
             return importlib.import_module("ecc.cli.search").search(configs[0], composer, words, started)

@@ -12,6 +12,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Quote, QuotedString
 from hydra.errors import HydraException
 
+from ecc.config.presets import read_preset
 from ecc.config.spelling import is_spelled
 from ecc.errors import EccError, one_of, require
 from ecc.io.units import SIZE, Units
@@ -56,24 +57,24 @@ class Request:
                 request.axes |= request.read({key.lstrip("+").removeprefix(SWEEPER_PARAMS): value.strip("'\"")})
             elif key.lstrip("+~").startswith(("hydra.", "hydra/")):
                 request.hydra.append(word)
-            elif key not in ("-m", "--multirun", "--resolve"):
+            elif key not in ("-m", "--multirun"):
                 require(equals and key and key[0] != "-", f"{word} is not understood. Write key=value, or see --help.")
                 request.axes |= request.read({key: value})
         return request
 
     def read(self, texts: dict[str, Any]) -> dict[str, list[Any]]:
-        """Each key's values. It notes the keys that have a +."""
+        """Returns each key's values, and notes the keys that have a +."""
         self.added |= {key.lstrip("+") for key in texts if key.startswith("+")}
         return {key.lstrip("+"): _values(key.lstrip("+"), str(text), self.multirun) for key, text in texts.items()}
 
     def single(self) -> dict[str, Any]:
+        """Returns the one value of each key, for a command that does not sweep."""
         for key, values in self.axes.items():
             require(len(values) == 1, f"{key} takes one value here, not {len(values)}. Only train sweeps.")
         single = {key: values[0] for key, values in self.axes.items()}
         if str(single.get("economics")).endswith((".yaml", ".yml")):  # such as the file that `ecc calibrate` writes
-            from ecc.analysis.economics import read_preset
-
-            return {f"economics.{key}": value for key, value in read_preset(single.pop("economics")).items()} | single
+            prices = read_preset(single.pop("economics"))
+            return {f"economics.{key}": value for key, value in prices.items()} | single
         return single
 
 
@@ -98,24 +99,35 @@ def _with_units_joined(words: Sequence[str]) -> list[str]:
 
 
 def _values(key: str, text: str, multirun: bool) -> list[Any]:
+    """Returns the values that `key=text` stands for. More than one makes a sweep."""
     in_quotes = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    unquoted = text[1:-1] if in_quotes else text
     if text == "null":
         return [None]
     if (units := _units_of(key)) and not text.startswith("${"):
-        return [units.read(key, text[1:-1] if in_quotes else text)]
+        return [units.read(key, unquoted)]
     if is_spelled(key, text):
         return [text]
     if key == "positive" and text.startswith('"'):  # with JSON's escapes, such as \n
         with suppress(ValueError):
             return [json.loads(text)]
     if key in NAME_LISTS:
-        if in_quotes:
-            return [[text[1:-1]]]
-        inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
-        return [next(csv.reader([inner], quotechar='"' if '"' in inner else "'", skipinitialspace=True), [])]
+        return [[unquoted] if in_quotes else _names(text)]
+    if multirun and key == "data.path" and all(os.path.exists(os.path.expanduser(path)) for path in text.split(",")):
+        return [*text.split(",")]
     if key in TEXT | MAPPINGS:
-        swept = multirun and key == "data.path" and all(os.path.exists(os.path.expanduser(p)) for p in text.split(","))
-        return text.split(",") if swept else [text[1:-1] if in_quotes else text]
+        return [unquoted]
+    return _read_by_hydra(key, text)
+
+
+def _names(text: str) -> list[str]:
+    """Splits names at their commas. They may stand in brackets, and each may be quoted."""
+    inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+    quote = '"' if '"' in inner else "'"
+    return next(csv.reader([inner], quotechar=quote, skipinitialspace=True), [])
+
+
+def _read_by_hydra(key: str, text: str) -> list[Any]:
     try:
         [override] = OverridesParser.create().parse_overrides([f"key={text}"])
         listed = override.is_sweep_override() and not isinstance(override.value(), Glob)  # a glob needs the options
@@ -127,5 +139,5 @@ def _values(key: str, text: str, multirun: bool) -> list[Any]:
 
 
 def quoted(path: object) -> str:
-    """A path as a value in Hydra's grammar."""
+    """Writes a path as a value in Hydra's grammar."""
     return QuotedString(str(path).replace("${", r"\${"), Quote.single).with_quotes()

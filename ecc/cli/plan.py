@@ -9,25 +9,27 @@ from hydra.core.override_parser.types import Glob
 from ecc.cli.config import Composer
 from ecc.cli.overrides import Request
 from ecc.config.configs import unknown_key
+from ecc.config.grids import EARLIER, Grid, GridPoint, expand, rounds_of
 from ecc.errors import require
 from ecc.io.files import as_path
 from ecc.io.words import as_override
-from ecc.sweeps.grids import EARLIER, Grid, GridPoint, expand, rounds_of
 
 PLACEMENT = ("store", "device", "force", "pack")  # these change where a job runs, not what it gives
 
 
 def plan(request: Request, composer: Composer) -> list[list[GridPoint]]:
     axes = _unglobbed(request.axes, composer)
-    rounds = [own for name in axes.pop("experiment", [None]) for own in _rounds(name, axes, request, composer) if own]
+    experiments = axes.pop("experiment", [None])
+    rounds = [points for name in experiments for points in _rounds(name, axes, request, composer) if points]
     if unused := set(axes).difference(*(point.values for points in rounds for point in points)):
         raise unknown_key(min(unused), [point.config for points in rounds for point in points])
     return [[replace(point, command=_command(point, request)) for point in points] for points in rounds]
 
 
 def _rounds(name: str | None, axes: Grid, request: Request, composer: Composer) -> list[list[GridPoint]]:
-    """An experiment has rounds of grids or, as is usual with Hydra, overrides the main config."""
-    choices, compose = {"experiment": name} if name else {}, partial(composer.compose, added=request.added)
+    """Returns an experiment's rounds. One that overrides the main config, as is usual with Hydra, is one round."""
+    choices = {"experiment": name} if name else {}
+    compose = partial(composer.compose, added=request.added)
     config = composer.choose(choices)
     swept = _unglobbed(request.read(config["hydra"]["sweeper"]["params"] or {}), composer)
     if name and "experiment" in config:
@@ -45,7 +47,7 @@ def _unglobbed(axes: Grid, composer: Composer) -> Grid:
 
 
 def _command(point: GridPoint, request: Request) -> str:
-    """Gives this run again. One that builds on earlier rounds needs its whole experiment."""
+    """Returns the command that gives this run again. One that builds on earlier rounds needs its whole experiment."""
     values: dict[str, Any] = point.values
     words = ["ecc train"]
     if request.config_dir:
@@ -53,5 +55,7 @@ def _command(point: GridPoint, request: Request) -> str:
     if point.config["model"].get("members") == EARLIER:
         words.append("-m")
         values = {"experiment": point.experiment} | {key: values[key] for key in values if key in request.axes}
-    own = (as_override("+" * (key in request.added) + key, values[key]) for key in values if key not in PLACEMENT)
-    return " ".join([*words, *own])
+    for key, value in values.items():
+        if key not in PLACEMENT:
+            words.append(as_override(f"+{key}" if key in request.added else key, value))
+    return " ".join(words)

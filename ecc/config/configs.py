@@ -4,19 +4,11 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from ecc.errors import EccError, listing, require, suggestion
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # in a wheel; in a checkout
 Config = dict[str, Any]
-
-
-def preset(group: str, name: str) -> Config:
-    """One of our own YAML files."""
-    require_option(group, name, sorted(path.stem for path in (CONF / group).glob("*.yaml")))
-    return yaml.safe_load((CONF / group / f"{name}.yaml").read_text(encoding="utf-8"))
 
 
 def require_option(group: str, name: str, known: list[str]) -> None:
@@ -25,7 +17,7 @@ def require_option(group: str, name: str, known: list[str]) -> None:
 
 
 def set_values(config: Config, values: dict[str, Any], added: Collection[str] = ()) -> set[str]:
-    """Gives the keys that `config` has no place for. Those that are `added` need not be there already."""
+    """Sets values by dotted keys, and returns the keys that have no place. Keys that are `added` may be new."""
     return {key for key, value in values.items() if not _set(config, key, value, key in added)}
 
 
@@ -51,11 +43,13 @@ def _keys(config: Config, prefix: str = "") -> Iterator[str]:
 
 
 def unknown_key(key: str, configs: list[Config]) -> EccError:
+    """Returns the error for a key that none of the configs has, with the nearest keys that they do have."""
     known = list(dict.fromkeys(name for config in configs for name in _keys(config)))
-    group = key.partition(".")[0]
-    if group == "kernel" and group not in known and "model" in known:
+    if key.partition(".")[0] == "kernel" and "kernel" not in known and "model" in known:
         return EccError(f"{key} does not apply: this model has no kernel. Choose model=svc or model=perceptron.")
-    siblings = [name for name in known if name.rpartition(".")[0] == key.rpartition(".")[0]]
-    hint = suggestion(key.rpartition(".")[2], [name.rpartition(".")[2] for name in siblings], key[: key.rfind(".") + 1])
-    hint = hint or (f" The settings here are {listing(siblings, most=20)}." if siblings else suggestion(key, known))
+    group, dot, last = key.rpartition(".")
+    siblings = [name for name in known if name.rpartition(".")[0] == group]
+    hint = suggestion(last, [name.rpartition(".")[2] for name in siblings], group + dot)
+    if not hint:
+        hint = f" The settings here are {listing(siblings, most=20)}." if siblings else suggestion(key, known)
     return EccError(f"There is no setting {key}.{hint or ' See --help.'}")

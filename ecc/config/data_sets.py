@@ -30,12 +30,13 @@ class DataSets:
 
 
 def with_per_class(data: Data, per_class: int | None) -> Data:
-    """Unless it has that setting already."""
+    """Returns the data with `per_class` set, unless it is set already."""
     checked = Splitting(per_class=per_class).per_class
     return replace(data, variant={"per_class": checked, **data.variant}) if checked else data
 
 
 def introduce(data: Data, progress: Progress) -> None:
+    """Says what was understood of the data, and gives its warnings."""
     for line in (repr(data), *data.notes):
         progress.say(line)
     for line in data.warnings:

@@ -12,7 +12,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from ecc.config.configs import CONF, Config, preset
+from ecc.config.configs import CONF, Config
+from ecc.config.presets import preset
 from ecc.errors import EccError
 
 SPELLED_GROUPS = "model", "features", "teacher"
@@ -43,8 +44,9 @@ def spelled(identity: Any) -> str:
     if not isinstance(identity, dict):
         return repr(identity)
     settings = identity["settings"] if "code" in identity else identity
-    if "" not in settings:
-        return f"{{{', '.join(f'{key!r}: {spelled(value)}' for key, value in settings.items())}}}"
+    if "" not in settings:  # a plain dictionary; a learner's identity has its name under the empty key
+        entries = ", ".join(f"{key!r}: {spelled(value)}" for key, value in settings.items())
+        return "{" + entries + "}"
     if settings[""] in ("estimator", "module"):
         return f"{YOURS}({digest_of(identity)!r})"
     if settings[""] == "pipeline":
@@ -73,7 +75,7 @@ def config_of(key: str, text: str, find_yours: Callable[[str], Config]) -> Confi
 
     def read(node: ast.expr) -> Any:
         if isinstance(node, ast.List | ast.Tuple):
-            return [read(item) for item in node.elts]
+            return [read(element) for element in node.elts]
         if not isinstance(node, ast.Call):
             return ast.literal_eval(node)
         name = ast.unparse(node.func)

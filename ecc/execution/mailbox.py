@@ -1,13 +1,15 @@
 """Messages between processes that share only a file system, which may be NFS.
 
 By default an NFS client remembers for up to a minute which names a folder has, which it lacks, and each file's size.
-Only opening a file always asks the server (nfs(5), "Close-to-open cache consistency"). So a mailbox is made before
+Only opening a file always asks the server (nfs(5), "Close-to-open cache consistency"). So each file here is made before
 anybody looks for it, keeps its name, and is opened anew for each message and each look.
 """
 
 import hashlib
+import json
 import pickle
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,7 @@ class Mailbox:
             file.write(_header(content) + content)
 
     def receive(self) -> Any:
-        """The message, unless it is the one received last or is not all there yet. Then None."""
+        """Returns the message, or None if it is the one received last or is not all there yet."""
         with self.path.open("rb") as file:
             header = file.read(HEADER.size)
             if header == self._last_header:
@@ -47,3 +49,27 @@ class Mailbox:
 
 def _header(content: bytes) -> bytes:
     return HEADER.pack(len(content), hashlib.blake2b(content, digest_size=16).digest())
+
+
+class Journal:
+    """A file to which one sender appends entries, for news of which none may be missed. Entries are JSON values."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._bytes_read = 0
+
+    def create(self) -> None:
+        write_bytes(self.path, b"")
+
+    def append(self, entry: Any) -> None:
+        with writing(self.path), self.path.open("ab") as file:
+            file.write(json.dumps(entry).encode() + b"\n")
+
+    def new_entries(self) -> Iterator[Any]:
+        """Yields the entries that are whole and have not been read before."""
+        with self.path.open("rb") as file:
+            file.seek(self._bytes_read)
+            *lines, _unfinished = file.read().split(b"\n")
+        for line in lines:
+            self._bytes_read += len(line) + 1
+            yield json.loads(line)

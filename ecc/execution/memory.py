@@ -14,14 +14,18 @@ import torch
 from ecc.stages.hardware import free_bytes
 
 GLIBC = platform.libc_ver()[0] == "glibc"
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from malloc.h
+# The numbers of mallopt's settings, from malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+M_MMAP_MAX = -4
+MEGABYTE = 2**20
 UNTOUCHED = 2**31  # bytes; allocators and thread pools reserve about this much that they never use
 LONG_JOB = 5  # seconds; after a shorter one, faulting freed memory in again would cost too much
-MUCH_GROWN = 2**27  # bytes; a job that leaves the process this much larger counts as a long one
+MUCH_GROWN = 128 * MEGABYTE  # a job that leaves the process this much larger counts as a long one
 
 
 def reuse_freed_memory(large_blocks: bool = True) -> None:
-    """glibc hands large blocks back at once, and faulting them in again can cost more than the arithmetic.
+    """Keeps glibc from handing freed blocks back at once, since faulting them in again can cost more than the work.
 
     Without `large_blocks`, those over 32 MB still go back. A search's vary so much that they would leave holes.
     It cannot be undone, so it is for processes that are ours alone.
@@ -29,11 +33,11 @@ def reuse_freed_memory(large_blocks: bool = True) -> None:
     if not GLIBC:
         return
     libc = ctypes.CDLL(None)
-    libc.mallopt(M_TRIM_THRESHOLD, 2**28 if large_blocks else 2**27)
+    libc.mallopt(M_TRIM_THRESHOLD, (256 if large_blocks else 128) * MEGABYTE)
     if large_blocks:
         libc.mallopt(M_MMAP_MAX, 0)
     else:
-        libc.mallopt(M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)
 
 
 def release_freed_memory() -> None:
@@ -45,12 +49,13 @@ def release_freed_memory() -> None:
 
 @contextmanager
 def memory_limit() -> Iterator[None]:
-    """Makes a job that outgrows memory fail, before the system kills the whole sweep. It ends with the job."""
+    """Makes a job that outgrows memory fail, before the system kills the process. The limit ends with the block."""
     if sys.platform != "linux":
         yield
         return
     process = psutil.Process()
-    start, before = time.monotonic(), process.memory_info()
+    start = time.monotonic()
+    before = process.memory_info()
     soft, hard = process.rlimit(psutil.RLIMIT_DATA)
     if soft == psutil.RLIM_INFINITY and not torch.cuda.is_available():  # CUDA reserves far more than it uses
         limit = before.data + UNTOUCHED + free_bytes(torch.device("cpu"))

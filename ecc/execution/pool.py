@@ -12,6 +12,7 @@ Each worker has a state, which it makes once. A task is a function of that state
 import copyreg
 import math
 import pickle
+import re
 import shutil
 import threading
 import time
@@ -19,22 +20,28 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import MISSING, dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import joblib
 
 from ecc.errors import DiskFull, EccError, explain
-from ecc.execution.mailbox import Mailbox
-from ecc.execution.supervisor import CLOSING, CLUSTER_PAUSE, KILL, RESULT, SETUP, TASK, Supervisors, mailbox
+from ecc.execution.folder import PoolFolder
+from ecc.execution.supervisor import Supervisors
 from ecc.execution.worker import Setup
 from ecc.io.files import writing
 from ecc.stages.hardware import usable_gpus
 
 Task = Callable[[Any], Any]  # from a worker's state to an answer, which is not None
 Done = Callable[[Any], None]  # takes the answer, or a `Lost`
+Listen = Callable[[Any], None]  # takes what a task reports while it runs
 GRACE = 3  # seconds that a task gets to notice its deadline
+# Seconds between looks at a mailbox. On a cluster each look asks a server, and workers of one task may be hundreds.
+PAUSE = 0.01
+CLUSTER_PAUSE = 0.05
+ONE_TASK_PAUSE = 0.5
+CLOSING_WAIT = 1  # seconds for a supervisor to kill its process
 
 # A dataclass from a notebook is pickled whole, and its fields must still hold the one MISSING when it arrives.
 copyreg.pickle(type(MISSING), lambda _: "MISSING")
@@ -48,15 +55,24 @@ class Lost:
     seconds: float  # since the task was given
 
 
+class WorkersFailed(EccError):
+    """A pool's workers could not be started, or their launcher gave up."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The workers failed. {cause}")
+        self.cause = cause
+
+
 class Launcher(Protocol):
     """Something that starts the workers elsewhere, such as in a Slurm array."""
 
+    name: str
     remote: bool  # the workers' cores and GPUs are not this machine's
 
-    def start(self, supervisors: Supervisors, count: int, /) -> None:
+    def start(self, supervisors: Supervisors) -> None:
         """Has `supervisors` called with each worker's index, and waits for all the calls to end."""
 
-    def cancel(self, supervisors: Supervisors, /) -> None:
+    def cancel(self, supervisors: Supervisors) -> None:
         """Takes back the calls that are still queued, where there is a queue."""
 
 
@@ -85,95 +101,169 @@ class _Assignment:
 
 
 class _Worker:
-    """The pool's side of one worker's mailboxes."""
+    """The pool's side of one worker's files."""
 
-    def __init__(self, folder: Path, index: int) -> None:
-        self.tasks, self.results, self.kills = (mailbox(folder, index, kind) for kind in (TASK, RESULT, KILL))
-        for box in (self.tasks, self.results, self.kills):
-            box.create()
+    def __init__(self, folder: PoolFolder, index: int, one_task: bool) -> None:
+        self.tasks = folder.tasks(index)
+        self.answers = folder.answers(index)
+        self.kills = folder.kills(index)
+        self.journal = folder.journal(index)
+        for file in (self.tasks, self.answers, self.kills, self.journal):
+            file.create()
+        self.one_task = one_task
         self.number = 0  # of its latest task
         self.assignment: _Assignment | None = None
         self.alive = False  # its process has announced itself, and has not been told to die
 
     @property
     def free(self) -> bool:
+        if self.one_task:  # its task can wait in the mailbox until it starts
+            return self.number == 0
         return self.alive and self.assignment is None
 
     def give(self, task: Task, done: Done, seconds: float | None) -> None:
         now = time.monotonic()
         self.number += 1
         self.assignment = _Assignment(done, now, math.inf if seconds is None else now + seconds + GRACE)
-        portable = joblib.wrap_non_picklable_objects(task, keep_wrapper=False)  # a notebook may define part of it
-        self.tasks.send((self.number, pickle.dumps(portable)))
+        self.tasks.send((self.number, pickle.dumps(portable(task))))
 
-    def collect(self) -> bool:
-        """Ends the worker's task if it is answered, lost or overdue. Returns whether there was a message."""
-        number, answer = self.results.receive() or (None, None)
-        if isinstance(answer, OSError):
-            raise answer
+    def take(self, number: int, answer: Any) -> None:
+        """Takes a task's answer, or the None of a new process, which means that the task was lost with the old one."""
         if number == self.number:
             self.alive = self.alive or answer is None
-            self._end(answer)
-        elif self.assignment and time.monotonic() > self.assignment.deadline:
+            self.end_task(answer)
+
+    def kill_if_overdue(self) -> None:
+        if self.assignment and time.monotonic() > self.assignment.deadline:
             self.kills.send(self.number)
             self.alive = False
-            self._end(None, overran=True)
-        return number is not None
+            self.end_task(None, overran=True)
 
-    def _end(self, answer: Any, overran: bool = False) -> None:
+    def end_task(self, answer: Any, overran: bool = False) -> None:
         if assignment := self.assignment:
             self.assignment = None
             assignment.done(Lost(overran, time.monotonic() - assignment.start) if answer is None else answer)
 
 
 class WorkerPool:
-    """Worker processes that each do one task at a time. One that dies or overruns is replaced.
+    """Worker processes that each do one task at a time. One that dies or overruns is replaced. See `worker_pool`."""
 
-    They map the arrays of `shared` into memory from one file, so that a machine holds them once. `pool.shared` is
-    mapped too, so the caller can let go of the original.
-    """
+    def __init__(self, supervisors: Supervisors, launcher: Launcher | None, listen: Listen | None) -> None:
+        self.folder = supervisors.folder
+        self.keep_logs = False  # a launcher's, which are in the folder and would go with it
+        self._supervisors = supervisors
+        self._launcher = launcher
+        self._listen = listen
+        self._workers: list[_Worker] = []
+        self._threads: list[threading.Thread] = []
+        self._errors: list[Exception] = []
 
-    def __init__(self, folder: Path, setup: Setup, shared: Any, count: int, pause: float) -> None:
-        self.folder = folder
-        self.pause = pause
-        self.closing = Mailbox(folder / CLOSING)
-        self.closing.create()
-        self.workers = [_Worker(folder, index) for index in range(count)]
-        self.errors: list[Exception] = []
-        with writing(folder / SETUP):
-            joblib.dump((setup, shared), folder / SETUP)
-        _, self.shared = joblib.load(folder / SETUP, mmap_mode="c")
+    @cached_property
+    def shared(self) -> Any:
+        """Returns what the workers share, mapped from their file, so that the caller can let go of the original."""
+        _, shared = joblib.load(self.folder.setup, mmap_mode="c")
+        return shared
 
     @property
     def idle(self) -> bool:
         """Tells whether a task can be given now."""
-        return any(worker.free for worker in self.workers)
+        return any(worker.free for worker in self._workers)
 
     @property
     def busy(self) -> bool:
         """Tells whether any task is under way."""
-        return any(worker.assignment for worker in self.workers)
+        return any(worker.assignment for worker in self._workers)
 
     def give(self, task: Task, done: Done, seconds: float | None = None) -> None:
         """Hands the task to an idle worker, which is killed if it takes much longer than `seconds`."""
-        next(worker for worker in self.workers if worker.free).give(task, done, seconds)
+        next(worker for worker in self._workers if worker.free).give(task, done, seconds)
 
     def collect(self) -> None:
         """Calls `done` for the tasks that have ended. If none has, it waits a moment."""
-        messages = [worker.collect() for worker in self.workers]
-        if self.errors:
-            full = DiskFull.behind(self.errors[0], self.folder)
-            raise full or EccError(f"The workers failed. {explain(self.errors[0])}")
+        # These two are looked at first, so that the workers' last messages are read before we give up on them.
+        failed = bool(self._errors)
+        ended = not any(thread.is_alive() for thread in self._threads)
+        messages = [self._collect_from(worker) for worker in self._workers]
+        one_task = self._supervisors.one_task
+        if failed and (ended or not one_task):  # a worker of one task that fails does not hold up the others
+            self.keep_logs = self._launcher is not None
+            raise DiskFull.behind(self._errors[0], self.folder.path) or WorkersFailed(_cause(self._errors[0]))
+        if one_task and ended and not self._errors:
+            for worker in self._workers:
+                worker.end_task(None)
         if not any(messages):
-            time.sleep(self.pause)
+            time.sleep(self._supervisors.pause)
+
+    def _collect_from(self, worker: _Worker) -> bool:
+        """Deals with one worker's news. Returns whether it had sent a message."""
+        message = worker.answers.receive()
+        self._pass_on_reports(worker)  # now, so that all of a task's reports come before its answer
+        if message is None:
+            worker.kill_if_overdue()
+            return False
+        number, answer = message
+        if isinstance(answer, DiskFull):
+            raise answer
+        if isinstance(answer, EccError):
+            self._errors.insert(0, answer)  # it says more than its supervisor can
+        else:
+            worker.take(number, answer)
+        return True
+
+    def _pass_on_reports(self, worker: _Worker) -> None:
+        if self._listen:
+            for news in worker.journal.new_entries():
+                self._listen(news)
+
+    def open(self, setup: Setup, shared: Any) -> None:
+        """Writes the workers' files, and starts a thread for each supervisor, or one for the launcher."""
+        supervisors = self._supervisors
+        self.folder.closing().create()
+        self._workers = [_Worker(self.folder, index, supervisors.one_task) for index in range(supervisors.count)]
+        with writing(self.folder.setup):
+            joblib.dump((setup, shared), self.folder.setup)
+        if self._launcher:
+            self._start_thread(partial(self._launcher.start, supervisors))
+        else:
+            for index in range(supervisors.count):
+                self._start_thread(partial(supervisors, index))
+
+    def _start_thread(self, function: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                function()
+            except Exception as error:
+                self._errors.append(error)
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
+    def wait_for_workers(self) -> None:
+        """Waits for workers of one task each to end by themselves, so that a cluster lists them as completed."""
+        for thread in self._threads:
+            thread.join()
+
+    def close(self) -> None:
+        """Ends the workers, passes on their last reports, and removes the folder."""
+        try:
+            with suppress(OSError):  # removing the folder ends them too
+                self.folder.closing().send(True)
+            if self._launcher:
+                self._launcher.cancel(self._supervisors)
+            for thread in self._threads:
+                thread.join(CLOSING_WAIT)
+            with suppress(FileNotFoundError):
+                for worker in self._workers:
+                    self._pass_on_reports(worker)
+        finally:
+            if self.keep_logs:
+                self.folder.setup.unlink(missing_ok=True)
+            else:
+                shutil.rmtree(self.folder.path, ignore_errors=True)
 
 
 AnyPool = WorkerPool | InProcessPool
-
-
-def gpus_for(device: object) -> int:
-    """Returns how many GPUs the workers may spread over."""
-    return usable_gpus() if device in ("auto", "cuda") else 0
 
 
 @contextmanager
@@ -185,55 +275,54 @@ def worker_pool(
     device: str = "auto",
     seconds: float = math.inf,
     launcher: Launcher | None = None,
+    *,
+    listen: Listen | None = None,
+    one_task: bool = False,
 ) -> Iterator[WorkerPool]:
     """Runs `count` workers for at most so many `seconds`, on this machine or through a `launcher`.
 
-    Each makes its state by `setup(shared, context)`, which must be importable. Their files are kept in the `store`.
+    Each makes its state by `setup(shared, context)`, which must be importable. The arrays of `shared` are mapped
+    from one file in the `store`, so that a machine holds them once. `listen` gets what they give to `context.report`.
+
+    With `one_task`, a worker is idle even before it starts, does one task and ends. That suits a cluster's queue.
     """
-    folder = store / ".sweeps" / uuid.uuid4().hex[:12]
-    supervisors = _supervisors(folder, count, device, seconds, remote=bool(launcher and launcher.remote))
-    pool = None
+    folder = PoolFolder(store / ".sweeps" / uuid.uuid4().hex[:12])
+    remote = launcher is not None and launcher.remote
+    supervisors = Supervisors(
+        folder,
+        devices=[device] * count if remote else local_devices(device, count),
+        threads=None if remote else max(1, joblib.cpu_count() // count),
+        neighbours=1 if remote else count,
+        until=time.time() + seconds,
+        pause=ONE_TASK_PAUSE if one_task else CLUSTER_PAUSE if remote else PAUSE,
+        one_task=one_task,
+    )
+    pool = WorkerPool(supervisors, launcher, listen)
     try:
-        pool = WorkerPool(folder, setup, shared, count, supervisors.pause)
+        pool.open(setup, shared)
         del shared  # so that its arrays can be freed, in favour of the mapped ones
-        with _running(supervisors, pool, launcher):
-            yield pool
+        yield pool
     finally:
-        if not (launcher and pool and pool.errors):  # its logs are there
-            shutil.rmtree(folder, ignore_errors=True)
+        pool.close()
 
 
-def _supervisors(folder: Path, count: int, device: str, seconds: float, remote: bool) -> Supervisors:
-    numbers = [[index] for index in range(count)]
-    until = time.time() + seconds
-    if remote:
-        return Supervisors(folder, numbers, [device] * count, None, until, pause=CLUSTER_PAUSE)
+def gpus_for(device: object) -> int:
+    """Returns how many GPUs the workers may spread over."""
+    return usable_gpus() if device in ("auto", "cuda") else 0
+
+
+def local_devices(device: str, count: int) -> list[str]:
+    """Returns each worker's device. They take turns among several GPUs."""
     gpus = gpus_for(device)
-    devices = [f"cuda:{index % gpus}" if gpus > 1 else device for index in range(count)]
-    return Supervisors(folder, numbers, devices, max(1, joblib.cpu_count() // count), until, neighbours=count)
+    return [f"cuda:{index % gpus}" if gpus > 1 else device for index in range(count)]
 
 
-@contextmanager
-def _running(supervisors: Supervisors, pool: WorkerPool, launcher: Launcher | None) -> Iterator[None]:
-    def guarded(life: Callable[[], None]) -> None:
-        try:
-            life()
-        except Exception as error:
-            pool.errors.append(error)
+def portable(value: Any) -> Any:
+    """Wraps a value so that it can be pickled even if a notebook defined part of it. It unpickles as the value."""
+    return joblib.wrap_non_picklable_objects(value, keep_wrapper=False)
 
-    count = len(pool.workers)
-    lives = [partial(supervisors, index) for index in range(count)]
-    if launcher:
-        lives = [partial(launcher.start, supervisors, count)]
-    threads = [threading.Thread(target=guarded, args=(life,), daemon=True) for life in lives]
-    try:
-        for thread in threads:
-            thread.start()
-        yield
-    finally:
-        with suppress(OSError):  # removing the folder ends them too
-            pool.closing.send(True)
-        if launcher:
-            launcher.cancel(supervisors)
-        for thread in filter(threading.Thread.is_alive, threads):
-            thread.join(1)
+
+def _cause(error: Exception) -> str:
+    """Returns the line that says what went wrong, since launchers wrap a worker's traceback in many."""
+    lines = explain(error).splitlines()
+    return next((line for line in reversed(lines) if re.match(r"[\w.]+Error: ", line)), lines[0])

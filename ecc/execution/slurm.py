@@ -1,4 +1,4 @@
-"""Following a job array to its end.
+"""Following a job array to its end, and cancelling it.
 
 submitit gives up at the first task that fails, while the others still run. On a cluster without accounting it waits
 for ever on a task that was killed. So Slurm's own queue says when an array is over.
@@ -11,54 +11,69 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-LONGEST_PAUSE = 15  # seconds between questions to the controller
+# Seconds between questions to the controller, which grow from the first to the longest.
+FIRST_PAUSE = 1.0
+PAUSE_GROWTH = 1.2
+LONGEST_PAUSE = 15
 GRACE = 5  # seconds for a shared file system to show the last results
+COMMAND_SECONDS = 60  # the longest wait for squeue or scancel
 
 
-def follow(submit: Callable[[], None], name: str) -> None:
-    """Calls `submit`, which waits for the array called `name`, and returns once no task is left. Ctrl-C cancels it."""
-    import submitit
+class SlurmArray:
+    """The job array called `name`. `submit` gives it to Slurm, and waits for its tasks."""
 
-    logging.getLogger(submitit.__name__).setLevel(logging.ERROR)  # after the import, which resets it
-    errors: list[Exception] = []
+    def __init__(self, name: str, submit: Callable[[], None]) -> None:
+        self.name = name
+        self._submit = submit
+        self._thread = threading.Thread(target=self._submit_and_wait, daemon=True)
+        self._errors: list[Exception] = []
+        self._seen = False  # in the queue
 
-    def submitting() -> None:
-        try:
-            submit()
-        except Exception as error:
-            errors.append(error)
+    def run(self) -> None:
+        """Submits the array, and returns once no task is left."""
+        import submitit
 
-    thread, pause, submitted = threading.Thread(target=submitting, daemon=True), 1.0, False
-    thread.start()
-    try:
+        logging.getLogger(submitit.__name__).setLevel(logging.ERROR)  # after the import, which resets it
+        self._thread.start()
+        pause = FIRST_PAUSE
         while True:
-            thread.join(pause)
-            if not thread.is_alive() and not errors:
+            self._thread.join(pause)
+            if not self._thread.is_alive() and not self._errors:
                 return
-            submitted = submitted or bool(_ask("squeue", name, "--noheader", "--states=all"))
-            if (errors and not submitted) or (submitted and _ask("squeue", name, "--noheader") == ""):
+            if self._is_over():
                 break
-            time.sleep(pause if errors else 0)
-            pause = min(1.2 * pause, LONGEST_PAUSE)
-        thread.join(GRACE)
-    except KeyboardInterrupt:
-        while not submitted and thread.is_alive() and _ask("squeue", name, "--noheader", "--states=all") == "":
-            thread.join(0.2)  # sbatch is under way, and would otherwise come after scancel
-        cancel(name)
-        raise
-    if errors:
-        raise errors[0]
+            if self._errors:  # the thread has ended, so joining it no longer waits
+                time.sleep(pause)
+            pause = min(PAUSE_GROWTH * pause, LONGEST_PAUSE)
+        self._thread.join(GRACE)
+        if self._errors:
+            raise self._errors[0]
 
+    def cancel(self) -> None:
+        while not self._seen and self._thread.is_alive() and self._listed("--states=all") == "":
+            self._thread.join(0.2)  # sbatch is under way, and would otherwise come after scancel
+        self._ask("scancel", "--state=PENDING")
+        self._ask("scancel", "--state=RUNNING", "--signal=INT")  # submitit's tasks ignore the SIGTERM of a cancel
+        self._ask("scancel")
 
-def cancel(name: str) -> None:
-    _ask("scancel", name, "--state=PENDING")
-    _ask("scancel", name, "--state=RUNNING", "--signal=INT")  # submitit's tasks ignore the SIGTERM of a cancel
-    _ask("scancel", name)
+    def _submit_and_wait(self) -> None:
+        try:
+            self._submit()
+        except Exception as error:
+            self._errors.append(error)
 
+    def _is_over(self) -> bool:
+        """Tells whether Slurm refused the array, or has no task of it waiting or running any more."""
+        self._seen = self._seen or bool(self._listed("--states=all"))
+        return self._listed() == "" if self._seen else bool(self._errors)
 
-def _ask(program: str, name: str, *options: str) -> str | None:
-    """What it printed about the jobs called `name`, or None if it failed."""
-    with suppress(OSError, subprocess.SubprocessError):
-        command = [program, f"--name={name}", *options]
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout.strip()
-    return None
+    def _listed(self, *options: str) -> str | None:
+        return self._ask("squeue", "--noheader", *options)
+
+    def _ask(self, program: str, *options: str) -> str | None:
+        """Returns what the program printed about this array, or None if it failed."""
+        command = [program, f"--name={self.name}", *options]
+        with suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=COMMAND_SECONDS)
+            return done.stdout.strip()
+        return None

@@ -1,82 +1,86 @@
 """Keeping a worker's process alive, and killing it when a task does not end. Nothing here imports torch.
 
-A search and its workers talk through the mailboxes of one folder, so a supervisor may be a thread or a task on a
-cluster. Worker i takes numbered tasks from `i.task`, and answers in `i.result`. A new process announces itself there
-with an empty answer. The search asks for a new process in `i.kill`, and ends them all in `closing`.
+A supervisor talks to its pool only through files, so it may be a thread or a task on a cluster.
 """
 
+import json
 import os
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ecc.errors import require
+from ecc.execution.folder import PoolFolder
 from ecc.execution.mailbox import Mailbox
 
-CLOSING, SETUP = "closing", "setup.joblib"
-TASK, RESULT, KILL = "task", "result", "kill"
-PAUSE, CLUSTER_PAUSE = 0.01, 0.05  # seconds between looks at a mailbox; on a cluster, each look asks a server
-WATCH = 0.1  # seconds between a supervisor's looks
-
-
-def mailbox(folder: Path, index: int, kind: str) -> Mailbox:
-    return Mailbox(folder / f"{index}.{kind}")
-
-
-def started_file(folder: Path, index: int) -> Path:
-    """Only a worker and its supervisor use it, and they are on one machine."""
-    return folder / f"{index}.started"
+WATCH = 0.1  # the fewest seconds between a supervisor's looks at its mailboxes
+THREAD_VARIABLES = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 
 
 @dataclass(frozen=True)
 class Supervisors:
-    """Calling it with an index is that worker's life."""
+    """The supervisors of one pool. Calling this with a worker's index runs its supervisor until the pool closes."""
 
-    folder: Path
-    numbers: list[list[int]]  # one list for each worker, as a launcher expects
-    devices: list[str]
+    folder: PoolFolder
+    devices: list[str]  # of each worker
     threads: int | None  # by default, all that the worker has
-    until: float  # by the wall clock; a worker ends then even if the search was killed
-    neighbours: int = 1  # the workers on one machine
-    pause: float = PAUSE
+    neighbours: int  # the workers on one machine
+    until: float  # by the wall clock; a worker ends then even if its pool was killed
+    pause: float  # seconds between a worker's looks for a task
+    one_task: bool  # a worker ends after its first task, and is not replaced
     import_paths: list[str] = field(default_factory=lambda: [*map(os.path.abspath, sys.path)])
 
+    @property
+    def count(self) -> int:
+        return len(self.devices)
+
     def __call__(self, index: int) -> None:
-        kills = mailbox(self.folder, index, KILL)
-        with suppress(FileNotFoundError):  # the folder goes when the search is over
-            while self._open():
+        kills = self.folder.kills(index)
+        with suppress(FileNotFoundError):  # the folder goes when the pool closes
+            while self._is_open():
                 kills.receive()  # that request was for a process that is dead
                 self._watch_one_process(index, kills)
+                if self.one_task:
+                    return
 
     def _watch_one_process(self, index: int, kills: Mailbox) -> None:
-        started = started_file(self.folder, index)
+        started = self.folder.started(index)
         started.unlink(missing_ok=True)
-        with self._process(index) as process:
+        with self._start_process(index) as process:
             try:
                 while process.poll() is None:
-                    if not self._open() or kills.receive():
+                    if not self._is_open() or kills.receive():
                         return
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(WATCH)
+                        process.wait(max(WATCH, self.pause))
             finally:
                 process.kill()
-        require(started.exists() or not self._open(), f"One ended with status {process.returncode} as it started.")
+        require(started.exists() or not self._is_open(), f"One ended with status {process.returncode} as it started.")
 
-    def _open(self) -> bool:
+    def _is_open(self) -> bool:
         try:
-            return Mailbox(self.folder / CLOSING).receive() is None and time.time() < self.until
+            return self.folder.closing().receive() is None and time.time() < self.until
         except OSError:  # the folder is gone, which NFS calls a stale handle
             return False
 
-    def _process(self, index: int) -> subprocess.Popen[bytes]:
-        """In a session of its own, since Ctrl-C is for the search to deal with."""
-        settings = {"PYTHONPATH": os.pathsep.join(self.import_paths)}
+    def _start_process(self, index: int) -> subprocess.Popen[bytes]:
+        """Starts a worker in a session of its own, since Ctrl-C is for the pool's owner to deal with."""
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(self.import_paths)}
         if threads := self.threads or os.environ.get("SLURM_CPUS_PER_TASK"):
-            settings |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
-        arguments = map(str, [self.folder, index, self.devices[index], os.getpid(), self.neighbours, self.pause])
+            environment |= dict.fromkeys(THREAD_VARIABLES, str(threads))
         # Without -P, a file in the user's folder would stand in for any module of its name.
-        command = [sys.executable, "-P", "-m", "ecc.execution.worker", *arguments]
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, env=os.environ | settings, start_new_session=True)
+        program = [sys.executable, "-P", "-m", "ecc.execution.worker"]
+        command = [*program, str(self.folder.path), str(os.getpid()), json.dumps(self.worker_settings(index))]
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment, start_new_session=True)
+
+    def worker_settings(self, index: int) -> dict[str, object]:
+        """Returns the arguments of `worker.work`, apart from the folder."""
+        return {
+            "index": index,
+            "device": self.devices[index],
+            "neighbours": self.neighbours,
+            "pause": self.pause,
+            "one_task": self.one_task,
+        }

@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import json
 import os
 import pickle
 import sys
@@ -14,54 +15,65 @@ from typing import Any
 
 import joblib
 
-from ecc.errors import DiskFull
-from ecc.execution.supervisor import RESULT, SETUP, TASK, mailbox, started_file
+from ecc.errors import DiskFull, EccError, explain
+from ecc.execution.folder import PoolFolder
+
+PARENT_WATCH = 0.5  # seconds between looks at whether the supervisor lives
 
 
 @dataclass(frozen=True)
 class WorkerContext:
-    """Where a worker runs."""
+    """Where a worker runs, and how it reaches its pool."""
 
     device: str  # as `pick_device` takes it
     neighbours: int  # the workers on its machine, itself included
+    report: Callable[[Any], None] = lambda news: None  # sends a JSON value to the pool's `listen`
 
 
 Setup = Callable[[Any, WorkerContext], Any]  # makes a worker's state from what all workers share
 
 
-def work(folder: Path, index: int, device: str, neighbours: int, pause: float) -> None:
-    gc.disable()  # loading imports torch, which is quicker so
-    setup, shared = joblib.load(folder / SETUP, mmap_mode="c")
-    gc.freeze()
-    gc.enable()
-    serve(setup(shared, WorkerContext(device, neighbours)), folder, index, pause)
-
-
-def serve(state: Any, folder: Path, index: int, pause: float) -> None:
-    """Answers each task with its result, or with the full disk that kept it from having one."""
-    tasks, results = mailbox(folder, index, TASK), mailbox(folder, index, RESULT)
-    number, _ = tasks.receive() or (0, None)  # that task was for a process that is dead
+def work(folder: PoolFolder, index: int, device: str, neighbours: int, pause: float, one_task: bool) -> None:
+    """Makes the worker's state, and then answers tasks. It sends the pool an error that keeps it from starting."""
+    tasks = folder.tasks(index)
+    answers = folder.answers(index)
+    # A task that is there already was for a process that died, unless it is this worker's only one.
+    lost_number, _ = (0, None) if one_task else tasks.receive() or (0, None)
     try:
-        started_file(folder, index).touch()
-        results.send((number, None))
-    except OSError as error:
-        results.send((number, DiskFull.behind(error, folder) or error))
+        state = _make_state(folder, WorkerContext(device, neighbours, folder.journal(index).append))
+        folder.started(index).touch()
+    except Exception as error:
+        answers.send((lost_number, DiskFull.behind(error, folder.path) or EccError(explain(error))))
+        raise
+    answers.send((lost_number, None))
     while True:
         while (message := tasks.receive()) is None:
             time.sleep(pause)
-        number, content = message
+        number, task = message
         try:
-            results.send((number, pickle.loads(content)(state)))
+            answers.send((number, pickle.loads(task)(state)))
         except DiskFull as full:
-            results.send((number, full))
+            answers.send((number, full))
+        if one_task:
+            return
 
 
-def end_with(parent: int) -> None:
+def _make_state(folder: PoolFolder, context: WorkerContext) -> Any:
+    gc.disable()  # loading imports torch, which is quicker so
+    try:
+        setup, shared = joblib.load(folder.setup, mmap_mode="c")
+        gc.freeze()
+    finally:
+        gc.enable()
+    return setup(shared, context)
+
+
+def _end_with(parent: int) -> None:
     """Ends this process when its parent ends. Otherwise the workers of a program that was killed would work on."""
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(PARENT_WATCH)
         os._exit(1)
 
     if os.name == "posix":
@@ -69,10 +81,12 @@ def end_with(parent: int) -> None:
 
 
 if __name__ == "__main__":
-    folder, index, device, parent, neighbours, pause = sys.argv[1:]
-    end_with(int(parent))
+    path, parent, settings = sys.argv[1:]
+    _end_with(int(parent))
     try:
-        work(Path(folder), int(index), device, int(neighbours), float(pause))
+        work(PoolFolder(Path(path)), **json.loads(settings))
+    except DiskFull:
+        sys.exit(1)  # the pool says so
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ESTALE):  # the folder goes when the pool closes
             raise

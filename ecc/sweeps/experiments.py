@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 from ecc.config.building import learner_of
 from ecc.config.configs import Config
+from ecc.config.grids import EARLIER, DataKind, GridPoint
 from ecc.data import Data
 from ecc.data.core import digest
 from ecc.errors import require
@@ -16,28 +17,30 @@ from ecc.learners.traits import traits_of
 from ecc.runs.fitting import REFIT
 from ecc.runs.record import FAILURE, Failure, Status
 from ecc.runs.store import PlannedRun
-from ecc.sweeps.grids import EARLIER, GridPoint
 from ecc.sweeps.jobs import Job, JobResult
 from ecc.sweeps.running import Sweep
 
 
 def run_rounds(sweep: Sweep, rounds: list[list[GridPoint]], load: Callable[[Config], Data]) -> list[Job]:
-    """Gives the jobs that have a run. `load` gives the data for a config's `data` settings."""
+    """Runs the rounds in order, and returns the jobs that have a run. `load` reads a config's `data`."""
     finished: dict[str | None, list[Job]] = {}
     for number, points in enumerate(rounds, start=1):
         earlier = finished.setdefault(points[0].experiment, [])
         jobs = [job for point in points if (job := _job(point, earlier, load, sweep))]
-        earlier += sweep.run(jobs, f"Round {number} of {len(rounds)}: " * (len(rounds) > 1))
+        heading = f"Round {number} of {len(rounds)}: " if len(rounds) > 1 else ""
+        earlier += sweep.run(jobs, heading)
     return [job for jobs in finished.values() for job in jobs]
 
 
 def _job(point: GridPoint, earlier: list[Job], load: Callable[[Config], Data], sweep: Sweep) -> Job | None:
-    """None if it is not meant for this data, or its settings are refused."""
-    config, data = point.config, None
+    """Returns the point's job, or None if it is not meant for this data or its settings are refused."""
+    config = point.config
+    data = None
     try:
-        sweep.introduce(data := load(config["data"]))
+        data = load(config["data"])
+        sweep.introduce(data)
         data = _for_refit(data, config.get("refit", False))
-        if point.only not in (None, "signals" if data.schema.signal else "images" if data.image_shape else "tables"):
+        if point.only not in (None, _kind_of(data)):
             return None
         if config["model"].get("members") == EARLIER:
             model = config["model"] | {"members": _members(earlier, data, config["seed"])}
@@ -52,8 +55,14 @@ def _job(point: GridPoint, earlier: list[Job], load: Callable[[Config], Data], s
     if point.most_rows and rows > point.most_rows and not planned.finished():
         reason = f"It is slow on more than {point.most_rows:,} rows. Ask for it directly, or set data.per_class."
         planned.record_failure(Status.SKIPPED, reason)
-        sweep.outcomes[planned.folder] = job.title, JobResult(Status.SKIPPED, reason)
+        sweep.results[planned.folder] = job.title, JobResult(Status.SKIPPED, reason)
     return job
+
+
+def _kind_of(data: Data) -> DataKind:
+    if data.schema.signal:
+        return "signals"
+    return "images" if data.image_shape else "tables"
 
 
 def _for_refit(data: Data, refit: bool) -> Data:
@@ -64,7 +73,7 @@ def _for_refit(data: Data, refit: bool) -> Data:
 
 
 def _members(earlier: list[Job], data: Data, seed: int) -> list[Learner]:
-    """The learners that finished on the same rows and seed. Those that were fitted to validation rows stay out."""
+    """Returns the learners that finished on the same rows and seed, but for those fitted to validation rows."""
     return [
         planned.learner
         for planned in {job.planned.folder: job.planned for job in earlier}.values()
@@ -73,14 +82,14 @@ def _members(earlier: list[Job], data: Data, seed: int) -> list[Learner]:
     ]
 
 
-def _refuse(point: GridPoint, data: Data | None, outcome: JobResult, sweep: Sweep) -> None:
+def _refuse(point: GridPoint, data: Data | None, result: JobResult, sweep: Sweep) -> None:
     """Records a job whose settings gave no learner, and so no label. Its settings name it."""
     values = {key: value for key, value in point.values.items() if not key.endswith(("path", "root", "store"))}
     title = " ".join(f"{key}={naming.text(value)}" for key, value in values.items()) or "the default model"
     folder = as_path(point.config["store"] or ".") / safe_name(data.name if data else "data")
     path = folder / f"{safe_name(title)}-{digest(point.command or title)[:10]}{FAILURE}"
-    sweep.outcomes[path] = title, outcome
-    failure = Failure(outcome.status, title, outcome.detail, split=data.split if data else None)
+    sweep.results[path] = title, result
+    failure = Failure(result.status, title, result.detail, split=data.split if data else None)
     if not sweep.quiet:
         with suppress(OSError):
             write_text(path, to_json(asdict(failure)))

@@ -1,4 +1,4 @@
-"""Doing one job, here or in a worker, so that whatever goes wrong is a recorded outcome."""
+"""Doing one job, here or in a worker, so that whatever goes wrong is a recorded result."""
 
 import os
 import time
@@ -12,7 +12,7 @@ from ecc.execution.memory import memory_limit
 from ecc.io.text import count, percent
 from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Doing
-from ecc.runs.record import Status
+from ecc.runs.record import Run, Status
 from ecc.runs.store import PlannedRun
 from ecc.runs.training import train
 from ecc.stages.hardware import pick_device
@@ -22,12 +22,15 @@ DIED = "It did not finish: its process was killed, perhaps for lack of memory, o
 
 @dataclass(frozen=True)
 class JobResult:
+    """How a job ended, with its errors and cost or with the reason that it has no run."""
+
     status: Status
     detail: str = ""
 
     @classmethod
     def of(cls, error: BaseException, optional: bool) -> "JobResult":
-        return cls(Status.SKIPPED if optional and isinstance(error, NotApplicable) else Status.FAILED, explain(error))
+        skipped = optional and isinstance(error, NotApplicable)
+        return cls(Status.SKIPPED if skipped else Status.FAILED, explain(error))
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,17 @@ class Job:
         except (Exception, SystemExit) as error:
             if os.environ.get("HYDRA_FULL_ERROR"):
                 traceback.print_exc()
-            outcome = JobResult.of(error, self.optional)
-            if "memory" in outcome.detail:
+            result = JobResult.of(error, self.optional)
+            if "memory" in result.detail:
                 shared.clear()
-            self.planned.record_failure(outcome.status, outcome.detail)
-            return outcome
+            self.planned.record_failure(result.status, result.detail)
+            return result
         self.planned.clear_failure()
-        errors = f"validation {percent(run.error_val)}, " * bool(run.n_val) + f"test {percent(run.error_test)}"
-        warning = f" Warning: {run.result['facts']['warning']}" if "warning" in run.result["facts"] else ""
-        seconds = time.perf_counter() - start
-        return JobResult(Status.TRAINED, f"{errors}, {count(run.flops)} FLOPs, {seconds:.1f} s{warning}")
+        return JobResult(Status.TRAINED, _summary(run, time.perf_counter() - start))
+
+
+def _summary(run: Run, seconds: float) -> str:
+    validation = f"validation {percent(run.error_val)}, " if run.n_val else ""
+    facts = run.result["facts"]
+    warning = f" Warning: {facts['warning']}" if "warning" in facts else ""
+    return f"{validation}test {percent(run.error_test)}, {count(run.flops)} FLOPs, {seconds:.1f} s{warning}"

@@ -13,20 +13,24 @@ from ecc.io.text import plural
 from ecc.learners.shared import SharedWork
 from ecc.runs.record import Status, tally
 from ecc.runs.store import remove_stale_files
+from ecc.sweeps.dispatching import Dispatcher
 from ecc.sweeps.jobs import Job, JobResult
 from ecc.sweeps.lookahead import Lookahead
-from ecc.sweeps.workers import Workers
 
 FINISHED = (Status.TRAINED, Status.REUSED)
 
 
 class Sweep:
-    """Without `workers`, jobs run in this process. A sweep that is `quiet` prints no line for each job."""
+    """Runs jobs, in this process or through a `dispatcher`. A sweep that is `quiet` prints no line for each job."""
 
-    def __init__(self, progress: Progress, workers: Workers | None = None, quiet: bool = False) -> None:
-        self.progress, self.workers, self.quiet = progress, workers, quiet
-        self.outcomes: dict[Path, tuple[str, JobResult]] = {}  # with each job's title, by its place in the store
-        self._shared, self._introduced, self._start = SharedWork(), set[str](), time.perf_counter()
+    def __init__(self, progress: Progress, dispatcher: Dispatcher | None = None, quiet: bool = False) -> None:
+        self.progress = progress
+        self.dispatcher = dispatcher
+        self.quiet = quiet
+        self.results: dict[Path, tuple[str, JobResult]] = {}  # with each job's title, by its place in the store
+        self._shared = SharedWork()
+        self._introduced: set[str] = set()
+        self._start = time.perf_counter()
 
     def introduce(self, data: Data) -> None:
         """Says once what was understood of each data set."""
@@ -35,19 +39,21 @@ class Sweep:
             introduce(data, self.progress)
 
     def run(self, jobs: list[Job], heading: str = "") -> list[Job]:
-        """Gives the jobs that have a run now. One that repeats another is left out."""
+        """Trains the jobs that have no run yet, and returns those that have one now, without repeats."""
         distinct: dict[Path, Job] = {}
         for job in jobs:
-            if distinct.setdefault(job.planned.folder, job) is job and job.done():
-                self.outcomes.setdefault(job.planned.folder, (job.title, JobResult(Status.REUSED)))
+            distinct.setdefault(job.planned.folder, job)
+        for job in distinct.values():
+            if job.done():
+                self.results.setdefault(job.planned.folder, (job.title, JobResult(Status.REUSED)))
         _note_use(jobs)
-        if pending := [job for folder, job in distinct.items() if folder not in self.outcomes]:
+        if pending := [job for folder, job in distinct.items() if folder not in self.results]:
             if not self.quiet:
                 self.progress.say(f"{heading}{plural(len(pending), 'job')} to train.")
             self._train(pending)
-            if self.workers:
+            if self.dispatcher:
                 _note_use(jobs)  # or NFS would hide the runs that were missing a moment ago
-        return [job for folder, job in distinct.items() if self.outcomes[folder][1].status in FINISHED]
+        return [job for folder, job in distinct.items() if self.results[folder][1].status in FINISHED]
 
     def _train(self, jobs: list[Job]) -> None:
         for store in {job.planned.store for job in jobs}:
@@ -55,8 +61,8 @@ class Sweep:
                 store.mkdir(parents=True, exist_ok=True)
             remove_stale_files(store)
         with self.progress.counting(len(jobs)):
-            if self.workers:
-                self.workers.run(jobs, lambda number, news: self._report(jobs[number], news), self.progress)
+            if self.dispatcher:
+                self.dispatcher.run(jobs, lambda number, news: self._report(jobs[number], news), self.progress)
             else:
                 queue = Lookahead(jobs, self._shared)
                 for job in jobs:
@@ -70,15 +76,16 @@ class Sweep:
         else:
             if news.status == Status.FAILED:  # a worker that died could not say so itself
                 job.planned.record_failure(news.status, news.detail)
-            self.outcomes[job.planned.folder] = job.title, news
+            self.results[job.planned.folder] = job.title, news
             status = "" if news.status == Status.TRAINED else f"{news.status}. "
             self.progress.finish(job.title, "" if self.quiet else status + news.detail)
 
     def listed(self, status: Status) -> list[str]:
-        return [f"{title}: {outcome.detail}" for title, outcome in self.outcomes.values() if outcome.status == status]
+        """Returns a line for each job that ended with this status."""
+        return [f"{title}: {result.detail}" for title, result in self.results.values() if result.status == status]
 
     def summarise(self) -> None:
-        counts = Counter(outcome.status for _, outcome in self.outcomes.values())
+        counts = Counter(result.status for _, result in self.results.values())
         self.progress.say(tally(counts, time.perf_counter() - self._start))
         for status in (Status.SKIPPED, Status.FAILED):
             for line in self.listed(status):

@@ -1,5 +1,7 @@
 import os
 import shlex
+import subprocess
+import sys
 
 import pytest
 from support import Started, results, write_table
@@ -112,3 +114,13 @@ def test_a_launcher_gives_a_serial_sweeps_results(cli, tmp_path, launcher):
     assert not (tmp_path / "multirun").exists()
     assert results("shared store") == results("serial")
     assert any(name.startswith("cascade") for name in results("serial"))
+
+
+def test_a_damaged_run_is_trained_again_and_evaluate_never_imports_torch(cli):
+    sweep = "train", "-m", "model=ldc,knnc"
+    cli(*sweep)
+    (ecc.stored_runs()[0].folder / "scores.safetensors").write_bytes(b"")
+    assert "1 trained, 1 reused" in cli(*sweep)
+    program = "from ecc.cli.main import *; main(['evaluate']); sys.exit('torch' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, "Report:" in done.stdout) == (0, True)

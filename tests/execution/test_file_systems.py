@@ -4,18 +4,15 @@ import errno
 import io
 import os
 import resource
-import subprocess
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-import joblib
 import pretend_nfs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import blobs
+from support import ThreadLauncher, blobs
 
 import ecc
 from ecc.errors import DiskFull, EccError
@@ -24,9 +21,9 @@ from ecc.execution.mailbox import Mailbox
 from ecc.io.progress import Progress
 from ecc.learners import KNN, LDC, QDC
 from ecc.runs.store import PlannedRun
+from ecc.sweeps.dispatching import Dispatcher
 from ecc.sweeps.jobs import Job
 from ecc.sweeps.running import Sweep
-from ecc.sweeps.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::ecc.errors.EccWarning")
 SAFE = "The finished runs are safe"
@@ -41,31 +38,27 @@ class WorkerThread:
     """In place of a worker's process. It ends when its folder goes."""
 
     def __init__(self, supervisors, index):
-        self.thread = threading.Thread(target=self.serve, args=(supervisors.folder, index), daemon=True)
+        self.thread = threading.Thread(target=self.work, args=(supervisors, index), daemon=True)
         self.thread.start()
 
-    def serve(self, folder, index):
+    def work(self, supervisors, index):
         with suppress(FileNotFoundError):
-            setup, shared = joblib.load(folder / supervisor.SETUP)
-            worker.serve(setup(shared, worker.WorkerContext("cpu", 1)), folder, index, 0.01)
+            worker.work(supervisors.folder, **supervisors.worker_settings(index))
 
     def wait(self, seconds):
-        time.sleep(seconds)
-        raise subprocess.TimeoutExpired("worker", seconds)
+        self.thread.join(seconds)
 
-    poll = kill = __exit__ = lambda self, *_: None
+    def poll(self):
+        return None if self.thread.is_alive() else 0
+
+    kill = __exit__ = lambda self, *_: None
     __enter__ = lambda self: self  # noqa: E731
-
-
-class SweepThread(Workers):
-    def start(self, batches, workers):
-        with ThreadPoolExecutor(1) as machine:
-            list(machine.map(batches, range(len(batches.numbers))))
 
 
 @pytest.fixture
 def threads_for_workers(monkeypatch):
-    monkeypatch.setattr(supervisor.Supervisors, "_process", lambda self, index: WorkerThread(self, index))
+    monkeypatch.setattr(supervisor.Supervisors, "_start_process", lambda self, index: WorkerThread(self, index))
+    monkeypatch.setattr("gc.freeze", lambda: None)
 
 
 @contextmanager
@@ -81,7 +74,8 @@ def files_of_at_most(size):
 @given(old=st.binary(max_size=300), new=st.binary(max_size=300), arrived=st.integers(0, 400))
 def test_a_message_is_received_once_and_only_when_it_is_whole(tmp_path_factory, old, new, arrived):
     path = tmp_path_factory.mktemp("box") / "box"
-    sender, receiver = Mailbox(path), Mailbox(path)
+    sender = Mailbox(path)
+    receiver = Mailbox(path)
     sender.create()
     assert receiver.receive() is None
     sender.send((1, old))
@@ -112,16 +106,17 @@ def test_a_search_on_nfs_loses_no_task_and_sees_every_run(data, tmp_path, monkey
     assert not decision.search.starved
 
 
-def test_a_sweep_on_nfs_sees_its_workers_runs(data, tmp_path, monkeypatch):
+def test_a_sweep_on_nfs_sees_its_workers_runs(data, tmp_path, monkeypatch, threads_for_workers):
     pretend_nfs.mount(tmp_path, monkeypatch)
     jobs = [Job(PlannedRun.of(tmp_path, learner, data, 0), "cpu") for learner in (LDC(), QDC())]
-    done = Sweep(Progress(io.StringIO()), SweepThread(2, remote=True, name="threads")).run(jobs)
+    done = Sweep(Progress(io.StringIO()), Dispatcher(-1, 1, ThreadLauncher())).run(jobs)
     assert [job.planned.finished().model for job in done] == ["ldc", "qdc"]
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EDQUOT, errno.EFBIG])
 def test_a_worker_that_meets_a_full_disk_ends_the_search(data, tmp_path, monkeypatch, threads_for_workers, code):
-    first, attempts = ecc.run(LDC(), data, store=tmp_path), []
+    first = ecc.run(LDC(), data, store=tmp_path)
+    attempts = []
 
     def full(_):
         attempts.append(code)

@@ -45,21 +45,6 @@ def test_a_trial_that_hangs_or_dies_stops_nothing_and_ctrl_c_gives_the_best_so_f
     assert not psutil.pid_exists(hanging) and not list(tmp_path.glob("outputs/runs/.sweeps/*"))
 
 
-def test_a_task_that_overruns_is_killed_and_its_worker_goes_on(digits, tmp_path, monkeypatch):
-    from ecc.analysis.question import Question
-    from ecc.execution.pool import worker_pool
-    from ecc.searches.workshop import Outcome, Result, Setting, give, open_workshop
-
-    monkeypatch.setattr("ecc.execution.pool.GRACE", 0)
-    results = []
-    with worker_pool(open_workshop, Setting(digits, Question(), tmp_path, 0, None), tmp_path, 1, "cpu") as pool:
-        for task, seconds in ((lambda shop: signal.pause(), 0.2), (lambda shop: Result(Outcome.FINISHED), None)):
-            eventually(lambda: pool.collect() or pool.idle)
-            give(pool, task, seconds, results.append)
-            eventually(lambda: pool.collect() or not pool.busy)
-    assert [result.outcome for result in results] == [Outcome.SLOW, Outcome.FINISHED]
-
-
 @pytest.mark.parametrize("launcher", ["submitit_local", pytest.param("submitit_slurm", marks=pytest.mark.slurm)])
 def test_a_launchers_worker_finds_what_this_process_does(cli, tmp_path, launcher):
     search = "search", *table(tmp_path), "models=[tree,ldc]", "trials=5", "jobs=1", "limit.flops=40"

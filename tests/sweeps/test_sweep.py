@@ -1,13 +1,16 @@
 """Sweeps from Python."""
 
 import io
+import threading
 import time
 from dataclasses import dataclass
-from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support import blobs
 
 import ecc
@@ -15,16 +18,15 @@ from ecc.cli.config import composing
 from ecc.cli.overrides import Request
 from ecc.cli.plan import plan
 from ecc.config.building import learner_of
-from ecc.config.configs import CONF, preset
+from ecc.config.configs import CONF
+from ecc.config.grids import EARLIER
+from ecc.config.presets import experiment_rounds
 from ecc.errors import EccWarning
+from ecc.execution.pool import local_devices
 from ecc.io import progress
 from ecc.learners import KNN, LDC, PCA, QDC, Augmented, Pipeline, features
-from ecc.runs.store import PlannedRun
 from ecc.stages.hardware import cgroup_room
-from ecc.sweeps.grids import EARLIER, expand, rounds_of
-from ecc.sweeps.interface import compose_presets
-from ecc.sweeps.jobs import Job
-from ecc.sweeps.workers import Workers
+from ecc.sweeps.dispatching import Dispatcher
 
 
 @pytest.fixture(scope="module")
@@ -67,16 +69,13 @@ def test_work_is_shared_within_a_sweep_and_not_beyond_it(data, tmp_path, monkeyp
 def test_a_named_experiment_has_the_learners_that_hydra_composes(name):
     def described(rounds):
         return [
-            (own.config["seed"], own.config["data"]["per_class"], own.only, own.most_rows, own.values)
-            + (() if own.config["model"].get("members") == EARLIER else (learner_of(own.config),))
+            (point.config["seed"], point.config["data"]["per_class"], point.only, point.most_rows, point.values)
+            + (() if point.config["model"].get("members") == EARLIER else (learner_of(point.config),))
             for points in rounds
-            for own in points
+            for point in points
         ]
 
-    ours = [
-        expand(grids, {}, partial(compose_presets, {}), name)
-        for grids in rounds_of(name, preset("experiment", name), {})
-    ]
+    ours = experiment_rounds(name, {}, {})
     with composing("train", request := Request.parse([f"experiment={name}"])) as composer:
         assert described(ours) == described(plan(request, composer))
 
@@ -86,17 +85,37 @@ def test_a_mistyped_experiment_gets_a_suggestion(data):
         ecc.sweep("quik", data)
 
 
-def test_jobs_are_dealt_over_the_gpus(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("ecc.sweeps.workers.usable_gpus", lambda: 2)
-    jobs, batches, _ = Workers(-1).deal({seed: Job(PlannedRun.of(tmp_path, LDC(), data, seed)) for seed in range(5)})
-    assert [[jobs[number].device for number in batch] for batch in batches] == [["cuda:0"] * 3, ["cuda:1"] * 2]
+def test_each_of_several_gpus_gets_a_worker(monkeypatch):
+    monkeypatch.setattr("ecc.execution.pool.usable_gpus", lambda: 2)
+    _, workers = Dispatcher(-1).deal([*range(5)], "auto")
+    assert local_devices("auto", workers) == ["cuda:0", "cuda:1"]
 
 
 @pytest.mark.parametrize(("asked", "device", "workers"), [(-1, "auto", 1), (-1, "cuda:0", 1), (3, "auto", 3)])
-def test_one_gpu_gets_one_worker_unless_more_are_asked_for(data, tmp_path, monkeypatch, asked, device, workers):
-    monkeypatch.setattr("ecc.sweeps.workers.usable_gpus", lambda: 1)
-    jobs = {seed: Job(PlannedRun.of(tmp_path, LDC(), data, seed), device) for seed in range(5)}
-    assert Workers(asked).deal(jobs)[2] == workers
+def test_one_gpu_gets_one_worker_unless_more_are_asked_for(monkeypatch, asked, device, workers):
+    monkeypatch.setattr("ecc.execution.pool.usable_gpus", lambda: 1)
+    assert Dispatcher(asked).deal([*range(5)], device)[1] == workers
+
+
+@given(jobs=st.integers(1, 99), count=st.integers(1, 9), pack=st.none() | st.integers(1, 20), remote=st.booleans())
+def test_every_job_is_dealt_once_and_no_worker_is_left_without_a_batch(jobs, count, pack, remote):
+    launcher = SimpleNamespace(remote=True) if remote else None
+    batches, workers = Dispatcher(count, pack, launcher).deal([*range(jobs)], "cpu")
+    assert sum(batches, []) == [*range(jobs)]
+    assert workers == len(batches) if remote else 1 <= workers <= min(count, len(batches))
+
+
+def test_a_learner_that_cannot_be_sent_to_a_worker_fails_with_the_reason(data, tmp_path):
+    lock = threading.Lock()
+
+    @dataclass(frozen=True)
+    class Locked:
+        def fit(self, train, context):
+            with lock:
+                return LDC().fit(train, context)
+
+    with pytest.warns(EccWarning, match="did not start.*pickle"):
+        assert ecc.sweep([Locked()], data, store=tmp_path, jobs=2) == []
 
 
 @dataclass(frozen=True)
@@ -142,7 +161,7 @@ def test_a_slurm_jobs_memory_limit_is_seen_from_inside_its_step(tmp_path, member
     (tmp_path / "proc/self").mkdir(parents=True)
     (tmp_path / "proc/self/cgroup").write_text(f"3:cpu:/\n{membership}/slurm/job_7/step_0\n")
     for group, most in (("slurm/job_7/step_0", "max"), ("slurm/job_7", "4000")):
-        (own := tmp_path / "sys/fs/cgroup" / folder / group).mkdir(parents=True, exist_ok=True)
-        (own / limit).write_text(f"{most}\n")
-        (own / "memory.stat").write_text(f"file 50\n{used} 1000\n")
+        (files := tmp_path / "sys/fs/cgroup" / folder / group).mkdir(parents=True, exist_ok=True)
+        (files / limit).write_text(f"{most}\n")
+        (files / "memory.stat").write_text(f"file 50\n{used} 1000\n")
     assert list(cgroup_room(tmp_path)) == [3000]

@@ -25,6 +25,7 @@ class GridPoint:
 
 
 def rounds_of(name: str, experiment: Config, axes: Grid) -> list[list[Grid]]:
+    """Returns each round's grids, with the experiment's `common` settings filled in."""
     rounds = experiment.get("rounds")
     require(
         isinstance(rounds, list)
@@ -41,24 +42,26 @@ def rounds_of(name: str, experiment: Config, axes: Grid) -> list[list[Grid]]:
 
 
 def expand(grids: list[Grid], axes: Grid, compose: Compose, experiment: str | None) -> list[GridPoint]:
-    """One round. The `axes` win over a grid's own values. A seed's points come together, since they share work."""
+    """Returns one round's points, sorted by seed since those of a seed share work. The `axes` win over a grid."""
     points = [point for grid in grids for point in _points(dict(grid), axes, compose, experiment)]
     return sorted(points, key=lambda point: str(point.config["seed"]))
 
 
 def _points(grid: Grid, axes: Grid, compose: Compose, experiment: str | None) -> Iterator[GridPoint]:
-    [only], [most_rows] = grid.pop("only", [None]), grid.pop("most_rows", [None])
+    [only] = grid.pop("only", [None])
+    [most_rows] = grid.pop("most_rows", [None])
     one_of("only", only, [None, *get_args(DataKind)])
     for combination in itertools.product(*(grid | axes).values()):
         values = dict(zip(grid | axes, combination))
         config, unused = compose(values)
         if stray := {key for key in unused - set(axes) if not _regrouped(key, axes)}:
             raise unknown_key(min(stray), [config])
-        yield GridPoint(config, {key: values[key] for key in values if key not in unused}, experiment, only, most_rows)
+        used = {key: value for key, value in values.items() if key not in unused}
+        yield GridPoint(config, used, experiment, only, most_rows)
 
 
 def _regrouped(key: str, axes: Grid) -> bool:
-    """Whether the axes chose the group that a grid's key belongs to, so that the key may not apply."""
+    """Tells whether the axes chose the group that a grid's key belongs to, so that the key may not apply."""
     group = key.partition(".")[0]
     return group in axes or (group == "kernel" and "model" in axes)
 
