@@ -28,7 +28,8 @@ def rows(folder: str) -> Iterator[tuple[str, str, str]]:
     def row(name: str, taken: float) -> tuple[str, str, str]:
         return name, duration(taken), f"{taken / torch_import:.2g}×"
 
-    torch_import, train = seconds("-c", "import torch", repeats=3), ("-m", "ecc", "train")
+    torch_import = seconds("-c", "import torch", repeats=3)
+    train = "-m", "ecc", "train"
     yield row("`--help`", seconds(*train, "--help", repeats=3))
     yield row("A mistyped key", seconds(*train, "model.shrinkge=1", repeats=3, status=1))
     yield row("One `ldc` run on the digits", alone := seconds(*train, "store=alone", "force=true", repeats=2))

@@ -16,7 +16,7 @@ SEEDS = 0, 1
 
 
 def swept(data: Data, groups: Sequence[tuple[Sequence[MLP], Sequence[int]]], device: str = "cpu") -> list[float]:
-    """The test errors, from one sweep for each group of learners and seeds."""
+    """Returns the test errors, from one sweep for each group of learners and seeds."""
     with TemporaryDirectory() as store, redirect_stderr(io.StringIO()):
         sweeps = (ecc.sweep(learners, data, seeds=seeds, store=store, device=device) for learners, seeds in groups)
         return [run.error_test for runs in sweeps for run in runs]
@@ -27,7 +27,7 @@ def rows() -> Iterator[tuple[str, ...]]:
     for data in (ecc.data.digits(), ecc.data.usps()):
         works = [partial(swept, data, groups) for groups in ([(SWEEP, SEEDS)], one_by_one)]
         (together, errors), (apart, expected) = in_turns(works, 2)
-        same = sum(own == other for own, other in zip(errors, expected, strict=True))
+        same = sum(stacked == alone for stacked, alone in zip(errors, expected, strict=True))
         yield data.name, duration(together), duration(apart), f"{apart / together:.1f}×", f"{same} of {len(errors)}"
 
 

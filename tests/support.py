@@ -53,7 +53,7 @@ def blobs(seed=0, rows=120, features=5, classes=3, spread=1.0):
 
 
 def fit(learner, x, y, seed=0, image_shape=None):
-    """The folded stages and the recorded facts."""
+    """Returns the folded stages and the recorded facts."""
     rows = Rows(torch.tensor(np.asarray(x), dtype=torch.float32), torch.tensor(y), int(max(y)) + 1, image_shape)
     context = Context(seed, Rows(rows.x[:0], rows.y[:0], rows.classes), rows.y[:0], Schema(), None)
     with torch.no_grad():
@@ -65,13 +65,13 @@ def scores(stage, x):
 
 
 def configured(**values):
-    """The learner that these overrides give. `model__k` stands for `model.k`."""
+    """Returns the learner that these overrides give. `model__k` stands for `model.k`."""
     with composing("train", Request()) as composer:
         return learner_of(composer.single({key.replace("__", "."): value for key, value in values.items()}))
 
 
 def write_table(path, labels=("ok", "bad", "worse"), rows=150, seed=0):
-    """Two numbers, one with blanks, a category and a label."""
+    """Writes a table of two numbers, one with blanks, a category and a label."""
     x, y = blobs(seed, rows, 2, len(labels), spread=0.5)
     with open(path, "w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
@@ -126,7 +126,7 @@ class Started:
         assert text in self._log.read_text()
 
     def finish(self):
-        """Its exit status, and all that it printed."""
+        """Returns its exit status, and all that it printed."""
         self._process.join(600)
         return self._process.exitcode, self._log.read_text()
 

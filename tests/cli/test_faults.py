@@ -50,11 +50,9 @@ def gone(pid):
 
 
 def test_an_interrupted_sweep_goes_on_and_an_edited_file_starts_again(cli, monkeypatch):
-    sweep, real, calls = (
-        ["train", "-m", "seed=0,1,2,3,4", "data=table", f"data.path={write_table('t.csv')}", "data.label=defect"],
-        LDC.fit,
-        [],
-    )
+    sweep = ["train", "-m", "seed=0,1,2,3,4", "data=table", f"data.path={write_table('t.csv')}", "data.label=defect"]
+    real = LDC.fit
+    calls = []
 
     def three_only(*args):
         calls.append(1)
@@ -79,7 +77,9 @@ def test_running_out_of_memory_is_a_recorded_failure_until_it_succeeds(cli, monk
 
 
 def test_kills_and_a_rival_sweep_damage_nothing(tmp_path):
-    sweep, chance, kept = ["-m", "model=ldc,qdc", "seed=range(30)"], random.Random(0), {}
+    sweep = ["-m", "model=ldc,qdc", "seed=range(30)"]
+    chance = random.Random(0)
+    kept = {}
     for forced in ("false", "true", "false"):
         process = Started(*sweep, f"force={forced}", cwd=tmp_path)
         process.wait_for("[3/")
@@ -131,7 +131,8 @@ def test_a_cluster_that_refuses_the_jobs_says_why(troubled):
 
 
 def test_a_sweep_that_fills_a_real_disk_goes_on_once_there_is_room(cli, tmp_path):
-    private, mount = ["unshare", "--mount", "sh", "-c"], "mount -t tmpfs -o size=400k tmpfs disk"
+    private = ["unshare", "--mount", "sh", "-c"]
+    mount = "mount -t tmpfs -o size=400k tmpfs disk"
     (tmp_path / "disk").mkdir()
     if not shutil.which("unshare") or subprocess.run([*private, mount], cwd=tmp_path, capture_output=True).returncode:
         pytest.skip("needs the right to mount a small disk")
@@ -139,8 +140,8 @@ def test_a_sweep_that_fills_a_real_disk_goes_on_once_there_is_room(cli, tmp_path
     script = f'{mount} && "$@"; status=$?; cp -r disk copy; exit $status'  # the disk goes with its namespace
     command = [*private, script, "sh", sys.executable, ROOT / "train.py", *sweep, "store=disk"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    status, printed = done.returncode, done.stdout + done.stderr
-    assert (status, "No space left on device" in printed, "Traceback" in printed) == (1, True, False)
+    printed = done.stdout + done.stderr
+    assert (done.returncode, "No space left on device" in printed, "Traceback" in printed) == (1, True, False)
 
     runs, failures = record.read_store(tmp_path / "copy")
     assert 0 < len(runs) == printed.count("FLOPs") < 12

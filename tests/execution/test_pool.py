@@ -66,7 +66,7 @@ def test_a_worker_that_cannot_start_says_why(tmp_path):
         eventually(pool.collect)
 
 
-@given(entries=st.lists(st.text(), max_size=5), arrived=st.integers(0, 60))
+@given(entries=st.lists(st.text('a\n"é'), max_size=5), arrived=st.integers(0, 60))
 def test_a_journal_gives_each_entry_once_and_only_when_it_is_whole(tmp_path_factory, entries, arrived):
     path = tmp_path_factory.mktemp("journal") / "journal"
     journal = Journal(path)

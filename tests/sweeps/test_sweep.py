@@ -58,7 +58,8 @@ def test_workers_train_a_learner_that_was_defined_on_the_spot(data, tmp_path):
 
 
 def test_work_is_shared_within_a_sweep_and_not_beyond_it(data, tmp_path, monkeypatch):
-    calls, real = [], features.principal_axes
+    calls = []
+    real = features.principal_axes
     monkeypatch.setattr(features, "principal_axes", lambda x: calls.append(1) or real(x))
     for sweeps in (1, 2):
         ecc.sweep([Pipeline(PCA(m), LDC()) for m in (2, 3, 4)], data, store=tmp_path, force=True)
@@ -146,7 +147,9 @@ def test_the_memory_limit_holds_only_while_a_job_trains(cli, monkeypatch):
     def limit():
         return psutil.Process().rlimit(psutil.RLIMIT_DATA)[0]
 
-    before, during, real = limit(), [], LDC.fit
+    before = limit()
+    during = []
+    real = LDC.fit
     monkeypatch.setattr(LDC, "fit", lambda *arguments: during.append(limit()) or real(*arguments))
     cli("train")
     assert limit() == before
