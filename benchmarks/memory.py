@@ -35,14 +35,16 @@ class Sample:
 
 def sampled(command: list[str], folder: str) -> list[Sample]:
     """Runs the command to its end, and samples it with all its descendants."""
-    samples, start = [], time.monotonic()
+    samples = []
+    start = time.monotonic()
     with psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             usages = []
             for member in (process, *process.children(recursive=True)):
                 with suppress(psutil.Error):  # a compiler that has just ended
                     usages.append(member.memory_full_info())
-            rss, pss = sum(usage.rss for usage in usages), sum(usage.pss for usage in usages)
+            rss = sum(usage.rss for usage in usages)
+            pss = sum(usage.pss for usage in usages)
             samples.append(Sample(time.monotonic() - start, rss, pss))
             if rss > CAP:
                 process.kill()  # its workers end with it

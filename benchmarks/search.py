@@ -29,10 +29,18 @@ LIMITS: dict[str, dict[str, float]] = {
     "200 FLOPs and 4 kB": {"flops": 200, "bytes": 4096},
     "None": {},
 }
-REPEATED = [("adult", "30 FLOPs"), *((name, own) for name in ("adult", "magic") for own in [*LIMITS][3:])]
+REPEATED = [
+    ("adult", "30 FLOPs"),
+    ("adult", "200 FLOPs and 4 kB"),
+    ("adult", "None"),
+    ("magic", "200 FLOPs and 4 kB"),
+    ("magic", "None"),
+]
+SEEDS = range(3)
 
 
 def kept(name: str, measure: Callable[[], Any]) -> Any:
+    """Returns the result that is kept under this name, and measures it first if there is none."""
     if not (path := KEPT / f"{safe_name(name)}.json").exists():
         write_text(path, to_json(measure()))
     return read_json(path)
@@ -46,15 +54,16 @@ def table_of(name: str, label: str) -> list[str]:
 def searched(
     *words: str, seconds: float = SECONDS, more: Callable[[Path], dict[str, Any]] = lambda run: {}
 ) -> dict[str, Any]:
-    """The choice's columns, how long the command took, and what `more` finds from the choice's folder."""
+    """Searches, and returns the choice's columns, the seconds, and what `more` finds from its folder."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "ecc", "search", *words, f"time={seconds}", f"store={folder}/runs"]
         start = time.monotonic()
         subprocess.run([*command, f"out={folder}/report"], check=True, capture_output=True)
-        took, [path] = time.monotonic() - start, Path(folder).glob("report/*/decision.json")
+        took = time.monotonic() - start
+        [path] = Path(folder).glob("report/*/decision.json")
         decision = json.loads(path.read_text())
-        found = more(Path(decision["choice"]["run"]))
-    return decision["choice"] | found | {"seconds": took, "trials": decision["search"]["trials"]}
+        further = more(Path(decision["choice"]["run"]))
+    return decision["choice"] | further | {"seconds": took, "trials": decision["search"]["trials"]}
 
 
 def ours(name: str, limit: str, seed: int = 0) -> dict[str, Any]:
@@ -63,6 +72,7 @@ def ours(name: str, limit: str, seed: int = 0) -> dict[str, Any]:
 
 
 def peers(name: str) -> tuple[list[float | None], float]:
+    """Returns LightGBM's test error under each limit, and FLAML's under none."""
     data = ecc.data.table(file(f"{name}-train"), LABELS[name], test_path=file(f"{name}-test"))
     lightgbm = kept(f"{name} lightgbm", partial(search_peers.random_lightgbm, data, SECONDS, [*LIMITS.values()]))
     return lightgbm, kept(f"{name} flaml", partial(search_peers.flaml, data, SECONDS))
@@ -72,39 +82,50 @@ def beside_peers() -> Iterator[tuple[str, ...]]:
     for name in LABELS:
         lightgbm, flaml = peers(name)
         for limit, peer in zip(LIMITS, lightgbm):
-            own = ours(name, limit)
-            errors = own["error_val"], own["error_test"], peer, None if LIMITS[limit] else flaml
-            yield name.title(), limit, own["model"], str(own["trials"]), f"{own['seconds']:.0f}", *map(percent, errors)
+            choice = ours(name, limit)
+            effort = str(choice["trials"]), f"{choice['seconds']:.0f}"
+            errors = choice["error_val"], choice["error_test"], peer, None if LIMITS[limit] else flaml
+            yield name.title(), limit, choice["model"], *effort, *map(percent, errors)
+
+
+def mean(choices: list[dict[str, Any]], column: str) -> float:
+    return fmean(choice[column] for choice in choices)
 
 
 def over_seeds() -> Iterator[tuple[str, ...]]:
     for name, limit in REPEATED:
-        val, test = ([ours(name, limit, seed)[key] for seed in range(3)] for key in ("error_val", "error_test"))
-        yield name.title(), limit, percent(fmean(val)), percent(fmean(test)), ", ".join(map(percent, test))
+        choices = [ours(name, limit, seed) for seed in SEEDS]
+        yield name.title(), limit, percent(mean(choices, "error_val")), percent(mean(choices, "error_test"))
 
 
-def other_questions() -> Iterator[tuple[str, ...]]:
+def priced_columns() -> tuple[str, ...]:
     words = *table_of("thyroid", "diagnosis"), f"data.costs={file('thyroid-costs')}", "limit.input_cost=28"
-    own = kept("thyroid", partial(searched, *words))
-    costs = f"${own['input_cost']:.2f} a patient, and ${own['input_cost_test']:.2f} on test rows"
-    yield "Thyroid", own["model"], percent(own["error_val"]), percent(own["error_test"]), costs
+    choice = kept("thyroid", partial(searched, *words))
+    costs = f"${choice['input_cost']:.2f} a patient, and ${choice['input_cost_test']:.2f} on test rows"
+    return "Thyroid", choice["model"], percent(choice["error_val"]), percent(choice["error_test"]), costs
 
-    words = "data=table", f"data.path={file('mammography')}", "data.label=finding", "limit.flops=30"
-    for seed in range(3):  # its test rows hold few positives
-        asked = "metric=recall", "limit.false_alarms=0.05", f"seed={seed}"
-        own = kept(f"mammography {seed}", partial(searched, *words, *asked))
-        costs = f"{percent(own['false_alarms_test'])} false alarms, {count(own['flops'])} FLOPs"
-        recalls = percent(own["metric_val"]), percent(own["metric_test"])
-        yield f"Mammography's recall, seed {seed}", own["model"], *recalls, costs
 
+def rare_class() -> tuple[str, ...]:
+    """Returns the mean of three seeds, since the test rows hold few positives."""
+    data = "data=table", f"data.path={file('mammography')}", "data.label=finding"
+    question = "limit.flops=30", "metric=recall", "limit.false_alarms=0.05"
+    choices = [kept(f"mammography {seed}", partial(searched, *data, *question, f"seed={seed}")) for seed in SEEDS]
+    models = ", ".join(sorted({choice["model"] for choice in choices}))
+    recalls = percent(mean(choices, "metric_val")), percent(mean(choices, "metric_test"))
+    costs = f"{percent(mean(choices, 'false_alarms_test'))} false alarms, {count(mean(choices, 'flops'))} FLOPs"
+    return "Mammography's recall", models, *recalls, costs
+
+
+def on_a_chip() -> tuple[str, ...]:
     words = "data=usps", "target=cortex-m0plus", "limit.flash=8192", "limit.ram=1024"
-    own = kept("usps", partial(searched, *words, seconds=600))
-    costs = f"{own['flash']:,} B of flash, {own['ram']:,} B of RAM"
-    yield "USPS", own["model"], percent(own["error_val"]), percent(own["error_test"]), costs
+    choice = kept("usps", partial(searched, *words, seconds=600))
+    costs = f"{choice['flash']:,} B of flash, {choice['ram']:,} B of RAM"
+    return "USPS", choice["model"], percent(choice["error_val"]), percent(choice["error_test"]), costs
 
 
 def main() -> None:
     header = "Data", "Limit", "Choice", "Trials", "Seconds", "Validation", "Test", "LightGBM", "FLAML"
     table(f"With time={SECONDS} and seed 0. The peers' figures are test errors.", header, beside_peers())
-    table("The mean of three seeds.", ("Data", "Limit", "Validation", "Test", "Each seed's test"), over_seeds())
-    table("Other questions.", ("Data", "Choice", "Validation", "Test", "Cost"), other_questions())
+    table("The mean of three seeds.", ("Data", "Limit", "Validation", "Test"), over_seeds())
+    others = (row() for row in (priced_columns, rare_class, on_a_chip))
+    table("Other questions.", ("Data", "Choice", "Validation", "Test", "Cost"), others)

@@ -32,23 +32,23 @@ def questions() -> dict[str, list[str]]:
 
 
 def on_new_speakers(folder: Path) -> dict[str, Any]:
-    """The same learner's error with each speaker held out in turn, as it is and with augmentation."""
+    """Returns the same learner's error with each speaker held out in turn, as it is and with augmentation."""
     run = ecc.load(folder).run
     learner = learner_of(run, our_families())
     if not (isinstance(learner, Integer) and run.result["data"]["schema"]["signal"]["audio"]):
         return {}
     data = ecc.data.audio(run.result["data"]["source"]["data.path"], group="_([a-z]+)_", folds=6)
     plain = learner.learner.learner if isinstance(learner.learner, Augmented) else learner.learner
-    both = (Integer(own, learner.bits) for own in (plain, Augmented(plain, 3)))
-    return {"speakers": [ecc.run(own, data, store=folder.parents[1]).error_val for own in both]}
+    variants = (Integer(inner, learner.bits) for inner in (plain, Augmented(plain, 3)))
+    return {"speakers": [ecc.run(variant, data, store=folder.parents[1]).error_val for variant in variants]}
 
 
 def rows() -> Iterator[tuple[Any, ...]]:
     for name, words in questions().items():
-        own = kept(name, partial(searched, *words, seconds=SECONDS, more=on_new_speakers))
-        costs = (f"{own[key]:,.0f}" for key in ("flash", "ram", "instructions"))
-        errors = own["error_val"], own["error_test"], *own.get("speakers", [None, None])
-        yield name, own["label"], *costs, *map(percent, errors)
+        choice = kept(name, partial(searched, *words, seconds=SECONDS, more=on_new_speakers))
+        costs = (f"{choice[key]:,.0f}" for key in ("flash", "ram", "instructions"))
+        errors = choice["error_val"], choice["error_test"], *choice.get("speakers", [None, None])
+        yield name, choice["label"], *costs, *map(percent, errors)
 
 
 def main() -> None:

@@ -18,41 +18,55 @@ from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.learners.users.wrapping import as_learner
 from ecc.runs.record import Status
-from ecc.searches.families import COMBINERS, Families, chosen, our_families
-from ecc.searches.interface import Plan, carry_out
+from ecc.searches.families import COMBINERS, Families, named_families, our_families
+from ecc.searches.interface import run_search
+from ecc.searches.settings import SearchSettings
 
-NOTHING_FITS, STOPPED = 3, 130
+# Exit statuses.
+NOTHING_FITS = 3
+STOPPED = 130
 
 
 def search(config: Config, composer: Composer, words: list[str], started: float) -> int:
-    timed = config["trials"] is None or any(word.startswith("time=") for word in words)
-    settings = {key: config[key] for key in ("trials", "seed", "jobs", "device", "arithmetic", "folds", "refit")}
-    plan = Plan(config["time"] if timed else None, store=as_path(config["store"]), **settings)
-    plan = replace(plan, command=shlex.join(["ecc", "search", *words]))
-    if (launcher := launcher_for(composer, {})) and launcher.name == "joblib":  # its processes are ours already
-        plan = replace(plan, jobs=plan.jobs or launcher.count)
-    else:
-        plan = replace(plan, launcher=launcher)
-    question, families = Question.of(**question_of(config)), chosen(config["models"], _families(composer))
-    pace = replace(plan.pace(), start=started)
+    """Runs the search and prints its verdict. Its time counts from when the command `started`."""
+    settings = _settings(config, composer, words)
+    question = Question.of(**question_of(config))
+    families = named_families(config["models"], _families(composer))
+    time = replace(settings.start_clock(), start=started)
+    progress = Progress(sys.stdout)
     reuse_freed_memory(large_blocks=False)
     # No name holds the data here, so that the search can free its rows.
-    decision, failures = carry_out(plan, pace, DataSets()(config["data"]), question, families, Progress(sys.stdout))
+    decision, setbacks = run_search(settings, time, DataSets()(config["data"]), question, families, progress)
 
     from ecc.reports.folder import write_report  # matplotlib is slow to import
 
-    page = write_report(decision, as_path(config["out"]), failures)
+    page = write_report(decision, as_path(config["out"]), setbacks)
     say()
     show_decision(decision, current=False)
-    show_failures([own for own in failures if own.kind == Status.FAILED])
+    show_failures([setback for setback in setbacks if setback.kind == Status.FAILED])
     say(f"Report: {page}")
     if decision.search and decision.search.interrupted:
         return STOPPED
     return NOTHING_FITS if decision.choice is None else 0
 
 
+def _settings(config: Config, composer: Composer, words: list[str]) -> SearchSettings:
+    """Reads the settings. With `trials`, the default `time` does not hold, and only one that was typed does."""
+    timed = config["trials"] is None or any(word.startswith("time=") for word in words)
+    settings = SearchSettings(
+        time=config["time"] if timed else None,
+        store=as_path(config["store"]),
+        command=shlex.join(["ecc", "search", *words]),
+        **{key: config[key] for key in ("trials", "seed", "jobs", "device", "arithmetic", "folds", "refit")},
+    )
+    launcher = launcher_for(composer, {})
+    if launcher and launcher.name == "joblib":  # its processes are ours already
+        return replace(settings, jobs=settings.jobs or launcher.count)
+    return replace(settings, launcher=launcher)
+
+
 def _families(composer: Composer) -> Families:
-    """Ours, and those of the user's conf/model."""
+    """Returns our families, and those of the user's conf/model."""
     families = our_families()
     models = Composer("train", [], composer.folder)
     for name in models.options("model"):

@@ -1,116 +1,131 @@
-"""The tasks that end a search: cascades and ensembles of its runs, and the refit of its choice."""
+"""The tasks that build cascades and ensembles of a search's runs."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ecc.analysis.points import pareto
 from ecc.learners import Cascade, Ensemble, Integer, Learner
-from ecc.runs.fitting import REFIT
-from ecc.runs.store import PlannedRun
+from ecc.measures import MEASURES, Limits
 from ecc.scores.calibration import fit_gain, log_loss
-from ecc.searches.budgets import COUNTED, Limits, excess, room_within, tightened
-from ecc.searches.rating import Rated
-from ecc.searches.workshop import Ended, Outcome, Result, Workshop
+from ecc.searches.caps import cost_caps, counted_costs, overshoot, tightened
+from ecc.searches.context import TrialContext
+from ecc.searches.leaderboard import Contender
+from ecc.searches.results import TrialOutcome, TrialResult
 
-MOST_CASCADED, MOST_AVERAGED, OF_A_FAMILY = 12, 14, 5
-ATTEMPTS = 3
-Pool = Sequence[tuple[Learner, Rated]]
+ATTEMPTS = 3  # at getting a cascade within the limits
+MOST_CASCADED = 12  # runs that a cascade picks its members from
+FULLEST_IN_A_CASCADE = 0.97  # of a limit that members add up to; a fuller one leaves no room for another
 
-
-def _as_deployed(learner: Cascade | Ensemble) -> Learner:
-    """Integer members make an integer whole."""
-    return Integer(learner) if all(isinstance(member, Integer) for member in learner.members) else learner
+MOST_AVERAGED = 14  # runs that an ensemble picks its members from
+MOST_OF_A_FAMILY = 5  # among those, since unlike members gain most
+FULLEST_IN_AN_ENSEMBLE = 0.8
+GAIN_BYTES = 4  # an ensemble keeps one float for each member
+LOWEST_LOGIT = -1e4  # stands in for the score of a class that a member never saw
 
 
 @dataclass(frozen=True)
-class Cascading:
-    pool: Pool
+class CascadeTask:
+    """Trains a cascade of some of the `contenders`, and tightens its caps until it meets the limits."""
+
+    contenders: Sequence[Contender]
     limits: Limits
 
-    def __call__(self, shop: Workshop) -> Result:
-        room = room_within(self.limits, shop.setting.question)
-        members = tuple(self._members(room))
+    def __call__(self, context: TrialContext) -> TrialResult:
+        caps = cost_caps(self.limits, context.question)
+        members = self._members(caps)
         for _ in range(ATTEMPTS if len(members) > 1 else 0):
-            within = {name: float(f"{most:.4g}") for name, most in room.items() if most < math.inf}
-            run = shop.run(shop.planned(_as_deployed(Cascade(members, **within))))
-            rated = shop.rater.rate(run, self.limits)
-            if excess(rated.figures, self.limits) <= 1:
-                return Result(Outcome.FINISHED, rated, rated.objective)
-            room = tightened(room, {}, rated.figures, self.limits)
-        raise Ended(Outcome.UNFIT, "No cascade meets the limits.")
+            settings = {name: float(f"{most:.4g}") for name, most in caps.items() if most < math.inf}
+            rated = context.train_and_rate(_as_deployed(Cascade(members, **settings)), self.limits)
+            if self.limits.allow(rated.figures):
+                return TrialResult(TrialOutcome.FINISHED, rated, rated.objective)
+            caps = tightened(caps, {}, rated.figures, self.limits)
+        return TrialResult(TrialOutcome.UNFIT, detail="No cascade meets the limits.")
 
-    def _members(self, room: Limits) -> list[Learner]:
-        """An even draw from the fronts of the costs that are limited."""
-        fixed = {name: room[name] for name in ("bytes", "flops_worst")} | {"ram": self.limits.get("ram", math.inf)}
-        pool = [own for own in self.pool if excess(own[1].figures, fixed) < 0.97]
-        axes = [name for name in COUNTED if room[name] < math.inf]
-        fronts = (pareto(pool, lambda own, axis=axis: own[1].figures[axis], _objective) for axis in axes)  # type: ignore[misc]
-        found = sorted({own[1].run.folder: own for front in fronts for own in front}.values(), key=_objective)
-        found = found[: max(2, len(found) * 5 // 6)]
-        places = np.unique(np.linspace(0, len(found) - 1, min(MOST_CASCADED, len(found))).round().astype(int))
-        return [found[i][0] for i in places]
+    def _members(self, caps: Limits) -> tuple[Learner, ...]:
+        """Draws evenly from the fronts of the costs that are capped."""
+        # A member may be far over a limit on a mean, since few rows need reach it. All other limits hold for it.
+        binding = Limits({name: most for name, most in caps.items() if MEASURES[name].kind != "mean"})
+        binding.update({name: most for name, most in self.limits.items() if MEASURES[name].kind == "memory"})
+        fitting = [rival for rival in self.contenders if binding.excess(rival.rated.figures) < FULLEST_IN_A_CASCADE]
 
-
-def _objective(member: tuple[Learner, Rated]) -> float:
-    return member[1].objective
-
-
-def _log_loss(member: tuple[Learner, Rated]) -> float:
-    return member[1].run.loss_val
+        capped = [name for name, most in caps.items() if most < math.inf]
+        on_a_front = {rival.rated.run.folder: rival for name in capped for rival in _front(fitting, name)}
+        ranked = sorted(on_a_front.values(), key=_objective)
+        ranked = ranked[: max(2, len(ranked) * 5 // 6)]  # the worst sixth settle too few rows to be of use
+        places = np.linspace(0, len(ranked) - 1, min(MOST_CASCADED, len(ranked))).round().astype(int)
+        return tuple(ranked[place].learner for place in np.unique(places))
 
 
 @dataclass(frozen=True)
-class Averaging:
-    """Adds, up to `size` times, the member that lowers the log loss most and keeps the sum within the limits."""
+class EnsembleTask:
+    """Trains an ensemble of up to `size` of the `contenders`, within the limits."""
 
-    pool: Pool
+    contenders: Sequence[Contender]
     limits: Limits
     size: int
 
-    def __call__(self, shop: Workshop) -> Result:
-        room, pool, y = room_within(self.limits, shop.setting.question), self._candidates(), shop.held.y
-        logits = [rated.run.scored("val").scores * np.float64(rated.run.result["gain"]) for _, rated in pool]
+    def __call__(self, context: TrialContext) -> TrialResult:
+        members = self._members(self._shortlist(), context)
+        if len(members) < 2:
+            return TrialResult(TrialOutcome.UNFIT, detail="No ensemble within the limits gains on its best member.")
+        rated = context.train_and_rate(_as_deployed(Ensemble(members)), self.limits)
+        return TrialResult(TrialOutcome.FINISHED if self.limits.allow(rated.figures) else TrialOutcome.UNFIT, rated)
 
-        def loss(members: list[int]) -> float:
-            mean = np.mean([logits[i] for i in members], axis=0).clip(min=-1e4)
+    def _shortlist(self) -> list[Contender]:
+        """Returns the best few of each family that leave room for another member."""
+        summed = [name for name in counted_costs() if MEASURES[name].source == "record"]  # columns are paid only once
+        room = self.limits.within({name: FULLEST_IN_AN_ENSEMBLE * self.limits.get(name, math.inf) for name in summed})
+        by_family: dict[str, list[Contender]] = {}
+        for contender in sorted(self.contenders, key=_log_loss):
+            if room.allow(contender.rated.figures):
+                by_family.setdefault(contender.rated.run.model, []).append(contender)
+        best_of_each = [contender for family in by_family.values() for contender in family[:MOST_OF_A_FAMILY]]
+        return sorted(best_of_each, key=_log_loss)[:MOST_AVERAGED]
+
+    def _members(self, shortlist: list[Contender], context: TrialContext) -> tuple[Learner, ...]:
+        """Starts from the best, and keeps adding the one that lowers the log loss most and fits the caps."""
+        caps = cost_caps(self.limits, context.question)
+        y = context.choosing_rows.y
+        runs = [contender.rated.run for contender in shortlist]
+        logits = [run.scored("val").scores * np.float64(run.result["gain"]) for run in runs]
+        classes = len(context.data.classes)
+        overheads = {"flops": classes, "flops_worst": classes, "bytes": GAIN_BYTES}  # of averaging, for each member
+
+        def loss(places: list[int]) -> float:
+            mean = np.mean([logits[place] for place in places], axis=0).clip(min=LOWEST_LOGIT)
             return log_loss(mean, y, fit_gain(mean, y))
 
-        def fits(members: list[int]) -> bool:
-            own = {"flops": len(shop.setting.data.classes), "bytes": 4, "flops_worst": len(shop.setting.data.classes)}
-            sums = {name: sum(pool[i][1].figures[name] + extra for i in members) for name, extra in own.items()}
-            return excess(sums, {name: room[name] for name in sums}) <= 1
+        def fits(places: list[int]) -> bool:
+            members = [shortlist[place].rated.figures for place in places]
+            sums = {name: sum(figures[name] + extra for figures in members) for name, extra in overheads.items()}
+            return overshoot(sums, caps) <= 1
 
-        chosen = [i for i in range(len(pool)) if fits([i, i])][:1]
+        everyone = range(len(shortlist))
+        chosen = [place for place in everyone if fits([place, place])][:1]
         while chosen and len(chosen) < self.size:
-            options = [[*chosen, i] for i in range(len(pool)) if i not in chosen and fits([*chosen, i])]
-            if not options or loss(best := min(options, key=loss)) >= loss(chosen):
+            larger = [[*chosen, place] for place in everyone if place not in chosen]
+            best = min(filter(fits, larger), key=loss, default=None)
+            if best is None or loss(best) >= loss(chosen):
                 break
             chosen = best
-        if len(chosen) < 2:
-            raise Ended(Outcome.UNFIT, "No ensemble within the limits gains on its best member.")
-        run = shop.run(shop.planned(_as_deployed(Ensemble(tuple(pool[i][0] for i in sorted(chosen))))))
-        rated = shop.rater.rate(run, self.limits)
-        return Result(Outcome.FINISHED if excess(rated.figures, self.limits) <= 1 else Outcome.UNFIT, rated)
-
-    def _candidates(self) -> Pool:
-        """The best few of each family that leave room for another."""
-        families: dict[str, list[tuple[Learner, Rated]]] = {}
-        summed = {name: 0.8 * most for name, most in self.limits.items() if name in ("flops", "flops_worst", "bytes")}
-        for own in sorted(self.pool, key=_log_loss):
-            if excess(own[1].figures, {**self.limits, **summed}) <= 1:
-                families.setdefault(own[1].run.model, []).append(own)
-        return sorted((own for best in families.values() for own in best[:OF_A_FAMILY]), key=_log_loss)[:MOST_AVERAGED]
+        return tuple(shortlist[place].learner for place in sorted(chosen))
 
 
-@dataclass(frozen=True)
-class Refitting:
-    learner: Learner
+def _as_deployed(learner: Cascade | Ensemble) -> Learner:
+    """Makes the whole an integer model if all its members are."""
+    return Integer(learner) if all(isinstance(member, Integer) for member in learner.members) else learner
 
-    def __call__(self, shop: Workshop) -> Result:
-        setting = shop.setting
-        data = replace(setting.data, variant=setting.data.variant | {REFIT: True})
-        run = shop.run(PlannedRun.of(setting.store, self.learner, data, setting.seed))
-        return Result(Outcome.FINISHED, shop.rater.rate(run, {}))
+
+def _front(contenders: list[Contender], cost: str) -> list[Contender]:
+    return pareto(contenders, lambda contender: contender.rated.figures[cost], _objective)
+
+
+def _objective(contender: Contender) -> float:
+    return contender.rated.objective
+
+
+def _log_loss(contender: Contender) -> float:
+    return contender.rated.run.loss_val

@@ -1,38 +1,77 @@
 """Quick models, for a search whose time ended before any trial had found one within the limits."""
 
-from ecc.learners.space import Range, Values
-from ecc.searches.arms import Arm
-from ecc.searches.families import Families, our_families
-from ecc.searches.front_ends import COUNT, STATISTICS
-from ecc.searches.recipes import COMPONENTS, COPIES, FEATURES, TAUGHT
+from dataclasses import replace
 
-FOR_TABLES, FOR_OTHERS = ("tree", "ldc"), ("ldc", "tree")
+from ecc.learners.space import Range, Values
+from ecc.measures import Limits
+from ecc.searches.families import Families, our_families
+from ecc.searches.front_ends import FRAME_COUNT, STATISTICS
+from ecc.searches.recipes import COMPONENTS, COPIES, FEATURES, TAUGHT
+from ecc.searches.results import TrialOutcome
+from ecc.searches.state import SearchState
+from ecc.searches.studies import FamilyStudy, studies_within
+from ecc.searches.trials import Trial
+
+FOR_TABLES = "tree", "ldc"
+FOR_OTHERS = "ldc", "tree"
 # These train for as long as they are told to. The likeliest to be of use after a moment come first.
 BRIEFLY_TRAINED = "logistic", "mlp", "extra_trees", "boosted", "forest", "convnet", "protonn", "lenet"
+MOST_ASKED_FOR = 2  # families that are tried before the quickest, since the time is already up
 SECONDS = 0.3  # that a fit is meant to take
 MOST_LEAVES = 64
 POOLED = 32  # as the number of components, which leaves images of 8 × 8 pixels
 
 
-def quick_families(asked: Families, table: bool) -> Families:
-    """In the order in which to try them. Those that were asked for come first, unless a user redefined them."""
-    ours, quickest = our_families(), FOR_TABLES if table else FOR_OTHERS
+def needs_a_quick_model(search: SearchState) -> bool:
+    """Tells whether no trial found a model within the limits, and time is why."""
+    lacked_time = search.starved or search.without_a_run[TrialOutcome.SLOW] > 0 or search.time.left <= 0
+    return lacked_time and not search.has_candidate
+
+
+def train_a_quick_model(search: SearchState) -> None:
+    """Trains quick models in this process until one is within the limits, however long that takes."""
+    search.progress.say("No trial found a model within the limits in time, so a quick one is trained.")
+    families = _quick_families(search.families, table=bool(search.context.data.schema.columns))
+    studies = studies_within(search.main_budget, families, search.context, search.arithmetic)
+    for study in studies:
+        if _train_here(search, study, _quick_values(study), search.limits) == TrialOutcome.FINISHED:
+            search.starved = True
+            return
+    for study in studies:  # one of these fits, or is the nearest
+        _train_here(search, study, smallest_values(study, _quick_values(study)), Limits())
+    if search.board.best:
+        search.starved = True
+
+
+def _train_here(search: SearchState, study: FamilyStudy, values: Values, limits: Limits) -> TrialOutcome:
+    search.progress.update(study.name)
+    trial = Trial(study.family, values, replace(study.problem, seconds=SECONDS), limits, built_within=limits)
+    result = search.context.do(trial, seconds=None)
+    search.progress.drop(study.name)
+    search.add_result(study.name, result)
+    return result.outcome
+
+
+def _quick_families(asked: Families, table: bool) -> Families:
+    """Returns the families to try, in order. Those that were asked for come first, unless a user redefined them."""
+    ours = our_families()
+    quickest = FOR_TABLES if table else FOR_OTHERS
     allowed = [name for name in (*quickest, *BRIEFLY_TRAINED) if asked.get(name) == ours[name]]
-    return {name: ours[name] for name in (*allowed[:2], *quickest)}
+    return {name: ours[name] for name in (*allowed[:MOST_ASKED_FOR], *quickest)}
 
 
-def quick_values(arm: Arm) -> Values:
-    """The family's first values, without what takes long: copies, a teacher, deep trees and large images."""
-    values = arm.first_values | {COPIES: 0, TAUGHT: False}
+def _quick_values(study: FamilyStudy) -> Values:
+    """Returns the family's first values, without what takes long: copies, a teacher, deep trees and large images."""
+    values = study.first_values | {COPIES: 0, TAUGHT: False}
     if "leaves" in values:
         values["leaves"] = min(values["leaves"], MOST_LEAVES)
-    if arm.problem.image_shape and arm.name not in ("convnet", "lenet"):
+    if study.problem.image_shape and study.name not in ("convnet", "lenet"):
         values |= {FEATURES: "pool", COMPONENTS: POOLED}
     return values
 
 
-def smallest_values(arm: Arm, values: Values) -> Values:
-    """With every setting that makes the model smaller at its least."""
-    knobs = arm.space.size, COMPONENTS, STATISTICS, COUNT, "leaves"
-    ranges = {name: setting for name, setting in arm.settings.items() if name in knobs and isinstance(setting, Range)}
-    return values | {name: setting.smallest for name, setting in ranges.items()}
+def smallest_values(study: FamilyStudy, values: Values) -> Values:
+    """Returns the values with every setting that makes the model smaller at its least."""
+    knobs = study.space.size, COMPONENTS, STATISTICS, FRAME_COUNT, "leaves"
+    ranges = study.ranges.items()
+    return values | {name: allowed.smallest for name, allowed in ranges if name in knobs and isinstance(allowed, Range)}

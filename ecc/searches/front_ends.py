@@ -8,75 +8,115 @@ from ecc.learners import MFCC, Learner, LogMel, Spectrum, WindowStatistics
 from ecc.learners.signals.front_ends import FRAMES, all_statistics
 from ecc.learners.space import Range, Space, Values
 
-KIND, STATISTICS, BANDS, COUNT, LENGTH = "front", "front.m", "front.bands", "front.frames", "front.length"
+# The names of the settings.
+KIND = "front"
+STATISTICS = "front.m"
+BANDS = "front.bands"
+FRAME_COUNT = "front.frames"
+FRAME_LENGTH = "front.length"  # as a share of the usual
+
 MEL = "logmel", "mfcc"
-SHORT_WINDOW, LONG_WINDOW = 64, 512  # readings: one may do with no front end, and the other holds many frames
+SPECTRUM_WINDOW = 16  # readings; a shorter window has no spectrum to speak of
+SHORT_WINDOW = 64  # readings; a shorter window may do with no front end
+LONG_WINDOW = 512  # readings, which hold many frames
+USUAL_STATISTICS = 100
+MOST_STATISTICS = 400
+MOST_BANDS = 36
+READINGS_A_BAND = 6  # of a frame; with fewer, some mel bands would be empty
 FEW_FRAMES = 10  # for a model that gives every frame weights of its own
 CEPSTRAL_SHARE = 0.65  # of the bands
+USUAL_COEFFICIENTS = 13  # which that share gives of the first 20 bands
 
 
-def front_settings(space: Space, signal: Signal) -> dict[str, Range | tuple[Any, ...]]:
+def front_ranges(space: Space, signal: Signal) -> dict[str, Range | tuple[Any, ...]]:
+    """Returns the kinds of front end to try before this family, and the ranges of their settings."""
     kinds = _kinds(space, signal)
-    settings: dict[str, Range | tuple[Any, ...]] = {KIND: kinds}
+    has_frames = any(kind in MEL for kind in kinds)
+    ranges: dict[str, Range | tuple[Any, ...]] = {KIND: kinds}
     if "statistics" in kinds:
-        settings[STATISTICS] = _upper_part(0.25, min(400, len(all_statistics(*signal.shape))), 100)
-    if {"spectrum", *MEL} & set(kinds):
-        settings[BANDS] = _upper_part(
-            0.3 if kinds[0] in MEL else 0.1, min(36, signal.window / 4), 20 if kinds[0] in MEL else 8
-        )
-    if set(MEL) & set(kinds):
+        most = min(MOST_STATISTICS, _statistics_count(signal))
+        ranges[STATISTICS] = _upper_part(most, share=0.25, start=USUAL_STATISTICS)
+    if has_frames or "spectrum" in kinds:
+        most_bands = min(MOST_BANDS, signal.window / 4)
+        if kinds[0] in MEL:
+            ranges[BANDS] = _upper_part(most_bands, share=0.3, start=20)
+        else:
+            ranges[BANDS] = _upper_part(most_bands, share=0.1, start=8)
+    if has_frames:
         frame, stride = LogMel().framing(signal)
         usual = (signal.window - frame) // stride + 1
-        settings[COUNT] = (
-            _upper_part(0.45, 1.5 * usual, usual)
-            if space.along_time
-            else _upper_part(0.15, min(usual, 3 * FEW_FRAMES), FEW_FRAMES)
-        )
-        settings[LENGTH] = (1.0, 0.5)
-    return settings
+        if space.along_time:
+            ranges[FRAME_COUNT] = _upper_part(1.5 * usual, share=0.45, start=usual)
+        else:
+            ranges[FRAME_COUNT] = _upper_part(min(usual, 3 * FEW_FRAMES), share=0.15, start=FEW_FRAMES)
+        ranges[FRAME_LENGTH] = (1.0, 0.5)
+    return ranges
 
 
-def _upper_part(share: float, most: float, start: int) -> Range:
-    """Trials on signals are slow, so none is spent on a front end that is far too small, unless a limit makes it so."""
+def _upper_part(most: float, share: float, start: int) -> Range:
+    """Returns the range from a `share` of `most` up to it.
+
+    Trials on signals are slow, so none is spent on a front end that is far too small, unless a limit makes it so.
+    """
     return Range(max(2, int(share * most)), max(2, int(most)), start, least=1)
 
 
 def _kinds(space: Space, signal: Signal) -> tuple[str, ...]:
-    """The likeliest first. A learner of the user's own is first tried as it is."""
+    """Returns the kinds of front end that suit the signal and the family, the likeliest first."""
     long = signal.window >= LONG_WINDOW
+    if space.along_time and long:
+        return MEL if signal.audio else ("none", "logmel")
     if space.along_time:
-        return MEL if signal.audio and long else ("none", *MEL[:long])
-    kinds = ["statistics", *["spectrum"] * (signal.window >= 16)]
-    kinds = ["mfcc", *reversed(kinds)] if signal.audio and long else kinds + ["mfcc"] * long
-    return ("none", *kinds) if not space.predictable else (*kinds, *["none"] * (signal.window < SHORT_WINDOW))
+        return ("none",)
+
+    kinds: tuple[str, ...]
+    if long:
+        kinds = ("mfcc", "spectrum", "statistics") if signal.audio else ("statistics", "spectrum", "mfcc")
+    else:
+        kinds = ("statistics", "spectrum") if signal.window >= SPECTRUM_WINDOW else ("statistics",)
+    if not space.predictable:  # a learner of the user's own is first tried as it is
+        return ("none", *kinds)
+    return (*kinds, "none") if signal.window < SHORT_WINDOW else kinds
 
 
 def front_end(values: Values, signal: Signal) -> Learner | None:
+    """Returns the front end that a trial's values describe."""
     kind = values[KIND]
+    if kind == "none":
+        return None
     if kind == "statistics":
-        return WindowStatistics(values[STATISTICS] if values[STATISTICS] < len(all_statistics(*signal.shape)) else None)
-    if kind not in MEL:
-        return Spectrum(values[BANDS]) if kind == "spectrum" else None
-    frame = max(FRAMES[0], int(LogMel().framing(signal)[0] * values[LENGTH]))
-    bands, stride = min(values[BANDS], frame // 6), max(1, (signal.window - frame) // max(values[COUNT] - 1, 1))
+        return WindowStatistics(values[STATISTICS] if values[STATISTICS] < _statistics_count(signal) else None)
+    if kind == "spectrum":
+        return Spectrum(values[BANDS])
+    usual_frame, _ = LogMel().framing(signal)
+    frame = max(FRAMES[0], int(usual_frame * values[FRAME_LENGTH]))
+    bands = min(values[BANDS], frame // READINGS_A_BAND)
+    stride = max(1, (signal.window - frame) // max(values[FRAME_COUNT] - 1, 1))
     if kind == "logmel":
         return LogMel(bands, frame, stride)
     return MFCC(bands, frame, stride, m=math.ceil(CEPSTRAL_SHARE * bands))
 
 
 def front_knob(values: Values) -> str | None:
-    """The whole-number setting that makes this front end cheaper."""
-    return STATISTICS if values.get(KIND) == "statistics" else COUNT if values.get(KIND) in MEL else None
+    """Names the whole-number setting that makes this front end cheaper, if it has one."""
+    if values.get(KIND) == "statistics":
+        return STATISTICS
+    return FRAME_COUNT if values.get(KIND) in MEL else None
 
 
 def output_shape(front: Learner | None, signal: Signal) -> tuple[int, ...]:
+    """Returns the shape of what the model gets for one window."""
     if isinstance(front, WindowStatistics):
-        return (front.m or len(all_statistics(*signal.shape)),)
+        return (front.m or _statistics_count(signal),)
     if isinstance(front, Spectrum | LogMel):
         return tuple(front.stage(signal).output_shape(signal.shape))
     return signal.shape
 
 
 def usual_features(signal: Signal) -> int:
-    """About how many values a model gets from the front end that is tried first."""
-    return 13 * FEW_FRAMES if signal.audio else min(100, len(all_statistics(*signal.shape)))
+    """Returns about how many values a model gets from the front end that is tried first."""
+    return USUAL_COEFFICIENTS * FEW_FRAMES if signal.audio else min(USUAL_STATISTICS, _statistics_count(signal))
+
+
+def _statistics_count(signal: Signal) -> int:
+    return len(all_statistics(*signal.shape))

@@ -1,71 +1,94 @@
 """The runs that a search can build on, and the best of them so far."""
 
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
 from ecc.analysis.points import Point
 from ecc.io.text import count, percent, size
 from ecc.learners import Learner, naming
 from ecc.learners.traits import traits_of
-from ecc.searches.budgets import Limits, excess
-from ecc.searches.combinations import Pool
+from ecc.measures import Limits
+from ecc.searches.context import TrialContext
 from ecc.searches.families import Families, learner_of
-from ecc.searches.rating import Rated
-from ecc.searches.workshop import Workshop
+from ecc.searches.rating import RatedRun, is_integer
 
 # A new teacher must have this share of the old one's objective, since it labels all rows anew. Images have many copies.
-BETTER_TEACHER, BETTER_FOR_IMAGES = 0.995, 0.93
+BETTER_TEACHER = 0.995
+BETTER_FOR_IMAGES = 0.93
+HASH_LENGTH = 10  # the end of a run folder's name, which tells the run whatever its label
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A run and the learner that gives it, which can be a teacher, or a member of a cascade or an ensemble."""
+
+    learner: Learner
+    rated: RatedRun
 
 
 class Leaderboard:
-    def __init__(self, shop: Workshop, families: Families, limits: Limits) -> None:
-        self.shop, self.limits = shop, limits
-        self.rated: dict[Path, Rated] = {}
-        self.best: Rated | None = None
-        self._teacher: tuple[Learner, Rated] | None = None
-        self._rebuilt = cache(lambda folder: self._own_learner(self.rated[folder], families))
+    """Every run of the split that the search knows."""
 
-    def add(self, rated: Rated) -> bool:
-        """Whether it is the best so far."""
+    def __init__(self, context: TrialContext, families: Families, limits: Limits) -> None:
+        self.context = context
+        self.families = families
+        self.limits = limits
+        self.rated: dict[Path, RatedRun] = {}
+        self.best: RatedRun | None = None  # within the limits
+        self._teacher: Contender | None = None
+        self._learners: dict[Path, Learner | None] = {}
+
+    def add(self, rated: RatedRun) -> bool:
+        """Adds a run, and tells whether it is the best so far."""
         self.rated[rated.run.folder] = rated
-        if better := excess(rated.figures, self.limits) <= 1 and (self.best is None or rated.loss < self.best.loss):
+        is_best = self.limits.allow(rated.figures) and (self.best is None or rated.loss < self.best.loss)
+        if is_best:
             self.best = rated
-        return better
+        return is_best
 
-    def learner(self, rated: Rated) -> Learner | None:
-        return self._rebuilt(rated.run.folder)
+    def learner(self, rated: RatedRun) -> Learner | None:
+        """Returns the run's learner, or None unless training that here would give this very run."""
+        run = rated.run
+        if run.folder not in self._learners:
+            learner = None if run.result["foreign"] else learner_of(run, self.families)
+            same = learner and self.context.planned(learner).folder.name.endswith(run.folder.name[-HASH_LENGTH:])
+            self._learners[run.folder] = learner if same else None
+        return self._learners[run.folder]
 
-    def _own_learner(self, rated: Rated, families: Families) -> Learner | None:
-        """None unless training it here would give this very run."""
-        learner = None if rated.run.result["foreign"] else learner_of(rated.run, families)
-        same = learner and self.shop.planned(learner).folder.name[-10:] == rated.run.folder.name[-10:]
-        return learner if same else None
+    def _contenders(self) -> Iterator[Contender]:
+        """Yields the runs that are not combinations themselves, the best first."""
+        for rated in sorted(self.rated.values(), key=lambda rated: (rated.objective, rated.run.folder.name)):
+            learner = self.learner(rated)
+            if learner and not traits_of(learner).cross_fits:
+                yield Contender(learner, rated)
 
-    def _singles(self) -> Iterator[tuple[Learner, Rated]]:
-        """The best first."""
-        for rated in sorted(self.rated.values(), key=lambda own: (own.objective, own.run.folder.name)):
-            if (learner := self.learner(rated)) and not traits_of(learner).cross_fits:
-                yield learner, rated
-
-    def pools(self) -> list[Pool]:
-        """Sets of runs that can be combined: the integer models, and the others."""
-        singles = list(self._singles())
-        pools = ([own for own in singles if bool(own[1].run.result.get("score_unit")) == whole] for whole in (0, 1))
-        return [pool for pool in pools if len(pool) > 1]
+    def combinable(self, integer: bool) -> list[Contender]:
+        """Returns the integer models or the others, the best first. A combination has members of one kind."""
+        return [contender for contender in self._contenders() if is_integer(contender.rated.run) == integer]
 
     def teacher(self) -> Learner | None:
-        untaught = (own for own in self._singles() if "teacher" not in naming.settings(own[0]))
-        best, share = next(untaught, None), BETTER_FOR_IMAGES if self.shop.setting.data.image_shape else BETTER_TEACHER
-        if best and (self._teacher is None or best[1].objective < share * self._teacher[1].objective):
+        """Returns the best model that had no teacher itself. It keeps its place until another is clearly better."""
+        untaught = (rival for rival in self._contenders() if "teacher" not in naming.settings(rival.learner))
+        best = next(untaught, None)
+        share = BETTER_FOR_IMAGES if self.context.data.image_shape else BETTER_TEACHER
+        if best and (self._teacher is None or best.rated.objective < share * self._teacher.rated.objective):
             self._teacher = best
-        return self._teacher and self._teacher[0]
+        return self._teacher.learner if self._teacher else None
 
-    def in_words(self, rated: Rated) -> str:
-        metric, asked, own = self.shop.rater.metric, self.shop.setting.question, rated.figures
-        figure = f"{percent(metric.figure(rated.error))} {metric.name}" if metric else f"{percent(rated.error)} error"
-        costs = [f"{count(own['flops'])} FLOPs", size(own["bytes"])]
-        if asked.target and own["flash"]:
-            costs = [f"{size(own['flash'])} of flash", f"{size(own['ram'])} of RAM", f"{count(own['cycles'])} cycles"]
-        costs += [f"input cost {count(own['input_cost'])}"] * (own["input_cost"] is not None)
-        return f"{figure}, {', '.join(costs)}: {Point.of([rated.run], {}).short_label}"
+    def in_words(self, rated: RatedRun) -> str:
+        """Describes a run in one line: how good it is, what it costs, and its name."""
+        metric = self.context.rater.metric
+        quality = f"{percent(metric.figure(rated.error))} {metric.name}" if metric else f"{percent(rated.error)} error"
+        figures = rated.figures
+        if self.context.question.target and figures["flash"]:
+            costs = [
+                f"{size(figures['flash'])} of flash",
+                f"{size(figures['ram'])} of RAM",
+                f"{count(figures['cycles'])} cycles",
+            ]
+        else:
+            costs = [f"{count(figures['flops'])} FLOPs", size(figures["bytes"])]
+        if figures["input_cost"] is not None:
+            costs.append(f"input cost {count(figures['input_cost'])}")
+        return f"{quality}, {', '.join(costs)}: {Point.of([rated.run], {}).short_label}"

@@ -2,9 +2,8 @@
 
 import io
 import time
-from collections.abc import Mapping
+import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,101 +11,144 @@ from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
 from ecc.analysis.question import Question
 from ecc.data import Data
-from ecc.errors import DiskFull, EccError
+from ecc.errors import DiskFull, EccError, EccWarning
 from ecc.exports import on_chip
 from ecc.exports.latency import time_runs
 from ecc.io.progress import Progress
+from ecc.measures import Figures, Limits
 from ecc.runs.record import Run
 from ecc.scores.calibration import ABSENT, Calibration, fit_gain
 from ecc.scores.metrics import Metric
 from ecc.scores.rule import Rule
-from ecc.searches.budgets import Limits
 from ecc.targets.firmware import compiler_version
+from ecc.targets.target import Target
 
 BLUR = 0.2  # of the usual margin: rows this near the boundary count as partly wrong
+MARGIN_SAMPLE = 500  # rows, which are enough to tell the usual margin
+SATURATED = 20  # widths from the boundary, beyond which tanh is 1
 
 
 @dataclass(frozen=True)
-class Rated:
+class RatedRun:
+    """A run, and what the search judges it by."""
+
     run: Run
-    figures: dict[str, Any]  # its costs, by the names of the limits
+    figures: Figures  # its costs, by the names of the limits
     error: float  # or the loss of the metric
     loss: float  # what the choice is made by: that and, with a price, the costs
     objective: float  # a smoother figure, which steers the search
     build_seconds: float = 0.0  # that it took to build and measure its C
+    build_error: str = ""  # why its C could not be measured, where that was tried
+
+
+def is_integer(run: Run) -> bool:
+    return bool(run.result.get("score_unit"))
 
 
 def margins(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """How far the true class's score is above the best of the others."""
-    rows, others = np.arange(len(y)), scores.copy()
+    """Returns how far each row's true class scores above the best of the others."""
+    rows = np.arange(len(y))
+    others = scores.copy()
     others[rows, y] = ABSENT
     return scores[rows, y] - others.max(axis=1)
 
 
 def blurred_errors(margin: np.ndarray) -> np.ndarray:
-    """A third the error itself, and two thirds a smooth step at the boundary. A few lucky rows move their mean less."""
-    width = BLUR * np.median(np.abs(margin[:: len(margin) // 500 + 1])) + 1e-20
-    return (3 - np.sign(margin) - 2 * np.tanh(np.clip(margin, -20 * width, 20 * width) / width)) / 6
+    """Returns a third of each row's error plus two thirds of a smooth step. A few lucky rows move their mean less."""
+    sample = margin[:: len(margin) // MARGIN_SAMPLE + 1]
+    width = BLUR * np.median(np.abs(sample)) + 1e-20
+    smooth_sign = np.tanh(np.clip(margin, -SATURATED * width, SATURATED * width) / width)
+    return (3 - np.sign(margin) - 2 * smooth_sign) / 6
 
 
 class Rater:
+    """Rates runs and scores by one question."""
+
     def __init__(self, question: Question, data: Data) -> None:
-        self.question = asked = question
-        counts = np.bincount((data.val if data.folds is None else data.train).y, minlength=len(data.classes))
-        self.metric = Metric.of(
-            asked.metric, asked.positive, asked.limit.get("false_alarms"), data.classes, counts.tolist()
-        )
-        prices = asked.error_cost, asked.costs, asked.priors, asked.reject_cost
-        self.rule = Rule.of(data.classes, *prices) if asked.ruled else None
-        self.compiler = compiler_version(asked.target) if asked.target else ""
+        self.question = question
+        choosing = data.val if data.folds is None else data.train
+        counts = np.bincount(choosing.y, minlength=len(data.classes)).tolist()
+        false_alarms = question.limit.get("false_alarms")
+        self.metric = Metric.of(question.metric, question.positive, false_alarms, data.classes, counts)
+        prices = question.error_cost, question.costs, question.priors, question.reject_cost
+        self.rule = Rule.of(data.classes, *prices) if question.ruled else None
+        self.compiler = compiler_version(question.target) if question.target else ""
 
     @property
-    def timed(self) -> bool:
-        """Whether the C must be timed on this machine."""
-        asked = self.question
-        return not asked.target and (asked.cost == "latency_us" or "latency_us" in asked.limit)
+    def needs_c(self) -> bool:
+        """Tells whether the question is about figures that are measured on a run's C."""
+        return self.question.timed or self.question.target is not None
 
-    def objective(self, scores: np.ndarray, y: np.ndarray, costs: Mapping[str, Any]) -> float:
-        """In errors. With a price, it counts the work and the columns too."""
+    def objective(self, scores: np.ndarray, y: np.ndarray, costs: Figures) -> float:
+        """Returns the figure that the studies minimise, in errors. With a price, it counts the `costs` too."""
         if self.metric:
             answers = (scores + self.metric.offsets(scores, y)).argmax(axis=1)
             ranking = Metric("auc", self.metric.positive).losses(y, answers, scores).mean()
             loss = self.metric.losses(y, answers, scores).mean() + ranking
         elif self.rule:
-            plain = Calibration(fit_gain(scores, y), (0.0,) * scores.shape[1])
-            answers = self.rule.decide(self.rule.shifted(plain, np.bincount(y, minlength=scores.shape[1]))(scores))
+            classes = scores.shape[1]
+            plain = Calibration(fit_gain(scores, y), (0.0,) * classes)
+            calibration = self.rule.shifted(plain, np.bincount(y, minlength=classes))
+            answers = self.rule.decide(calibration(scores))
             loss = self.rule.losses(y, answers).mean() / (self.question.error_cost or 1)
         else:
             loss = blurred_errors(margins(scores, y)).mean()
         return float(loss) + self._price(costs)
 
-    def _price(self, costs: Mapping[str, Any]) -> float:
-        asked, work = self.question, costs.get("cycles") or costs.get("flops") or 0
-        return (work * asked.prices.per_flop + (costs.get("input_cost") or 0)) / (asked.error_cost or 1) * asked.priced
+    def _price(self, costs: Figures) -> float:
+        """Returns what the work and the columns of one sample cost, in errors."""
+        question = self.question
+        if not question.priced:
+            return 0.0
+        work = costs.get("cycles") or costs.get("flops") or 0
+        money = work * question.prices.per_flop + (costs.get("input_cost") or 0)
+        return money / (question.error_cost or 1)
 
-    def rate(self, run: Run, build_within: Limits | None = None) -> Rated:
-        """With `build_within`, its C is measured too if the question needs that and it may meet those limits."""
-        point, rows = Point.of([run], {}), run.scored("val")
+    def rate(self, run: Run, build_within: Limits | None = None) -> RatedRun:
+        """Rates a run. With `build_within`, its C is built if the question needs that and it may meet those limits."""
         start = time.monotonic()
-        figures = point.means | self.measured(run, build_within)
-        build_seconds = time.monotonic() - start
-        error = Comparison([point], self.question).error(point)
-        objective = self.objective(rows.scores, rows.y, figures)
-        return Rated(run, figures, error, error + self._price(figures), objective, build_seconds)
-
-    def measured(self, run: Run, build_within: Limits | None) -> dict[str, Any]:
-        """The figures of its C, where they are stored or may be had."""
-        if run.result["foreign"] or not (self.timed or self.question.target):
-            return {}
-        build = build_within is not None and on_chip.least_excess(run, build_within) <= 1
-        if not (target := self.question.target):
-            times = time_runs([run], Progress(io.StringIO()), again=False, stored_only=not build)[0]
-            return {"latency_us": times.get(run.folder)}
-        bench = on_chip.Bench(target, Comparison([Point.of([run], {})], self.question).rule_of(run), self.compiler)
+        measured: Figures = {}
+        build_error = ""
         try:
-            if layouts := bench.known(run) or (bench.measure(run) if build else None):
-                return on_chip.best_layout(layouts, build_within or self.question.limit, self.question.cost)
+            measured = self.figures_of_c(run, build_within)
         except EccError as error:
             if full := DiskFull.behind(error):
                 raise full from None
-        return {}
+            build_error = str(error)
+        build_seconds = time.monotonic() - start
+
+        point = Point.of([run], {run.folder: measured})
+        figures = point.means
+        val_error = Comparison([point], self.question).error(point)
+        rows = run.scored("val")
+        objective = self.objective(rows.scores, rows.y, figures)
+        loss = val_error + self._price(figures)
+        return RatedRun(run, figures, val_error, loss, objective, build_seconds, build_error)
+
+    def figures_of_c(self, run: Run, build_within: Limits | None = None) -> Figures:
+        """Returns the stored figures of a run's C, or measures them as `rate` says. Raises if that fails."""
+        if not self.needs_c:
+            return {}
+        if run.result["foreign"]:
+            if build_within is not None:
+                raise EccError("A part of it has no C.")
+            return {}
+        build = build_within is not None and on_chip.least_excess(run, build_within) <= 1
+        if self.question.target:
+            return self._on_target(run, self.question.target, build, build_within or self.question.limit)
+        return _on_this_machine(run, build)
+
+    def _on_target(self, run: Run, target: Target, build: bool, limits: Limits) -> Figures:
+        rule = Comparison([Point.of([run], {})], self.question).rule_of(run)
+        bench = on_chip.Bench(target, rule, self.compiler)
+        layouts = bench.known(run) or (bench.measure(run) if build else None)
+        return on_chip.best_layout(layouts, limits, self.question.cost) if layouts else {}
+
+
+def _on_this_machine(run: Run, build: bool) -> Figures:
+    """Times a run's C. `time_runs` only warns of a run that it cannot time, and nobody sees a worker's warnings."""
+    with warnings.catch_warnings(record=True, action="always", category=EccWarning) as warned:
+        times, _ = time_runs([run], Progress(io.StringIO()), again=False, stored_only=not build)
+    if warned and run.folder not in times:
+        raise EccError(str(warned[-1].message))
+    return {"latency_us": times.get(run.folder)}

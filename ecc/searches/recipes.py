@@ -8,60 +8,101 @@ from ecc.learners import PCA, Augmented, Integer, Learner, Logistic, Pipeline, P
 from ecc.learners.augment import MOST_VALUES
 from ecc.learners.space import Problem, Range, Space, Values, up_to
 from ecc.learners.traits import traits_of
-from ecc.searches.front_ends import front_end, front_settings, output_shape
+from ecc.searches.front_ends import front_end, front_ranges, output_shape
 
-FEATURES, COMPONENTS, NUMBERS, COPIES, TAUGHT = "features", "features.m", "numbers", "augment", "teacher"
-SKETCH_STEPS = 4
-FEWEST_COPIES = 2  # of each image; where fewer fit, they gain little and would double each worker's memory
+# The names of the settings that go with any family.
+FEATURES = "features"  # how they are made fewer: none, select, pca or pool
+COMPONENTS = "features.m"
+NUMBERS = "numbers"  # the arithmetic and the bits of a weight, such as float32 or int4
+COPIES = "augment"  # altered copies of each row. None means no teacher either
+TAUGHT = "teacher"
+
+UNDECLARED_PROMISE = 0.5  # the user asked for such a learner by name
 OFF_TIME = 0.04  # of its usual promise on sound, for a family that cannot follow a sound along time
+FEW_FEATURES = 3  # so few are never reduced
+MOST_COMPONENTS = 64
+FLOPS_A_FEATURE = 12  # with fewer to spend on each, a model is first tried on fewer features
+FLOPS_A_BYTE = 2  # a weight of one byte takes a multiplication and an addition
+FEWEST_COPIES = 2  # of each image; where fewer fit, they gain little and would double each worker's memory
+SKETCH_STEPS = 4
+BYTES_KEPT_BY_TREES = 0.6  # in integers, since their links do not shrink
 
 
 def space_of(learner: Learner, problem: Problem) -> Space | None:
-    """A learner that declares none is tried as it is."""
+    """Returns the learner's space, or None if it does not apply. One that declares none is tried as it is."""
     declared = traits_of(learner).space
-    space = declared(problem) if declared else Space(promise=0.5)
-    if declared and space and problem.signal and problem.signal.audio and not space.along_time:
+    if not declared:
+        return Space(promise=UNDECLARED_PROMISE)
+    space = declared(problem)
+    if space and problem.signal and problem.signal.audio and not space.along_time:
         return replace(space, promise=OFF_TIME * space.promise)
     return space
 
 
-def settings_of(
+def ranges_of(
     space: Space, problem: Problem, arithmetic: str | None, on_chip: bool
 ) -> dict[str, Range | tuple[Any, ...]]:
-    limited = min(problem.flops, problem.bytes) < math.inf or problem.priced
-    settings = {**space.settings, NUMBERS: _numbers(space, problem, arithmetic, on_chip)}
+    """Returns all that a study draws: the space's settings, the arithmetic, the features, copies and a teacher."""
+    numbers = _numbers(space, problem, arithmetic, on_chip)
     if signal := problem.signal:
-        settings[NUMBERS] = tuple(own for own in _numbers(space, problem, arithmetic, on_chip) if own != "int2")
-        copies = ((0, 2) if signal.audio else (3, 0)) if space.student or space.features else (0,)
-        return settings | front_settings(space, signal) | {COPIES: copies}
-    if space.features and problem.features > 3 and (limited or not space.size):
-        wide = problem.priced or 12 * problem.features > min(problem.flops, 2 * problem.bytes)
-        fewer = ("pool", "pca") if problem.image_shape else ("select", "pca")
-        settings[FEATURES] = (*fewer, "none") if wide else ("none", *fewer)
-        settings[COMPONENTS] = up_to(1, 64, problem.features - 1, problem.rows - 1, start=problem.flops**0.5 / 2)
+        copies: tuple[int, ...] = (0,)
+        if space.student or space.features:
+            copies = (0, 2) if signal.audio else (3, 0)
+        numbers = tuple(option for option in numbers if option != "int2")
+        return {**space.settings, NUMBERS: numbers, **front_ranges(space, signal), COPIES: copies}
+    limited = min(problem.flops, problem.bytes) < math.inf or problem.priced
+    return {
+        **space.settings,
+        NUMBERS: numbers,
+        **_feature_ranges(space, problem, limited),
+        **_teaching_ranges(space, problem, limited),
+    }
+
+
+def _feature_ranges(space: Space, problem: Problem, limited: bool) -> dict[str, Range | tuple[Any, ...]]:
+    """Returns the ways to reduce the features. They are tried first where the model can't afford them all."""
+    if not (space.features and problem.features > FEW_FEATURES and (limited or not space.size)):
+        return {}
+    affordable_flops = min(problem.flops, FLOPS_A_BYTE * problem.bytes)
+    too_many = problem.priced or FLOPS_A_FEATURE * problem.features > affordable_flops
+    reductions = ("pool", "pca") if problem.image_shape else ("select", "pca")
+    return {
+        FEATURES: (*reductions, "none") if too_many else ("none", *reductions),
+        COMPONENTS: up_to(1, MOST_COMPONENTS, problem.features - 1, problem.rows - 1, start=problem.flops**0.5 / 2),
+    }
+
+
+def _teaching_ranges(space: Space, problem: Problem, limited: bool) -> dict[str, tuple[Any, ...]]:
+    """Returns the numbers of altered copies to try, and whether a teacher may label them."""
     if space.student and problem.image_shape:
         copies = (40, 0) if space.weights else (0, 5)
-        settings[COPIES] = copies if FEWEST_COPIES * problem.rows * problem.features <= MOST_VALUES else (0,)
-        settings[TAUGHT] = (False, True) if limited else (False,)
-    elif space.student and limited:
-        settings |= {COPIES: (0, None, 6) if space.soft else (None, 6), TAUGHT: (True,)}  # None: no teacher either
-    return settings
+        copies_fit = FEWEST_COPIES * problem.rows * problem.features <= MOST_VALUES
+        return {COPIES: copies if copies_fit else (0,), TAUGHT: (False, True) if limited else (False,)}
+    if space.student and limited:
+        return {COPIES: (0, None, 6) if space.soft else (None, 6), TAUGHT: (True,)}
+    return {}
 
 
 def _numbers(space: Space, problem: Problem, arithmetic: str | None, on_chip: bool) -> tuple[str, ...]:
-    """The kinds of arithmetic and widths of weight that can pay. Integers save bytes, but take more operations."""
-    options = ["int8", "float32"] if on_chip else ["float32"]
-    if problem.bytes < math.inf and not space.weights:
+    """Returns the kinds of number that can pay. Integers save bytes, but take more operations."""
+    if problem.bytes == math.inf:
+        options = ["int8", "float32"] if on_chip else ["float32"]
+    elif not space.weights:
         options = ["int8"] if space.size else ["float32", "int8"]
-    elif problem.bytes < math.inf:
-        counted = problem.flops < 2 * problem.bytes and not on_chip
-        options = ["float8", "float32", "int4"] if counted else ["int8", "int4", "int2", *["float8"] * (not on_chip)]
+    elif on_chip:
+        options = ["int8", "int4", "int2"]
+    elif problem.flops < FLOPS_A_BYTE * problem.bytes:  # FLOPs are scarcer than bytes
+        options = ["float8", "float32", "int4"]
+    else:
+        options = ["int8", "int4", "int2", "float8"]
     wanted = tuple(option for option in options if option.startswith(arithmetic or ""))
     return wanted or (("int8",) if arithmetic == "int" else ("float32",))
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A family and a trial's values, from which the learner and its cheaper stand-ins are made."""
+
     family: Learner
     space: Space
     problem: Problem
@@ -69,18 +110,36 @@ class Recipe:
     teacher: Learner | None = None
     exits: Values | None = None  # the `lead` and `every` of a model with prefixes
 
-    def but(self, **values: Any) -> "Recipe":
-        return replace(self, values=self.values | values)
+    def with_value(self, name: str, value: Any) -> "Recipe":
+        return replace(self, values=self.values | {name: value})
+
+    def with_size(self, size: int) -> "Recipe":
+        return self.with_value(str(self.space.size), size)
+
+    def with_time(self, factor: float) -> "Recipe":
+        """Returns the recipe with `factor` times the seconds to train in."""
+        return replace(self, problem=replace(self.problem, seconds=factor * self.problem.seconds))
+
+    @property
+    def reduces_features(self) -> bool:
+        return self.values.get(FEATURES, "none") != "none"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.values[NUMBERS].startswith("int")
+
+    @property
+    def bits(self) -> int:
+        return int(self.values[NUMBERS].removeprefix("float").removeprefix("int"))
 
     @property
     def fitted_on(self) -> Problem:
-        """The problem as the classifier itself meets it."""
+        """Returns the problem as the classifier itself meets it, behind the front end or the fewer features."""
         problem = replace(self.problem, copies=self.values.get(COPIES) or 0)
         if problem.signal:
             shape = output_shape(self.front_end, problem.signal)
-            return replace(problem, features=math.prod(shape), signal_shape=shape if shape[1:] else None)
-        fewer = self.values.get(FEATURES, "none") != "none"
-        return replace(problem, features=self.values[COMPONENTS]) if fewer else problem
+            return replace(problem, features=math.prod(shape), signal_shape=shape if len(shape) > 1 else None)
+        return replace(problem, features=self.values[COMPONENTS]) if self.reduces_features else problem
 
     @property
     def front_end(self) -> Learner | None:
@@ -88,17 +147,21 @@ class Recipe:
 
     @property
     def probe(self) -> "Recipe":
-        """Its front end before the simplest model that reads every feature."""
+        """Returns its front end before the simplest model that reads every feature."""
         return replace(self, family=Logistic(), space=Space(sketched=True, weights=True), exits=None)
 
     @property
     def classifier(self) -> Any:
-        own = self.space.build(self.family, {name: self.values[name] for name in self.space.settings}, self.fitted_on)
-        return replace(own, **self.exits) if self.exits else own
+        """Returns the family's learner alone, with nothing before or around it."""
+        settings = {name: self.values[name] for name in self.space.settings}
+        classifier = self.space.build(self.family, settings, self.fitted_on)
+        return replace(classifier, **self.exits) if self.exits else classifier
 
     @property
     def in_floats(self) -> Learner:
-        learner, copies = self._after_features(self.classifier), self.values.get(COPIES)
+        """Returns the whole learner, before its numbers are rounded."""
+        learner = self._after_features(self.classifier)
+        copies = self.values.get(COPIES)
         teacher = self.teacher if self.values.get(TAUGHT) else None
         if copies is None or not (copies or (teacher and self.space.soft)):
             return learner
@@ -110,29 +173,28 @@ class Recipe:
 
     @property
     def sketch(self) -> Learner:
-        """As costly to run as the learner, and trained in no time."""
-        own = self.classifier
-        quick = replace(own, max_steps=SKETCH_STEPS) if "max_steps" in {field.name for field in fields(own)} else own
-        return self._rounded(self._after_features(quick))
+        """Returns a learner whose model is as costly to run as the real one, and which trains in no time."""
+        classifier = self.classifier
+        if any(setting.name == "max_steps" for setting in fields(classifier)):
+            classifier = replace(classifier, max_steps=SKETCH_STEPS)
+        return self._rounded(self._after_features(classifier))
 
     @property
     def bytes_kept(self) -> float:
-        """About what share of the float model's bytes is left. Trees keep their links."""
-        bits = int(self.values[NUMBERS].removeprefix("float").removeprefix("int"))
-        return bits / 32 if self.space.weights or bits == 32 else 0.6
+        """Returns about what share of the float model's bytes is left after rounding."""
+        return self.bits / 32 if self.space.weights or self.bits == 32 else BYTES_KEPT_BY_TREES
 
     def _after_features(self, classifier: Learner) -> Learner:
         if front := self.front_end:
             return Pipeline(front, classifier)
-        if (kind := self.values.get(FEATURES, "none")) == "none":
+        if not self.reduces_features:
             return classifier
-        m = self.values[COMPONENTS]
-        step = (
-            Pooling(side=max(2, round((2 * m) ** 0.5))) if kind == "pool" else PCA(m) if kind == "pca" else Selection(m)
-        )
-        return Pipeline(step, classifier)
+        components = self.values[COMPONENTS]
+        if self.values[FEATURES] == "pool":  # a pooled pixel is cheap, so there are twice as many
+            return Pipeline(Pooling(side=max(2, round((2 * components) ** 0.5))), classifier)
+        return Pipeline(PCA(components) if self.values[FEATURES] == "pca" else Selection(components), classifier)
 
     def _rounded(self, learner: Learner) -> Learner:
-        if (numbers := self.values[NUMBERS]).startswith("int"):
-            return Integer(learner, int(numbers.removeprefix("int")))
-        return Quantised(learner) if numbers == "float8" else learner
+        if self.is_integer:
+            return Integer(learner, self.bits)
+        return Quantised(learner) if self.values[NUMBERS] == "float8" else learner

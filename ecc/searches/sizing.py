@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
@@ -14,109 +13,148 @@ from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import NotApplicable
 from ecc.learners import Learner, Pipeline, WindowStatistics
 from ecc.learners.space import Range
+from ecc.measures import MEASURES, Figures, Limits
 from ecc.runs.store import PlannedRun
-from ecc.searches.budgets import MEANS, Limits, excess
+from ecc.searches.caps import is_uncapped, overshoot
+from ecc.searches.context import TrialContext
 from ecc.searches.front_ends import KIND, front_knob
-from ecc.searches.recipes import COMPONENTS, FEATURES, NUMBERS, Recipe
-from ecc.searches.workshop import Ended, Outcome, Workshop
+from ecc.searches.recipes import COMPONENTS, NUMBERS, Recipe
 from ecc.stages.foreign import foreign_part
 
+Costs = dict[str, float]  # some of the counted costs
+
 EMULATED_ROWS = 16  # on which a sketch's C is run
-# The most of the time that a front end gets: before any model, one that can grow, and a convolutional net.
-SHARE, SHARE_OF_A_SIZED, SHARE_OF_A_NET = 0.96, 0.8, 0.55
+MOST_STEPS = 40  # of the search for a size
+PRECISION = 30  # a size is found to within one part in so many, since each step may train a sketch
+# The most of the time that a front end gets, by the model behind it.
+SHARE_BEFORE_A_NET = 0.55
+SHARE_BEFORE_A_SIZED = 0.8  # one that can grow into what is left
+SHARE_BEFORE_OTHERS = 0.96
 
 
-def largest(low: int, high: int, overshoot: Callable[[int], float]) -> int | None:
-    """The largest size whose overshoot, which rises with it, is at most 1. Beyond 30, one within 3% of that."""
-    if overshoot(high) <= 1:
+def largest(low: int, high: int, excess: Callable[[int], float]) -> int | None:
+    """Returns the largest size whose `excess`, which rises with it, is at most 1; beyond 30, one within 3% of that."""
+    if excess(high) <= 1:
         return high
-    if overshoot(low) > 1:
+    if excess(low) > 1:
         return None
-    for step in range(40):
-        if high - low <= max(1, low // 30):
+    for step in range(MOST_STEPS):
+        tolerance = max(1, low // PRECISION)
+        if high - low <= tolerance:
             break
-        under, over = (math.log(max(overshoot(size), 1e-9)) for size in (low, high))
-        guess = low * (high / low) ** (-under / (over - under) if step % 3 < 2 else 0.5)
-        middle = min(max(int(guess), low + max(1, low // 30)), high - 1)
-        low, high = (middle, high) if overshoot(middle) <= 1 else (low, middle)
+        # Costs are nearly a power of the size, so this interpolates in logarithms. Each third step halves, to be safe.
+        under = math.log(max(excess(low), 1e-9))
+        over = math.log(max(excess(high), 1e-9))
+        share = 0.5 if step % 3 == 2 else -under / (over - under)
+        middle = min(max(int(low * (high / low) ** share), low + tolerance), high - 1)
+        if excess(middle) <= 1:
+            low = middle
+        else:
+            high = middle
     return low
 
 
-def sized(recipe: Recipe, room: Limits, shop: Workshop) -> tuple[Recipe, dict[str, float]]:
-    """With its size lowered to fit the room, and failing that its features; and the costs that it should then have."""
-    if min(room.values()) == math.inf or not recipe.space.predictable:
+def sized(recipe: Recipe, caps: Limits, context: TrialContext) -> tuple[Recipe, Costs]:
+    """Lowers the recipe's size to fit the caps, and failing that its features. Returns it with its expected costs.
+
+    If it cannot fit, it comes back at its smallest, with costs beyond the caps.
+    """
+    if is_uncapped(caps) or not recipe.space.predictable:
         return recipe, {}
-    knobs = [recipe.space.size] if recipe.space.size else []
-    knobs += [COMPONENTS] if recipe.values.get(FEATURES, "none") != "none" else []
-    knobs += filter(None, [front_knob(recipe.values)])
-    for knob in knobs:
-        own = recipe.space.settings.get(knob)
-        low = int(own.smallest) if isinstance(own, Range) else 1
-        costs = cache(lambda size, base=recipe, knob=knob: expected(base.but(**{knob: size}), shop))
-        size = largest(low, recipe.values[knob], lambda size, costs=costs: _overshoot(costs(size), room))  # type: ignore[misc]
-        recipe = recipe.but(**{knob: size or low})
-        if size:
-            return recipe, costs(size)
-    if _overshoot(least := expected(recipe, shop), room) > 1:
-        raise Ended(Outcome.UNFIT, f"At its smallest it is {_overshoot(least, room):,.2f} times the limits.")
-    return recipe, least
+    knobs = recipe.space.size, COMPONENTS if recipe.reduces_features else None, front_knob(recipe.values)
+    for knob in filter(None, knobs):
+        recipe, costs = _lowered(recipe, knob, caps, context)
+        if costs is not None:
+            return recipe, costs
+    return recipe, expected_costs(recipe, context)
 
 
-def front_sized(recipe: Recipe, limits: Limits, room: Limits, shop: Workshop) -> Recipe:
-    """With a front end that leaves its model a share of the time. One of each kind is measured, to price a FLOP."""
-    if (knob := front_knob(recipe.values)) is None or room["flops"] == math.inf:
+def _lowered(recipe: Recipe, knob: str, caps: Limits, context: TrialContext) -> tuple[Recipe, Costs | None]:
+    """Lowers one setting until the recipe fits. If even its least is too much, returns that and no costs."""
+    allowed = recipe.space.settings.get(knob)
+    least = int(allowed.smallest) if isinstance(allowed, Range) else 1
+
+    @cache
+    def costs_at(size: int) -> Costs:
+        return expected_costs(recipe.with_value(knob, size), context)
+
+    size = largest(least, recipe.values[knob], lambda size: overshoot(costs_at(size), caps))
+    if not size:
+        return recipe.with_value(knob, least), None
+    return recipe.with_value(knob, size), costs_at(size)
+
+
+def front_sized(recipe: Recipe, limits: Limits, caps: Limits, context: TrialContext) -> Recipe:
+    """Cuts a signal's front end until it leaves its model a share of the time."""
+    knob = front_knob(recipe.values)
+    if knob is None or caps["flops"] == math.inf:
         return recipe
-    whole = recipe.values[NUMBERS].startswith("int")
-    probe, key = (
-        recipe.probe.but(**{NUMBERS: "int8" if whole else "float32"}),
-        ("front end", recipe.values[KIND], whole),
+
+    # One front end of each kind is measured, to learn how much of the limits one of its FLOPs takes.
+    probe = recipe.probe.with_value(NUMBERS, "int8" if recipe.is_integer else "float32")
+    (probe_flops, figures), _ = context.shared.get(
+        ("front end", recipe.values[KIND], recipe.is_integer),
+        lambda: (_front_flops(probe, context), measured_sketch(probe.sketch, context)),
     )
-    flops, figures = shop.shared.get(key, lambda: (_front_flops(probe, shop), measured_sketch(probe.sketch, shop)))[0]
-    timed = {name: most for name, most in limits.items() if name.removesuffix("_worst") in MEANS}
-    counted = figures["flops"] if recipe.space.sketched else flops  # as `expected` counts it
-    share = SHARE_OF_A_NET if recipe.space.along_time else SHARE_OF_A_SIZED if recipe.space.size else SHARE
-    allowed = share * flops / max(excess(figures, timed), counted / room["flops"])
-    size = largest(1, recipe.values[knob], cache(lambda size: _front_flops(recipe.but(**{knob: size}), shop) / allowed))
-    return recipe.but(**{knob: size or 1})
+    limits_on_work = limits.only(name for name in limits if MEASURES[name].kind in ("mean", "worst"))
+    counted_flops = figures["flops"] if recipe.space.sketched else probe_flops  # as `expected_costs` counts them
+    probe_excess = max(limits_on_work.excess(figures), counted_flops / caps["flops"])
+
+    if recipe.space.along_time:
+        share = SHARE_BEFORE_A_NET
+    elif recipe.space.size:
+        share = SHARE_BEFORE_A_SIZED
+    else:
+        share = SHARE_BEFORE_OTHERS
+    allowed_flops = share * probe_flops / probe_excess
+
+    @cache
+    def excess_at(size: int) -> float:
+        return _front_flops(recipe.with_value(knob, size), context) / allowed_flops
+
+    return recipe.with_value(knob, largest(1, recipe.values[knob], excess_at) or 1)
 
 
-def _front_flops(recipe: Recipe, shop: Workshop) -> float:
-    """In floats. Which statistics are chosen depends on the rows."""
-    if (front := recipe.front_end) is None:
+def _front_flops(recipe: Recipe, context: TrialContext) -> float:
+    """Counts the FLOPs of the recipe's front end, in floats."""
+    front = recipe.front_end
+    if front is None:
         return 0
-    trainer, steps = (shop.trainer, front.parts()) if isinstance(front, WindowStatistics) else (shop.sketcher, [front])
-    return trainer.fit_once(Pipeline(*steps)).model.ops().flops
+    if isinstance(front, WindowStatistics):  # which statistics are chosen depends on the rows, so it gets them all
+        return context.trainer.fit_once(Pipeline(*front.parts())).model.ops().flops
+    return context.sketcher.fit_once(Pipeline(front)).model.ops().flops
 
 
-def _overshoot(costs: dict[str, float], room: Limits) -> float:
-    return excess(costs, {name: room[name] for name in costs})
-
-
-def expected(recipe: Recipe, shop: Workshop) -> dict[str, float]:
-    """Those of the counted costs that can be foreseen."""
-    prices = ColumnPrices.of(shop.setting.data.schema.columns)
+def expected_costs(recipe: Recipe, context: TrialContext) -> Costs:
+    """Returns those of the counted costs that can be foreseen, by the family's formula or from a sketch."""
+    prices = ColumnPrices.of(context.data.schema.columns)
     if recipe.space.estimate:
-        own = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
-        flops = own.flops + _front_flops(recipe, shop)
-        costs = {"flops": flops, "flops_worst": flops, "bytes": own.bytes * recipe.bytes_kept}
-        return costs | ({"input_cost": prices.total} if prices and recipe.space.weights else {})
+        estimate = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
+        flops = estimate.flops + _front_flops(recipe, context)
+        costs = {"flops": flops, "flops_worst": flops, "bytes": estimate.bytes * recipe.bytes_kept}
+        if prices and recipe.space.weights:  # a matrix reads every column
+            costs["input_cost"] = prices.total
+        return costs
+
     try:
-        sketch = shop.sketcher.fit(recipe.sketch)
-    except NotApplicable:  # bits=8 gains nothing on the smallest
-        sketch = shop.sketcher.fit(recipe.but(**{NUMBERS: "float32"}).sketch)
+        sketch = context.sketcher.fit(recipe.sketch)
+    except NotApplicable:  # bits=8 gains nothing on the smallest. Any other cause is raised again by this fit
+        sketch = context.sketcher.fit(recipe.with_value(NUMBERS, "float32").sketch)
     if foreign_part(sketch.model) or sketch.model.branches:
         return {}
-    flops = sketch.model.ops().flops + shop.trainer.train.classes
+    flops = sketch.model.ops().flops + context.trainer.train.classes
     costs = {"flops": flops, "flops_worst": flops, "bytes": sketch.model.n_bytes()}
     if prices:
-        costs["input_cost"] = float(prices(np.asarray(shop.sketcher.read(sketch, shop.held[np.arange(1)])))[0])
+        columns_read = context.sketcher.read(sketch, context.choosing_rows[np.arange(1)])
+        costs["input_cost"] = float(prices(np.asarray(columns_read))[0])
     return costs
 
 
-def measured_sketch(sketch: Learner, shop: Workshop) -> dict[str, Any]:
-    """The figures of a sketch's C, which takes the flash, the RAM and about the time that the model's will."""
-    data, few = shop.sketcher.data, shop.held[np.arange(min(EMULATED_ROWS, len(shop.held)))]
+def measured_sketch(sketch: Learner, context: TrialContext) -> Figures:
+    """Returns the figures of a sketch's C, which takes the flash, the RAM and about the time that the model's will."""
+    rows = context.choosing_rows
+    few = rows[np.arange(min(EMULATED_ROWS, len(rows)))]
+    data = replace(context.sketcher.data, val=few, test=few, folds=None)
     with TemporaryDirectory(prefix="ecc-") as store:
-        small = replace(data, val=few, test=few, folds=None)
-        run = shop.run(PlannedRun.of(Path(store), sketch, small, shop.setting.seed))
-        return shop.rater.rate(run, {}).figures
+        run = context.run(PlannedRun.of(Path(store), sketch, data, context.inputs.seed))
+        return context.rate(run, Limits()).figures

@@ -21,10 +21,12 @@ from ecc.learners.held_bytes import held_bytes
 from ecc.learners.shared import SharedWork
 from ecc.runs.fitting import Trainer
 from ecc.runs.validation import fold_trainers
-from ecc.searches.workshop import Outcome, Setting, Workshop, shared_work
+from ecc.searches.context import SearchInputs, TrialContext, shared_work
+from ecc.searches.results import TrialOutcome
 from ecc.stages import Affine, Chain
 
-CPU, MB = torch.device("cpu"), 2**20
+CPU = torch.device("cpu")
+MB = 2**20
 
 
 @pytest.fixture
@@ -60,7 +62,8 @@ def test_rows_are_counted_once_however_they_are_held(hide):
 
 @given(requests=st.lists(st.tuples(st.integers(0, 12), st.integers(1, 900)), max_size=40), workers=st.integers(1, 4))
 def test_what_stays_alive_is_within_a_workers_share_of_the_bound(requests, workers):
-    work, made = SharedWork(workers), []
+    work = SharedWork(workers)
+    made = []
     assert work.most_bytes * workers <= shared.MOST_BYTES
     work.most_bytes //= 1024
     for name, kilobytes in requests:
@@ -96,7 +99,8 @@ def test_a_value_that_grows_is_weighed_again():
 
 @pytest.mark.parametrize("copies", [0, 2])
 def test_the_fits_that_are_kept_hold_none_of_their_folds_rows(sound, copies, no_cycle_collection):
-    whole, rows = Trainer(with_folds(sound, 3), 0, CPU, SharedWork()), []
+    whole = Trainer(with_folds(sound, 3), 0, CPU, SharedWork())
+    rows = []
     learner = Pipeline(MFCC(), LDC(0.1))
     for part, _ in fold_trainers(whole):
         part.fit_once(Augmented(learner, copies, teacher=learner) if copies else learner)
@@ -114,7 +118,9 @@ def test_a_kept_fit_is_found_without_copying_its_folds_rows():
 
 @pytest.mark.parametrize("front", [LogMel(), WindowStatistics(5)], ids=["logmel", "statistics"])
 def test_copies_of_a_signal_pass_through_the_front_end_a_few_at_a_time(sound, front, monkeypatch):
-    blocks, seen, altered = [], {}, augment.altered
+    blocks = []
+    seen = {}
+    altered = augment.altered
     monkeypatch.setattr(augment, "VALUES_AT_ONCE", 16 * sound.train.x.shape[1])
     monkeypatch.setattr(augment, "altered", lambda *arguments: blocks.append(altered(*arguments)) or blocks[-1])
 
@@ -134,6 +140,6 @@ def test_copies_of_a_signal_pass_through_the_front_end_a_few_at_a_time(sound, fr
 
 def test_a_trial_that_would_take_gigabytes_is_passed_over(tmp_path):
     data = ecc.data.arrays(*blobs(0, 100, features=3072, classes=10), val=0.2)
-    shop = Workshop(Setting(data, Question(), tmp_path, 0, None), CPU)
-    result = shop.do(lambda shop: shop.fit(QDC()), None)
-    assert result.outcome == Outcome.UNFIT and "need 4 GB" in result.detail
+    context = TrialContext(SearchInputs(data, Question(), tmp_path, 0, None), CPU)
+    result = context.do(lambda context: context.fit(QDC()), None)
+    assert result.outcome == TrialOutcome.UNFIT and "need 4 GB" in result.detail

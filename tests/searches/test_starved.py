@@ -1,8 +1,6 @@
 """A search that lacks time. A pretend clock stands in for a busy machine."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import pytest
 from recordings import machine_log, write_whistles
@@ -10,29 +8,9 @@ from support import blobs, needs_arm
 
 import ecc
 from ecc.errors import EccError
-from ecc.execution.pool import InProcessPool, Lost
 from ecc.learners import LDC, Range, Space, Traits, Tree
-from ecc.searches import interface, pace
 
 pytestmark = pytest.mark.filterwarnings("ignore::ecc.errors.EccWarning")
-
-
-@pytest.fixture
-def busy(monkeypatch):
-    """Call it with the seconds that each task takes, as a function of the task's number."""
-    clock = SimpleNamespace(now=0.0, tasks=0)
-    clock.monotonic = lambda: clock.now
-    monkeypatch.setattr(pace, "time", clock)
-
-    class Busy(InProcessPool):
-        def give(self, task, done, seconds):
-            needed = clock.needed(clock.tasks)
-            clock.tasks += 1
-            clock.now += min(needed, seconds)
-            done(task(self.state, seconds=None) if needed <= seconds else Lost(overran=True, seconds=0))
-
-    monkeypatch.setattr(interface, "_pool", lambda plan, pace, shop: nullcontext(Busy(shop, shop.setting)))
-    return lambda needed: setattr(clock, "needed", needed)
 
 
 @pytest.fixture(scope="module")
@@ -124,10 +102,3 @@ def test_a_learner_that_fails_is_named_and_not_replaced(kinds, busy, tmp_path):
     busy(lambda number: 1)
     with pytest.raises(EccError, match="No trial finished.*a bug"):
         ecc.search(kinds["table"], time=100, store=tmp_path, models=[Broken()])
-
-
-def test_time_is_kept_for_building_the_refit():
-    plain, on_chip = (pace.Pace(1000, None, refits=True) for _ in range(2))
-    plain.expect_refit(fit_seconds=5, members=0, build_seconds=0)
-    on_chip.expect_refit(fit_seconds=5, members=0, build_seconds=20)
-    assert on_chip.reserved >= plain.reserved + 20

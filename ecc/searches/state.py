@@ -1,0 +1,133 @@
+"""What a search knows so far: its studies, its runs, its time and its setbacks."""
+
+from collections import Counter
+
+from ecc.io.progress import Progress
+from ecc.io.text import safe_name
+from ecc.runs.record import Failure, Run, Status, read_store
+from ecc.searches.budgets import budgets_for
+from ecc.searches.context import TrialContext
+from ecc.searches.families import Families
+from ecc.searches.leaderboard import Leaderboard
+from ecc.searches.rating import RatedRun
+from ecc.searches.results import OUT_OF_TIME, TrialOutcome, TrialResult
+from ecc.searches.storage import StudyStorage
+from ecc.searches.studies import FamilyStudy, studies_within
+from ecc.searches.time_budget import TimeBudget
+
+
+class SearchState:
+    """The books of one search. `loop.py` decides from them what to do next."""
+
+    def __init__(
+        self, context: TrialContext, families: Families, arithmetic: str | None, time: TimeBudget, progress: Progress
+    ) -> None:
+        self.context = context  # of this process
+        self.families = families
+        self.arithmetic = arithmetic
+        self.time = time
+        self.progress = progress
+
+        self.budgets = budgets_for(context.question, context.data, cascades="cascade" in families)
+        self.main_budget, *side_budgets = self.budgets
+        self.limits = self.main_budget.limits
+        self.main_studies = studies_within(self.main_budget, families, context, arithmetic)
+        self.studies: list[FamilyStudy] = [*self.main_studies]
+        for budget in side_budgets:
+            self.studies += studies_within(budget, families, context, arithmetic, only_promising=True)
+        self.storage = StudyStorage(context.inputs)
+
+        self.board = Leaderboard(context, families, self.limits)
+        self.history: list[tuple[float, float]] = []  # when the best changed, and its error
+        self.under_way = 0  # tasks
+        self.without_a_run = Counter[TrialOutcome]()  # tasks that ended so
+        self.has_candidate = False  # a trial, or an earlier search, found a model within the limits
+        self.starved = False
+        self._failures: dict[str, Failure] = {}  # the first of each family
+        self._build_failures: dict[str, Failure] = {}  # likewise
+
+    @property
+    def has_teacher(self) -> bool:
+        """Tells whether a model with no limit is trained. Until then, the best run may be worse than a student."""
+        return any(study.objectives for study in self.studies if not study.budget.limits)
+
+    @property
+    def stopped_early(self) -> int:
+        """Counts the tasks that were hopeless or too slow, or were still under way at the end."""
+        return self.without_a_run[TrialOutcome.HOPELESS] + self.without_a_run[TrialOutcome.SLOW] + self.under_way
+
+    def stored_runs(self) -> list[Run]:
+        """Reads the runs of this split from the store. One that is damaged is left out, and `evaluate` names it."""
+        data = self.context.data
+        runs, _ = read_store(self.context.inputs.store / safe_name(data.name))
+        return [run for run in runs if run.result["data"]["split"] == data.split]
+
+    def resume(self) -> None:
+        """Takes in the runs that the store has, and the trials of earlier searches with the same question."""
+        runs = [run for run in self.stored_runs() if not run.result.get("refit_of")]
+        for run in runs:
+            self.board.add(self.context.rater.rate(run))
+        self.time.earlier_runs = len(runs)
+        self.time.judged = len(runs)
+        self.storage.restore(self.studies)
+        if best := self.board.best:
+            self.has_candidate = not _is_stump(best.run)
+            self.history.append((0, best.error))
+            self.progress.say(f"Going on from {len(runs):,} stored runs. Best: {self.board.in_words(best)}")
+
+    def task_began(self, title: str) -> None:
+        self.under_way += 1
+        self.progress.update(title)
+
+    def task_ended(self, title: str, result: TrialResult) -> None:
+        """Takes in the result of a worker's task, which also tells whether the search is short of time."""
+        self.under_way -= 1
+        self.progress.drop(title)
+        if result.detail == OUT_OF_TIME:
+            self.time.timed_out += 1
+        elif result.outcome != TrialOutcome.SLOW:
+            self.time.in_time += 1
+        if result.rated or result.outcome == TrialOutcome.HOPELESS:
+            self.time.judged += 1
+        if result.rated and self.limits.allow(result.rated.figures):
+            self.has_candidate = True
+        self.add_result(title, result)
+
+    def add_result(self, title: str, result: TrialResult) -> None:
+        """Adds a result's run to the leaderboard, and tells the user of a new best or of a family's first failure."""
+        if result.outcome == TrialOutcome.FAILED and title not in self._failures:
+            self._failures[title] = Failure(Status.FAILED, title, result.detail)
+            self.progress.say(f"A trial of {title} failed: {result.detail}")
+        if result.build_error and title not in self._build_failures:
+            target = self.context.question.target
+            reason = f"It cannot be measured on {target.name if target else 'this machine'}: {result.build_error}"
+            self._build_failures[title] = Failure(Status.FAILED, title, reason)
+            self.progress.say(f"A trial of {title} failed: {reason}")
+        if result.rated:
+            self._add_run(result.rated)
+        else:
+            self.without_a_run[result.outcome] += 1
+
+    def _add_run(self, rated: RatedRun) -> None:
+        if rated.run.folder not in self.board.rated:
+            self.time.new_runs += 1
+        if self.board.add(rated):
+            self.history.append((round(self.time.elapsed, 1), rated.error))
+            self.progress.say(f"[{self.time.elapsed:.0f} s] Best so far: {self.board.in_words(rated)}")
+            members = rated.run.result["facts"].get("members", ())
+            self.time.expect_refit(rated.run.fit_seconds, len(members), rated.build_seconds)
+
+    def setbacks(self) -> list[Failure]:
+        """Returns what failed or could not be built, and the families that never gave a model."""
+        failures = [*self._failures.values(), *self._build_failures.values()]
+        failed = {failure.label for failure in failures}
+        given_up = [
+            Failure(Status.SKIPPED, study.name, study.last_miss)
+            for study in self.main_studies
+            if study.last_miss and not study.objectives and study.name not in failed
+        ]
+        return failures + given_up
+
+
+def _is_stump(run: Run) -> bool:
+    return run.model == "tree" and run.result["settings"].get("model.leaves") == 2

@@ -1,0 +1,129 @@
+"""How the studies share the time, and what a later search learns of their trials."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+import optuna
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ecc.analysis.question import Question
+from ecc.errors import EccWarning
+from ecc.learners import LDC, Range, Space
+from ecc.learners.space import Problem
+from ecc.measures import Limits
+from ecc.searches.budgets import Budget
+from ecc.searches.context import SearchInputs
+from ecc.searches.results import TrialOutcome
+from ecc.searches.sharing import next_study
+from ecc.searches.storage import StudyStorage
+from ecc.searches.studies import FamilyStudy, TrialRecord
+
+MAIN = Budget("limits", Limits(), share=0.7)
+RANGES = {"width": Range(1, 100), "rate": Range(0.01, 1.0), "shape": ((3, 2), None, math.sqrt)}
+
+
+def study_of(name="family", budget=MAIN, ranges=RANGES):
+    return FamilyStudy(name, LDC(), budget, Problem(100, 5, 2), Space(ranges), ranges, seed=0)
+
+
+def record_of(width, **changes):
+    values = {"width": width, "rate": 0.25, "shape": RANGES["shape"][width % 3]}
+    return replace(TrialRecord(values, TrialOutcome.FINISHED, objective=1 / width, seconds=1.0), **changes)
+
+
+def turns(budgets, errors, trials=200):
+    """Counts each study's trials, where each takes a second and gives about the study's error."""
+    counts = Counter()
+    for number in range(trials):
+        study = next_study(budgets, list(errors))
+        study.tell(None, record_of(1, objective=errors[study] + 1e-9 * number), "")
+        counts[study.name] += 1
+    return counts
+
+
+@given(share=st.floats(0.05, 0.95))
+def test_budgets_get_their_shares_of_the_time(share):
+    budgets = [Budget("limits", Limits(), share), Budget("teacher", Limits(), 1 - share)]
+    counts = turns(budgets, {study_of(budget.name, budget): 0.1 for budget in budgets})
+    assert counts["limits"] == pytest.approx(200 * share, abs=2)
+
+
+def test_a_family_gets_less_time_the_further_it_is_behind_but_still_some():
+    counts = turns([MAIN], {study_of("best"): 0.1, study_of("near"): 0.105, study_of("far"): 0.3})
+    assert counts["best"] > counts["near"] > counts["far"] > 1
+
+
+def test_the_best_trial_that_lacked_time_is_promoted_once():
+    study = study_of()
+    for width in (1, 2, 3):
+        assert study.due_for_promotion() is None
+        study.tell(None, record_of(width, cut_short=True), "")
+    best = study.due_for_promotion()
+    assert best["width"] == 3
+    study.promoted.append(best)
+    assert study.due_for_promotion() is None
+
+
+@pytest.fixture
+def inputs(data, tmp_path):
+    return SearchInputs(data, Question(), tmp_path, 0, None)
+
+
+def restored(inputs, ranges=RANGES):
+    study = study_of(ranges=ranges)
+    StudyStorage(inputs).restore([study])
+    return study.records
+
+
+def stored(inputs, records):
+    storage = StudyStorage(inputs)
+    for record in records:
+        storage.add(study_of(), record)
+    return max(inputs.store.rglob("*.log"))
+
+
+def test_trials_come_back_as_they_were_and_optuna_can_read_them(inputs):
+    records = [record_of(1), record_of(2, promoted=True), record_of(3, cut_short=True)]
+    records.append(record_of(4, outcome=TrialOutcome.UNFIT, objective=None))
+    file = stored(inputs, records)
+    assert restored(inputs) == records
+    journal = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(file)))
+    assert optuna.load_study(study_name="family within limits", storage=journal).best_params["width"] == 3
+
+
+def test_trials_that_no_longer_apply_are_left_out(inputs):
+    stored(inputs, [record_of(1), record_of(2, outcome=TrialOutcome.SLOW), record_of(3, run="gone"), record_of(60)])
+    assert restored(inputs, RANGES | {"width": Range(1, 50)}) == [record_of(1)]
+    assert restored(replace(inputs, question=Question.of(limit={"flops": 5}))) == []
+
+
+def test_two_searches_at_once_lose_nothing(inputs):
+    storages = StudyStorage(inputs), StudyStorage(inputs)
+    for width in range(1, 7):
+        storages[width % 2].add(study_of(), record_of(width))
+    assert sorted(record.values["width"] for record in restored(inputs)) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_kill_in_the_middle_of_a_line_loses_only_that_trial(inputs):
+    file = stored(inputs, [record_of(1), record_of(2)])
+    file.write_bytes(file.read_bytes()[:-40])
+    file.with_name(f"{file.name}.lock").touch()
+    stored(inputs, [record_of(3)])
+    assert restored(inputs) == [record_of(1), record_of(3)]
+
+
+def test_a_damaged_file_is_named_and_the_others_are_read(inputs):
+    file = stored(inputs, [record_of(1)])
+    file.write_bytes(b"\0\0\0\n" + file.read_bytes())
+    stored(inputs, [record_of(2)])
+    with pytest.warns(EccWarning, match=file.name):
+        assert restored(inputs) == [record_of(2)]
+
+
+def test_each_trial_adds_one_line_of_about_the_same_length(inputs):
+    _, *lines = stored(inputs, [record_of(width) for width in range(1, 31)]).read_text().splitlines()
+    assert len(lines) == 30
+    assert max(map(len, lines)) < 1.1 * min(map(len, lines))
