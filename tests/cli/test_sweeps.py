@@ -33,7 +33,7 @@ def test_a_run_prints_the_three_counts_and_is_then_reused(cli):
         ("experiment=quick model.nothing=1", "no setting model.nothing"),
         ("model=knnc model.k=two", "model.k=two must be a whole number"),
         ("model=knnc model.k=0", "must be at least 1"),
-        ("model=svc kernel.sigma=-1", "kernel.sigma=-1 must be a positive number"),
+        ("model=svc kernel.sigma=-0.5", "kernel.sigma=-0.5 must be a positive number"),
         ("features=pca features.m=500", "more components"),
         ("data.val=15", "must be a share"),
         ("data.range=[1,0]", "a low and a high number"),
