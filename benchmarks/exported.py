@@ -16,7 +16,7 @@ import ecc
 from benchmarks.measuring import fastest, table
 from ecc.data import Data
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import LDC, LeNet
 from ecc.targets import compiler
 

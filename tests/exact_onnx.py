@@ -3,7 +3,7 @@
 import numpy as np
 
 from ecc.exports import checking
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 
 
 def hard_rows(model, x):

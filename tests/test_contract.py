@@ -13,7 +13,7 @@ import ecc
 from ecc.data.splits import draw_per_class
 from ecc.exports import checking
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import descent
 from ecc.runs.counting import measure
 from ecc.targets import compiler

@@ -165,7 +165,7 @@ def _refuse_another_prefix(header: Path, prefix: str) -> None:
 
 
 def _onnx(model: Model, check: bool) -> tuple[dict[str, bytes], list[str]]:
-    from ecc.exports.onnx.model import to_onnx
+    from ecc.exports.onnx_graph import to_onnx
 
     content = to_onnx(model)
     notes = [_check("onnxruntime", model, partial(checking.onnx_answers, content))] if check else []

@@ -12,6 +12,7 @@ FRACTION = 6  # bits after the point of a base-2 logarithm, which makes probabil
 POWERS = np.round(2.0 ** (30 - np.arange(2**FRACTION) / 2**FRACTION)).astype(np.int64)
 MOST_GAP = 2**23  # between two scores
 PER_NAT = 2**FRACTION / math.log(2)
+MOST_HALVINGS = 31  # leave nothing of a 32-bit weight
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class IntegerRule:
         gaps = np.minimum(scores.max(axis=1, keepdims=True) - scores, self.reach)
         logarithms = self.offsets - (gaps * self.multiplier >> self.shift)
         gaps = logarithms.max(axis=1, keepdims=True) - logarithms
-        weights = POWERS[gaps & (2**FRACTION - 1)] >> np.minimum(gaps >> FRACTION, 31)
+        weights = POWERS[gaps & (2**FRACTION - 1)] >> np.minimum(gaps >> FRACTION, MOST_HALVINGS)
         expected = weights @ self.costs
         if self.reject is None:
             return expected.argmin(axis=1)

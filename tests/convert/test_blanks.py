@@ -19,7 +19,7 @@ from support import STRICT_C, needs_compiler, read_csv
 import ecc
 from ecc.exports import checking
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import LDC, Ensemble, Estimator, Integer
 from ecc.targets import compiler
 

@@ -31,7 +31,7 @@ from ecc.convert.from_sklearn import step_stages
 from ecc.convert.parts import steps_of
 from ecc.exports import checking
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import QDC, Estimator, Rows
 from ecc.stages.foreign import foreign_part
 from ecc.targets import compiler

@@ -21,7 +21,7 @@ from support import STRICT_C, blobs, read_csv
 
 import ecc
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import KNN, LDC, QDC, Boosted, Ensemble, Tree
 from ecc.learners.preprocessing import revision
 from ecc.targets import compiler

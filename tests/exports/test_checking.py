@@ -11,8 +11,7 @@ import pytest
 from support import blobs, needs_compiler
 
 import ecc
-from ecc.exports import exporting
-from ecc.exports.onnx import model as onnx_model
+from ecc.exports import exporting, onnx_graph
 from ecc.learners import KNN, LDC, SVC, Poly, Tree
 
 
@@ -56,10 +55,10 @@ def test_a_wrong_export_is_refused_and_leaves_nothing(runs, model, fault, tmp_pa
 
 
 def test_a_wrong_weight_in_the_onnx_file_is_refused(runs, tmp_path, monkeypatch):
-    proto = onnx.load_from_string(onnx_model.to_onnx(ecc.load(runs["ldc"])))
+    proto = onnx.load_from_string(onnx_graph.to_onnx(ecc.load(runs["ldc"])))
     matrix = next(constant for constant in proto.graph.initializer if len(constant.dims) == 2)
     matrix.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(matrix) * np.float32(1.02), matrix.name))
-    monkeypatch.setattr(onnx_model, "to_onnx", lambda model: proto.SerializeToString())
+    monkeypatch.setattr(onnx_graph, "to_onnx", lambda model: proto.SerializeToString())
     with pytest.raises(ecc.EccError, match="onnxruntime differs from Python"):
         ecc.export(runs["ldc"], "onnx", tmp_path)
 

@@ -20,7 +20,7 @@ from ecc.exports.c import trees
 from ecc.exports.c.source import sources
 from ecc.exports.c.stages import emit
 from ecc.exports.c.writer import CType, Row, Writer
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import LDC, Boosted, ExtraTrees, Tree
 from ecc.stages import Activation
 from ecc.targets import compiler

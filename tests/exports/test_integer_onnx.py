@@ -13,7 +13,7 @@ from support import ROOT, blobs
 from torch import nn
 
 import ecc
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import KNN, LDC, Integer, Module, descent
 from ecc.scores.calibration import Calibration
 from ecc.scores.rule import Rule

@@ -16,7 +16,7 @@ from support import STRICT_C, needs_arm, needs_compiler
 import ecc
 from ecc.exports import checking
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import KNN, LDC, Boosted, Cascade, Ensemble, Integer, RandomForest, Tree
 from ecc.runs.counting import measure
 from ecc.stages.integer import Expand, Quantise

@@ -11,7 +11,7 @@ from support import STRICT_C, needs_compiler
 import ecc
 from ecc.exports import checking
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.runs import record
 from ecc.stages import Stage
 from ecc.stages.base import Decide

@@ -17,7 +17,7 @@ from support import STRICT_C, TARGETS, configured, needs, needs_compiler, needs_
 import ecc
 from ecc.exports import checking
 from ecc.exports.c.source import sources
-from ecc.exports.onnx.model import to_onnx
+from ecc.exports.onnx_graph import to_onnx
 from ecc.learners import descent
 from ecc.runs.counting import measure
 from ecc.targets import compiler

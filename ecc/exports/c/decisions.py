@@ -5,10 +5,8 @@ import torch
 from ecc.exports.c.text import block, literal, loop
 from ecc.exports.c.writer import CType, Writer
 from ecc.runs.classifier import Model
-from ecc.scores.integer_rule import FRACTION, POWERS, IntegerRule
+from ecc.scores.integer_rule import FRACTION, MOST_HALVINGS, POWERS, IntegerRule
 from ecc.scores.rule import half_units
-
-MOST_HALVINGS = 31  # leave nothing of a 32-bit weight
 
 
 def decision(c: Writer, model: Model, kind: CType) -> list[str]:

@@ -10,9 +10,7 @@ from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages.elementwise import BLANK
 from ecc.stages.integer import Dequantise, Expand, IntNormalise, IntPowers, Lookup, Quantise, Rescale
 from ecc.stages.integer.pointwise import MOST_LEVEL, MOST_SHIFT
-from ecc.stages.integer.rows import FRACTION
-
-RECIPROCAL_BITS = 30  # after the point, of 1 / length
+from ecc.stages.integer.rows import FRACTION, RECIPROCAL_BITS
 
 
 def level_type(stage: Quantise) -> CType:

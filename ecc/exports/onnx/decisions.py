@@ -2,10 +2,8 @@
 
 from ecc.exports.onnx.graph import Graph
 from ecc.runs.classifier import Model
-from ecc.scores.integer_rule import FRACTION, POWERS, IntegerRule
+from ecc.scores.integer_rule import FRACTION, MOST_HALVINGS, POWERS, IntegerRule
 from ecc.scores.rule import REJECT, Rule, half_units
-
-MOST_HALVINGS = 31  # leave nothing of a 32-bit weight
 
 
 def in_floats(rule: Rule | None, g: Graph, scores: str, probabilities: str) -> str:

@@ -23,10 +23,9 @@ from ecc.stages.integer import (
     Rescale,
 )
 from ecc.stages.integer.pointwise import MOST_LEVEL, MOST_SHIFT
-from ecc.stages.integer.rows import FRACTION, MEAN_SHIFT
+from ecc.stages.integer.rows import FRACTION, MEAN_SHIFT, RECIPROCAL_BITS
 from ecc.stages.linear import Weighted
 
-RECIPROCAL_BITS = 30  # after the point, of 1 / length
 ZERO_POINT = 128  # of a convolution's weights. Runtimes may saturate sums of products of signed and unsigned bytes.
 
 

@@ -13,6 +13,7 @@ from ecc.stages.conv import Pool
 
 FRACTION = 14  # bits after the point, in values from -1 to 1
 MEAN_SHIFT = 22
+RECIPROCAL_BITS = 30  # after the point, of 1 / length
 
 
 class IntPool(Stage):
