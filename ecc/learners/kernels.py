@@ -29,7 +29,8 @@ class Kernel(Protocol):
 
 def _auto_or_positive(name: str, value: float | str) -> None:
     valid = value == "auto" or (not isinstance(value, str) and 0 < value < math.inf)
-    require(valid, f"kernel.{name}={value} must be a positive number or auto.")
+    written = value if isinstance(value, str) else f"{value:g}"
+    require(valid, f"kernel.{name}={written} must be a positive number or auto.")
 
 
 @dataclass(frozen=True)

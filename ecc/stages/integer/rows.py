@@ -64,7 +64,8 @@ class IntNormalise(Stage):
     def forward(self, x: Tensor) -> Tensor:
         x = F.pad(x, (0, 1), value=self.extra) if self.extra else x
         length = (x * x).sum(dim=1, keepdim=True).double().sqrt().long() + 1
-        return (x * torch.full_like(length, 2**30).div(length, rounding_mode="floor")) >> (30 - FRACTION)
+        reciprocal = torch.full_like(length, 2**RECIPROCAL_BITS).div(length, rounding_mode="floor")
+        return (x * reciprocal) >> (RECIPROCAL_BITS - FRACTION)
 
     def ops(self) -> Ops:
         [size] = self.output_shape([self.size])
