@@ -33,7 +33,6 @@ class SharedWork:
         self.most_bytes = total_bytes // workers
         self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
         self.networks: dict[Hashable, tuple[Any, float]] = {}  # the layers that `fit_many` trained, and their seconds
-        self.rehearsing = False
 
     def get(self, key: Hashable, make: Callable[[], Any], size: int = 0) -> tuple[Any, float]:
         """Returns the value, and the seconds that were saved by not making it again.

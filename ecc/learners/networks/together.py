@@ -6,8 +6,7 @@
 """
 
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Iterator
 
 from ecc.learners.base import Context
 from ecc.learners.networks.stack import Untrained, train_stack
@@ -39,8 +38,6 @@ def fit_many(
 def trained_layers(network: Untrained, context: Context) -> list[Affine]:
     """Returns the layers that `fit_many` has trained, or else trains them now."""
     if network.key not in context.shared_work.networks:
-        if context.shared_work.rehearsing:
-            raise _Reached(network)
         return train_stack([network], context.progress)[0]
     layers, seconds = context.shared_work.networks[network.key]
     context.borrowed_seconds += seconds
@@ -77,29 +74,3 @@ def _has_room(stack: list[Untrained], network: Untrained) -> bool:
     weights_and_state = 2 * widest.flops  # each weight, its gradient and AdamW's two moments
     alike = widest.flops <= MOST_PADDING * network.flops + FREE_FLOPS
     return alike and len(stack) * (activations + weights_and_state) < block_values(network.train.x.device)
-
-
-class _Reached(BaseException):
-    """Ends a fit of `train_ahead`."""
-
-    def __init__(self, network: Untrained) -> None:
-        self.network = network
-
-
-def train_ahead(
-    fits: Iterable[Callable[[], object]], shared: SharedWork, progress: Progress, rivals: bool = False
-) -> None:
-    """Serves the search until it calls `fit_many` with `Trainer.network_of`. Nothing else may use it."""
-
-    def network_of(fit: Callable[[], object]) -> Untrained | None:
-        shared.rehearsing = True
-        try:
-            with suppress(Exception):  # it fails again in earnest, and is reported then
-                fit()
-        except _Reached as reached:
-            return reached.network
-        finally:
-            shared.rehearsing = False
-        return None
-
-    fit_many(map(network_of, fits), shared, progress, rivals)
