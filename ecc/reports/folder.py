@@ -16,6 +16,7 @@ from ecc.io.files import to_json, write_bytes
 from ecc.io.text import safe_name, spreadsheet_safe
 from ecc.reports import caveats, commands, coverage, figures, wording
 from ecc.reports.latency import Timing
+from ecc.reports.notes import all_notes
 from ecc.reports.page import render
 from ecc.reports.papers import economics, kernels
 from ecc.reports.plotting import figure_style
@@ -191,7 +192,7 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "holds_for": coverage.summary(decision),
         "chosen_on": "validation" if decision.part == "val" else "test",
         "warnings": caveats.warnings(decision),
-        "notes": wording.notes(decision),
+        "notes": all_notes(decision),
         "command": choice and commands.train_command(decision.run_of(choice)),
         "lowest_error": row(decision.lowest_error),
         "nearest": row(relaxing.nearest(decision)),

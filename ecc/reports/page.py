@@ -11,7 +11,7 @@ from markupsafe import Markup
 from ecc.analysis import relaxing
 from ecc.analysis.comparison import Comparison
 from ecc.io import text
-from ecc.reports import answer, caveats, terminal, wording
+from ecc.reports import answer, caveats, notes, terminal, wording
 from ecc.reports.figures import front_figure
 from ecc.reports.models_table import ModelsTable
 from ecc.reports.page_data import page_data
@@ -65,7 +65,7 @@ def _rendered(template: str, decision: Comparison, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.globals |= {"words": wording, "answer": answer, "inlined": _inlined}
+    environment.globals |= {"words": wording, "notes": notes, "answer": answer, "inlined": _inlined}
     environment.filters |= {
         "figure": text.count,
         "percent": text.percent,

@@ -9,6 +9,7 @@ from ecc.analysis.points import Point
 from ecc.io.text import count, percent, size
 from ecc.measures import MEASURES
 from ecc.reports import wording
+from ecc.reports.notes import main_notes
 
 WIDTH = 100
 GAP = 3  # characters between two columns
@@ -57,13 +58,13 @@ def _what_it_costs(decision: Comparison, shipped: Point) -> str:
 def details(decision: Comparison) -> list[str]:
     """Gives what follows the opening: why it was chosen, whom the figure holds for, and the main notes."""
     if (choice := decision.choice) is None:
-        return [wording.reason(decision), *wording.main_notes(decision)]
+        return [wording.reason(decision), *main_notes(decision)]
     lines = [wording.why_chosen(decision, choice), wording.holds_for(decision)]
     if len(choice.runs) > 1:
         lines.append(f"The table and the lines here give means of {len(choice.runs)} seeds.")
     if choice.input_cost is not None:
         lines.append(wording.input_costs(decision, choice))
-    return [*lines, *wording.main_notes(decision)]
+    return [*lines, *main_notes(decision)]
 
 
 def front_tables(decision: Comparison) -> list[Table]:

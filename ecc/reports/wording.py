@@ -1,25 +1,20 @@
 """A decision in plain words, for the terminal, the page and decision.json alike."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ecc.analysis import relaxing
-from ecc.analysis.comparison import SIGNIFICANCE, Comparison
+from ecc.analysis.comparison import Comparison
 from ecc.analysis.points import Point
-from ecc.analysis.statistics import Paired
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
 from ecc.measures import MEASURES
 from ecc.reports import coverage
 from ecc.runs.record import Part, Run
-from ecc.scores.intervals import is_grouped
 from ecc.scores.metrics import SCORES
 from ecc.scores.rule import REJECT
 
 ON_TEST_ROWS = "With no validation rows (data.val=0), the choice was made on test rows and its error is optimistic."
-SMALL_PRICE = 0.01  # stands in for the price of an error, where none is given
-FAR_PAST = 10  # times the last break-even, from which on computing does not matter
 
 
 def rows(decision: Comparison) -> str:
@@ -55,11 +50,12 @@ def seed_note(decision: Comparison) -> str | None:
     run = decision.run_of(decision.choice)
     return (
         f"Those are means of {len(decision.choice.runs)} seeds. The model to ship is seed {run.seed}, "
-        f"with {_as_shipped(decision, run)}."
+        f"with {as_shipped(decision, run)}."
     )
 
 
-def _as_shipped(decision: Comparison, run: Run) -> str:
+def as_shipped(decision: Comparison, run: Run) -> str:
+    """Gives the test figure and the costs of one run, as it would be shipped."""
     judgement = decision.judgement(run)
     title = judgement.title(decision.data["classes"])
     return f"a test {title} of {judgement.in_words(judgement.promised)}, for {costs(decision, decision.alone(run))}"
@@ -215,181 +211,6 @@ def _merit(decision: Comparison, choice: Point) -> str:
     if decision.runner_up and decision.error(decision.runner_up) == decision.error(choice):
         return f"{merit}, and is the cheapest of those tied there"
     return merit
-
-
-def notes(decision: Comparison) -> list[str]:
-    """Gives all that follows the reason: first what a reader may act on, and then the finer points."""
-    return [*main_notes(decision), *_finer_points(decision)]
-
-
-def main_notes(decision: Comparison) -> list[str]:
-    """Gives the notes that the terminal has room for."""
-    sentences = [
-        *relaxing.advice(decision),
-        _baseline(decision),
-        _best_value(decision),
-        *_cost_of_mistakes(decision),
-        yearly(decision),
-        _under_total_cost(decision),
-        _search(decision),
-        _refit(decision),
-    ]
-    return [sentence for sentence in sentences if sentence]
-
-
-def _finer_points(decision: Comparison) -> Iterator[str]:
-    if (choice := decision.choice) is None:
-        return
-    if useful(decision):
-        yield from filter(None, [_best_of_all(decision, choice), _cheap_computing(decision)])
-        yield from _certainty(decision)
-    if "bytes" in decision.question.limit and not decision.question.target:
-        yield "limit.bytes counts the weights alone, and an export adds code. With a target, limit.flash counts both."
-    if decision.search and not decision.refitted and decision.part == "val" and not decision.data["folds"]:
-        yield "With refit=true, the search also trains its choice on the validation rows."
-
-
-def _baseline(decision: Comparison) -> str:
-    baseline = decision.baseline
-    figures = [f"{percent(baseline.error_test)} test error"]
-    if decision.part == "val":
-        figures.insert(0, f"{percent(baseline.error_val)} {rows(decision)} error")
-    if decision.metric:
-        loss = float(baseline.losses(decision.answers(decision.points[0], "test")).mean())
-        figures.append(f"{percent(decision.metric.figure(loss))} test {metric_name(decision)}")
-    return f'Always answering the commonest class, "{baseline.name}", has {listing(figures)}.'
-
-
-def _best_value(decision: Comparison) -> str | None:
-    cheaper = decision.best_value
-    if cheaper is None or cheaper is decision.choice or not useful(decision):
-        return None
-    cost = f"{count(decision.cost(cheaper))} {MEASURES[decision.question.cost].unit}"
-    return (
-        f"Best value: {cheaper.name}, with {standing(decision, cheaper)} for {cost}. "
-        f"It is the cheapest that the {rows(decision)} rows can't tell from the choice."
-    )
-
-
-def _best_of_all(decision: Comparison, choice: Point) -> str | None:
-    best = decision.lowest_error
-    if decision.error(best) >= decision.error(choice):
-        return None
-    source = f"from {best.name} at {count(best.flops)} FLOPs"
-    if decision.metric:
-        return f"The best of all is {standing(decision, best)}, {source}."
-    return f"The lowest {measure(decision)} of all is {percent(decision.error(best))}, {source}."
-
-
-def _search(decision: Comparison) -> str | None:
-    if (search := decision.search) is None:
-        return None
-    if search.impossible:
-        return "The search ended at once, since even the smallest model that there is breaks the limits."
-    ended = "was stopped after" if search.interrupted else "took"
-    stopped = f", and stopped {search.stopped_early:,} more early" if search.stopped_early else ""
-    return f"The search {ended} {search.seconds:.0f} s. It finished {plural(search.trials, 'trial')}{stopped}."
-
-
-def _refit(decision: Comparison) -> str | None:
-    if (refit := decision.refitted) is None or (choice := decision.choice) is None:
-        return None
-    [run] = refit.runs
-    refitted = f"Refitted on all {run.n_train:,} training and validation rows, the choice"
-    if not decision.refit:
-        figures = decision.figures(refit)
-        names = decision.broken(refit)
-        too_high = listing(figure(decision, name, figures[name]) for name in names)
-        broken = listing(f"limit.{name}" for name in names)
-        return f"{refitted} has {too_high}, which breaks {broken}. It is not offered."
-    inputs = "" if run.input_cost_test is None else f", at {figure(decision, 'input_cost', run.input_cost_test)}"
-    return (
-        f"{refitted} has {_as_shipped(decision, run)}{inputs}. Only these figures describe the refit; all others "
-        f"here describe the model of {choice.runs[0].n_train:,} rows. It is stored in {decision.refit.folder}"
-    )
-
-
-def _cost_of_mistakes(decision: Comparison) -> Iterator[str]:
-    """Compares the cost-aware rule with the top score, on each held-out part."""
-    asked = decision.question
-    if decision.choice is None or not decision.cost_rule:
-        return
-    for part, name in parts(decision).items():
-        ruled = per_sample(decision, decision.loss(decision.choice, part))
-        plain = per_sample(decision, decision.loss(decision.choice, part, plain=True))
-        line = f"On {name} rows, mistakes cost {ruled} under the cost-aware rule, and {plain} without it."
-        rejected = percent(decision.answers(decision.choice, part).rejected())
-        yield line if asked.reject_cost is None else f"{line} It rejects {rejected}."
-
-
-def per_sample(decision: Comparison, loss: float) -> str:
-    """Writes the mean cost of mistakes: in money if they have a price, and otherwise as a share of a plain error."""
-    return decision.question.prices.each(loss, "sample") if decision.question.priced else f"{percent(loss)} a sample"
-
-
-def _under_total_cost(decision: Comparison) -> str | None:
-    asked = decision.question
-    if decision.choice is None or "total_cost" not in asked.limit:
-        return None
-    most = asked.prices.each(asked.limit["total_cost"], "sample")
-    return f"Under {most}: {listing(point.name for point in decision.ranking)}."
-
-
-def yearly(decision: Comparison) -> str | None:
-    """Says what the choice costs in a year, if the volume is known."""
-    choice = decision.choice
-    volume = decision.question.volume
-    if choice is None or volume is None or (computing := decision.compute_cost(choice)) is None:
-        return None
-    money = decision.question.prices.money
-    total = decision.total_cost(choice, "test")
-    in_all = "" if total is None else f"{money(total * volume)} a year by its test rows, of which "
-    return f"At {count(volume)} samples a year it costs {in_all}{money(computing * volume)} in computing."
-
-
-def _cheap_computing(decision: Comparison) -> str | None:
-    """Says so where the price of an error is far past the last break-even."""
-    asked = decision.question
-    only_computing = decision.points[0].input_cost is None
-    if not decision.wins or not only_computing or asked.costs is not None:
-        return None
-    break_even = decision.wins[-1].low
-    if break_even * FAR_PAST > (SMALL_PRICE if asked.error_cost is None else asked.error_cost):
-        return None
-    prices = f"above {asked.prices.each(break_even, 'error')}" if break_even else "at any price"
-    return f"Compute is too cheap to matter here: {prices}, the most accurate model within the limits wins."
-
-
-def _certainty(decision: Comparison) -> list[str]:
-    if (gap := decision.comparison("test")) is None or decision.runner_up is None:
-        return []
-    better = "the choice" if gap.difference < 0 else "the runner-up"
-    verdict = "these rows can't tell them apart" if gap.p_value >= SIGNIFICANCE else f"{better} errs less there"
-    share = decision.win_shares[0][1]
-    return [
-        f"The runner-up is {decision.runner_up.name}. "
-        f"On test rows the choice's {_difference(decision, gap)}: {verdict}.",
-        f"When the {rows(decision)} {_draws(decision)} are resampled, the choice wins {share:.0%} of the time.",
-    ]
-
-
-def _difference(decision: Comparison, gap: Paired) -> str:
-    """Words a gap in losses as the figure is read: in money, or in points of an error or of a score."""
-    chance = f"p = {gap.p_value:.2g}"
-    if decision.cost_rule and decision.question.priced:
-        difference, low, high = map(decision.question.prices.money, (gap.difference, gap.low, gap.high))
-        return f"cost differs from it by {difference} (95% interval {low} to {high}, {chance})"
-    ends = gap.difference, gap.low, gap.high
-    if decision.metric and decision.metric.name in SCORES:
-        ends = 0 - gap.difference, -gap.high, -gap.low  # "0 -" keeps a gap of nothing from showing as -0.00
-    difference, low, high = (f"{100 * end:+.2f}" for end in ends)
-    return f"{metric_name(decision)} differs from it by {difference} points (95% interval {low} to {high}, {chance})"
-
-
-def _draws(decision: Comparison) -> str:
-    if not is_grouped(decision.units[decision.part]):
-        return "rows"
-    return coverage.NOUNS.get(coverage.separation(decision)["unit"], ("group", "groups"))[1]
 
 
 def recall(decision: Comparison) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from support import write_table
 import ecc
 from ecc.learners import LDC, QDC, Tree
 from ecc.reports import figures, wording
+from ecc.reports.notes import all_notes
 from ecc.runs.record import METRICS, SCORES, Run
 
 
@@ -96,7 +97,7 @@ def test_the_best_value_is_the_cheapest_that_mcnemars_test_cannot_tell_from_the_
     assert stats.binomtest(0, 9 - 3).pvalue < 0.05 < stats.binomtest(0, 8 - 3).pvalue
     decision = ecc.choose(runs)
     assert (decision.choice.label, decision.best_value.label) == ("best", "close")
-    assert any(line.startswith("Best value: close") for line in wording.notes(decision))
+    assert any(line.startswith("Best value: close") for line in all_notes(decision))
 
 
 def test_a_limit_that_the_test_rows_break_is_named(tmp_path):

@@ -23,6 +23,7 @@ from ecc.measures import MEASURES
 from ecc.reports import answer, caveats, wording
 from ecc.reports.folder import write_report
 from ecc.reports.models_table import money_format
+from ecc.reports.notes import all_notes
 from ecc.runs.record import Failure
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH, or ECC_BROWSER")
@@ -337,7 +338,7 @@ def test_the_total_cost_has_a_column_only_while_an_error_has_a_price(browser, ru
 def test_the_choices_settings_and_every_finer_point_are_on_the_page(browser, digits, tmp_path):
     asked = {"error_cost": 0.01, "reject_cost": 0.004, "refit": True}
     decision = ecc.search(digits, trials=4, models=["tree", "ldc"], folds=False, store=tmp_path, **asked)
-    notes = wording.notes(decision)
+    notes = all_notes(decision)
     for topic in ("runner-up", "resampled", "without it", str(decision.refit.folder)):
         assert topic in " ".join(notes)
     with opened(browser, write_report(decision, tmp_path / "out")) as page:
