@@ -44,7 +44,7 @@ def opening(decision: Comparison) -> list[str]:
 
 def _how_good(decision: Comparison, shipped: Point) -> str:
     judgement = decision.judgement(shipped.runs[0])
-    subject = "Its" if wording.useful(decision) else "The choice's"
+    subject = "Its" if wording.useful(decision) else f"The choice is {shipped.short_label}. Its"
     return f"{subject} test {judgement.title(decision.data['classes'])} is {judgement.in_words(judgement.promised)}."
 
 
