@@ -1,6 +1,7 @@
 """Runs and decisions in the terminal. Users' text is never read as markup."""
 
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from ecc.reports.decision import Decision
 from ecc.reports.terms import plain_stage_name
 from ecc.runs.record import Failure, Run
 
+NARROWEST = 12  # characters of a table's first column, however narrow the terminal
+
 
 def say(*lines: str) -> None:
     print("\n".join(map(printable, lines)), flush=True)
@@ -26,9 +29,13 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for i, title in enumerate(header):
         table.add_column(Text(title), justify="right" if i else "left", no_wrap=bool(i), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=min(Console().width, terminal.WIDTH) if sys.stdout.isatty() else terminal.WIDTH).print(table)
+    width = min(Console().width, terminal.WIDTH) if sys.stdout.isatty() else terminal.WIDTH
+    cells = [[*map(printable, row)] for row in rows]
+    figures_width = sum(terminal.GAP + max(map(len, column)) for column in list(zip(header, *cells))[1:])
+    for name, *figures in cells:
+        lines = textwrap.wrap(name, max(width - figures_width, NARROWEST), subsequent_indent="    ")
+        table.add_row(Text("\n".join(lines)), *map(Text, figures))
+    Console(width=width).print(table)
 
 
 def show_run(run: Run, reused: bool) -> None:

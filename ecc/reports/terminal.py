@@ -38,7 +38,9 @@ def opening(decision: Comparison) -> list[str]:
         return [f"{wording.headline(decision)}."]
     run = decision.run_of(choice)
     seed = f", seed {run.seed}" if len(choice.runs) > 1 else ""
-    what = f"Ship {choice.short_label}{seed}." if wording.useful(decision) else f"{wording.headline(decision)}."
+    what = f"{wording.headline(decision)}{seed if wording.useful(decision) else ''}."
+    if wording.useful(decision) and len(what) > WIDTH:
+        what = f"Ship {choice.short_label}{seed}."
     return [what, _how_good(decision, decision.alone(run)), _what_it_costs(decision, decision.alone(run))]
 
 
