@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from ecc.analysis.statistics import Paired, paired, win_shares
 from ecc.cost.ops import FUNCTION_FLOPS
 from ecc.runs.judged import Judgement, judged_copy
 from ecc.runs.record import MODEL, Part, Run, last_used
-from ecc.scores.intervals import Interval, share_interval, wilson
+from ecc.scores.intervals import Interval, share_interval
 from ecc.scores.metrics import Metric
 from ecc.scores.performance import Performance
 from ecc.scores.rule import Rule
@@ -181,9 +181,9 @@ class Comparison:
         if self.metric:
             low, high = sorted(map(self.metric.figure, self.answers(point, part).interval()))
             return low, high
-        if self.cost_rule or self.units[part] is not None:
+        if self.cost_rule:
             return share_interval(self.answers(point, part).wrong(), self.units[part])
-        return wilson(point.means[f"error_{part}"], point.runs[0].result[f"n_{part}"])
+        return cast(Interval, point.interval(part))  # only a part that has no rows lacks one
 
     def _paired(self, first: Point, second: Point, part: Part) -> Paired:
         return paired(self.answers(first, part).losses(), self.answers(second, part).losses(), self.units[part])

@@ -9,7 +9,7 @@ from ecc.analysis.points import Point
 from ecc.errors import listing
 from ecc.io.text import count, percent, plural, size
 from ecc.measures import MEASURES
-from ecc.reports import coverage
+from ecc.reports.coverage import holds_for
 from ecc.runs.record import Part, Run
 from ecc.scores.metrics import SCORES
 from ecc.scores.rule import REJECT
@@ -28,10 +28,6 @@ def rows(decision: Comparison) -> str:
 def parts(decision: Comparison) -> dict[Part, str]:
     """Names each held-out part that the data has."""
     return {decision.part: rows(decision), "test": "test"}
-
-
-def holds_for(decision: Comparison) -> str:
-    return coverage.holds_for(decision)
 
 
 def metric_name(decision: Comparison) -> str:

@@ -56,3 +56,8 @@ def _only_member(path: File) -> Any:
             return path.open("rb")
         require(len(names) == 1, f"{path} holds {listing(names)}. Unpack it and name the one to read.")
         return archive.open(names[0])
+
+
+def bare_name(path: Path) -> str:
+    """Returns a file's name without its format's and its compression's suffixes: "parts" for parts.csv.gz."""
+    return Path(path.stem if path.suffix.lower() in SUFFIXES else path.name).stem

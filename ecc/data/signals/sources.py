@@ -10,7 +10,7 @@ import pyarrow as pa
 from ecc.data.checks import check_labels
 from ecc.data.core import Data, Schema, Signal
 from ecc.data.readers.cells import MONITOR_TIME, Reading
-from ecc.data.readers.compression import SUFFIXES
+from ecc.data.readers.compression import bare_name
 from ecc.data.signals.channels import find_channels
 from ecc.data.signals.log_files import Logs, is_pattern, read_logs
 from ecc.data.signals.log_windows import cut_windows, group_names, labelled_recordings, parts
@@ -55,7 +55,7 @@ def signal(
     roots = [as_path(root) for root in (path, test_path) if root]
     reading = Reading(sep, decimal, encoding, header, sheet, dayfirst, None, () if label is None else (str(label),))
     sources = [read_logs(root, reading) for root in roots]
-    name = Path(roots[0].stem if roots[0].suffix.lower() in SUFFIXES else roots[0].name).stem
+    name = bare_name(roots[0])
     if sources[0].files[0].image_shape:
         data = _ready_data(name, sources, group, test, reading, splitting, hop, rate)
         cut = data.schema.signal and data.schema.signal.window

@@ -24,7 +24,7 @@ from ecc.data.checks import (
 from ecc.data.core import Column, Data, Schema, Split, digest
 from ecc.data.grouping import LaterTimes, TimeReader, grouped, in_stretches
 from ecc.data.readers.cells import MAX_CELLS, Cells, Kind, Reading
-from ecc.data.readers.compression import SUFFIXES
+from ecc.data.readers.compression import bare_name
 from ecc.data.readers.files import read_files
 from ecc.data.readers.memory import from_array, from_frame, from_series
 from ecc.data.signals.ready_windows import ready_windows
@@ -75,7 +75,7 @@ def table(
     given |= {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
     given |= {"dayfirst": dayfirst, "kind": kind, "time": time, "costs": costs and str(as_path(costs))}
     source = {"data": "table", **{f"data.{key}": value for key, value in given.items() if value is not None}}
-    name = Path(paths[0].stem if paths[0].suffix.lower() in SUFFIXES else paths[0].name).stem
+    name = bare_name(paths[0])
     roles = _roles(files[0], label, drop, categorical, group, time, costs)
     data = _build(name, files, reading, roles, test, scale, splitting)
     return replace(data, source=source | data.source)
