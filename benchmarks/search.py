@@ -63,7 +63,12 @@ def searched(
         [path] = Path(folder).glob("report/*/decision.json")
         decision = json.loads(path.read_text())
         further = more(Path(decision["choice"]["run"]))
-    return decision["choice"] | further | {"seconds": took, "trials": decision["search"]["trials"]}
+    effort = {
+        "seconds": took,
+        "trials": decision["search"]["trials"],
+        "first_seconds": decision["search"]["history"][0][0],
+    }
+    return decision["choice"] | further | effort | {"baseline": decision["baseline"]["error_test"]}
 
 
 def ours(name: str, limit: str, seed: int = 0) -> dict[str, Any]:

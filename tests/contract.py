@@ -28,6 +28,7 @@ VARIANTS = [
     {"model": "kaesa", "model__k": 3, "features": "pca", "features__m": 8},
     {"model": "svc", "kernel": "additive_poly", "kernel__degree": 2, "kernel__normalised": True},
     {"model": "svc", "kernel": "complete_poly", "kernel__degree": 2, "model__virtual": True},
+    {"model": "svc", "model__pairs": True},
     {"model": "svc", "kernel": "poly", "kernel__degree": 1, "model__C": 1000},
     {"model": "perceptron", "kernel": "mahalanobis", "model__subclasses": 2, "model__update": "offenders"},
     {

@@ -5,6 +5,7 @@ defaults:
 _target_: ecc.learners.SVC
 kernel: ${kernel}
 C: 10.0
+pairs: false    # a machine for each two classes, in place of one for each class
 virtual: false  # train again on shifted support vectors
 tolerance: 0.001
 max_rounds: 300

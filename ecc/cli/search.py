@@ -35,8 +35,7 @@ def search(config: Config, composer: Composer, words: list[str], started: float)
     time = replace(settings.start_clock(), start=started)
     progress = Progress(sys.stdout)
     reuse_freed_memory(large_blocks=False)
-    # No name holds the data here, so that the search can free its rows.
-    decision, setbacks = run_search(settings, time, DataSets()(config["data"]), question, families, progress)
+    decision, setbacks = run_search(settings, time, lambda: DataSets()(config["data"]), question, families, progress)
 
     from ecc.reports.folder import write_report  # matplotlib is slow to import
 

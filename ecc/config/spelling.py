@@ -17,7 +17,7 @@ from ecc.config.presets import preset
 from ecc.errors import EccError
 
 SPELLED_GROUPS = "model", "features", "teacher"
-WRAPPERS = "integer", "quantised", "augmented", "detector", "pipeline"
+WRAPPERS = "integer", "quantised", "augmented", "detector", "pipeline", "sampled"
 YOURS = "Yours"  # Yours('DIGEST') is the estimator or module of the user's conf/model that has this digest
 _CALL = re.compile(r"(\w+\.)+\w+\(|[A-Z]\w*\(")  # Hydra's own functions, such as range(), are in lower case
 

@@ -14,8 +14,12 @@ class PoolFolder:
 
     @property
     def setup(self) -> Path:
-        """Returns the file that holds the function that makes a worker's state, and what all workers share."""
+        """Returns the file that holds what all workers share."""
         return self.path / "setup.joblib"
+
+    def opening(self) -> Mailbox:
+        """Returns the mailbox for the function that makes a worker's state, and whether `setup` is written yet."""
+        return Mailbox(self.path / "opening")
 
     def closing(self) -> Mailbox:
         """Returns the mailbox in which the pool ends all its workers."""

@@ -41,6 +41,7 @@ GRACE = 3  # seconds that a task gets to notice its deadline
 PAUSE = 0.01
 CLUSTER_PAUSE = 0.05
 ONE_TASK_PAUSE = 0.5
+LATER = object()  # stands for what the workers share, while it is not yet at hand
 CLOSING_WAIT = 1  # seconds for a supervisor to kill its process
 
 # A dataclass from a notebook is pickled whole, and its fields must still hold the one MISSING when it arrives.
@@ -82,9 +83,8 @@ class InProcessPool:
     idle = True
     busy = False
 
-    def __init__(self, state: Any, shared: Any = None) -> None:
+    def __init__(self, state: Any) -> None:
         self.state = state
-        self.shared = shared
 
     def give(self, task: Task, done: Done, seconds: float | None = None) -> None:
         done(task(self.state))
@@ -148,7 +148,10 @@ class _Worker:
 class WorkerPool:
     """Worker processes that each do one task at a time. One that dies or overruns is replaced. See `worker_pool`."""
 
-    def __init__(self, supervisors: Supervisors, launcher: Launcher | None, listen: Listen | None) -> None:
+    def __init__(
+        self, supervisors: Supervisors, setup: Setup, launcher: Launcher | None, listen: Listen | None
+    ) -> None:
+        self._setup = pickle.dumps(setup)
         self.folder = supervisors.folder
         self.keep_logs = False  # a launcher's, which are in the folder and would go with it
         self._supervisors = supervisors
@@ -161,8 +164,7 @@ class WorkerPool:
     @cached_property
     def shared(self) -> Any:
         """Returns what the workers share, mapped from their file, so that the caller can let go of the original."""
-        _, shared = joblib.load(self.folder.setup, mmap_mode="c")
-        return shared
+        return joblib.load(self.folder.setup, mmap_mode="c")
 
     @property
     def idle(self) -> bool:
@@ -215,18 +217,23 @@ class WorkerPool:
             for news in worker.journal.new_entries():
                 self._listen(news)
 
-    def open(self, setup: Setup, shared: Any) -> None:
-        """Writes the workers' files, and starts a thread for each supervisor, or one for the launcher."""
+    def open(self) -> None:
+        """Writes the workers' files, and starts a thread for each supervisor, unless a launcher is to start them."""
         supervisors = self._supervisors
         self.folder.closing().create()
+        self.folder.opening().create()
+        self.folder.opening().send((self._setup, False))
         self._workers = [_Worker(self.folder, index, supervisors.one_task) for index in range(supervisors.count)]
+        for index in () if self._launcher else range(supervisors.count):
+            self._start_thread(partial(supervisors, index))
+
+    def share(self, shared: Any) -> None:
+        """Hands the workers what they make their state from. A launcher's workers are asked for only now."""
         with writing(self.folder.setup):
-            joblib.dump((setup, shared), self.folder.setup)
+            joblib.dump(shared, self.folder.setup)
+        self.folder.opening().send((self._setup, True))
         if self._launcher:
-            self._start_thread(partial(self._launcher.start, supervisors))
-        else:
-            for index in range(supervisors.count):
-                self._start_thread(partial(supervisors, index))
+            self._start_thread(partial(self._launcher.start, self._supervisors))
 
     def _start_thread(self, function: Callable[[], None]) -> None:
         def guarded() -> None:
@@ -284,6 +291,8 @@ def worker_pool(
     Each makes its state by `setup(shared, context)`, which must be importable. The arrays of `shared` are mapped
     from one file in the `store`, so that a machine holds them once. `listen` gets what they give to `context.report`.
 
+    If `shared` is `LATER`, the workers import their libraries meanwhile, and wait for `pool.share`.
+
     With `one_task`, a worker is idle even before it starts, does one task and ends. That suits a cluster's queue.
     """
     folder = PoolFolder(store / ".sweeps" / uuid.uuid4().hex[:12])
@@ -297,9 +306,11 @@ def worker_pool(
         pause=ONE_TASK_PAUSE if one_task else CLUSTER_PAUSE if remote else PAUSE,
         one_task=one_task,
     )
-    pool = WorkerPool(supervisors, launcher, listen)
+    pool = WorkerPool(supervisors, setup, launcher, listen)
     try:
-        pool.open(setup, shared)
+        pool.open()
+        if shared is not LATER:
+            pool.share(shared)
         del shared  # so that its arrays can be freed, in favour of the mapped ones
         yield pool
     finally:

@@ -40,7 +40,7 @@ def work(folder: PoolFolder, index: int, device: str, neighbours: int, pause: fl
     # A task that is there already was for a process that died, unless it is this worker's only one.
     lost_number, _ = (0, None) if one_task else tasks.receive() or (0, None)
     try:
-        state = _make_state(folder, WorkerContext(device, neighbours, folder.journal(index).append))
+        state = _make_state(folder, WorkerContext(device, neighbours, folder.journal(index).append), pause)
         folder.started(index).touch()
     except Exception as error:
         answers.send((lost_number, DiskFull.behind(error, folder.path) or EccError(explain(error))))
@@ -58,10 +58,16 @@ def work(folder: PoolFolder, index: int, device: str, neighbours: int, pause: fl
             return
 
 
-def _make_state(folder: PoolFolder, context: WorkerContext) -> Any:
+def _make_state(folder: PoolFolder, context: WorkerContext, pause: float) -> Any:
     gc.disable()  # loading imports torch, which is quicker so
     try:
-        setup, shared = joblib.load(folder.setup, mmap_mode="c")
+        opening = folder.opening()
+        written = False
+        while not written:  # the function comes first, so that its modules are imported while the data is read
+            if message := opening.receive():
+                setup, written = pickle.loads(message[0]), message[1]
+            time.sleep(0 if written else pause)
+        shared = joblib.load(folder.setup, mmap_mode="c")
         gc.freeze()
     finally:
         gc.enable()

@@ -8,6 +8,7 @@ from ecc.learners.features import PCA, Pooling, Prototypes, Selection
 from ecc.learners.gaussian import LDC, QDC, Fisher
 from ecc.learners.integer import Integer
 from ecc.learners.kernels import RBF, AdditivePoly, CompletePoly, Mahalanobis, Poly
+from ecc.learners.loglc import LogLC
 from ecc.learners.neighbours import KAESA, KNN
 from ecc.learners.networks.learners import MLP, ConvNet, Logistic
 from ecc.learners.networks.lenet import LeNet
@@ -18,6 +19,9 @@ from ecc.learners.one_class.mixture import Mixture
 from ecc.learners.one_class.residual import PCAResidual
 from ecc.learners.perceptron.learner import Perceptron
 from ecc.learners.pipeline import Pipeline
+from ecc.learners.ridge import Ridge
+from ecc.learners.sampled import Sampled
+from ecc.learners.signals.dilated import Dilated
 from ecc.learners.signals.front_ends import MFCC, LogMel, Spectrum, WindowStatistics
 from ecc.learners.space import Estimate, Problem, Range, Space
 from ecc.learners.svm.learner import SVC
@@ -33,5 +37,5 @@ __all__ = [
     "Mahalanobis", "Perceptron", "Pipeline", "Poly", "Pooling", "ProtoNN", "Prototypes", "Quantised", "RandomForest",
     "Reduced", "Rows", "Selection", "Traits", "Tree", "Estimator", "Module", "Integer",
     "Estimate", "Problem", "Range", "Space", "LogMel", "MFCC", "Spectrum", "WindowStatistics",
-    "Detector", "IsolationForest", "KMeans", "Mixture", "PCAResidual",
+    "Detector", "IsolationForest", "KMeans", "Mixture", "PCAResidual", "Dilated", "LogLC", "Ridge", "Sampled",
 ]  # fmt: skip

@@ -16,6 +16,7 @@ from ecc.learners.base import Context, Learner, Member, Rows
 from ecc.learners.pipeline import Pipeline, fit_raw, require_plain
 from ecc.learners.preprocessing import preprocessing
 from ecc.learners.signals.altering import altered
+from ecc.learners.signals.dilated import Dilated
 from ecc.learners.signals.front_ends import LogMel, Spectrum, WindowStatistics
 from ecc.learners.space import ROWS_A_COPY
 from ecc.learners.traits import Traits, traits_of
@@ -108,9 +109,9 @@ def split_off_front_end(learner: Learner) -> tuple[Learner | None, Learner]:
     if not isinstance(learner, Pipeline) or len(learner.steps) < 2:
         return None, learner
     first, *later = learner.steps
-    if isinstance(first, WindowStatistics):
-        statistics, *selection = first.parts()
-        return statistics, Pipeline(*selection, *later)
+    if isinstance(first, WindowStatistics | Dilated):
+        front, *selection = first.parts()
+        return front, Pipeline(*selection, *later)
     return (first, Pipeline(*later)) if isinstance(first, Spectrum | LogMel) else (None, learner)
 
 

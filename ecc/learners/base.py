@@ -100,6 +100,7 @@ class Context:
     cross_fitted_read: Tensor | None = None  # and, with data.costs, the columns that those rows read
     weight_bits: int | None = None  # with arithmetic=int, the width that gradient training rounds weights to
     streams: tuple[Stream, ...] = ()  # a detector's training recordings and clips; their spans count in `classes`
+    trained_on: Tensor | None = None  # on the host, the places of the training rows that were used, if not all were
 
     def generator(self, stream: int = 0) -> torch.Generator:
         """Returns a generator on the host, so that a seed gives the same draws on every device."""

@@ -146,12 +146,16 @@ def scatter(x: Tensor, centre: Tensor, exact: bool, y: Tensor | None = None) -> 
     return total
 
 
-def moments(x: Tensor, y: Tensor, classes: int, pooled: bool, exact: bool) -> Moments:
-    """Estimates the classes' priors, means and covariances. With `pooled`, they share one covariance."""
+def check_room_for_covariances(x: Tensor, count: int) -> None:
     d = x.shape[1]
-    needed = BYTES_AN_ENTRY * d * d * (1 if pooled else classes)
+    needed = BYTES_AN_ENTRY * d * d * count
     if needed > free_bytes(x.device):
         raise NotApplicable(f"Covariances of {d:,} features need {needed / 2**30:.0f} GB. Use features=pca first.")
+
+
+def moments(x: Tensor, y: Tensor, classes: int, pooled: bool, exact: bool) -> Moments:
+    """Estimates the classes' priors, means and covariances. With `pooled`, they share one covariance."""
+    check_room_for_covariances(x, 1 if pooled else classes)
     counts = torch.bincount(y, minlength=classes).double()
     means = class_sums(x.double() if exact and x.numel() < 2**24 else x, y, classes) / counts.clamp_min(1)[:, None]
     if pooled:

@@ -7,6 +7,7 @@ from ecc.errors import NotApplicable, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.preprocessing import for_trees, preprocessing
+from ecc.learners.signals.dilated import Dilated
 from ecc.learners.signals.front_ends import WindowStatistics
 from ecc.learners.traits import traits_of
 from ecc.learners.trees.learners import RandomForest, Tree
@@ -54,7 +55,7 @@ class Pipeline(naming.Named):
 
 
 def _parts(step: Learner) -> tuple[Learner, ...]:
-    return step.parts() if isinstance(step, WindowStatistics) else (step,)
+    return step.parts() if isinstance(step, WindowStatistics | Dilated) else (step,)
 
 
 def require_plain(learner: Learner, setting: str) -> None:

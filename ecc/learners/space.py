@@ -88,6 +88,7 @@ class Space:
     soft: bool = False  # it learns a teacher's probabilities, so may gain from one without copies
     promise: float = 0.2  # its share of the time, until trials say more. From 0.5 up it also supplies cascades
     along_time: bool = False  # it takes a signal's readings or frames in order, and not statistics of them
+    wide: bool = False  # it learns from thousands of features, however few the rows
 
     @property
     def predictable(self) -> bool:

@@ -106,6 +106,7 @@ convert.register(stages.Affine | stages.SparseAffine, lambda stage, flow, bits: 
 convert.register(stages.Conv, lambda stage, flow, bits: weights.convolution(flow, stage, bits))
 convert.register(stages.Threshold, one_class.threshold)
 convert.register(stages.Conv1d, signals.convolution)
+convert.register(stages.DilatedCounts, signals.dilated_counts)
 convert.register(stages.Pad1d, signals.padding)
 convert.register(stages.Pool1d, signals.pooling)
 convert.register(stages.Spectrogram, signals.spectrogram)

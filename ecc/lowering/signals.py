@@ -8,9 +8,9 @@ import torch
 from ecc.errors import NotApplicable
 from ecc.lowering.flow import BYTE, HEADROOM, MOST_SUM, SHORT, Flow
 from ecc.lowering.weights import largest_sum, nearest_codes
-from ecc.stages import Conv1d, Pad1d, Pool1d, SparseAffine, Spectrogram, Statistics
+from ecc.stages import Conv1d, DilatedCounts, Pad1d, Pool1d, SparseAffine, Spectrogram, Statistics
 from ecc.stages.integer import IntProducts
-from ecc.stages.signal import IntSpectrogram, IntStatistics
+from ecc.stages.signal import IntDilatedCounts, IntSpectrogram, IntStatistics
 from ecc.stages.signal.fourier import UNIT_BITS
 from ecc.stages.signal.logarithm import DECIBELS
 from ecc.stages.signal.spectrogram import LEVELS, WEIGHT_BITS
@@ -24,6 +24,10 @@ def statistics(stage: Statistics, flow: Flow, bits: int) -> Flow:
         raise NotApplicable(f"arithmetic=int cannot be done: statistics of over {LONGEST_WINDOW:,} readings overflow.")
     whole = IntStatistics(**stage.fields())
     return flow.then(whole, *whole.meanings(flow.shift[:: stage.shape[1]].tolist()), -4 * SHORT, 4 * SHORT)
+
+
+def dilated_counts(stage: DilatedCounts, flow: Flow, bits: int) -> Flow:
+    return flow.then(IntDilatedCounts(**stage.fields()), 1, 0, -1, stage.shape[1])  # signed, so they pass as 16 bits
 
 
 def spectrogram(stage: Spectrogram, flow: Flow, bits: int) -> Flow:

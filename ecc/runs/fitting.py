@@ -188,6 +188,11 @@ class Trainer:
 
         return self.shared.get((self.key, "member", naming.cache_key(learner), self.seed), fit)[0]
 
+    def rows_of(self, fitted: Fitted) -> Split:
+        """Returns the rows that a fit was trained on."""
+        places = fitted.context.trained_on
+        return self.split if places is None else self.split[places.numpy()]
+
     def score(self, fitted: Fitted, split: Split, tallied: bool = True) -> Measured:
         cost_rows = fitted.context.facts.get("cost_rows") if tallied else 0
         measured = measure(fitted.model, self.put(split.x), cost_rows)

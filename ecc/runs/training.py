@@ -121,6 +121,7 @@ def _choosing_rows(data: Data) -> Split:
 class _Scoring:
     """A model's scores on each part of the data."""
 
+    trained_on: Split
     train: Measured
     test: Measured
     val: Validated | None  # scores that the model can fairly be chosen by
@@ -130,7 +131,8 @@ class _Scoring:
 
 def _scored(planned: PlannedRun, trainer: Trainer, fitted: Fitted) -> _Scoring:
     data = planned.data
-    on_training_rows = trainer.score(fitted, trainer.split, tallied=False)
+    trained_on = trainer.rows_of(fitted)
+    on_training_rows = trainer.score(fitted, trained_on, tallied=False)
     test = trainer.score(fitted, data.test)
     val = validated(planned, trainer, fitted, _choosing_rows(data))
     original = _original(planned, trainer)
@@ -138,7 +140,7 @@ def _scored(planned: PlannedRun, trainer: Trainer, fitted: Fitted) -> _Scoring:
     if val and original:
         seen_val = val.measured.scores
         val = replace(val, measured=replace(val.measured, scores=original.scored("val").scores))
-    return _Scoring(on_training_rows, test, val, seen_val, original)
+    return _Scoring(trained_on, on_training_rows, test, val, seen_val, original)
 
 
 def _counted(trainer: Trainer, fitted: Fitted, scoring: _Scoring) -> dict[str, Any]:
@@ -183,14 +185,14 @@ def _errors(trainer: Trainer, scoring: _Scoring) -> dict[str, Any]:
     data = trainer.data
     held = _choosing_rows(data)
     scores = scoring.val.measured.scores if scoring.val else scoring.train.scores
-    y = held.y if scoring.val else trainer.split.y
+    y = held.y if scoring.val else scoring.trained_on.y
     gain = fit_gain(scores, y)
     counts = np.bincount(y, minlength=len(data.classes)).tolist()
     return {
-        "n_train": len(trainer.split),
+        "n_train": len(scoring.trained_on),
         "n_val": len(held),
         "n_test": len(data.test),
-        "error_train": _error(scoring.train.scores, trainer.split),
+        "error_train": _error(scoring.train.scores, scoring.trained_on),
         "error_val": _error(scores, held) if scoring.val else None,
         "error_test": _error(scoring.test.scores, data.test),
         "loss_val": log_loss(scores, y, gain) if scoring.val else None,

@@ -31,6 +31,7 @@ from ecc.runs.training import stored_member, train
 from ecc.searches.rating import RatedRun, Rater
 from ecc.searches.results import OUT_OF_TIME, TrialOutcome, TrialResult
 from ecc.stages.hardware import allowing, full_precision, pick_device
+from ecc.stages.signal.remembering import FeatureMemory, remembering
 from ecc.targets.target import Target
 
 SKETCH_ROWS = 320
@@ -56,6 +57,7 @@ class SearchInputs:
     store: Path
     seed: int
     command: str | None  # is noted in each run
+    features_file: Path | None = None  # in which this machine's processes keep what costly front ends gave
 
 
 @dataclass
@@ -103,6 +105,10 @@ class TrialContext:
     @cached_property
     def trainer(self) -> Trainer:
         return Trainer(self.data, self.inputs.seed, self.device, self.shared, self.check_time)
+
+    @cached_property
+    def feature_memory(self) -> FeatureMemory | None:
+        return FeatureMemory(self.inputs.features_file) if self.inputs.features_file else None
 
     @cached_property
     def sketcher(self) -> Trainer:
@@ -171,6 +177,7 @@ class TrialContext:
                 memory_limit(),
                 allowing(allowance),
                 full_precision(),
+                remembering(self.feature_memory),
                 warnings.catch_warnings(action="ignore"),
             ):
                 result = task(self)

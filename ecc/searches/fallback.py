@@ -1,12 +1,13 @@
-"""Quick models, for a search whose time ended before any trial had found one within the limits."""
+"""Quick models: a search's first, and its last resort if its time ended before any model was within the limits."""
 
+import math
 from dataclasses import replace
 
 from ecc.data.core import Schema
 from ecc.learners.space import Range, Values
 from ecc.measures import Limits
 from ecc.searches.families import Families, our_families
-from ecc.searches.front_ends import FRAME_COUNT, STATISTICS
+from ecc.searches.front_ends import COUNTS, FRAME_COUNT, STATISTICS
 from ecc.searches.recipes import COMPONENTS, COPIES, FEATURES, TAUGHT
 from ecc.searches.results import TrialOutcome
 from ecc.searches.state import SearchState
@@ -20,8 +21,34 @@ FOR_ONE_CLASS = "pca_residual", "kmeans"
 BRIEFLY_TRAINED = "logistic", "mlp", "extra_trees", "boosted", "forest", "convnet", "protonn", "lenet"
 MOST_ASKED_FOR = 2  # families that are tried before the quickest, since the time is already up
 SECONDS = 0.3  # that a fit is meant to take
+QUICK_ANYWAY = 2**19  # values of the training rows, on fewer of which any first trial ends within seconds
+# The most that a quick model trains on, unless that leaves a class too few rows.
+MOST_VALUES = 2**19
+MOST_READINGS = 2**23
+ROWS_A_CLASS = 30
 MOST_LEAVES = 64
 POOLED = 32  # as the number of components, which leaves images of 8 × 8 pixels
+
+
+def first_trials(search: SearchState) -> list[tuple[str, Trial]]:
+    """Returns the trial of a quick model and its name, unless the search has a model or will soon have one anyway."""
+    data = search.context.data
+    if search.has_candidate or search.time.trials or data.train.x.size < QUICK_ANYWAY or data.schema.background:
+        return []
+    quick = _quick_families(search.families, data.schema)
+    asked = {name: family for name, family in quick.items() if search.families.get(name) == family}
+    studies = studies_within(search.main_budget, asked, search.context, search.arithmetic)
+    return [(study.name, _quick_trial(study, _quick_values(study), search.limits)) for study in studies[:1]]
+
+
+def _quick_trial(study: FamilyStudy, values: Values, limits: Limits) -> Trial:
+    """Makes a trial that trains briefly, and on a sample if the rows are many."""
+    problem = replace(study.problem, seconds=SECONDS)
+    signal = problem.signal
+    affordable = MOST_READINGS // math.prod(signal.shape) if signal else MOST_VALUES // problem.features
+    rows = max(affordable, ROWS_A_CLASS * problem.classes)
+    sampled = rows < problem.rows and not problem.hops
+    return Trial(study.family, values, problem, limits, built_within=limits, rows=rows if sampled else None)
 
 
 def needs_a_quick_model(search: SearchState) -> bool:
@@ -47,8 +74,7 @@ def train_a_quick_model(search: SearchState) -> None:
 
 def _train_here(search: SearchState, study: FamilyStudy, values: Values, limits: Limits) -> TrialOutcome:
     search.progress.update(study.name)
-    trial = Trial(study.family, values, replace(study.problem, seconds=SECONDS), limits, built_within=limits)
-    result = search.context.do(trial, seconds=None)
+    result = search.context.do(_quick_trial(study, values, limits), seconds=None)
     search.progress.drop(study.name)
     search.add_result(study.name, result)
     return result.outcome
@@ -76,6 +102,6 @@ def _quick_values(study: FamilyStudy) -> Values:
 
 def smallest_values(study: FamilyStudy, values: Values) -> Values:
     """Returns the values with every setting that makes the model smaller at its least."""
-    knobs = study.space.size, COMPONENTS, STATISTICS, FRAME_COUNT, "leaves"
+    knobs = study.space.size, COMPONENTS, STATISTICS, COUNTS, FRAME_COUNT, "leaves"
     ranges = study.ranges.items()
     return values | {name: allowed.smallest for name, allowed in ranges if name in knobs and isinstance(allowed, Range)}

@@ -11,6 +11,7 @@ FOLDS = 5
 # With fewer validation rows than these, the best of hundreds of trials is mostly the luckiest.
 FEW_ROWS = 2000
 FEW_IMAGES = 1000
+FEW_CLIPS = 300  # a trial on sound is so slow that a search has few, and folds would leave it a sixth of those
 FEW_OF_A_CLASS = 100
 FEW_GROUPS = 10
 
@@ -35,7 +36,8 @@ def _too_few(data: Data, question: Question) -> bool:
         val_groups = data.groups[np.isin(in_source_order, data.val.index)]
         if len(np.unique(val_groups)) < FEW_GROUPS:
             return True
-    if len(data.val) < (FEW_IMAGES if data.image_shape else FEW_ROWS):
+    audio = data.schema.signal and data.schema.signal.audio
+    if len(data.val) < (FEW_CLIPS if audio else FEW_IMAGES if data.image_shape else FEW_ROWS):
         return True
     classes_matter = question.metric != "error" or "false_alarms" in question.limit or question.ruled
     rarest = np.bincount(data.val.y, minlength=len(data.classes))[np.unique(data.train.y)].min()

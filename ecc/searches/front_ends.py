@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from ecc.data.core import Signal
-from ecc.learners import MFCC, Learner, LogMel, Spectrum, WindowStatistics
+from ecc.learners import MFCC, Dilated, Learner, LogMel, Spectrum, WindowStatistics
 from ecc.learners.signals.front_ends import FRAMES, all_statistics
-from ecc.learners.space import Range, Space, Values
+from ecc.learners.space import Problem, Range, Space, Values, short
+from ecc.stages.signal.dilated import TAPS
 
 # The names of the settings.
 KIND = "front"
@@ -15,6 +16,8 @@ CHANNELS = "front.channels"
 BANDS = "front.bands"
 FRAME_COUNT = "front.frames"
 FRAME_LENGTH = "front.length"  # as a share of the usual
+POOL = "front.pool"
+COUNTS = "front.counts"  # that are kept of a pool of dilated kernels
 
 MEL = "logmel", "mfcc"
 SPECTRUM_WINDOW = 16  # readings; a shorter window has no spectrum to speak of
@@ -28,13 +31,17 @@ MOST_BANDS = 36
 READINGS_A_BAND = 6  # of a frame; with fewer, some mel bands would be empty
 FEW_FRAMES = 10  # for a model that gives every frame weights of its own
 CEPSTRAL_SHARE = 0.65  # of the bands
+MOST_POOL = 20_000
+LEAST_POOL = 840
+POOL_WORK = 1.5e9  # comparisons, of one pass of a pool over the training rows
+COUNT_BYTES = 6  # of one kernel and its threshold
 USUAL_COEFFICIENTS = 13  # which that share gives of the first 20 bands
 
 
-def front_ranges(space: Space, signal: Signal, ram: float) -> dict[str, Range | tuple[Any, ...]]:
+def front_ranges(space: Space, signal: Signal, problem: Problem) -> dict[str, Range | tuple[Any, ...]]:
     """Returns the kinds of front end to try before this family, and the ranges of their settings."""
     kinds = _kinds(space, signal)
-    channels = _channels_held(signal, ram)
+    channels = _channels_held(signal, problem.ram)
     if channels < len(signal.channels) and "statistics" in kinds:
         kinds = tuple(kind for kind in kinds if kind == "statistics" or kind in MEL)  # the others hold whole windows
     has_frames = any(kind in MEL for kind in kinds)
@@ -44,6 +51,10 @@ def front_ranges(space: Space, signal: Signal, ram: float) -> dict[str, Range | 
             ranges[CHANNELS] = tuple(dict.fromkeys([max(channels, 1), max(channels - 1, 1), channels + 1]))
         most = min(MOST_STATISTICS, _statistics_count(signal, max(channels, 1)))
         ranges[STATISTICS] = _upper_part(most, share=0.25, start=USUAL_STATISTICS)
+    if "dilated" in kinds:
+        pool = int(short(min(max(POOL_WORK / problem.rows / signal.window, LEAST_POOL), MOST_POOL)))
+        ranges[POOL] = pool, pool // 3
+        ranges[COUNTS] = _upper_part(min(pool, problem.bytes / COUNT_BYTES), share=0.05, start=pool)
     if has_frames or "spectrum" in kinds:
         most_bands = min(MOST_BANDS, signal.window / 4)
         if kinds[0] in MEL:
@@ -84,6 +95,9 @@ def _kinds(space: Space, signal: Signal) -> tuple[str, ...]:
     if space.along_time:
         return ("none",)
 
+    if space.wide and signal.window >= TAPS:
+        return "dilated", "statistics"
+
     kinds: tuple[str, ...]
     if long:
         kinds = ("mfcc", "spectrum", "statistics") if signal.audio else ("statistics", "spectrum", "mfcc")
@@ -103,6 +117,8 @@ def front_end(values: Values, signal: Signal) -> Learner | None:
         channels = values.get(CHANNELS) if values.get(CHANNELS, math.inf) < len(signal.channels) else None
         fewer = values[STATISTICS] < _statistics_count(signal, channels)
         return WindowStatistics(values[STATISTICS] if fewer else None, channels)
+    if kind == "dilated":
+        return Dilated(values[POOL], values[COUNTS] if values[COUNTS] < values[POOL] else None)
     if kind == "spectrum":
         return Spectrum(values[BANDS])
     usual_frame, _ = LogMel().framing(signal)
@@ -116,15 +132,21 @@ def front_end(values: Values, signal: Signal) -> Learner | None:
 
 def front_knob(values: Values) -> str | None:
     """Names the whole-number setting that makes this front end cheaper, if it has one."""
-    if values.get(KIND) == "statistics":
-        return STATISTICS
-    return FRAME_COUNT if values.get(KIND) in MEL else None
+    knobs = {"statistics": STATISTICS, "dilated": COUNTS} | dict.fromkeys(MEL, FRAME_COUNT)
+    return knobs.get(values.get(KIND, "none"))
+
+
+def front_bytes(front: Learner | None) -> float:
+    """Returns the size of a front end's tables, on the low side. Only those of dilated kernels grow with it."""
+    return COUNT_BYTES * front.features if isinstance(front, Dilated) else 0
 
 
 def output_shape(front: Learner | None, signal: Signal) -> tuple[int, ...]:
     """Returns the shape of what the model gets for one window."""
     if isinstance(front, WindowStatistics):
         return (front.m or _statistics_count(signal, front.channels),)
+    if isinstance(front, Dilated):
+        return (front.features,)
     if isinstance(front, Spectrum | LogMel):
         return tuple(front.stage(signal).output_shape(signal.shape))
     return signal.shape

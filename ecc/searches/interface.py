@@ -1,10 +1,10 @@
 """`ecc.search`: sets a search up, runs its steps in order, and gives the verdict."""
 
-import importlib
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import torch
@@ -16,7 +16,7 @@ from ecc.data import Data
 from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import require
 from ecc.execution.memory import release_freed_memory
-from ecc.execution.pool import AnyPool, InProcessPool, worker_pool
+from ecc.execution.pool import LATER, AnyPool, InProcessPool, WorkerPool, worker_pool
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.io.text import plural
@@ -62,7 +62,9 @@ def search(
     settings = SearchSettings(time, trials, as_path(store), seed, jobs, str(device), arithmetic, folds, refit)
     families = named_families(models, our_families())
     progress = Progress(sys.stderr)
-    decision, setbacks = run_search(settings, settings.start_clock(), data, Question.of(**question), families, progress)
+    decision, setbacks = run_search(
+        settings, settings.start_clock(), lambda: data, Question.of(**question), families, progress
+    )
     if out is not None:
         from ecc.reports.folder import write_report  # matplotlib is slow to import
 
@@ -71,29 +73,36 @@ def search(
 
 
 def run_search(
-    settings: SearchSettings, time: TimeBudget, data: Data, question: Question, families: Families, progress: Progress
+    settings: SearchSettings,
+    time: TimeBudget,
+    read_data: Callable[[], Data],
+    question: Question,
+    families: Families,
+    progress: Progress,
 ) -> tuple[Decision, list[Failure]]:
     """Searches, and returns the verdict and the setbacks. After Ctrl-C, the verdict is on the runs so far."""
-    context = _context(settings, data, question, progress)
-    del data  # the workers' file takes the place of these rows
-    time.refit_due = settings.refit and context.data.folds is None
-    state = SearchState(context, families, settings.arithmetic, time, progress)
-    require(state.studies, "None of these models applies to this data.")
-    remove_stale_files(settings.store)
+    with TemporaryDirectory(prefix="ecc-") as scratch, ExitStack() as workers:
+        pool = workers.enter_context(_pool(settings, time))  # first, so that they start while the data is read
+        context = _context(settings, read_data(), question, Path(scratch), progress)
+        time.refit_due = settings.refit and context.data.folds is None
+        state = SearchState(context, families, settings.arithmetic, time, progress)
+        require(state.studies, "None of these models applies to this data.")
+        remove_stale_files(settings.store)
 
-    possible = True
-    interrupted = False
-    try:
-        with progress.counting(100):
-            possible = _search_with_workers(state, settings)
-            if possible and needs_a_quick_model(state):
-                train_a_quick_model(state)
-    except KeyboardInterrupt:
-        if not state.board.rated:
-            raise
-        interrupted = True
-    finally:
-        context.shared.clear()
+        possible = True
+        interrupted = False
+        try:
+            with progress.counting(100):
+                with workers:
+                    possible = _search_with_workers(state, settings, pool)
+                if possible and needs_a_quick_model(state):
+                    train_a_quick_model(state)
+        except KeyboardInterrupt:
+            if not state.board.rated:
+                raise
+            interrupted = True
+        finally:
+            context.shared.clear()
 
     decision = decision_of(state)
     if time.refit_due and decision.choice and not interrupted:
@@ -111,7 +120,9 @@ def run_search(
     return decision, state.setbacks()
 
 
-def _context(settings: SearchSettings, data: Data, question: Question, progress: Progress) -> TrialContext:
+def _context(
+    settings: SearchSettings, data: Data, question: Question, scratch: Path, progress: Progress
+) -> TrialContext:
     """Checks that the question can be answered on this data and machine, and returns this process's context."""
     is_data = isinstance(data, Data)
     require(is_data, "Give the data as one of the functions of ecc.data makes it, such as ecc.data.table.")
@@ -124,7 +135,7 @@ def _context(settings: SearchSettings, data: Data, question: Question, progress:
     introduce(data, progress)
     remote = settings.launcher and settings.launcher.remote
     device = pick_device("cpu" if remote else settings.device)
-    inputs = SearchInputs(data, question, settings.store, settings.seed, settings.command)
+    inputs = SearchInputs(data, question, settings.store, settings.seed, settings.command, scratch / "features.sqlite")
     context = TrialContext(inputs, device, shared_work(data, workers=1))
     rater = context.rater  # refuses a class that the data lacks, and a target with no compiler
     if rater.question.timed:
@@ -132,31 +143,32 @@ def _context(settings: SearchSettings, data: Data, question: Question, progress:
     return context
 
 
-def _search_with_workers(state: SearchState, settings: SearchSettings) -> bool:
+def _search_with_workers(state: SearchState, settings: SearchSettings, workers: WorkerPool | None) -> bool:
     """Runs the trials and the refit. Returns False at once if no model can be within the limits."""
-    with _pool(settings, state.time, state.context) as pool:
-        state.context.move_to(pool.shared)
-        state.resume()
-        possible = limits_can_be_met(state)
-        release_freed_memory()
-        if not possible:
-            return False
-        workers = plural(settings.workers, "worker")
-        state.progress.say(f"Searching {_extent(state.time)} with {workers}. Ctrl-C gives the best so far.")
-        importlib.import_module("ecc.reports.folder")  # while the workers start
-        run_trials(state, pool)
-        if state.time.refit_due and state.board.best and not needs_a_quick_model(state):
-            refit_the_choice(state, pool)
+    pool: AnyPool = workers or InProcessPool(state.context)
+    if workers:
+        workers.share(state.context.inputs)
+        state.context.move_to(workers.shared)
+    state.resume()
+    possible = limits_can_be_met(state)
+    release_freed_memory()
+    if not possible:
+        return False
+    count = plural(settings.workers, "worker")
+    state.progress.say(f"Searching {_extent(state.time)} with {count}. Ctrl-C gives the best so far.")
+    run_trials(state, pool)
+    if state.time.refit_due and state.board.best and not needs_a_quick_model(state):
+        refit_the_choice(state, pool)
     return True
 
 
-def _pool(settings: SearchSettings, time: TimeBudget, context: TrialContext) -> AbstractContextManager[AnyPool]:
-    """Returns worker processes, or this process if one worker will do and no task need ever be killed."""
+def _pool(settings: SearchSettings, time: TimeBudget) -> AbstractContextManager[WorkerPool | None]:
+    """Returns worker processes, or None if this process will do as the one worker and no task need ever be killed."""
     if time.seconds is None and settings.workers == 1 and not settings.launcher:
-        return nullcontext(InProcessPool(context, context.inputs))
+        return nullcontext()
     seconds = time.seconds or A_YEAR
     return worker_pool(
-        open_context, context.inputs, settings.store, settings.workers, settings.device, seconds, settings.launcher
+        open_context, LATER, settings.store, settings.workers, settings.device, seconds, settings.launcher
     )
 
 

@@ -1,6 +1,7 @@
 """The search's main loop: while there is time, give each idle worker the next task.
 
-That is a combination of the runs so far, if one is due. Otherwise it is a trial from the study whose turn it is.
+That is a combination of the runs so far, if one is due. Otherwise it is a trial: first those of the portfolio, and then
+one from the study whose turn it is.
 """
 
 import math
@@ -17,8 +18,11 @@ from ecc.measures import Limits
 from ecc.searches.budgets import ANY, TEACHER, limits_a_mean
 from ecc.searches.combinations import CascadeTask, EnsembleTask
 from ecc.searches.context import SearchTask, give
-from ecc.searches.fallback import smallest_values
+from ecc.searches.fallback import first_trials, smallest_values
+from ecc.searches.halving import Promotion, due_promotion
 from ecc.searches.ladder import BuildTask, one_of_each_core, worth_spreading
+from ecc.searches.portfolio import portfolio_for
+from ecc.searches.racing import Race
 from ecc.searches.recipes import TAUGHT
 from ecc.searches.results import TrialResult
 from ecc.searches.sharing import next_study
@@ -31,11 +35,11 @@ from ecc.targets.target import Target
 # Shares of the search. Runs are combined at these two, the second of which leaves a combination time to finish.
 MIDWAY = 0.5
 LATE = 0.86
-# Trials are promoted between these: once there are some to compare, and while they can still join the last combination.
-PROMOTING_FROM = 0.2
-PROMOTING_UNTIL = 0.76
+OPENING_UNTIL = 0.5  # the portfolio goes first until then
+LAST_PART = 0.45  # from then on, the best trial gets more time for as long as it can use it
 
-PROMOTED_UNDER_FOLDS = 0.6  # of a promoted trial's time, since it also has the folds to train
+OPENING_LENGTH = 2  # times a usual trial, for one of the portfolio
+FIRST_PATIENCE_SHARE = 0.6  # of the time that is left, for a trial while there is no model
 # A task is given up after so many times the longest that a fit is meant to take, or that a trial usually does.
 TRIAL_PATIENCE = 1.5
 PROMOTED_PATIENCE = 3
@@ -54,12 +58,19 @@ class NamedTask(NamedTuple):
     board: Target | None = None  # by default the main budget's
 
 
+class TrialPlan(NamedTuple):
+    number: int | None  # that TPE gave it. A promoted one has none
+    seconds: float
+    level: int = 0
+
+
 @dataclass
 class Agenda:
     """What the loop has to do besides trials."""
 
     combine_at: list[float]  # shares of the search
     queue: list[NamedTask] = field(default_factory=list)  # these go before any further trial
+    opening: list[FamilyStudy] = field(default_factory=list)  # the study of each entry of the portfolio
     tried_smallest: bool = False
     spread_at: list[float] = field(default_factory=list)
     spread: set[tuple[Path, str]] = field(default_factory=set)  # the runs that were given out, and for which board
@@ -70,9 +81,13 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
     time = search.time
     agenda = Agenda(combine_at=[LATE] if time.trials else [MIDWAY, LATE])
     agenda.spread_at = [*SPREAD_AT] if search.main_budget.board and not time.trials else []
+    agenda.opening = _opening(search)
+    agenda.queue = [NamedTask(name, trial) for name, trial in first_trials(search)]
     while time.left > 0:
         search.progress.reach(100 * time.share_done)
         pool.collect()
+        if pool.busy and not pool.idle:
+            search.prepare_the_report()
         if agenda.combine_at and time.share_done >= agenda.combine_at[0]:
             agenda.combine_at.pop(0)
             agenda.queue += _combinations(search, last=not agenda.combine_at)
@@ -85,10 +100,11 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
         if not pool.idle or search.under_way >= time.trials_left:
             continue  # `collect` waits a moment for a worker
         if agenda.queue:
-            _give(search, pool, agenda.queue.pop(0), patience=QUEUED_PATIENCE * time.usual_trial)
-        elif study := next_study(search.open_budgets, search.studies):
-            _give_trial(search, pool, study)
-        elif not pool.busy and not _plan_last_tasks(search, agenda):
+            patience = QUEUED_PATIENCE * time.usual_trial if search.has_candidate else math.inf
+            _give(search, pool, agenda.queue.pop(0), patience)
+        elif search.awaits_its_favourite:
+            continue
+        elif not (_give_next_trial(search, pool, agenda) or pool.busy or _plan_last_tasks(search, agenda)):
             break
     pool.collect()
     _build_the_rest(search, pool, agenda)
@@ -124,24 +140,62 @@ def _build_the_rest(search: SearchState, pool: AnyPool, agenda: Agenda) -> None:
         pool.collect()
 
 
-def _give_trial(search: SearchState, pool: AnyPool, study: FamilyStudy) -> None:
-    """Gives a worker the study's next trial: a good one again with more time if one is due, or else new values."""
+def _opening(search: SearchState) -> list[FamilyStudy]:
+    """Returns the study of each of the portfolio's entries that is still to try, in the portfolio's order."""
+    if search.main_budget.board:  # the cheapest board starts, and each study still tries its own entries first
+        return []
+    by_name = {study.name: study for study in search.main_studies}
+    untried = {name: len(study.untried_suggestions) for name, study in by_name.items()}
+    opening = []
+    for entry in portfolio_for(search.main_studies[0].problem) if by_name else ():
+        if untried.get(entry.family):
+            untried[entry.family] -= 1
+            opening.append(by_name[entry.family])
+    return opening
+
+
+def _give_next_trial(search: SearchState, pool: AnyPool, agenda: Agenda) -> bool:
+    """Gives a worker a trial, of the portfolio or of the study whose turn it is. Tells whether there was any."""
     time = search.time
-    promoted = study.due_for_promotion() if PROMOTING_FROM <= time.share_done <= PROMOTING_UNTIL else None
-    if promoted:
-        study.promoted.append(promoted)
-        number = None
-        seconds = time.next_trial * (LONGER if search.context.data.folds is None else LONGER * PROMOTED_UNDER_FOLDS)
-        trial = _trial(search, study, promoted, seconds)
-    else:
-        number, values = study.ask(search.has_teacher)
-        seconds = time.next_trial
-        trial = _trial(search, study, values, seconds)
-        if not study.problem.hops:  # a detector's objective is of events, which a preview's windows do not foretell
-            trial = replace(trial, bar=study.bar)
-    study.under_way.append(seconds)
-    patience = max(trial.longest, LONGER * time.usual_trial) * (PROMOTED_PATIENCE if promoted else TRIAL_PATIENCE)
-    tell = partial(_tell, search, study, number, trial.values, seconds)
+    if agenda.opening and time.share_done < OPENING_UNTIL:
+        _give_new_trial(search, pool, agenda.opening.pop(0), OPENING_LENGTH * time.usual_trial)
+        return True
+    last_part = time.share_done >= LAST_PART and not time.trials
+    study = next_study(search.open_budgets, search.studies)
+    leading = min(search.main_studies, key=lambda study: min(study.objectives, default=math.inf), default=None)
+    for rival in filter(None, [leading if last_part else None, study]):
+        if promotion := due_promotion(rival, time.left, last_part and rival is leading):
+            _give_promotion(search, pool, rival, promotion)
+            return True
+    if study:
+        _give_new_trial(search, pool, study, time.next_trial)
+    return study is not None
+
+
+def _give_new_trial(search: SearchState, pool: AnyPool, study: FamilyStudy, seconds: float) -> None:
+    number, values = study.ask(search.has_teacher)
+    trial = replace(_trial(search, study, values, seconds), race=search.race_of(study))
+    patience = TRIAL_PATIENCE * max(trial.longest, LONGER * search.time.usual_trial)
+    if not search.has_candidate:  # to end it could leave the search with nothing
+        patience = max(patience, FIRST_PATIENCE_SHARE * search.time.left)
+    _give_trial(search, pool, study, trial, TrialPlan(number, seconds), patience)
+
+
+def _give_promotion(search: SearchState, pool: AnyPool, study: FamilyStudy, promotion: Promotion) -> None:
+    parent = promotion.parent
+    study.promoted.append((parent.values, parent.level))
+    trial = _trial(search, study, parent.values, promotion.planned)
+    longest = max(trial.longest, LONGER * trial.problem.seconds)
+    trial = replace(trial, known_caps=parent.caps, race=Race(favourite=search.favourite), longest=longest)
+    plan = TrialPlan(None, promotion.planned, parent.level + 1)
+    _give_trial(search, pool, study, trial, plan, PROMOTED_PATIENCE * promotion.expected)
+
+
+def _give_trial(
+    search: SearchState, pool: AnyPool, study: FamilyStudy, trial: Trial, plan: TrialPlan, patience: float
+) -> None:
+    study.under_way.append(plan.seconds)
+    tell = partial(_tell, search, study, trial.values, plan)
     _give(search, pool, NamedTask(study.name, trial, study.budget.board), patience, then=tell)
 
 
@@ -162,13 +216,11 @@ def _trial(search: SearchState, study: FamilyStudy, values: Values, seconds: flo
     )
 
 
-def _tell(
-    search: SearchState, study: FamilyStudy, number: int | None, values: Values, planned: float, result: TrialResult
-) -> None:
+def _tell(search: SearchState, study: FamilyStudy, values: Values, plan: TrialPlan, result: TrialResult) -> None:
     """Tells a study what came of its trial, charges it the time, and stores that for a later search."""
-    study.under_way.remove(planned)
+    study.under_way.remove(plan.seconds)
     if search.time.trials:  # the clock must have no say
-        charged = LEAST_CHARGE if result.objective is None else planned
+        charged = LEAST_CHARGE if result.objective is None else plan.seconds
     else:
         charged = max(result.seconds, LEAST_CHARGE)
     record = TrialRecord(
@@ -177,10 +229,13 @@ def _tell(
         result.objective,
         seconds=charged,
         run=result.rated.run.folder.name if result.rated else None,
-        promoted=number is None,
+        level=plan.level,
         cut_short=result.cut_short,
+        planned=plan.seconds,
+        training=charged if search.context.data.folds is not None else search.training_seconds(result),
+        caps=result.caps,
     )
-    study.tell(number, record, result.detail)
+    study.tell(plan.number, record, result.detail)
     search.storage.add(study, record)
 
 

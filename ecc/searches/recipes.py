@@ -4,8 +4,21 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from ecc.learners import PCA, Augmented, Detector, Integer, Learner, Logistic, Pipeline, Pooling, Quantised, Selection
+from ecc.learners import (
+    PCA,
+    Augmented,
+    Detector,
+    Integer,
+    Learner,
+    Logistic,
+    Pipeline,
+    Pooling,
+    Quantised,
+    Sampled,
+    Selection,
+)
 from ecc.learners.augment import MOST_VALUES
+from ecc.learners.descent import Descent
 from ecc.learners.space import Problem, Range, Space, Values, up_to
 from ecc.learners.traits import traits_of
 from ecc.searches.front_ends import front_end, front_ranges, output_shape
@@ -25,8 +38,10 @@ FEW_FEATURES = 3  # so few are never reduced
 MOST_COMPONENTS = 64
 FLOPS_A_FEATURE = 12  # with fewer to spend on each, a model is first tried on fewer features
 FLOPS_A_BYTE = 2  # a weight of one byte takes a multiplication and an addition
+FLOAT_BYTES = 4
 FEWEST_COPIES = 2  # of each image; where fewer fit, they gain little and would double each worker's memory
 SKETCH_STEPS = 4
+TRAINING_SETTINGS = "epochs", "lr", "weight_decay", "smoothing"
 BYTES_KEPT_BY_TREES = 0.6  # in integers, since their links do not shrink
 
 
@@ -50,7 +65,7 @@ def ranges_of(
     numbers = _numbers(space, problem, arithmetic, on_chip)
     if signal := problem.signal:
         numbers = tuple(option for option in numbers if option != "int2")
-        ranges = {**space.settings, NUMBERS: numbers, **front_ranges(space, signal, problem.ram)}
+        ranges = {**space.settings, NUMBERS: numbers, **front_ranges(space, signal, problem)}
         if problem.hops:  # a detector's rows are all altered ones
             return ranges | {HOP: problem.hops}
         copies: tuple[int, ...] = (0,)
@@ -102,6 +117,8 @@ def _numbers(space: Space, problem: Problem, arithmetic: str | None, on_chip: bo
         options = ["float8", "float32", "int4"]
     else:
         options = ["int8", "int4", "int2", "float8"]
+    if space.weights and not space.size and FLOAT_BYTES * problem.features * problem.classes < problem.bytes:
+        options = [*dict.fromkeys([*options, "float32"])]  # a matrix that fits anyway need not be rounded
     wanted = tuple(option for option in options if option.startswith(arithmetic or ""))
     return wanted or (("int8",) if arithmetic == "int" else ("float32",))
 
@@ -116,6 +133,7 @@ class Recipe:
     values: Values
     teacher: Learner | None = None
     exits: Values | None = None  # the `lead` and `every` of a model with prefixes
+    rows: int | None = None  # of a sample to train on, in place of all
 
     def with_value(self, name: str, value: Any) -> "Recipe":
         return replace(self, values=self.values | {name: value})
@@ -142,7 +160,7 @@ class Recipe:
     @property
     def fitted_on(self) -> Problem:
         """Returns the problem as the classifier itself meets it, behind the front end or the fewer features."""
-        problem = replace(self.problem, copies=self.values.get(COPIES) or 0)
+        problem = replace(self.problem, copies=self.values.get(COPIES) or 0, rows=self.rows or self.problem.rows)
         if problem.signal:
             shape = output_shape(self.front_end, problem.signal)
             return replace(problem, features=math.prod(shape), signal_shape=shape if len(shape) > 1 else None)
@@ -170,9 +188,9 @@ class Recipe:
         learner = self._at_its_hop(self._after_features(self.classifier))
         copies = self.values.get(COPIES)
         teacher = self.teacher if self.values.get(TAUGHT) else None
-        if copies is None or not (copies or (teacher and self.space.soft)):
-            return learner
-        return Augmented(learner, copies, teacher)
+        if copies is not None and (copies or (teacher and self.space.soft)):
+            learner = Augmented(learner, copies, teacher)
+        return Sampled(learner, self.rows) if self.rows else learner
 
     @property
     def learner(self) -> Learner:
@@ -184,6 +202,8 @@ class Recipe:
         classifier = self.classifier
         if any(setting.name == "max_steps" for setting in fields(classifier)):
             classifier = replace(classifier, max_steps=SKETCH_STEPS)
+        if isinstance(classifier, Descent):  # so that trials which differ only in their training share one sketch
+            classifier = replace(classifier, **{name: getattr(Descent, name) for name in TRAINING_SETTINGS})
         return self._rounded(self._at_its_hop(self._after_features(classifier)))
 
     @property

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ecc.measures import Limits
 from ecc.searches.rating import RatedRun
 
 OUT_OF_TIME = "It ran out of time."
@@ -27,5 +28,6 @@ class TrialResult:
     objective: float | None = None
     detail: str = ""  # why it gave no model
     cut_short: bool = False  # with more time it would have trained for longer
+    caps: Limits | None = None  # within which it met the limits
     seconds: float = 0.0
     build_error: str = ""  # why the C of its run, or of a sketch, could not be measured

@@ -11,13 +11,13 @@ import numpy as np
 
 from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import NotApplicable
-from ecc.learners import Learner, Pipeline, WindowStatistics
+from ecc.learners import Dilated, Learner, Pipeline, WindowStatistics, naming
 from ecc.learners.space import Range
 from ecc.measures import MEASURES, Figures, Limits
 from ecc.runs.store import PlannedRun
 from ecc.searches.caps import is_uncapped, overshoot
 from ecc.searches.context import TrialContext
-from ecc.searches.front_ends import KIND, front_knob
+from ecc.searches.front_ends import KIND, front_bytes, front_knob
 from ecc.searches.recipes import COMPONENTS, HOP, NUMBERS, Recipe
 from ecc.stages.foreign import foreign_part
 
@@ -120,7 +120,7 @@ def _front_flops(recipe: Recipe, context: TrialContext) -> float:
     front = recipe.front_end
     if front is None:
         return 0
-    if isinstance(front, WindowStatistics):  # which statistics are chosen depends on the rows, so it gets them all
+    if isinstance(front, WindowStatistics | Dilated):  # the rows decide which features stay, so it gets them all
         return context.trainer.fit_once(Pipeline(*front.parts())).model.ops().flops
     return context.sketcher.fit_once(Pipeline(front)).model.ops().flops
 
@@ -131,7 +131,8 @@ def expected_costs(recipe: Recipe, context: TrialContext) -> Costs:
     if recipe.space.estimate:
         estimate = recipe.space.estimate(recipe.classifier, recipe.fitted_on)
         flops = estimate.flops + _front_flops(recipe, context)
-        costs = {"flops": flops, "flops_worst": flops, "bytes": estimate.bytes * recipe.bytes_kept}
+        size = estimate.bytes * recipe.bytes_kept + front_bytes(recipe.front_end)
+        costs = {"flops": flops, "flops_worst": flops, "bytes": size}
         if prices and recipe.space.weights:  # a matrix reads every column
             costs["input_cost"] = prices.total
         return costs
@@ -152,6 +153,11 @@ def expected_costs(recipe: Recipe, context: TrialContext) -> Costs:
 
 def measured_sketch(sketch: Learner, context: TrialContext) -> Figures:
     """Returns the figures of a sketch's C, which takes the flash, the RAM and about the time that the model's will."""
+    key = "measured sketch", naming.cache_key(sketch), context.question.target
+    return context.shared.get(key, lambda: _built_and_measured(sketch, context))[0]
+
+
+def _built_and_measured(sketch: Learner, context: TrialContext) -> Figures:
     rows = context.choosing_rows
     few = rows[np.arange(min(EMULATED_ROWS, len(rows)))]
     data = replace(context.sketcher.data, val=few, test=few, folds=None, streams=())

@@ -1,8 +1,14 @@
 """What a search knows so far: its studies, its runs, its time and its setbacks."""
 
+import importlib
 import math
+import sys
+import time
 from collections import Counter
 from contextlib import suppress
+from functools import cached_property
+
+import joblib
 
 from ecc.errors import NotApplicable
 from ecc.io.progress import Progress
@@ -12,13 +18,18 @@ from ecc.searches.budgets import Budget, budgets_for
 from ecc.searches.context import TrialContext
 from ecc.searches.families import Families
 from ecc.searches.leaderboard import Leaderboard
+from ecc.searches.portfolio import has_a_favourite
+from ecc.searches.racing import Race
 from ecc.searches.rating import RatedRun
 from ecc.searches.results import OUT_OF_TIME, TrialOutcome, TrialResult
+from ecc.searches.sharing import NEAR_AMOUNT
 from ecc.searches.storage import StudyStorage
 from ecc.searches.studies import FamilyStudy, studies_within
-from ecc.searches.time_budget import TimeBudget
+from ecc.searches.time_budget import MOST_STRETCH, TimeBudget
 
+REPORT_MODULE = "ecc.reports.folder"
 NEXT_DEARER_SHARE = 0.25  # of the time
+NEAR_THE_LEADER = 1.35  # times its objective. A model further behind neither wins with more time nor helps an ensemble
 
 
 class SearchState:
@@ -73,6 +84,43 @@ class SearchState:
         spent = [sum(study.seconds_used for study in self.studies if study.budget in kept) for kept in (cheap, dearer)]
         return (cheap + dearer if spent[1] <= NEXT_DEARER_SHARE * sum(spent) else cheap) or dearer
 
+    @cached_property
+    def _has_a_favourite(self) -> bool:
+        plain = not (self.context.rater.metric or self.context.question.priced or self.main_budget.board)
+        suggested = [study for study in self.main_studies if study.suggestions and has_a_favourite(study.problem)]
+        return plain and bool(suggested) and self.context.data.folds is not None and not self.time.trials
+
+    @property
+    def favourite(self) -> Run | None:
+        """Gives the run that only a clearly better one may displace, where the rows are too few to choose by."""
+        return self.board.best.run if self._has_a_favourite and self.board.best else None
+
+    @property
+    def awaits_its_favourite(self) -> bool:
+        """Tells whether the portfolio's first trial is still under way, which all others are to be held against."""
+        return self._has_a_favourite and self.under_way > 0 and self.board.best is None
+
+    def race_of(self, study: FamilyStudy) -> Race:
+        """Returns what a new trial must promise: to be among the best of its study, and near the best of its budget."""
+        if study.problem.hops:  # a detector's objective is of events, which a preview's windows do not foretell
+            return Race()
+        budget = study.budget
+        built_here = (rated for rated in self.board.rated.values() if budget.board in (None, rated.target))
+        within = (rated for rated in built_here if budget.limits.allow(rated.figures))
+        leader = min(within, key=lambda rated: rated.objective, default=None)
+        bar = study.bar
+        if leader and study.space.settings and not self.time.trials:
+            bar = min(bar, NEAR_THE_LEADER * leader.objective + NEAR_AMOUNT)
+        return Race(bar, leader.run if leader else None, self.favourite)
+
+    def training_seconds(self, result: TrialResult) -> float:
+        """Returns how much of a task's time its run's fits took. It is nothing where the clock must have no say."""
+        if result.rated is None or self.time.trials:
+            return 0
+        folds = self.context.data.folds
+        fits = 1 if folds is None else int(folds.max()) + 2
+        return min(fits * result.rated.run.fit_seconds, result.seconds)
+
     @property
     def stopped_early(self) -> int:
         """Counts the tasks that were hopeless or too slow, or were still under way at the end."""
@@ -99,6 +147,17 @@ class SearchState:
             self.history.append((0, best.error))
             self.progress.say(f"Going on from {len(runs):,} stored runs. Best: {self.board.in_words(best)}")
 
+    def prepare_the_report(self) -> None:
+        """Imports the report's libraries, once. How long that waits for a core tells how busy the machine is."""
+        if REPORT_MODULE in sys.modules:
+            return
+        start = time.monotonic()
+        cpu_start = time.thread_time()
+        importlib.import_module(REPORT_MODULE)
+        waiting = (time.monotonic() - start) / (time.thread_time() - cpu_start)
+        from_our_workers = max(1, (self.under_way + 1) / joblib.cpu_count())
+        self.time.slowness = min(max(waiting / from_our_workers, 1), MOST_STRETCH)
+
     def task_began(self, title: str) -> None:
         self.under_way += 1
         self.progress.update(title)
@@ -115,6 +174,8 @@ class SearchState:
             self.time.judged += 1
         if result.rated and self.board.fits(result.rated):
             self.has_candidate = True
+        if result.rated and result.objective is not None:
+            self.time.overheads.append(result.seconds - self.training_seconds(result))
         self.add_result(title, result)
 
     def add_result(self, title: str, result: TrialResult) -> None:

@@ -91,8 +91,10 @@ def _as_trial(record: TrialRecord, study: FamilyStudy) -> FrozenTrial:
             "outcome": record.outcome,
             "seconds": record.seconds,
             "run": record.run,
-            "promoted": record.promoted,
+            "promoted": record.level,
             "cut_short": record.cut_short,
+            "planned": record.planned,
+            "training": record.training,
         },
     )
 
@@ -105,6 +107,8 @@ def _as_record(trial: FrozenTrial, study: FamilyStudy) -> TrialRecord:
         objective=trial.value,
         seconds=notes["seconds"],
         run=notes["run"],
-        promoted=notes["promoted"],
+        level=int(notes["promoted"]),
         cut_short=notes["cut_short"],
+        planned=notes.get("planned", notes["seconds"]),
+        training=notes.get("training", notes["seconds"]),
     )

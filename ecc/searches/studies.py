@@ -16,12 +16,14 @@ from ecc.data.tables.prices import ColumnPrices
 from ecc.learners import Learner
 from ecc.learners.preprocessing import preprocessing
 from ecc.learners.space import Problem, Range, Space, Values
+from ecc.measures import Limits
 from ecc.searches.budgets import TEACHER, Budget
 from ecc.searches.caps import cost_caps
 from ecc.searches.context import TrialContext
 from ecc.searches.distributions import Ranges, as_params, as_values, distributions_of, quiet_optuna
 from ecc.searches.families import COMBINERS, Families
 from ecc.searches.front_ends import usual_features
+from ecc.searches.portfolio import Entry, portfolio_for
 from ecc.searches.recipes import ranges_of, space_of
 from ecc.searches.results import TrialOutcome
 
@@ -42,10 +44,6 @@ TRIALS_BEFORE_A_BAR = 4
 BEST_FEW = 6  # a trial must promise to be among so many of its study,
 BAR_SHARES = 0.12, 0.35  # but among no less than the best eighth, and no more than the best third
 
-TRIALS_BEFORE_PROMOTION = 3
-TRIALS_A_PROMOTION = 6  # the best trial may be promoted, and one more with each so many
-PROMOTED_SHARE = 0.45  # the most of a study's time that goes to promoted trials
-
 
 @dataclass(frozen=True)
 class TrialRecord:
@@ -56,8 +54,11 @@ class TrialRecord:
     objective: float | None
     seconds: float
     run: str | None = None  # its folder's name
-    promoted: bool = False  # it repeated an earlier trial's values, with more time
+    level: int = 0  # how often its values have been promoted to more time
     cut_short: bool = False  # with more time it would have trained for longer
+    planned: float = 0.0  # the seconds that it was meant to train for
+    training: float = 0.0  # those of its seconds that its fits took
+    caps: Limits | None = None  # within which it met the limits
 
     @property
     def score(self) -> float:
@@ -77,7 +78,8 @@ class FamilyStudy:
     ranges: Ranges  # the space's settings, and those that go with any family
     seed: int
     records: list[TrialRecord] = field(default_factory=list)
-    promoted: list[Values] = field(default_factory=list)  # by this search
+    suggestions: list[Values] = field(default_factory=list)  # the portfolio's, which are tried first
+    promoted: list[tuple[Values, int]] = field(default_factory=list)  # by this search, each with the level that it left
     under_way: list[float] = field(default_factory=list)  # the seconds that each running trial is planned for
     spent: float = 0.0  # seconds, by this search and not by earlier ones
     misses: int = 0  # trials in a row that gave nothing new
@@ -90,9 +92,18 @@ class FamilyStudy:
 
     @property
     def first_values(self) -> Values:
-        """Returns the family's own guess, which is tried first."""
+        """Returns the family's own guess, which is tried first unless the portfolio has a better one."""
         ranges = self.ranges.items()
         return {name: allowed.first if isinstance(allowed, Range) else allowed[0] for name, allowed in ranges}
+
+    @property
+    def untried_suggestions(self) -> list[Values]:
+        tried = [record.values for record in self.records]
+        return [values for values in self.suggestions if values not in tried]
+
+    def values_of(self, entry: Entry) -> Values:
+        """Returns a portfolio's entry as a trial's values, rounded as those that TPE draws are."""
+        return as_values(as_params(self.first_values | entry.within(self.ranges), self.ranges), self.ranges)
 
     @property
     def objectives(self) -> list[float]:
@@ -152,19 +163,6 @@ class FamilyStudy:
         self.spent += record.seconds
         self.records.append(record)
 
-    def due_for_promotion(self) -> Values | None:
-        """Returns the values of one of the best trials that lacked time, if the study can afford to give it more."""
-        drawn = [record for record in self.records if not record.promoted and record.objective is not None]
-        promoted = [record for record in self.records if record.promoted]
-        promoted_seconds = sum(record.seconds for record in promoted) + sum(self.under_way)
-        all_seconds = sum(record.seconds for record in self.records)
-        if len(drawn) < TRIALS_BEFORE_PROMOTION or promoted_seconds > PROMOTED_SHARE * all_seconds:
-            return None
-        had_their_turn = [*self.promoted, *(record.values for record in promoted)]
-        best = sorted(drawn, key=lambda record: record.score)[: 1 + len(drawn) // TRIALS_A_PROMOTION]
-        waiting = (record.values for record in best if record.cut_short and record.values not in had_their_turn)
-        return next(waiting, None)
-
     def _revisit_an_option(self) -> None:
         """Queues the best values with the least tried option. TPE abandons one that it tried beside bad settings."""
         times_tried = Counter(pair for record in self.records for pair in record.values.items())
@@ -193,11 +191,11 @@ class FamilyStudy:
             study = optuna.create_study(sampler=sampler)
         distributions = distributions_of(self.ranges)
         for record in self.records:
-            if not record.promoted and record.outcome != TrialOutcome.SLOW:
+            if not record.level and record.outcome != TrialOutcome.SLOW:
                 params = as_params(record.values, self.ranges)
                 study.add_trial(optuna.create_trial(params=params, distributions=distributions, value=record.score))
-        if not self.records:
-            study.enqueue_trial(as_params(self.first_values, self.ranges))
+        for values in self.untried_suggestions or ([] if self.records else [self.first_values]):
+            study.enqueue_trial(as_params(values, self.ranges))
         return study
 
 
@@ -215,7 +213,11 @@ def studies_within(
             continue
         ranges = ranges_of(space, problem, arithmetic if shipped else None, on_chip)
         seed = context.inputs.seed + zlib.crc32(f"{name}{budget}".encode())
-        studies.append(FamilyStudy(name, family, budget, problem, space, ranges, seed))
+        study = FamilyStudy(name, family, budget, problem, space, ranges, seed)
+        for entry in portfolio_for(problem):
+            if entry.family == name and study.values_of(entry) not in study.suggestions:
+                study.suggestions.append(study.values_of(entry))
+        studies.append(study)
     return studies
 
 

@@ -1,6 +1,7 @@
 """How far a search is, and how long its next trial may take."""
 
 import math
+import statistics
 import time
 from dataclasses import dataclass, field
 
@@ -10,14 +11,15 @@ SHORTEST_TRIAL = 0.4  # seconds. The first trials get this, so that there is soo
 # The planned length of a trial grows by a second with each so many seconds, or so many runs.
 RAMP_SECONDS = 15
 RAMP_RUNS = 25
-LONGER = 6  # times the usual length, for a trial that is promoted
+LONGEST_TRIAL_SHARE = 1 / 15  # of the time, that a trial is planned for before it has been promoted
+LONGER = 6  # times its plan, beyond which a fit is too slow to try
 
 REPORT_SECONDS = 3.5  # that the report takes,
 REPORT_SECONDS_A_RUN = 0.008  # and so many more for each run that it reads
 REPORT_OVERRUN = 0.02  # of the time. The report may use this much of the tenth that is allowed beyond it
 
 LEAST_PATIENCE = 6  # seconds; a worker's first trial also imports libraries
-LEAST_PATIENCE_SHARE = 1 / 8  # of the time; a long search can afford to wait for a slow trial
+LEAST_PATIENCE_SHARE = 1 / 4  # of the time; a long search can afford to wait for a slow trial
 MOST_STRETCH = 4  # times the usual patience, on a machine where few trials end in time
 ENOUGH_MODELS = 8  # a choice among fewer says little, since a search has more families than that
 
@@ -42,6 +44,8 @@ class TimeBudget:
     in_time: int = 0  # tasks that ran their course, whatever came of them
     timed_out: int = 0  # tasks that the clock ended
     judged: int = 0  # models that were trained and scored, those of earlier searches included
+    overheads: list[float] = field(default_factory=list)  # the seconds that each trial spent besides its fits
+    slowness: float = 1.0  # how many times as long work takes for the machine's other load
     refit_due: bool = False
     refit_seconds: float = 0.0  # that are kept for it
 
@@ -54,7 +58,7 @@ class TimeBudget:
         """Returns the seconds until the trials must end, to leave time for a refit and the report."""
         if self.seconds is None:
             return math.inf
-        report = REPORT_SECONDS + REPORT_SECONDS_A_RUN * (self.earlier_runs + self.new_runs)
+        report = self.slowness * (REPORT_SECONDS + REPORT_SECONDS_A_RUN * (self.earlier_runs + self.new_runs))
         kept_for_report = max(report - REPORT_OVERRUN * self.seconds, 0)
         return self.seconds - kept_for_report - self.refit_seconds - self.elapsed
 
@@ -70,16 +74,25 @@ class TimeBudget:
 
     @property
     def usual_trial(self) -> float:
-        """Returns the seconds that a trial is planned for, once the search is under way."""
+        """Returns the seconds that a trial is planned for, once the search is under way.
+
+        It trains for at least as long as sizing, scoring and building it take, or the time would all go to those.
+        """
         if self.seconds is None or self.trials:
             return SECONDS_WITHOUT_A_CLOCK
-        return max(self.seconds / TRIALS_IN_A_ROW, SHORTEST_TRIAL)
+        return max(self.seconds / TRIALS_IN_A_ROW, SHORTEST_TRIAL, self._overhead)
+
+    @property
+    def _overhead(self) -> float:
+        if self.seconds is None or self.trials or not self.overheads:
+            return 0
+        return min(statistics.median_low(self.overheads), LONGEST_TRIAL_SHARE * self.seconds)
 
     @property
     def next_trial(self) -> float:
         """Returns the seconds that the next trial is planned for. The first ones are cheap."""
         growth = self.new_runs / RAMP_RUNS if self.trials else self.elapsed / RAMP_SECONDS
-        return min(self.usual_trial, SHORTEST_TRIAL + growth)
+        return min(self.usual_trial, max(SHORTEST_TRIAL + growth, self._overhead))
 
     @property
     def starved(self) -> bool:

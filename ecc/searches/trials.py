@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ecc.data.tables.prices import ColumnPrices
 from ecc.learners import MLP, Learner
 from ecc.learners.networks.together import fit_many
 from ecc.learners.space import Problem, Values, short
@@ -14,25 +13,18 @@ from ecc.runs.validation import fold_trainers
 from ecc.searches.caps import cost_caps, counted_costs, is_uncapped, overshoot, tightened
 from ecc.searches.context import TrialContext
 from ecc.searches.front_ends import front_knob
-from ecc.searches.prefixes import Prefix, Trace, best_prefix
+from ecc.searches.growing import grown_prefix
+from ecc.searches.racing import Race
 from ecc.searches.recipes import Recipe, space_of
 from ecc.searches.results import TrialOutcome, TrialResult
 from ecc.searches.sizing import Costs, front_sized, measured_sketch, sized
 from ecc.searches.time_budget import LONGER
 
 ATTEMPTS = 4  # at getting within the limits
+SAMPLED_BEYOND = 3  # times its plan, that a fit on all rows may take
+FEWEST_SAMPLED_ROWS = 1500
 TINY_FLOPS = 2000  # an MLP this cheap is tried at several learning rates
 RATE_FACTORS = 1, 0.5, 2, 4  # times the rate that was drawn
-
-# Trees are grown in steps. The first step is what the cap on FLOPs allows, within these bounds and a share of the time.
-FEWEST_FIRST_ROUNDS = 8
-MOST_FIRST_ROUNDS = 50
-FIRST_SHARE_OF_TIME = 0.25
-LEAST_FLOPS_A_ROUND = 4
-GROWTH = 3  # times the rounds, at each step
-NEARLY_ALL = 1.5  # a step within this factor of all the rounds takes them all
-STILL_GAINING = 0.7  # a best prefix that has this share of the rounds may gain from more, unless it has it of the bytes
-MOST_UNDERCOUNT = 2.5  # times its estimate that a prefix may weigh
 
 
 @dataclass(frozen=True)
@@ -54,18 +46,21 @@ class Trial:
     limits: Limits
     built_within: Limits  # a run that plainly breaks these is not built for the target
     teacher: Learner | None = None
-    bar: float = math.inf  # the objective that it must promise to beat
+    race: Race = Race()
+    known_caps: Limits | None = None  # within which the same values met the limits before
+    rows: int | None = None  # of a sample to train on; by default as many as its time allows
     longest: float = math.inf  # seconds that one fit may be expected to take
 
     def __call__(self, context: TrialContext) -> TrialResult:
         space = space_of(self.family, self.problem)
         assert space, "a family that has a study has a space"
-        drawn = Recipe(self.family, space, self.problem, self.values, self.teacher)
-        caps = cost_caps(self.limits, context.question)
-        limits_need_measuring = any(name not in counted_costs() for name in self.limits)
+        drawn = Recipe(self.family, space, self.problem, self.values, self.teacher, rows=self.rows)
+        caps = self.known_caps or cost_caps(self.limits, context.question)
+        limits_need_measuring = not self.known_caps and any(name not in counted_costs() for name in self.limits)
         rated = None
         for _ in range(ATTEMPTS):
             recipe, expected = sized(front_sized(drawn, self.limits, caps, context), caps, context)
+            recipe = self._on_rows_in_time(recipe)
             if refusal := self._refusal(recipe, expected, caps):
                 return refusal
             if space.sketched and limits_need_measuring:
@@ -79,11 +74,24 @@ class Trial:
                 return candidate
             rated = context.train_and_rate(candidate.recipe.learner, self.built_within)
             if self.limits.allow(rated.figures):
-                return TrialResult(TrialOutcome.FINISHED, rated, rated.objective, cut_short=candidate.cut_short)
+                cut_short = candidate.cut_short or recipe.rows is not None
+                return TrialResult(TrialOutcome.FINISHED, rated, rated.objective, cut_short=cut_short, caps=caps)
             if not (_can_shrink(candidate, caps) and rated.figures["flops"]):
                 break
             caps = tightened(caps, candidate.expected, rated.figures, self.limits)
         return TrialResult(TrialOutcome.UNFIT, rated, detail="It breaks the limits.")
+
+    def _on_rows_in_time(self, recipe: Recipe) -> Recipe:
+        """Halves the rows for as long as one fit is foreseen to take far longer than it is meant to."""
+        estimate = recipe.space.estimate
+        if estimate is None or self.longest == math.inf or self.problem.hops:
+            return recipe
+        while estimate(recipe.classifier, recipe.fitted_on).seconds > SAMPLED_BEYOND * self.problem.seconds:
+            rows = recipe.fitted_on.rows // 2
+            if rows < FEWEST_SAMPLED_ROWS:
+                break
+            recipe = replace(recipe, rows=rows)
+        return recipe
 
     def _refusal(self, recipe: Recipe, expected: Costs, caps: Limits) -> TrialResult | None:
         """Returns the trial's result if the recipe is foreseen to be too large or too slow."""
@@ -100,62 +108,34 @@ class Trial:
     ) -> Candidate | TrialResult:
         """Takes a cheap look at the recipe. Returns what to train, or the trial's result if nothing is worth it."""
         cut_short = recipe.classifier != recipe.with_time(LONGER).classifier
+        candidate = Candidate(recipe, expected, cut_short)
         if recipe.space.prefixes:
-            return self._best_prefix(recipe, caps, context, cut_short)
+            grown = grown_prefix(recipe, caps, self.race, context)
+            if isinstance(grown, TrialResult):
+                return grown
+            candidate = Candidate(grown.recipe, grown.costs, cut_short and grown.gaining)
         if context.data.folds is not None:
-            return self._hopeless_on_one_fold(recipe, context) or Candidate(recipe, expected, cut_short)
+            race = replace(self.race, bar=math.inf) if recipe.space.prefixes else self.race  # trees have passed it
+            return _lost_on_folds(candidate.recipe.learner, race, context) or candidate
         if type(self.family) is MLP and expected.get("flops", math.inf) <= TINY_FLOPS:
-            recipe = _best_rate(recipe, context)
-        return Candidate(recipe, expected, cut_short)
+            return replace(candidate, recipe=_best_rate(recipe, context))
+        return candidate
 
-    def _hopeless_on_one_fold(self, recipe: Recipe, context: TrialContext) -> TrialResult | None:
-        """Trains on the first fold. Returns the trial's result if that misses the bar by more than chance."""
-        if self.bar == math.inf or context.planned(recipe.learner).finished():
-            return None
-        trainer, held_out = next(fold_trainers(context.trainer))
-        rows = context.choosing_rows[held_out]
-        scores = trainer.score(trainer.fit_once(recipe.learner), rows, False).scores
-        objective = context.rater.objective(scores, rows.y, {})
-        standard_error = math.sqrt(self.bar / len(rows))
-        if objective > self.bar + standard_error:
-            return TrialResult(TrialOutcome.HOPELESS, objective=objective)
+
+def _lost_on_folds(learner: Learner, race: Race, context: TrialContext) -> TrialResult | None:
+    """Trains on one fold after another. Returns the trial's result as soon as it cannot win."""
+    if race.is_open or context.planned(learner).finished():
         return None
-
-    def _best_prefix(
-        self, recipe: Recipe, caps: Limits, context: TrialContext, cut_short: bool
-    ) -> Candidate | TrialResult:
-        """Grows trees in steps while that pays. Returns the best prefix, or the trial's result if none will do."""
-        all_rounds = _rounds_of(recipe)
-        affordable = max(caps["flops"] / LEAST_FLOPS_A_ROUND, FEWEST_FIRST_ROUNDS)
-        rounds = int(min(_rounds_of(recipe.with_time(FIRST_SHARE_OF_TIME)), affordable, MOST_FIRST_ROUNDS))
-        earlier_objective = math.inf
-        while True:
-            if NEARLY_ALL * rounds > all_rounds:
-                rounds = all_rounds
-            best = self._weighed_prefix(recipe, _trace(recipe.with_size(rounds), context), caps, context)
-            if best is None:
-                return TrialResult(TrialOutcome.UNFIT, detail="Even its first trees break the limits.")
-            gaining = best.rounds >= STILL_GAINING * rounds and best.costs["bytes"] < STILL_GAINING * caps["bytes"]
-            hoped_for = 2 * best.objective - earlier_objective  # if the next step gained as much as this one
-            if rounds == all_rounds or not gaining or hoped_for > self.bar:
-                break
-            rounds *= GROWTH
-            earlier_objective = best.objective
-        if best.objective > self.bar:
-            return TrialResult(TrialOutcome.HOPELESS, objective=best.objective)
-        return Candidate(replace(recipe.with_size(best.rounds), exits=best.exits), best.costs, cut_short and gaining)
-
-    def _weighed_prefix(self, recipe: Recipe, trace: Trace, caps: Limits, context: TrialContext) -> Prefix | None:
-        """Returns the best prefix within the caps. A trace's bytes are on the low side, so a close one is weighed."""
-        for _ in range(ATTEMPTS):
-            best = best_prefix(trace, caps, context.rater)
-            if best is None or best.objective > self.bar or caps["bytes"] > MOST_UNDERCOUNT * best.costs["bytes"]:
-                return best
-            weighed = context.fit(recipe.with_size(best.rounds).learner).model.n_bytes()
-            if weighed <= caps["bytes"]:
-                return replace(best, costs=best.costs | {"bytes": weighed})
-            trace = replace(trace, bytes=trace.bytes * weighed / best.costs["bytes"])
-        return None
+    rows = context.choosing_rows
+    scores = np.zeros((len(rows), len(context.data.classes)), dtype=np.float32)
+    seen = np.zeros(len(rows), dtype=bool)
+    for trainer, held_out in fold_trainers(context.trainer):
+        scores[held_out] = trainer.score(trainer.fit_once(learner), rows[held_out], False).scores
+        seen |= held_out
+        foreseen = race.foreseen(context.rater.objective(scores[seen], rows.y[seen], {}), seen, context.rater)
+        if race.is_lost(foreseen, seen) or (seen.all() and race.may_win_by_luck(scores)):
+            return TrialResult(TrialOutcome.HOPELESS, objective=foreseen)
+    return None
 
 
 def _can_shrink(candidate: Candidate, caps: Limits) -> bool:
@@ -176,23 +156,3 @@ def _best_rate(recipe: Recipe, context: TrialContext) -> Recipe:
     scores = (context.trainer.score(context.fit(learner), rows, False).scores for learner in learners)
     objectives = [context.rater.objective(rival_scores, rows.y, {}) for rival_scores in scores]
     return rivals[int(np.argmin(objectives))]
-
-
-def _rounds_of(recipe: Recipe) -> int:
-    return getattr(recipe.classifier, str(recipe.space.size))
-
-
-def _trace(recipe: Recipe, context: TrialContext) -> Trace:
-    """Trains the recipe's trees, once for each fold if there are folds, and traces the rows that choose."""
-    prices = ColumnPrices.of(context.data.schema.columns)
-    choosing = context.choosing_rows
-    of_a_known_class = context.trainer.places[choosing.y] >= 0
-    folded = context.data.folds is not None
-    parts = fold_trainers(context.trainer) if folded else [(context.trainer, np.ones(len(choosing), dtype=bool))]
-    traces = []
-    for trainer, held_out in parts:
-        fitted = trainer.fit(recipe.in_floats) if folded else context.fit(recipe.in_floats)
-        rows = choosing[held_out & of_a_known_class]
-        trace = Trace.of(fitted.model, trainer.put(rows.x), rows.y, len(trainer.present), prices, recipe.bytes_kept < 1)
-        traces.append(replace(trace, scores=trainer.widen(trace.scores)))
-    return Trace.joined(traces)

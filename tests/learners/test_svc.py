@@ -10,13 +10,66 @@ from sklearn import svm
 from support import blobs, fit, scores
 
 from ecc.learners import RBF, SVC, CompletePoly, Poly
-from ecc.learners.svm import working_sets
+from ecc.learners.svm import machines, working_sets
 from ecc.learners.svm.cache import KernelCache
 from ecc.learners.svm.interior_point import Dense, interior_point
+from ecc.learners.svm.learner import VOTE_GAIN
+from ecc.learners.svm.solver import solve
 from ecc.stages import Chain
 from ecc.stages.kernels import FittedKernel
 
 seeds = st.integers(0, 9999)
+
+
+@pytest.fixture
+def by_working_sets(monkeypatch):
+    """Treats every problem as too large for steps of two rows."""
+    monkeypatch.setattr(machines, "MOST_SHORT_ROWS", 0)
+    monkeypatch.setattr(machines, "MOST_LONG_ROWS", 0)
+
+
+@given(
+    seed=seeds,
+    rows=st.sampled_from([20, 300]),
+    classes=st.integers(3, 5),
+    most_rows=st.sampled_from([0, 150, 999]),
+    long_row=st.sampled_from([0, 48]),
+)
+@settings(max_examples=20)
+def test_by_pairs_it_gives_scikit_learns_decision_values_with_either_solver(seed, rows, classes, most_rows, long_row):
+    x, y = blobs(seed, rows, 4, classes, spread=1.5)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(machines, "MOST_SHORT_ROWS", most_rows)
+        patch.setattr(machines, "MOST_LONG_ROWS", most_rows)
+        patch.setattr(machines, "LONG_ROW", long_row)
+        stage, _ = fit(SVC(RBF(2), pairs=True, tolerance=1e-4), x, y)
+    peer = svm.SVC(C=10, gamma=1 / 8, tol=1e-5, decision_function_shape="ovo").fit(x, y)
+    theirs = peer.decision_function(x)
+    np.testing.assert_allclose(scores(Chain(list(stage.stages[:-2])), x) / VOTE_GAIN, theirs, atol=0.02)
+    clear = np.abs(theirs).min(axis=1) > 0.3
+    assert (scores(stage, x).argmax(axis=1) == peer.predict(x))[clear].all()
+
+
+def test_steps_give_the_same_machine_when_only_two_kernel_rows_can_be_held():
+    x, y = blobs(0, 200, 3, 2, spread=2)
+    targets = torch.tensor(2.0 * y[None] - 1)
+    roomy, tight = (
+        machines.Solver(FittedKernel(Chain([]), gamma=0.5), 10, 1e-3, 300, size, print)._by_steps(
+            torch.tensor(x), targets
+        )
+        for size in (2**20, 0)
+    )
+    assert roomy.coefficients.equal(tight.coefficients)
+
+
+def test_a_small_gaussian_problem_needs_no_working_sets_and_a_hard_one_still_gets_them(monkeypatch):
+    calls = []
+    monkeypatch.setattr(machines, "solve", lambda *arguments: calls.append(1) or solve(*arguments))
+    x, y = blobs(0, 400, 2, 2, spread=3)
+    fit(SVC(), x, y)
+    assert not calls
+    assert "warning" not in fit(SVC(C=1e4), x, y)[1]
+    assert calls
 
 
 @given(
@@ -65,7 +118,7 @@ def test_a_small_kernel_cache_stays_small_and_right():
     assert cache.rows.shape == (1, 7, 96)
 
 
-def test_free_vectors_by_the_thousand_take_few_rounds():
+def test_free_vectors_by_the_thousand_take_few_rounds(by_working_sets):
     x, y = blobs(0, 2500, 30, 2, spread=9)
     stage, facts = fit(SVC(RBF(30)), x, y)
     peer = svm.SVC(C=10, gamma=1 / 1800).fit(x, y == 0)
@@ -83,7 +136,7 @@ def test_free_vectors_by_the_thousand_take_few_rounds():
     ],
     ids=repr,
 )
-def test_overlapping_classes_in_two_dimensions_take_few_rounds(kernel, C, same):
+def test_overlapping_classes_in_two_dimensions_take_few_rounds(kernel, C, same, by_working_sets):
     x, y = blobs(0, 800, 2, 2, spread=2.5)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     stage, facts = fit(SVC(kernel, C), x, y)
@@ -115,7 +168,7 @@ def test_a_low_rank_kernel_is_found_and_solved_like_the_dense_one_on_any_device(
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_it_converges_when_free_vectors_outnumber_the_largest_working_set(classes, monkeypatch):
+def test_it_converges_when_free_vectors_outnumber_the_largest_working_set(classes, monkeypatch, by_working_sets):
     monkeypatch.setattr(working_sets, "LARGEST", 512)
     x, y = blobs(0, 1800, 8, classes, spread=3)
     stage, facts = fit(SVC(RBF(2)), x, y)

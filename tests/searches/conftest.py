@@ -3,10 +3,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+import torch
 
 import ecc
 from ecc.execution.pool import InProcessPool, Lost
 from ecc.searches import interface, time_budget
+from ecc.searches.context import TrialContext
 
 
 @pytest.fixture(scope="session")
@@ -54,6 +56,10 @@ def busy(monkeypatch):
         clock = PretendClock(needed)
 
         class TimedPool(InProcessPool):
+            def share(self, inputs):
+                self.shared = inputs
+                self.state = TrialContext(inputs, torch.device("cpu"))
+
             def give(self, task, done, seconds):
                 needed = clock.needed(len(clock.tasks))
                 clock.tasks.append(GivenTask(type(task.keywords["task"]).__name__, clock.now, clock.now + seconds))
@@ -64,7 +70,7 @@ def busy(monkeypatch):
                     done(Lost(overran=True, seconds=0))
 
         monkeypatch.setattr(time_budget, "time", clock)
-        monkeypatch.setattr(interface, "_pool", lambda _, __, context: nullcontext(TimedPool(context, context.inputs)))
+        monkeypatch.setattr(interface, "_pool", lambda *_: nullcontext(TimedPool(None)))
         return clock
 
     return start

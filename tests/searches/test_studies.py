@@ -16,6 +16,7 @@ from ecc.learners.space import Problem
 from ecc.measures import Limits
 from ecc.searches.budgets import Budget
 from ecc.searches.context import SearchInputs
+from ecc.searches.halving import due_promotion
 from ecc.searches.results import TrialOutcome
 from ecc.searches.sharing import next_study
 from ecc.searches.storage import StudyStorage
@@ -56,15 +57,36 @@ def test_a_family_gets_less_time_the_further_it_is_behind_but_still_some():
     assert counts["best"] > counts["near"] > counts["far"] > 1
 
 
-def test_the_best_trial_that_lacked_time_is_promoted_once():
+def lacking_time(width, **changes):
+    return record_of(width, **{"cut_short": True, "run": "stored", "planned": 0.5, "training": 0.5} | changes)
+
+
+def promoted(study, seconds_left=100, last_part=False):
+    """Returns the width and the level of the trial that is promoted, and its new seconds."""
+    if promotion := due_promotion(study, seconds_left, last_part):
+        study.promoted.append((promotion.parent.values, promotion.parent.level))
+        return promotion.parent.values["width"], promotion.parent.level, promotion.planned
+    return None
+
+
+def test_the_best_third_of_a_level_is_promoted_once_each_and_the_best_goes_on_up():
     study = study_of()
-    for width in (1, 2, 3):
-        assert study.due_for_promotion() is None
-        study.tell(None, record_of(width, cut_short=True), "")
-    best = study.due_for_promotion()
-    assert best["width"] == 3
-    study.promoted.append(best)
-    assert study.due_for_promotion() is None
+    study.tell(None, lacking_time(1), "")
+    assert promoted(study) is None
+    for width in range(2, 7):
+        study.tell(None, lacking_time(width), "")
+    assert [promoted(study) for _ in range(3)] == [(6, 0, 1.5), (5, 0, 1.5), None]
+    study.tell(None, lacking_time(6, level=1, objective=0.01, planned=1.5), "")
+    assert [promoted(study) for _ in range(2)] == [(6, 1, 4.5), None]
+
+
+def test_a_promotion_is_cut_to_the_time_that_is_left_and_one_that_had_enough_gets_none():
+    study = study_of()
+    study.tell(None, lacking_time(1), "")
+    assert promoted(study, seconds_left=1.5, last_part=True) is None
+    assert promoted(study, seconds_left=1.875, last_part=True) == (1, 0, pytest.approx(1))
+    study.tell(None, lacking_time(2, cut_short=False), "")
+    assert promoted(study, last_part=True) is None
 
 
 @pytest.fixture
@@ -86,7 +108,7 @@ def stored(inputs, records):
 
 
 def test_trials_come_back_as_they_were_and_optuna_can_read_them(inputs):
-    records = [record_of(1), record_of(2, promoted=True), record_of(3, cut_short=True)]
+    records = [record_of(1), record_of(2, level=2, planned=3.0, training=2.5), record_of(3, cut_short=True)]
     records.append(record_of(4, outcome=TrialOutcome.UNFIT, objective=None))
     file = stored(inputs, records)
     assert restored(inputs) == records

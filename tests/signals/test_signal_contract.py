@@ -29,6 +29,8 @@ ON_LOGS = [
     {"model": "logistic", "features": "statistics", "features__m": 5, "augment": 1},
     {"model": "boosted", "features": "statistics", "model__rounds": 5},
     {"model": "tree", "features": "spectrum"},
+    {"model": "ridge", "features": "dilated", "features__pool": 700},
+    {"model": "boosted", "features": "dilated", "features__pool": 700, "features__m": 30, "model__rounds": 5},
     {"model": "mlp", "features": "spectrum", "features__frame": 16, "features__bands": 4},
     {"model": "convnet", "model__over_time": "mean"},
     {"model": "convnet", "model__depthwise": True, "augment": 1},

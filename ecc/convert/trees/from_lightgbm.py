@@ -21,8 +21,15 @@ Unmet = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def trees_in(text: str, unmet: Unmet) -> Iterator[SklearnTree]:
-    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
-        yield _tree(dict(line.split("=") for line in block.splitlines() if "=" in line), unmet)
+    """Yields each tree. The numbers of all are read at once, since a NumPy call for each tree takes far longer."""
+    blocks = text.partition("end of trees")[0].split("\nTree=")[1:]
+    trees = [dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks]
+    sizes = 2 * _numbers(trees, "num_leaves") - 1
+    nodes = _all_nodes(trees, sizes, unmet)
+    for lines, end, size in zip(trees, sizes.cumsum().tolist(), sizes.tolist()):
+        feature, threshold, left, right, value, blank_right, coded = (array[end - size : end] for array in nodes)
+        categories = _categories(lines, threshold, coded) if "cat_threshold" in lines else {}
+        yield SklearnTree(feature, threshold, left, right, value, blank_right, categories)
 
 
 def takes_zero_for_blank(text: str) -> bool:
@@ -31,37 +38,46 @@ def takes_zero_for_blank(text: str) -> bool:
     return bool(((decisions >> 2 == ZERO_MISSING) & (decisions & CATEGORICAL == 0)).any())
 
 
-def _tree(lines: dict[str, str], unmet: Unmet) -> SklearnTree:
-    """Reads one tree. LightGBM numbers its splits and its leaves apart, and here the leaves follow the splits."""
+def _numbers(trees: list[dict[str, str]], key: str, kind: type = np.int64) -> np.ndarray:
+    return np.array(" ".join(lines.get(key, "") for lines in trees).split(), dtype=kind)
 
-    def numbers(key: str, kind: type = np.int64) -> np.ndarray:
-        return np.array(lines.get(key, "").split(), dtype=kind)
 
-    feature = numbers("split_feature")
-    threshold = numbers("threshold", float)
-    decision = numbers("decision_type")
-    leaf_values = numbers("leaf_value", float)
+def _all_nodes(trees: list[dict[str, str]], sizes: np.ndarray, unmet: Unmet) -> list[np.ndarray]:
+    """Returns the arrays of one tree after another. LightGBM numbers splits and leaves apart; here leaves follow."""
+    splits = np.repeat(sizes // 2, sizes)  # of each node's tree
+    is_split = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes) < splits
+    feature = _numbers(trees, "split_feature")
+    threshold = _numbers(trees, "threshold", float)
+    decision = _numbers(trees, "decision_type")
     coded = (decision & CATEGORICAL) > 0
     blank_right = np.where(decision >> 2 == NOTHING_MISSING, unmet(feature, threshold), (decision & DEFAULT_LEFT) == 0)
     threshold[threshold == -float(ZERO)] = np.nextafter(-ZERO, np.float32(-1))
-    bit_sets = np.split(numbers("cat_threshold", np.uint32), numbers("cat_boundaries")[1:-1])
 
     def children(key: str) -> np.ndarray:
-        child = numbers(key)
-        return np.where(child < 0, len(feature) + ~child, child)  # leaf k is written as ~k
+        child = _numbers(trees, key)
+        return np.where(child < 0, splits[is_split] + ~child, child)  # leaf k is written as ~k
 
-    def with_leaves(at_splits: np.ndarray, at_leaf: Any) -> np.ndarray:
-        return np.append(at_splits, [at_leaf] * len(leaf_values))
+    def by_node(at_splits: Any, at_leaves: Any, kind: type) -> np.ndarray:
+        values = np.empty(len(is_split), dtype=kind)
+        values[is_split] = at_splits
+        values[~is_split] = at_leaves
+        return values
 
-    return SklearnTree(
-        feature=with_leaves(feature, 0),
-        threshold=with_leaves(threshold, 0),
-        left=with_leaves(children("left_child"), -1),
-        right=with_leaves(children("right_child"), -1),
-        value=np.append(np.zeros(len(decision)), leaf_values)[:, None],
-        blank_right=with_leaves(blank_right | coded, False),
-        categories={node: _members(bit_sets[int(threshold[node])]) for node in np.flatnonzero(coded).tolist()},
-    )
+    return [
+        by_node(feature, 0, np.int64),
+        by_node(threshold, 0, float),
+        by_node(children("left_child"), -1, np.int64),
+        by_node(children("right_child"), -1, np.int64),
+        by_node(0, _numbers(trees, "leaf_value", float), float)[:, None],
+        by_node(blank_right | coded, False, bool),
+        by_node(coded, False, bool),
+    ]
+
+
+def _categories(lines: dict[str, str], threshold: np.ndarray, coded: np.ndarray) -> dict[int, np.ndarray]:
+    """Returns the set of codes at each split on categories. Its threshold is the number of that set."""
+    bit_sets = np.split(_numbers([lines], "cat_threshold", np.uint32), _numbers([lines], "cat_boundaries")[1:-1])
+    return {node: _members(bit_sets[int(threshold[node])]) for node in np.flatnonzero(coded).tolist()}
 
 
 def _members(words: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -37,6 +38,8 @@ SAMPLE_BLOCK = 2**16  # bytes
 SAMPLE_SIZE = 2**20
 LARGEST_SAMPLE = 2**26  # it grows past its usual size so as not to end within a character
 MAX_LINE = 2**24  # characters
+ROWS_AT_ONCE = 64
+SWALLOWED = 20  # a cell with more lines and separators than this comes of an open quote
 # The space between a date and its time, where another separator follows.
 _WITHIN_STAMP = re.compile(r'(?<=\d) (?=\d\d?:\d\d[\d:.+Z-]*"?[,;|\t])')
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
@@ -109,7 +112,7 @@ def _width(line: bytes) -> int:
 
 
 def bounded_lines(path: File, text: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), start=1):
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), start=1):
         if len(line) > MAX_LINE:
             raise EccError(f"{path.name}, line {number}, has over {MAX_LINE:,} characters, the limit. Is it a table?")
         yield line
@@ -179,10 +182,17 @@ def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:
             yield number, words[1:] if words[:1] == ["#"] else words
         return
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    while (cells := _next_row(reader)) is not None:
-        if len(cells) < 50 and any(cell.count("\n") > 20 and cell.count(sep) > 20 for cell in cells[-1:]):
-            raise csv.Error(f"a cell that ends on line {reader.line_num} swallows many rows")
-        yield reader.line_num, cells
+    previous = 0
+    while rows := _next_rows(reader):
+        for number, cells in rows:
+            if number - previous > SWALLOWED and _swallows_rows(cells, sep):
+                raise csv.Error(f"a cell that ends on line {number} swallows many rows")
+            previous = number
+            yield number, cells
+
+
+def _swallows_rows(cells: list[str], sep: str) -> bool:
+    return len(cells) < 50 and cells[-1].count("\n") > SWALLOWED and cells[-1].count(sep) > SWALLOWED
 
 
 def _words(line: str) -> list[str]:
@@ -191,11 +201,11 @@ def _words(line: str) -> list[str]:
     return [quoted.replace('""', '"') or bare for quoted, bare in _WORD.findall(line)]
 
 
-def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
-    """Reads a row with the limit on a cell's length raised. It is put back, since the whole process shares it."""
+def _next_rows(reader: Any) -> list[Line]:
+    """Reads some rows with the limit on a cell's length raised. It is put back, since the whole process shares it."""
     usual = csv.field_size_limit(MAX_LINE)
     try:
-        return next(reader, None)
+        return [(reader.line_num, cells) for cells in itertools.islice(reader, ROWS_AT_ONCE)]
     finally:
         csv.field_size_limit(usual)
 

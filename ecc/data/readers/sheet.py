@@ -83,7 +83,8 @@ def _filled_rows(source: str, lines: Iterable[Line], empty: list[int]) -> Iterat
     for number, cells in lines:
         if len(cells) > MAX_COLUMNS + 1:  # one more may be row numbers
             check_size(source, 0, len(cells))
-        if any(cell and not cell.isspace() and cell != "\x1a" for cell in cells):
+        starts_filled = cells and cells[0][:1].isalnum()  # as most rows do, which is far quicker to tell
+        if starts_filled or any(cell and not cell.isspace() and cell != "\x1a" for cell in cells):
             yield number, cells
         elif len(cells) > 1:
             empty.append(number)

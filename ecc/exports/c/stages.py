@@ -19,7 +19,7 @@ from ecc.exports.c.image_layers import ImageLayer
 from ecc.exports.c.images import fused
 from ecc.exports.c.margin import leads_by
 from ecc.exports.c.registry import emit
-from ecc.exports.c.signals import along_time, integer_statistics, spectrogram, statistics  # noqa: F401
+from ecc.exports.c.signals import along_time, dilated, integer_statistics, spectrogram, statistics  # noqa: F401
 from ecc.exports.c.text import block, literals, loop
 from ecc.exports.c.writer import Routine, Row, Writer
 from ecc.stages import Cascade, Chain, Parallel, Stage, Sum

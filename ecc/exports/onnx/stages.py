@@ -7,6 +7,7 @@ from functools import reduce
 
 # Importing these modules registers their stages.
 from ecc.exports.onnx import (  # noqa: F401
+    dilated,
     elementwise,
     guard,
     integer_spectrogram,

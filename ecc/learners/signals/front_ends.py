@@ -43,17 +43,22 @@ class WindowStatistics:
         return (self,) if self.m is None else (WindowStatistics(channels=self.channels), Selection(self.m))
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        signal = _raw(train, context, "features=statistics")
+        signal = raw_signal(train, context, "features=statistics")
         stage = Statistics(all_statistics(*signal.shape), signal.shape, signal.steps)
         if self.channels and self.channels < len(signal.channels):
             stage = _of_the_best_channels(stage, self.channels, train)
-        sample = stage.map(train.sample(1024)).double()
-        deviation = sample.std(dim=0, correction=0)
-        gain = torch.where(deviation > 1e-6 * sample.abs().amax(dim=0), 1 / deviation, 0)
-        whole = Chain([stage, Scale(gain, -sample.mean(dim=0) * gain)])
+        whole = standardised(stage, train)
         if self.m is None:
             return whole
         return Chain([whole, Selection(self.m).fit(train.through(whole, "statistics"), context)])
+
+
+def standardised(front: Stage, train: Rows) -> Stage:
+    """Returns the front end, followed by the scaling that gives its features a mean of 0 and a deviation of 1."""
+    sample = front.map(train.sample(1024)).double()
+    deviation = sample.std(dim=0, correction=0)
+    gain = torch.where(deviation > 1e-6 * sample.abs().amax(dim=0), 1 / deviation, 0)
+    return Chain([front, Scale(gain, -sample.mean(dim=0) * gain)])
 
 
 def _of_the_best_channels(stage: Statistics, count: int, train: Rows) -> Statistics:
@@ -107,7 +112,7 @@ class Spectrum:
         _check_framing(self.bands, self.frame, None)
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        return self.stage(_raw(train, context, "features=spectrum")).to(train.x.device)
+        return self.stage(raw_signal(train, context, "features=spectrum")).to(train.x.device)
 
     def stage(self, signal: Signal) -> Stage:
         frame = _frame(self.frame, min(signal.window, 256), signal)
@@ -134,7 +139,7 @@ class LogMel:
         _check_framing(self.bands, self.frame, self.stride)
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        return self.stage(_raw(train, context, f"features={type(self).__name__.lower()}")).to(train.x.device)
+        return self.stage(raw_signal(train, context, f"features={type(self).__name__.lower()}")).to(train.x.device)
 
     def framing(self, signal: Signal) -> tuple[int, int]:
         """Returns the frame's length and the stride, in readings."""
@@ -213,7 +218,7 @@ def _check_framing(bands: int, frame: int | None, stride: int | None) -> None:
     require(frame in (None, *FRAMES), f"features.frame={frame} must be a power of two from 8 to 1024.")
 
 
-def _raw(train: Rows, context: Context, needed_by: str) -> Signal:
+def raw_signal(train: Rows, context: Context, needed_by: str) -> Signal:
     """Returns the signal's description, and refuses rows that are not its raw windows."""
     signal = context.schema.signal
     if signal is None or train.signal_shape != signal.shape:

@@ -5,16 +5,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ecc.learners.svm.interior_point import LowRank
-from ecc.learners.svm.tiles import Tiles
-from ecc.stages.hardware import free_bytes, large_buffer, linear, tuned_for_cpu
+from ecc.learners.svm.tiles import Tiles, kernel_matrices
+from ecc.stages.hardware import free_bytes, large_buffer
 from ecc.stages.kernels import FittedKernel
 from ecc.stages.search import squared_norms
 
 LOW_RANK = 384  # the highest rank of an approximation of the kernel matrix
 LOW_RANK_VALUES = 2**24  # and the most values in its factor: 128 MB
 PIVOTS_AT_ONCE = 32
-BAND = 512  # the most rows in one band of a working set's kernel matrix
-LONG_ROW = 128  # with more features than this, copying half of that matrix is quicker than computing it
 
 
 class KernelCache:
@@ -76,23 +74,8 @@ class KernelCache:
         return sums.view(tiles, len(weights), -1).transpose(0, 1).flatten(1)
 
     def among(self, sets: Tensor) -> Tensor:
-        """Returns the kernel matrix of each set of rows. For long rows, it computes only the lower triangle."""
-        x = self.x.index_select(0, sets.flatten()).unflatten(0, sets.shape)
-        lefts = self.kernel.left_factor(x)
-        rights = self.kernel.right_factor(x)
-        if not tuned_for_cpu(x):
-            return self.kernel.finish(lefts @ rights.mT)
-        size = sets.shape[1]
-        matrices = large_buffer(x, len(sets), size, size)
-        bands = size // BAND + 1 if x.shape[2] > LONG_ROW else 1
-        step = -(-size // bands)
-        for left, right, matrix in zip(lefts, rights, matrices):
-            for start in range(0, size, step):
-                end = start + step
-                band = self.kernel.finish(linear(left[start:], right[start:end]))
-                matrix[start:, start:end] = band
-                matrix[start:end, end:] = band[step:].T
-        return matrices
+        """Returns the kernel matrix of each set of rows."""
+        return kernel_matrices(self.kernel, self.x.index_select(0, sets.flatten()).unflatten(0, sets.shape))
 
     def closeness(self, rows: Tensor, weights: Tensor) -> Tensor:
         """Returns, for every row, the largest of its weighted cosines with these `rows`, in the kernel's space."""

@@ -6,13 +6,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.stages.hardware import block_values, linear, tuned_for_cpu
+from ecc.stages.hardware import block_values, large_buffer, linear, tuned_for_cpu
 from ecc.stages.kernels import FittedKernel
 
 SPARSE = 0.3  # with a smaller share of values that are not zero, skipping the zeros beats a matrix product
 STEP = 96  # a tile is a multiple of this wide, since so many sums just fit a processor's registers
 WIDEST = 11 * STEP
 SPARSE_TILE_VALUES = 2**16  # about the most in a tile of sparse rows, which is read in no order
+BAND = 512  # the most rows in one band of a kernel matrix of long rows
+BAND_VALUES = 2**18  # in one band of a matrix of short rows
+LONG_ROW = 128  # with more features than this, copying half of a kernel matrix is quicker than computing it
 
 
 class Tiles:
@@ -36,6 +39,37 @@ class Tiles:
         left = self.kernel.left_factor(rows)
         times = sparse_times(left) if self.sparse else lambda right: linear(left, right)
         return (self.kernel.finish(times(right)) for right in self.right)
+
+
+def kernel_matrices(kernel: FittedKernel, x: Tensor) -> Tensor:
+    """Returns the kernel matrix of each set of rows, for `x` of sets × rows × features."""
+    lefts = kernel.left_factor(x)
+    rights = kernel.right_factor(x)
+    if not tuned_for_cpu(x):
+        return kernel.finish(lefts @ rights.mT)
+    matrices = large_buffer(x, len(x), x.shape[1], x.shape[1])
+    fill = _fill_by_halves if x.shape[2] > LONG_ROW else _fill_by_bands
+    for left, right, matrix in zip(lefts, rights, matrices):
+        fill(kernel, left, right, matrix)
+    return matrices
+
+
+def _fill_by_bands(kernel: FittedKernel, left: Tensor, right: Tensor, matrix: Tensor) -> None:
+    step = max(64, BAND_VALUES // len(matrix))
+    columns = right.T.contiguous()
+    for rows, band in zip(left.split(step), matrix.split(step)):
+        kernel.finish(torch.mm(rows, columns, out=band))
+
+
+def _fill_by_halves(kernel: FittedKernel, left: Tensor, right: Tensor, matrix: Tensor) -> None:
+    """Computes the lower triangle, and copies it to the upper."""
+    size = len(matrix)
+    step = -(-size // (size // BAND + 1))
+    for start in range(0, size, step):
+        end = start + step
+        band = kernel.finish(linear(left[start:], right[start:end]))
+        matrix[start:, start:end] = band
+        matrix[start:end, end:] = band[step:].T
 
 
 def sparse_times(matrix: Tensor) -> Callable[[Tensor], Tensor]:

@@ -22,6 +22,7 @@ BINNING_VALUES = 2**24  # LightGBM holds 12 bytes for each value from which it f
 BINNING_ROWS = 2000, 200_000  # the fewest that place the bins well, and LightGBM's own default
 HISTOGRAM_MB = 256
 LEAF_BYTES = 128  # that LightGBM holds for each leaf that a tree may have
+SHORT_ROW = 24  # with no more features, histograms are quicker built row by row
 PATIENCE = 20  # rounds in a row that find no split, after which none is left to find
 
 
@@ -203,7 +204,7 @@ def _settings(learner: Boosted, train: Rows, seed: int) -> dict[str, Any]:
         "extra_trees": learner.random_splits,
         "seed": seed,
         "deterministic": True,
-        "force_col_wise": True,
+        "force_row_wise" if train.features <= SHORT_ROW else "force_col_wise": True,
         "histogram_pool_size": HISTOGRAM_MB,
         "num_threads": threads_for(train),
         "verbose": -1,

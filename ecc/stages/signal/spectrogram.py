@@ -11,6 +11,7 @@ from ecc.stages.base import Narrowed, Stage, places_in_runs
 from ecc.stages.linear import SparseAffine
 from ecc.stages.signal.fourier import UNIT_BITS, transform, transform_ops
 from ecc.stages.signal.logarithm import OCTAVE, bit_length, whole_log2
+from ecc.stages.signal.remembering import remembered
 
 WEIGHT_BITS = 7  # of a band's weights, in integers
 HALF = 15  # a bin's power is summed in two halves of so many bits
@@ -131,7 +132,9 @@ class IntSpectrogram(Spectrogram):
         return OCTAVE * octaves - OCTAVE // LEVELS // 2
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.int())
+        if torch.jit.is_tracing():
+            return super().forward(x.int())
+        return remembered(self, x, lambda windows: Spectrogram.forward(self, windows.int()).short()).long()
 
     @property
     def width(self) -> int:
