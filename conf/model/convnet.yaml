@@ -7,6 +7,7 @@ side: 32    # larger images are pooled down to this
 dropout: 0.0
 depthwise: false  # true filters each plane alone and then mixes them, with far fewer weights
 over_time: max    # or mean: what is kept of each channel of a signal
+masking: 0.0      # how strongly each step of training shifts and masks a spectrogram; 1 suits speech
 prune: 0.0  # share of the dense weights to remove
 epochs: 60
 max_steps: 20000

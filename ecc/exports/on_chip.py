@@ -38,6 +38,7 @@ LARGEST = 2**22  # bytes of a model that is built though no limit rules it out
 BUDGET = 1e8
 BRANCHING_BUDGET = 1e9
 MOST_HOPS = 64  # of a signal that are pushed
+HOPS_A_ROW = 4  # so that a model with hardly any rows, as a search's sketch has, is measured quickly
 # Generous bounds, by which a run is ruled out before it is built.
 MOST_SHRINKAGE = 3  # from its bytes to its flash, since a compiler can merge equal branches of a tree
 MOST_FLOPS_PER_INSTRUCTION = 4  # as with a dual multiply-add
@@ -233,6 +234,7 @@ def _stream_of(model: "Model", rows: np.ndarray) -> Stream | None:
 
     if not (signal := model.signal):
         return None
-    needed = 1 + math.ceil(MOST_HOPS * signal.hop / signal.window)
+    hops = min(MOST_HOPS, HOPS_A_ROW * len(rows))
+    needed = 1 + math.ceil(hops * signal.hop / signal.window)
     readings, windows = as_stream(signal, np.resize(rows, (needed, rows.shape[1])))
     return Stream(readings, signal.hop, windows[1], plain=model.trigger is None)

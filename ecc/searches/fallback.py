@@ -21,7 +21,9 @@ FOR_ONE_CLASS = "pca_residual", "kmeans"
 BRIEFLY_TRAINED = "logistic", "mlp", "extra_trees", "boosted", "forest", "convnet", "protonn", "lenet"
 MOST_ASKED_FOR = 2  # families that are tried before the quickest, since the time is already up
 SECONDS = 0.3  # that a fit is meant to take
-QUICK_ANYWAY = 2**19  # values of the training rows, on fewer of which any first trial ends within seconds
+# On training rows with fewer of these, any first trial ends within seconds.
+FEW_VALUES = 2**19
+FEW_READINGS = 2**15
 # The most that a quick model trains on, unless that leaves a class too few rows.
 MOST_VALUES = 2**19
 MOST_READINGS = 2**23
@@ -33,7 +35,8 @@ POOLED = 32  # as the number of components, which leaves images of 8 × 8 pixels
 def first_trials(search: SearchState) -> list[tuple[str, Trial]]:
     """Returns the trial of a quick model and its name, unless the search has a model or will soon have one anyway."""
     data = search.context.data
-    if search.has_candidate or search.time.trials or data.train.x.size < QUICK_ANYWAY or data.schema.background:
+    quick_anyway = data.train.x.size < (FEW_READINGS if data.schema.signal else FEW_VALUES)
+    if search.has_candidate or search.time.trials or quick_anyway or data.schema.background:
         return []
     quick = _quick_families(search.families, data.schema)
     asked = {name: family for name, family in quick.items() if search.families.get(name) == family}

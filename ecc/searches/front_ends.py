@@ -31,9 +31,9 @@ MOST_BANDS = 36
 READINGS_A_BAND = 6  # of a frame; with fewer, some mel bands would be empty
 FEW_FRAMES = 10  # for a model that gives every frame weights of its own
 CEPSTRAL_SHARE = 0.65  # of the bands
-MOST_POOL = 20_000
+USUAL_POOL = 10_000
 LEAST_POOL = 840
-POOL_WORK = 1.5e9  # comparisons, of one pass of a pool over the training rows
+POOL_WORK = 1e9  # comparisons, of one pass of a pool over the training rows
 COUNT_BYTES = 6  # of one kernel and its threshold
 USUAL_COEFFICIENTS = 13  # which that share gives of the first 20 bands
 
@@ -52,13 +52,15 @@ def front_ranges(space: Space, signal: Signal, problem: Problem) -> dict[str, Ra
         most = min(MOST_STATISTICS, _statistics_count(signal, max(channels, 1)))
         ranges[STATISTICS] = _upper_part(most, share=0.25, start=USUAL_STATISTICS)
     if "dilated" in kinds:
-        pool = int(short(min(max(POOL_WORK / problem.rows / signal.window, LEAST_POOL), MOST_POOL)))
-        ranges[POOL] = pool, pool // 3
-        ranges[COUNTS] = _upper_part(min(pool, problem.bytes / COUNT_BYTES), share=0.05, start=pool)
+        pool = int(short(min(max(POOL_WORK / problem.rows / signal.window, LEAST_POOL), USUAL_POOL)))
+        ranges[POOL] = pool, 2 * pool, pool // 3
+        ranges[COUNTS] = _upper_part(min(2 * pool, problem.bytes / COUNT_BYTES), share=0.03, start=2 * pool)
     if has_frames or "spectrum" in kinds:
         most_bands = min(MOST_BANDS, signal.window / 4)
         if kinds[0] in MEL:
-            ranges[BANDS] = _upper_part(most_bands, share=0.3, start=20)
+            ranges[BANDS] = _upper_part(
+                most_bands, share=0.3, start=24 if space.along_time and not problem.hops else 20
+            )
         else:
             ranges[BANDS] = _upper_part(most_bands, share=0.1, start=8)
     if has_frames:
@@ -68,7 +70,9 @@ def front_ranges(space: Space, signal: Signal, problem: Problem) -> dict[str, Ra
             ranges[FRAME_COUNT] = _upper_part(1.5 * usual, share=0.45, start=usual)
         else:
             ranges[FRAME_COUNT] = _upper_part(min(usual, 3 * FEW_FRAMES), share=0.15, start=FEW_FRAMES)
-        ranges[FRAME_LENGTH] = (1.0, 0.5)
+        # Within a limit, a network gains more from many short frames than from few long ones.
+        many_and_short = space.along_time and problem.flops < math.inf and not problem.hops
+        ranges[FRAME_LENGTH] = (0.5, 1.0) if many_and_short else (1.0, 0.5)
     return ranges
 
 

@@ -161,7 +161,7 @@ def _give_next_trial(search: SearchState, pool: AnyPool, agenda: Agenda) -> bool
         _give_new_trial(search, pool, agenda.opening.pop(0), OPENING_LENGTH * time.usual_trial)
         return True
     last_part = time.share_done >= LAST_PART and not time.trials
-    study = next_study(search.open_budgets, search.studies)
+    study = next_study(search.open_budgets, search.studies, time.overhead)
     leading = min(search.main_studies, key=lambda study: min(study.objectives, default=math.inf), default=None)
     for rival in filter(None, [leading if last_part else None, study]):
         if promotion := due_promotion(rival, time.left, last_part and rival is leading):

@@ -53,9 +53,10 @@ def portfolio_for(problem: Problem) -> list[Entry]:
     return [Entry(**entry) for entry in _learned().get(shape_of(problem), [])]
 
 
-def has_a_favourite(problem: Problem) -> bool:
-    """Tells whether the portfolio's first entry is likelier to be best than whichever errs least on so few rows."""
-    return shape_of(problem).startswith("signal, few rows")
+def favourite_family(problem: Problem) -> str | None:
+    """Names the first entry's family, where that is likelier to be best than whichever errs least on so few rows."""
+    entries = portfolio_for(problem) if shape_of(problem).startswith("signal, few rows") else []
+    return entries[0].family if entries else None
 
 
 @cache

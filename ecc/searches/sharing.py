@@ -17,8 +17,11 @@ LEADERS_PRIOR = 0.5  # a family that leads counts as promising, whatever was exp
 LEAST_CLOSENESS = 0.02  # a family that is far behind still gets a trial now and then
 
 
-def next_study(budgets: Sequence[Budget], studies: Sequence[FamilyStudy]) -> FamilyStudy | None:
-    """Returns the study that is furthest behind its claim, or None once the user's own budget is exhausted."""
+def next_study(budgets: Sequence[Budget], studies: Sequence[FamilyStudy], overhead: float = 0) -> FamilyStudy | None:
+    """Returns the study that is furthest behind its claim, or None once the user's own budget is exhausted.
+
+    Any trial takes the `overhead`, in seconds. The larger that is, the longer an unlikely family waits for its first.
+    """
 
     def within(budget: Budget) -> list[FamilyStudy]:
         return [study for study in studies if study.budget is budget]
@@ -34,7 +37,7 @@ def next_study(budgets: Sequence[Budget], studies: Sequence[FamilyStudy]) -> Fam
     budget = min(filter(is_open, budgets), key=seconds_for_its_share)
     best = min((objective for study in within(budget) for objective in study.objectives), default=0)
     rivals = [study for study in within(budget) if not study.exhausted]
-    return min(rivals, key=lambda study: (study.seconds_used + HEAD_START) / claim(study, best))
+    return min(rivals, key=lambda study: (study.seconds_used + HEAD_START + overhead) / claim(study, best))
 
 
 def claim(study: FamilyStudy, best: float) -> float:

@@ -18,7 +18,7 @@ from ecc.searches.budgets import Budget, budgets_for
 from ecc.searches.context import TrialContext
 from ecc.searches.families import Families
 from ecc.searches.leaderboard import Leaderboard
-from ecc.searches.portfolio import has_a_favourite
+from ecc.searches.portfolio import favourite_family
 from ecc.searches.racing import Race
 from ecc.searches.rating import RatedRun
 from ecc.searches.results import OUT_OF_TIME, TrialOutcome, TrialResult
@@ -85,20 +85,24 @@ class SearchState:
         return (cheap + dearer if spent[1] <= NEXT_DEARER_SHARE * sum(spent) else cheap) or dearer
 
     @cached_property
-    def _has_a_favourite(self) -> bool:
-        plain = not (self.context.rater.metric or self.context.question.priced or self.main_budget.board)
-        suggested = [study for study in self.main_studies if study.suggestions and has_a_favourite(study.problem)]
-        return plain and bool(suggested) and self.context.data.folds is not None and not self.time.trials
+    def _favourites_study(self) -> FamilyStudy | None:
+        """Finds the study of the portfolio's first entry, if the rows are too few to choose among many models by."""
+        by_error_alone = not (self.context.rater.metric or self.context.question.priced or self.main_budget.board)
+        if not by_error_alone or self.context.data.folds is None or self.time.trials:
+            return None
+        return next((study for study in self.main_studies if study.name == favourite_family(study.problem)), None)
 
     @property
     def favourite(self) -> Run | None:
-        """Gives the run that only a clearly better one may displace, where the rows are too few to choose by."""
-        return self.board.best.run if self._has_a_favourite and self.board.best else None
+        """Gives the run that only a clearly better one may displace. There is none until that entry has been tried."""
+        study = self._favourites_study
+        return self.board.best.run if study and study.objectives and self.board.best else None
 
     @property
     def awaits_its_favourite(self) -> bool:
-        """Tells whether the portfolio's first trial is still under way, which all others are to be held against."""
-        return self._has_a_favourite and self.under_way > 0 and self.board.best is None
+        """Tells whether that entry's trial is still under way, which all others are to be held against."""
+        study = self._favourites_study
+        return study is not None and bool(study.under_way) and not study.records
 
     def race_of(self, study: FamilyStudy) -> Race:
         """Returns what a new trial must promise: to be among the best of its study, and near the best of its budget."""

@@ -80,10 +80,11 @@ class TimeBudget:
         """
         if self.seconds is None or self.trials:
             return SECONDS_WITHOUT_A_CLOCK
-        return max(self.seconds / TRIALS_IN_A_ROW, SHORTEST_TRIAL, self._overhead)
+        return max(self.seconds / TRIALS_IN_A_ROW, SHORTEST_TRIAL, self.overhead)
 
     @property
-    def _overhead(self) -> float:
+    def overhead(self) -> float:
+        """Returns the seconds that a trial usually spends besides its fits."""
         if self.seconds is None or self.trials or not self.overheads:
             return 0
         return min(statistics.median_low(self.overheads), LONGEST_TRIAL_SHARE * self.seconds)
@@ -92,7 +93,7 @@ class TimeBudget:
     def next_trial(self) -> float:
         """Returns the seconds that the next trial is planned for. The first ones are cheap."""
         growth = self.new_runs / RAMP_RUNS if self.trials else self.elapsed / RAMP_SECONDS
-        return min(self.usual_trial, max(SHORTEST_TRIAL + growth, self._overhead))
+        return min(self.usual_trial, max(SHORTEST_TRIAL + growth, self.overhead))
 
     @property
     def starved(self) -> bool:

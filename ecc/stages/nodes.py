@@ -11,7 +11,8 @@ from torch import Tensor
 from ecc.cost import Ops
 from ecc.stages.base import Stage
 from ecc.stages.elementwise import BLANK, TINY
-from ecc.stages.paths import MOST_LEAVES, Paths, paths_from
+from ecc.stages.hardware import tuned_for_cpu
+from ecc.stages.paths import MOST_LEAVES, ROWS_THAT_REPAY, Paths, paths_from
 
 # What a node tests its value for. A blank fails every test, and so does a category that training did not see.
 ABOVE, AT_MOST, EQUAL, AMONG = range(4)
@@ -48,6 +49,7 @@ class Nodes(Stage):
         if test is None:
             self.test = self.sets = self.starts = None
         self._paths: dict[torch.device, Paths | None] = {}
+        self._walks = 0  # of a row down a tree, so far
         self._tests: dict[torch.device, Tests] = {}
 
     def with_tests(self, blank_right: np.ndarray, set_of: np.ndarray, sets: Sequence[np.ndarray]) -> "Nodes":
@@ -94,9 +96,11 @@ class Nodes(Stage):
 
     def walk(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
         """Returns each row's leaf in each of these trees, and the number of comparisons on the way."""
-        if x.device not in self._paths:
+        self._walks += len(x) * len(self.roots[trees])
+        repays = not tuned_for_cpu(x) or self._walks > ROWS_THAT_REPAY * len(self.roots)
+        if repays and x.device not in self._paths:
             self._paths[x.device] = self._small_trees()
-        paths = self._paths[x.device]
+        paths = self._paths.get(x.device)
         return paths(x.float(), trees, self.passes) if paths else self.step_by_step(x, trees)
 
     def _small_trees(self) -> Paths | None:

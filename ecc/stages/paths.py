@@ -8,6 +8,7 @@ from torch import Tensor
 from ecc.stages.hardware import block_rows
 
 MOST_LEAVES = 32  # the work grows with the square of this
+ROWS_THAT_REPAY = 1000  # walking so many rows step by step takes about as long as preparing the matrices
 Path = dict[int, int]  # the nodes on the way to a leaf, each with 1 for a turn to the right and -1 for the left
 
 

@@ -40,7 +40,7 @@ def test_elimination_keeps_the_features_that_tell_and_a_small_choice_is_part_of_
     x = random.randn(80, 400)
     x[:, [7, 100, 333]] += 2 * y[:, None]
     x /= x.std(axis=0)
-    few, many = (set(fit(Elimination(m), x, y)[0].columns.tolist()) for m in (3, 150))
+    few, many = (set(fit(Elimination(m), x, y)[0].stages[0].columns.tolist()) for m in (3, 150))
     assert {7, 100, 333} == few < many
 
 
@@ -66,7 +66,7 @@ def test_a_sample_keeps_the_classes_shares_and_its_run_counts_only_its_rows(tmp_
     small, large = (ecc.run(Sampled(KNN(), rows), data, store=tmp_path) for rows in (200, 400))
     labels = ecc.load(small).stages.stages[-1].labels
     assert labels.bincount().tolist() == [160, 39, 5]
-    assert (small.result["n_train"], small.result["error_train"], small.label) == (204, 0, "knnc k=1 rows=200")
+    assert (small.result["n_train"], small.result["error_train"], small.label) == (204, 0, "knnc rows=200")
     assert large.result["n_train"] == 402
     assert learner_settings(small.result["learner"]) == {"model": "Sampled(learner=KNN(), rows=200)"}
     with pytest.raises(EccError, match="rows=0"):

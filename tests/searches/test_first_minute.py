@@ -106,7 +106,7 @@ def test_a_slow_family_gets_a_sample_of_the_rows_and_more_of_them_with_more_time
 def test_on_many_rows_the_first_task_is_a_quick_model_on_a_sample_and_gets_all_the_time(
     data, busy, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(fallback, "QUICK_ANYWAY", 1000)
+    monkeypatch.setattr(fallback, "FEW_VALUES", 1000)
     monkeypatch.setattr(fallback, "MOST_VALUES", 1000)
     clock = busy(lambda number: 25)
     decision = ecc.search(data, time=30, store=tmp_path)

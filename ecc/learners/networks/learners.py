@@ -19,6 +19,7 @@ from ecc.learners.networks.pruning import Pruner, compact
 from ecc.learners.networks.stack import Untrained, dense_flops
 from ecc.learners.networks.together import trained_layers
 from ecc.learners.signals.convolutions import channel_standardiser, convolutions
+from ecc.learners.signals.masking import Masking
 from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Conv, Pool, Pool1d, Scale, Stage
 
@@ -120,7 +121,7 @@ class ConvNet(_Network):
     The first is `first` pixels wide, the others 3. Images wider than `side` are pooled down to it first.
     With `depthwise`, each after the first filters every plane alone, and then mixes the planes pixel by pixel.
     On a signal they run along time, unpadded, and the `over_time` of each channel goes on to the hidden units: its
-    maximum, its mean, or all of its steps.
+    maximum, its mean, or all of its steps. With `masking`, each step of training sees its rows altered, at that strength.
     """
 
     traits = Traits(headline=("channels",), space=spaces.convnet)
@@ -132,12 +133,14 @@ class ConvNet(_Network):
     dropout: float = 0.0
     depthwise: bool = False
     over_time: Literal["max", "mean", "all"] = "max"
+    masking: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_head(self.hidden, self.dropout)
         at_least(1, channels=min(self.channels, default=0), strides=min(_sizes(self.strides), default=0))
         at_least(1, first=self.first, side=self.side)
+        at_least(0, masking=self.masking)
         one_of("model.over_time", self.over_time, ("max", "mean", "all"))
         paired = isinstance(self.strides, int) or len(self.strides) == len(self.channels)
         require(paired, "model.strides must be one number, or one for each of model.channels.")
@@ -153,6 +156,8 @@ class ConvNet(_Network):
         signal = context.schema.signal
         raw = signal is not None and signal.shape == train.signal_shape  # so its channels may differ in their units
         layers, shape = convolutions(train.signal_shape, sizes, self.first, self.depthwise, generator)
+        if self.masking:
+            layers.insert(0, Masking(train.signal_shape, self.masking))
         if self.over_time != "all":
             layers.append(Pool1d.over_time(shape, self.over_time))
             shape = shape[:1]

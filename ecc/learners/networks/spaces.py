@@ -136,7 +136,7 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
             taps = 3 if layer else max(values["first"], stride)
             flops += length * width * (2 * inputs * taps + UNIT_FLOPS)
             inputs = width
-        network = _picked(values, "first", "depthwise", "over_time")
+        network = _picked(values, "first", "depthwise", "over_time", "masking")
         network |= {"channels": channels, "strides": strides, "hidden": ()}
         return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, SMALL_BATCH, **network)
 
@@ -151,6 +151,10 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
         "smoothing": (0.1, 0.0),
     }
     settings |= _training(problem) | {"lr": Range(0.01, 0.05, start=0.02), "epochs": Range(40, 400, start=200)}
+    if audio and not problem.hops:  # a detector's rows are all new ones anyway
+        settings |= {"masking": (1.0, 0.5, 0.0), "first": (5, 3), "width": Range(24, 128, start=72, least=2)}
+        settings |= {"growth": Range(1.0, 1.8, start=1.5), "epochs": Range(100, 600, start=400)}
+        settings["weight_decay"] = Range(0.02, 0.4, start=0.1)
     promise = 2 if audio else 0.4
     return Space(
         settings, build, size="width", sketched=True, weights=True, student=True, promise=promise, along_time=True
@@ -188,7 +192,7 @@ def reduced(problem: Problem) -> Space | None:
         return _trained(learner, values, problem, row_seconds, vectors=values["vectors"])
 
     most = min(problem.flops / 2, problem.bytes) / (problem.features + problem.classes)
-    if not 8 < most < math.inf or kernel_machine_estimate(None, problem).seconds > 3:
+    if problem.signal or not 8 < most < math.inf or kernel_machine_estimate(None, problem).seconds > 3:
         return None
     settings = {"vectors": up_to(2, 200, most, start=200)} | _training(problem)
     return Space(settings, build, size="vectors", sketched=True, weights=True, promise=0.1)

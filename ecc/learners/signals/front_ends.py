@@ -13,7 +13,7 @@ from ecc.learners.features import Selection
 from ecc.learners.traits import Traits
 from ecc.stages import Chain, Conv1d, Pool1d, Scale, SparseAffine, Spectrogram, Stage, Statistics
 from ecc.stages.signal.fourier import sine_table
-from ecc.stages.signal.statistics import Statistic, StatisticKind
+from ecc.stages.signal.statistics import IntStatistics, Statistic, StatisticKind
 
 NEAR_CHANNELS = 5  # only channels this near each other are correlated, so that the pairs do not grow as the square
 FRAMES = [2**bits for bits in range(3, 11)]  # the lengths that a frame may have
@@ -31,7 +31,7 @@ class WindowStatistics:
     channels, so that a stream need not hold the others.
     """
 
-    traits = Traits(name="statistics")
+    traits = Traits(name="statistics", revision=2)
     m: int | None = None
     channels: int | None = None
 
@@ -47,17 +47,21 @@ class WindowStatistics:
         stage = Statistics(all_statistics(*signal.shape), signal.shape, signal.steps)
         if self.channels and self.channels < len(signal.channels):
             stage = _of_the_best_channels(stage, self.channels, train)
-        whole = standardised(stage, train)
+        resolution, _ = IntStatistics(**stage.fields()).meanings(signal.offsets)
+        whole = standardised(stage, train, resolution.to(train.x.device) / 2)
         if self.m is None:
             return whole
         return Chain([whole, Selection(self.m).fit(train.through(whole, "statistics"), context)])
 
 
-def standardised(front: Stage, train: Rows) -> Stage:
-    """Returns the front end, followed by the scaling that gives its features a mean of 0 and a deviation of 1."""
+def standardised(front: Stage, train: Rows, resolution: Tensor | float = 0) -> Stage:
+    """Returns the front end, followed by the scaling that gives its features a mean of 0 and a deviation of 1.
+
+    A feature that varies by less than its `resolution` in integers becomes 0, or scaling would magnify their rounding.
+    """
     sample = front.map(train.sample(1024)).double()
     deviation = sample.std(dim=0, correction=0)
-    gain = torch.where(deviation > 1e-6 * sample.abs().amax(dim=0), 1 / deviation, 0)
+    gain = torch.where(deviation > (1e-6 * sample.abs().amax(dim=0)).clamp_min(resolution), 1 / deviation, 0)
     return Chain([front, Scale(gain, -sample.mean(dim=0) * gain)])
 
 

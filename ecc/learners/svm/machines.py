@@ -1,7 +1,7 @@
 """Picks the solver for each of an SVM's machines.
 
-A Gaussian machine on few rows takes the steps of `smo.py`, on the host. If its rows are long, the device first works out
-their whole kernel matrix. All other machines, and those that such steps do not finish, go to `solver.py`.
+A Gaussian machine on few rows takes the steps of `smo.py`, on the host. If its rows are long, the device first works
+out their whole kernel matrix. All other machines, and those that such steps do not finish, go to `solver.py`.
 """
 
 from collections.abc import Callable

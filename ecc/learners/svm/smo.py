@@ -23,7 +23,7 @@ compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 class Source(NamedTuple):
-    """Where a machine's kernel values come from: the `matrix` of all rows or, if that is empty, the kernel's factors."""
+    """Where a machine's kernel values come from: the `matrix` of all rows or, if that is empty, its two factors."""
 
     rows: np.ndarray  # the machine's, among all
     matrix: np.ndarray
@@ -104,7 +104,7 @@ def _work_out(source: Source, row: int, values: np.ndarray) -> None:
 
 @compiled
 def _kernel_row(source: Source, held: Held, row: int, in_use: int) -> np.ndarray:
-    """Returns one row's kernel values. The oldest that are held make way for them, but for those of the row `in_use`."""
+    """Returns one row's kernel values. The oldest that are held make way, but for those of the row `in_use`."""
     if len(source.rows) == len(source.matrix):
         return source.matrix[row]
     if held.slot_of[row] < 0:
