@@ -1,4 +1,4 @@
-"""Fitting three tables, beside scikit-learn, intelex and LightGBM. All SVMs get the same encoded and scaled rows.
+"""Fitting tables, beside scikit-learn, intelex and LightGBM. All SVMs get the same encoded and scaled rows.
 
 Each contender has a process of its own, so that none inherits another's heap, and its peak memory can be told.
 """
@@ -7,16 +7,21 @@ import importlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
+from statistics import median
 from typing import Any
 
 import lightgbm
 import numpy as np
 import torch
-from sklearn import multiclass
+from sklearn import multiclass, svm
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import ecc
+from benchmarks import suite
 from benchmarks.apart import CAP, apart
-from benchmarks.measuring import LABELS, duration, fastest, file, fitting, labels, table
+from benchmarks.measuring import LABELS, duration, fastest, file, fitting, in_turns, labels, table
 from ecc.data import Data
 from ecc.learners import RBF, SVC, Boosted, Rows
 from ecc.learners.preprocessing import preprocessing
@@ -24,6 +29,7 @@ from ecc.learners.preprocessing import preprocessing
 NAMES = "magic", "letter", "adult"
 LIBRARIES = "sklearn", "sklearnex"
 SHORT = 15  # seconds; a quicker fit is timed three times, and a slower one only once
+MANY_ROWS = 10_000  # a table of the suite with more is timed only once
 Contender = tuple[Callable[[], Any], Callable[[Any], np.ndarray]]  # a fit, and its model's labels for the test rows
 Entry = Callable[[Data], Contender]
 
@@ -98,10 +104,32 @@ def lightgbm_peer(like: Boosted, data: Data) -> Contender:
 def svc_rows() -> Iterator[list[str]]:
     for name in NAMES:
         pairings = (False, True) if len(load(name).classes) > 2 else (False,)
-        for width in (1, 0.3):
-            peers = [partial(svm_peer, library, by_pairs, width) for by_pairs in pairings for library in LIBRARIES]
-            cells = contest(name, [partial(ours, SVC(RBF(width=width))), *peers])
-            yield [name.title(), str(width), *cells, *["the same"] * (5 - len(cells))]
+        for width, by_pairs in product((1, 0.3), pairings):
+            peers = [partial(svm_peer, library, by_pairs, width) for library in LIBRARIES]
+            cells = contest(name, [partial(ours, SVC(RBF(width=width), pairs=by_pairs)), *peers])
+            yield [name.title(), str(width), "by pairs" if by_pairs else "against the rest", *cells]
+
+
+def small_rows() -> Iterator[list[str]]:
+    """Times `svc` on the suite's tables, in turns and in this process. Both sides standardise their rows themselves."""
+    all_ratios = []
+    for name in suite.names():
+        data = suite.load(name, val=0)
+        contenders = [scaling_peer(data), ours(SVC(pairs=True), data), ours(SVC(), data)]
+        turns, repeats = (1, 1) if len(data.train) > MANY_ROWS else (2, 3)
+        timed = in_turns([fit for fit, _ in contenders], turns, repeats)
+        errors = [int((answer(model) != data.test.y).sum()) for (_, answer), (_, model) in zip(contenders, timed)]
+        all_ratios.append([timed[0][0] / seconds for seconds, _ in timed[1:]])
+        cells = [duration(timed[0][0]), *(f"{ratio:.1f}×" for ratio in all_ratios[-1])]
+        yield [name, *(f"{cell} ({count:,})" for cell, count in zip(cells, errors))]
+    yield ["**Median**", "", *(f"{median(ratios):.1f}×" for ratios in zip(*all_ratios))]
+
+
+def scaling_peer(data: Data) -> Contender:
+    """Returns scikit-learn's SVC behind its scaler. The suite's tables hold only numbers."""
+    gamma = RBF().space(torch.from_numpy(encoded(data)[0])).gamma
+    peer = make_pipeline(StandardScaler(), svm.SVC(C=10, gamma=gamma))
+    return partial(peer.fit, data.train.x, data.train.y), lambda model: model.predict(data.test.x)
 
 
 def boosted_rows() -> Iterator[list[str]]:
@@ -113,6 +141,7 @@ def main() -> None:
     title = (
         "`svc` with C=10: our time, and how many times as long each peer takes. In brackets, test errors and memory."
     )
-    header = "Table", "Width", "Ours", "scikit-learn, one against the rest", "intelex, likewise"
-    table(title, (*header, "scikit-learn, by pairs", "intelex, by pairs"), svc_rows())
+    table(title, ("Table", "Width", "Machines", "Ours", "scikit-learn", "intelex"), svc_rows())
+    small_header = "Table", "scikit-learn", "Ours by pairs", "Ours, one against the rest"
+    table("`svc` with C=10 on the suite: scikit-learn's time, and our speed-ups.", small_header, small_rows())
     table("`boosted` at its defaults, likewise.", ("Table", "Ours", "LightGBM"), boosted_rows())

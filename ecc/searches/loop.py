@@ -5,32 +5,22 @@ one from the study whose turn it is.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import product, zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from ecc.execution.pool import AnyPool
-from ecc.learners.space import Values
 from ecc.measures import Limits
-from ecc.searches.budgets import ANY, TEACHER, limits_a_mean
+from ecc.searches.budgets import ANY, limits_a_mean
 from ecc.searches.combinations import CascadeTask, EnsembleTask
-from ecc.searches.context import SearchTask, give
 from ecc.searches.fallback import first_trials, smallest_values
-from ecc.searches.halving import Promotion, due_promotion
+from ecc.searches.giving import NamedTask, give_new_trial, give_promotion, give_task, trial_of
+from ecc.searches.halving import due_promotion
 from ecc.searches.ladder import BuildTask, one_of_each_core, worth_spreading
 from ecc.searches.portfolio import portfolio_for
-from ecc.searches.racing import Race
-from ecc.searches.recipes import TAUGHT
-from ecc.searches.results import TrialResult
 from ecc.searches.sharing import next_study
 from ecc.searches.state import SearchState
-from ecc.searches.studies import FamilyStudy, TrialRecord
-from ecc.searches.time_budget import LONGER
-from ecc.searches.trials import Trial
-from ecc.targets.target import Target
+from ecc.searches.studies import FamilyStudy
 
 # Shares of the search. Runs are combined at these two, the second of which leaves a combination time to finish.
 MIDWAY = 0.5
@@ -39,29 +29,13 @@ OPENING_UNTIL = 0.5  # the portfolio goes first until then
 LAST_PART = 0.45  # from then on, the best trial gets more time for as long as it can use it
 
 OPENING_LENGTH = 2  # times a usual trial, for one of the portfolio
-FIRST_PATIENCE_SHARE = 0.6  # of the time that is left, for a trial while there is no model
-# A task is given up after so many times the longest that a fit is meant to take, or that a trial usually does.
-TRIAL_PATIENCE = 1.5
-PROMOTED_PATIENCE = 3
+# A queued task is given up after so many times the seconds of a usual trial.
 QUEUED_PATIENCE = 20
-LEAST_CHARGE = 0.2  # seconds that any trial costs its study, so that one whose trials end at once can't take every turn
 SMALL_ENSEMBLE = 3  # members
 LARGE_ENSEMBLE = 6  # for the costly end of the front
 MOST_SMALLEST = 4  # families whose smallest model is trained when nothing fits
 
 SPREAD_AT = 0.35, 0.78  # shares of the search at which the best runs are built for the other boards
-
-
-class NamedTask(NamedTuple):
-    title: str  # under which the user sees it
-    task: SearchTask
-    board: Target | None = None  # by default the main budget's
-
-
-class TrialPlan(NamedTuple):
-    number: int | None  # that TPE gave it. A promoted one has none
-    seconds: float
-    level: int = 0
 
 
 @dataclass
@@ -101,7 +75,7 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
             continue  # `collect` waits a moment for a worker
         if agenda.queue:
             patience = QUEUED_PATIENCE * time.usual_trial if search.has_candidate else math.inf
-            _give(search, pool, agenda.queue.pop(0), patience)
+            give_task(search, pool, agenda.queue.pop(0), patience)
         elif search.awaits_its_favourite:
             continue
         elif not (_give_next_trial(search, pool, agenda) or pool.busy or _plan_last_tasks(search, agenda)):
@@ -134,7 +108,7 @@ def _build_the_rest(search: SearchState, pool: AnyPool, agenda: Agenda) -> None:
     queue += _builds(search, agenda) if search.main_budget.board else []
     while queue and search.time.left > 0:
         if pool.idle:
-            _give(search, pool, queue.pop(0), patience=QUEUED_PATIENCE * search.time.usual_trial)
+            give_task(search, pool, queue.pop(0), patience=QUEUED_PATIENCE * search.time.usual_trial)
         pool.collect()
     while search.main_budget.board and pool.busy and search.time.left > 0:
         pool.collect()
@@ -158,103 +132,18 @@ def _give_next_trial(search: SearchState, pool: AnyPool, agenda: Agenda) -> bool
     """Gives a worker a trial, of the portfolio or of the study whose turn it is. Tells whether there was any."""
     time = search.time
     if agenda.opening and time.share_done < OPENING_UNTIL:
-        _give_new_trial(search, pool, agenda.opening.pop(0), OPENING_LENGTH * time.usual_trial)
+        give_new_trial(search, pool, agenda.opening.pop(0), OPENING_LENGTH * time.usual_trial)
         return True
     last_part = time.share_done >= LAST_PART and not time.trials
     study = next_study(search.open_budgets, search.studies, time.overhead)
     leading = min(search.main_studies, key=lambda study: min(study.objectives, default=math.inf), default=None)
     for rival in filter(None, [leading if last_part else None, study]):
         if promotion := due_promotion(rival, time.left, last_part and rival is leading):
-            _give_promotion(search, pool, rival, promotion)
+            give_promotion(search, pool, rival, promotion)
             return True
     if study:
-        _give_new_trial(search, pool, study, time.next_trial)
+        give_new_trial(search, pool, study, time.next_trial)
     return study is not None
-
-
-def _give_new_trial(search: SearchState, pool: AnyPool, study: FamilyStudy, seconds: float) -> None:
-    number, values = study.ask(search.has_teacher)
-    trial = replace(_trial(search, study, values, seconds), race=search.race_of(study))
-    patience = TRIAL_PATIENCE * max(trial.longest, LONGER * search.time.usual_trial)
-    if not search.has_candidate:  # to end it could leave the search with nothing
-        patience = max(patience, FIRST_PATIENCE_SHARE * search.time.left)
-    _give_trial(search, pool, study, trial, TrialPlan(number, seconds), patience)
-
-
-def _give_promotion(search: SearchState, pool: AnyPool, study: FamilyStudy, promotion: Promotion) -> None:
-    parent = promotion.parent
-    study.promoted.append((parent.values, parent.level))
-    trial = _trial(search, study, parent.values, promotion.planned)
-    longest = max(trial.longest, LONGER * trial.problem.seconds)
-    trial = replace(trial, known_caps=parent.caps, race=Race(favourite=search.favourite), longest=longest)
-    plan = TrialPlan(None, promotion.planned, parent.level + 1)
-    _give_trial(search, pool, study, trial, plan, PROMOTED_PATIENCE * promotion.expected)
-
-
-def _give_trial(
-    search: SearchState, pool: AnyPool, study: FamilyStudy, trial: Trial, plan: TrialPlan, patience: float
-) -> None:
-    study.under_way.append(plan.seconds)
-    tell = partial(_tell, search, study, trial.values, plan)
-    _give(search, pool, NamedTask(study.name, trial, study.budget.board), patience, then=tell)
-
-
-def _trial(search: SearchState, study: FamilyStudy, values: Values, seconds: float) -> Trial:
-    """Makes a trial of a study's values that is meant to take so many seconds."""
-    folds = search.context.data.folds
-    fits = 1 if folds is None else int(folds.max()) + 2  # one for each fold, and one on all the rows
-    share_of_a_fit = min(1, 2 / fits)  # under folds, a trial may take twice as long
-    only_family = all(other.name == study.name for other in search.studies)  # so nothing else needs the time
-    return Trial(
-        study.family,
-        values,
-        replace(study.problem, seconds=seconds * share_of_a_fit),
-        limits=study.budget.limits,
-        built_within=search.limits if study.budget.name == TEACHER else study.budget.limits,
-        teacher=search.board.teacher() if values.get(TAUGHT) and search.has_teacher else None,
-        longest=math.inf if only_family else LONGER * search.time.usual_trial * share_of_a_fit,
-    )
-
-
-def _tell(search: SearchState, study: FamilyStudy, values: Values, plan: TrialPlan, result: TrialResult) -> None:
-    """Tells a study what came of its trial, charges it the time, and stores that for a later search."""
-    study.under_way.remove(plan.seconds)
-    if search.time.trials:  # the clock must have no say
-        charged = LEAST_CHARGE if result.objective is None else plan.seconds
-    else:
-        charged = max(result.seconds, LEAST_CHARGE)
-    record = TrialRecord(
-        values,
-        result.outcome,
-        result.objective,
-        seconds=charged,
-        run=result.rated.run.folder.name if result.rated else None,
-        level=plan.level,
-        cut_short=result.cut_short,
-        planned=plan.seconds,
-        training=charged if search.context.data.folds is not None else search.training_seconds(result),
-        caps=result.caps,
-    )
-    study.tell(plan.number, record, result.detail)
-    search.storage.add(study, record)
-
-
-def _give(
-    search: SearchState,
-    pool: AnyPool,
-    named: NamedTask,
-    patience: float,
-    then: Callable[[TrialResult], None] | None = None,
-) -> None:
-    """Gives a task to an idle worker. Its result goes into the search's books, and `then` gets it."""
-
-    def done(result: TrialResult) -> None:
-        search.task_ended(named.title, result)
-        if then:
-            then(result)
-
-    search.task_began(named.title)
-    give(pool, named.task, search.time.patience(patience), done, named.board or search.main_budget.board)
 
 
 def _combinations(search: SearchState, last: bool) -> list[NamedTask]:
@@ -304,6 +193,6 @@ def _smallest_models(search: SearchState) -> list[NamedTask]:
     shrinkable = [study for study in search.main_studies if study.space.size or not study.space.estimate]
     tasks: list[NamedTask] = []
     for study in shrinkable[:MOST_SMALLEST] or search.main_studies[:1]:
-        trial = _trial(search, study, smallest_values(study, study.first_values), search.time.next_trial)
+        trial = trial_of(search, study, smallest_values(study, study.first_values), search.time.next_trial)
         tasks.append(NamedTask(study.name, replace(trial, limits=Limits(), built_within=Limits())))
     return tasks

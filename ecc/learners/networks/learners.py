@@ -121,7 +121,7 @@ class ConvNet(_Network):
     The first is `first` pixels wide, the others 3. Images wider than `side` are pooled down to it first.
     With `depthwise`, each after the first filters every plane alone, and then mixes the planes pixel by pixel.
     On a signal they run along time, unpadded, and the `over_time` of each channel goes on to the hidden units: its
-    maximum, its mean, or all of its steps. With `masking`, each step of training sees its rows altered, at that strength.
+    maximum, its mean, or all of its steps. `masking` is how strongly each step of training alters its rows.
     """
 
     traits = Traits(headline=("channels",), space=spaces.convnet)
