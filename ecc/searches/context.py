@@ -16,6 +16,7 @@ import torch
 from ecc.analysis.question import Question
 from ecc.data import Data, Split
 from ecc.errors import DiskFull, NotApplicable, explain
+from ecc.execution import load
 from ecc.execution.memory import memory_limit, reuse_freed_memory
 from ecc.execution.pool import AnyPool, Lost
 from ecc.execution.worker import WorkerContext
@@ -30,7 +31,7 @@ from ecc.runs.store import PlannedRun
 from ecc.runs.training import stored_member, train
 from ecc.searches.rating import RatedRun, Rater
 from ecc.searches.results import OUT_OF_TIME, TrialOutcome, TrialResult
-from ecc.stages.hardware import allowing, full_precision, pick_device
+from ecc.stages.hardware import allowing, full_precision, one_thread, pick_device
 from ecc.stages.signal.remembering import FeatureMemory, remembering
 from ecc.targets.target import Target
 
@@ -58,6 +59,8 @@ class SearchInputs:
     seed: int
     command: str | None  # is noted in each run
     features_file: Path | None = None  # in which this machine's processes keep what costly front ends gave
+    by_the_clock: bool = False  # it has a `time`, so it may drop threads, though that changes how weights round
+    crowded: bool = False  # other programs took the cores as it began
 
 
 @dataclass
@@ -177,6 +180,7 @@ class TrialContext:
                 memory_limit(),
                 allowing(allowance),
                 full_precision(),
+                one_thread(self.inputs.crowded or (self.inputs.by_the_clock and load.threads_hinder())),
                 remembering(self.feature_memory),
                 warnings.catch_warnings(action="ignore"),
             ):

@@ -8,6 +8,7 @@ from ecc.learners.space import Range, Values
 from ecc.measures import Limits
 from ecc.searches.families import Families, our_families
 from ecc.searches.front_ends import COUNTS, FRAME_COUNT, STATISTICS
+from ecc.searches.giving import NamedTask
 from ecc.searches.recipes import COMPONENTS, COPIES, FEATURES, TAUGHT
 from ecc.searches.results import TrialOutcome
 from ecc.searches.state import SearchState
@@ -32,16 +33,17 @@ MOST_LEAVES = 64
 POOLED = 32  # as the number of components, which leaves images of 8 × 8 pixels
 
 
-def first_trials(search: SearchState) -> list[tuple[str, Trial]]:
-    """Returns the trial of a quick model and its name, unless the search has a model or will soon have one anyway."""
+def first_trial(search: SearchState) -> NamedTask | None:
+    """Returns the trial of a quick model, unless the search has a model or will soon have one anyway."""
     data = search.context.data
     quick_anyway = data.train.x.size < (FEW_READINGS if data.schema.signal else FEW_VALUES)
     if search.has_candidate or search.time.trials or quick_anyway or data.schema.background:
-        return []
+        return None
     quick = _quick_families(search.families, data.schema)
     asked = {name: family for name, family in quick.items() if search.families.get(name) == family}
     studies = studies_within(search.main_budget, asked, search.context, search.arithmetic)
-    return [(study.name, _quick_trial(study, _quick_values(study), search.limits)) for study in studies[:1]]
+    trials = (NamedTask(study.name, _quick_trial(study, _quick_values(study), search.limits)) for study in studies)
+    return next(trials, None)
 
 
 def _quick_trial(study: FamilyStudy, values: Values, limits: Limits) -> Trial:

@@ -16,7 +16,7 @@ CHANNELS = "front.channels"
 BANDS = "front.bands"
 FRAME_COUNT = "front.frames"
 FRAME_LENGTH = "front.length"  # as a share of the usual
-POOL = "front.pool"
+POOL = "front.pool"  # likewise
 COUNTS = "front.counts"  # that are kept of a pool of dilated kernels
 
 MEL = "logmel", "mfcc"
@@ -52,8 +52,8 @@ def front_ranges(space: Space, signal: Signal, problem: Problem) -> dict[str, Ra
         most = min(MOST_STATISTICS, _statistics_count(signal, max(channels, 1)))
         ranges[STATISTICS] = _upper_part(most, share=0.25, start=USUAL_STATISTICS)
     if "dilated" in kinds:
-        pool = int(short(min(max(POOL_WORK / problem.rows / signal.window, LEAST_POOL), USUAL_POOL)))
-        ranges[POOL] = pool, 2 * pool, pool // 3
+        pool = _usual_pool(signal, problem.rows)
+        ranges[POOL] = 1.0, 2.0, 0.4
         ranges[COUNTS] = _upper_part(min(2 * pool, problem.bytes / COUNT_BYTES), share=0.03, start=2 * pool)
     if has_frames or "spectrum" in kinds:
         most_bands = min(MOST_BANDS, signal.window / 4)
@@ -74,6 +74,10 @@ def front_ranges(space: Space, signal: Signal, problem: Problem) -> dict[str, Ra
         many_and_short = space.along_time and problem.flops < math.inf and not problem.hops
         ranges[FRAME_LENGTH] = (0.5, 1.0) if many_and_short else (1.0, 0.5)
     return ranges
+
+
+def _usual_pool(signal: Signal, rows: int) -> int:
+    return int(short(min(max(POOL_WORK / rows / signal.window, LEAST_POOL), USUAL_POOL)))
 
 
 def _channels_held(signal: Signal, ram: float) -> int:
@@ -112,7 +116,7 @@ def _kinds(space: Space, signal: Signal) -> tuple[str, ...]:
     return (*kinds, "none") if signal.window < SHORT_WINDOW else kinds
 
 
-def front_end(values: Values, signal: Signal) -> Learner | None:
+def front_end(values: Values, signal: Signal, rows: int) -> Learner | None:
     """Returns the front end that a trial's values describe."""
     kind = values[KIND]
     if kind == "none":
@@ -122,7 +126,8 @@ def front_end(values: Values, signal: Signal) -> Learner | None:
         fewer = values[STATISTICS] < _statistics_count(signal, channels)
         return WindowStatistics(values[STATISTICS] if fewer else None, channels)
     if kind == "dilated":
-        return Dilated(values[POOL], values[COUNTS] if values[COUNTS] < values[POOL] else None)
+        pool = round(values[POOL] * _usual_pool(signal, rows))
+        return Dilated(pool, values[COUNTS] if values[COUNTS] < pool else None)
     if kind == "spectrum":
         return Spectrum(values[BANDS])
     usual_frame, _ = LogMel().framing(signal)

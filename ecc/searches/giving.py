@@ -110,15 +110,18 @@ def give_task(
     search: SearchState,
     pool: AnyPool,
     named: NamedTask,
-    patience: float,
+    patience: float | None,
     then: Callable[[TrialResult], None] | None = None,
 ) -> None:
     """Gives a task to an idle worker. Its result goes into the search's books, and `then` gets it."""
 
     def done(result: TrialResult) -> None:
+        search.without_a_deadline -= patience is None
         search.task_ended(named.title, result)
         if then:
             then(result)
 
     search.task_began(named.title)
-    give(pool, named.task, search.time.patience(patience), done, named.board or search.main_budget.board)
+    search.without_a_deadline += patience is None
+    seconds = None if patience is None else search.time.patience(patience)
+    give(pool, named.task, seconds, done, named.board or search.main_budget.board)

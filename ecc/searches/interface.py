@@ -15,6 +15,7 @@ from ecc.config.data_sets import introduce
 from ecc.data import Data
 from ecc.data.tables.prices import ColumnPrices
 from ecc.errors import require
+from ecc.execution import load
 from ecc.execution.memory import release_freed_memory
 from ecc.execution.pool import LATER, AnyPool, InProcessPool, WorkerPool, worker_pool
 from ecc.io.files import as_path
@@ -33,7 +34,7 @@ from ecc.searches.loop import run_trials
 from ecc.searches.settings import SearchSettings
 from ecc.searches.state import SearchState
 from ecc.searches.time_budget import TimeBudget
-from ecc.stages.hardware import pick_device
+from ecc.stages.hardware import one_thread, pick_device
 from ecc.targets import compiler
 
 A_YEAR = 3e7  # seconds that the workers of a search with no `time` may live
@@ -81,9 +82,10 @@ def run_search(
     progress: Progress,
 ) -> tuple[Decision, list[Failure]]:
     """Searches, and returns the verdict and the setbacks. After Ctrl-C, the verdict is on the runs so far."""
-    with TemporaryDirectory(prefix="ecc-") as scratch, ExitStack() as workers:
+    time.slowness = load.slowness()  # before the workers add to it
+    with TemporaryDirectory(prefix="ecc-") as scratch, ExitStack() as workers, one_thread(time.is_crowded):
         pool = workers.enter_context(_pool(settings, time))  # first, so that they start while the data is read
-        context = _context(settings, read_data(), question, Path(scratch), progress)
+        context = _context(settings, time, read_data(), question, Path(scratch), progress)
         time.refit_due = settings.refit and context.data.folds is None
         state = SearchState(context, families, settings.arithmetic, time, progress)
         require(state.studies, "None of these models applies to this data.")
@@ -121,7 +123,7 @@ def run_search(
 
 
 def _context(
-    settings: SearchSettings, data: Data, question: Question, scratch: Path, progress: Progress
+    settings: SearchSettings, time: TimeBudget, data: Data, question: Question, scratch: Path, progress: Progress
 ) -> TrialContext:
     """Checks that the question can be answered on this data and machine, and returns this process's context."""
     is_data = isinstance(data, Data)
@@ -135,7 +137,16 @@ def _context(
     introduce(data, progress)
     remote = settings.launcher and settings.launcher.remote
     device = pick_device("cpu" if remote else settings.device)
-    inputs = SearchInputs(data, question, settings.store, settings.seed, settings.command, scratch / "features.sqlite")
+    inputs = SearchInputs(
+        data,
+        question,
+        settings.store,
+        settings.seed,
+        settings.command,
+        features_file=scratch / "features.sqlite",
+        by_the_clock=time.seconds is not None,
+        crowded=time.is_crowded and not remote,
+    )
     context = TrialContext(inputs, device, shared_work(data, workers=1))
     rater = context.rater  # refuses a class that the data lacks, and a target with no compiler
     if rater.question.timed:

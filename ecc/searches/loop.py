@@ -4,6 +4,7 @@ That is a combination of the runs so far, if one is due. Otherwise it is a trial
 one from the study whose turn it is.
 """
 
+import importlib
 import math
 from dataclasses import dataclass, field, replace
 from itertools import product, zip_longest
@@ -13,7 +14,7 @@ from ecc.execution.pool import AnyPool
 from ecc.measures import Limits
 from ecc.searches.budgets import ANY, limits_a_mean
 from ecc.searches.combinations import CascadeTask, EnsembleTask
-from ecc.searches.fallback import first_trials, smallest_values
+from ecc.searches.fallback import first_trial, smallest_values
 from ecc.searches.giving import NamedTask, give_new_trial, give_promotion, give_task, trial_of
 from ecc.searches.halving import due_promotion
 from ecc.searches.ladder import BuildTask, one_of_each_core, worth_spreading
@@ -43,6 +44,7 @@ class Agenda:
     """What the loop has to do besides trials."""
 
     combine_at: list[float]  # shares of the search
+    first: NamedTask | None = None  # a quick model, which no deadline ends
     queue: list[NamedTask] = field(default_factory=list)  # these go before any further trial
     opening: list[FamilyStudy] = field(default_factory=list)  # the study of each entry of the portfolio
     tried_smallest: bool = False
@@ -56,12 +58,12 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
     agenda = Agenda(combine_at=[LATE] if time.trials else [MIDWAY, LATE])
     agenda.spread_at = [*SPREAD_AT] if search.main_budget.board and not time.trials else []
     agenda.opening = _opening(search)
-    agenda.queue = [NamedTask(name, trial) for name, trial in first_trials(search)]
+    agenda.first = first_trial(search)
     while time.left > 0:
         search.progress.reach(100 * time.share_done)
         pool.collect()
         if pool.busy and not pool.idle:
-            search.prepare_the_report()
+            importlib.import_module("ecc.reports.folder")  # while there is nothing else to do
         if agenda.combine_at and time.share_done >= agenda.combine_at[0]:
             agenda.combine_at.pop(0)
             agenda.queue += _combinations(search, last=not agenda.combine_at)
@@ -73,14 +75,18 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
             break
         if not pool.idle or search.under_way >= time.trials_left:
             continue  # `collect` waits a moment for a worker
-        if agenda.queue:
-            patience = QUEUED_PATIENCE * time.usual_trial if search.has_candidate else math.inf
-            give_task(search, pool, agenda.queue.pop(0), patience)
+        if agenda.first:
+            give_task(search, pool, agenda.first, patience=None)
+            agenda.first = None
+        elif agenda.queue:
+            give_task(search, pool, agenda.queue.pop(0), patience=QUEUED_PATIENCE * time.usual_trial)
         elif search.awaits_its_favourite:
             continue
         elif not (_give_next_trial(search, pool, agenda) or pool.busy or _plan_last_tasks(search, agenda)):
             break
     pool.collect()
+    while search.without_a_deadline and not search.has_candidate and time.elapsed < (time.seconds or 0):
+        pool.collect()  # it is nearer its end than a quick model that starts now
     _build_the_rest(search, pool, agenda)
     search.starved = time.starved
 
@@ -131,6 +137,7 @@ def _opening(search: SearchState) -> list[FamilyStudy]:
 def _give_next_trial(search: SearchState, pool: AnyPool, agenda: Agenda) -> bool:
     """Gives a worker a trial, of the portfolio or of the study whose turn it is. Tells whether there was any."""
     time = search.time
+    agenda.opening = [study for study in agenda.opening if not search.is_far_behind(study)]
     if agenda.opening and time.share_done < OPENING_UNTIL:
         give_new_trial(search, pool, agenda.opening.pop(0), OPENING_LENGTH * time.usual_trial)
         return True

@@ -78,7 +78,7 @@ class Trace:
             """Counts a comparison for each level of a tree, and one operation to add its leaf."""
             return before.ops().flops + classes + (depths + 1).cumsum(axis=0, dtype=np.float32)[round_ends]
 
-        leaves, depths = (by_row.T.cpu().numpy() for by_row in trees.nodes.step_by_step(x, slice(None)))
+        leaves, depths = (by_row.T.cpu().numpy() for by_row in trees.nodes.walk(x, slice(None)))
         scores = _votes(leaves, classes) if votes else _sums(trees, leaves, per_round)
         flops = flops_so_far(depths)
         return cls(

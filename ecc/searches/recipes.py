@@ -168,7 +168,7 @@ class Recipe:
 
     @property
     def front_end(self) -> Learner | None:
-        return front_end(self.values, self.problem.signal) if self.problem.signal else None
+        return front_end(self.values, self.problem.signal, self.problem.rows) if self.problem.signal else None
 
     @property
     def probe(self) -> "Recipe":

@@ -1,14 +1,9 @@
 """What a search knows so far: its studies, its runs, its time and its setbacks."""
 
-import importlib
 import math
-import sys
-import time
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
-
-import joblib
 
 from ecc.errors import NotApplicable
 from ecc.io.progress import Progress
@@ -25,9 +20,8 @@ from ecc.searches.results import OUT_OF_TIME, TrialOutcome, TrialResult
 from ecc.searches.sharing import NEAR_AMOUNT
 from ecc.searches.storage import StudyStorage
 from ecc.searches.studies import FamilyStudy, studies_within
-from ecc.searches.time_budget import MOST_STRETCH, TimeBudget
+from ecc.searches.time_budget import TimeBudget
 
-REPORT_MODULE = "ecc.reports.folder"
 NEXT_DEARER_SHARE = 0.25  # of the time
 NEAR_THE_LEADER = 1.35  # times its objective. A model further behind neither wins with more time nor helps an ensemble
 
@@ -58,6 +52,7 @@ class SearchState:
         self.board = Leaderboard(context, families, self.limits)
         self.history: list[tuple[float, float]] = []  # when the best changed, and its error
         self.under_way = 0  # tasks
+        self.without_a_deadline = 0  # of those
         self.without_a_run = Counter[TrialOutcome]()  # tasks that ended so
         self.has_candidate = False  # a trial, or an earlier search, found a model within the limits
         self.starved = False
@@ -103,6 +98,11 @@ class SearchState:
         """Tells whether that entry's trial is still under way, which all others are to be held against."""
         study = self._favourites_study
         return study is not None and bool(study.under_way) and not study.records
+
+    def is_far_behind(self, study: FamilyStudy) -> bool:
+        """Tells whether a study has had trials, and none came near the best model within the limits."""
+        best = self.board.best
+        return best is not None and min(study.objectives, default=0) > NEAR_THE_LEADER * best.objective + NEAR_AMOUNT
 
     def race_of(self, study: FamilyStudy) -> Race:
         """Returns what a new trial must promise: to be among the best of its study, and near the best of its budget."""
@@ -150,17 +150,6 @@ class SearchState:
             self.has_candidate = not _is_stump(best.run)
             self.history.append((0, best.error))
             self.progress.say(f"Going on from {len(runs):,} stored runs. Best: {self.board.in_words(best)}")
-
-    def prepare_the_report(self) -> None:
-        """Imports the report's libraries, once. How long that waits for a core tells how busy the machine is."""
-        if REPORT_MODULE in sys.modules:
-            return
-        start = time.monotonic()
-        cpu_start = time.thread_time()
-        importlib.import_module(REPORT_MODULE)
-        waiting = (time.monotonic() - start) / (time.thread_time() - cpu_start)
-        from_our_workers = max(1, (self.under_way + 1) / joblib.cpu_count())
-        self.time.slowness = min(max(waiting / from_our_workers, 1), MOST_STRETCH)
 
     def task_began(self, title: str) -> None:
         self.under_way += 1

@@ -54,6 +54,11 @@ class TimeBudget:
         return time.monotonic() - self.start
 
     @property
+    def is_crowded(self) -> bool:
+        """Tells whether the search has a time to keep on a machine that other programs keep busy."""
+        return self.seconds is not None and self.slowness > 1
+
+    @property
     def left(self) -> float:
         """Returns the seconds until the trials must end, to leave time for a refit and the report."""
         if self.seconds is None:

@@ -1,3 +1,4 @@
+import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
@@ -6,6 +7,7 @@ import pytest
 import torch
 
 import ecc
+from ecc.execution import load
 from ecc.execution.pool import InProcessPool, Lost
 from ecc.searches import interface, time_budget
 from ecc.searches.context import TrialContext
@@ -62,6 +64,7 @@ def busy(monkeypatch):
 
             def give(self, task, done, seconds):
                 needed = clock.needed(len(clock.tasks))
+                seconds = math.inf if seconds is None else seconds
                 clock.tasks.append(GivenTask(type(task.keywords["task"]).__name__, clock.now, clock.now + seconds))
                 clock.now += min(needed, seconds)
                 if needed <= seconds:
@@ -69,6 +72,7 @@ def busy(monkeypatch):
                 else:
                     done(Lost(overran=True, seconds=0))
 
+        monkeypatch.setattr(load, "slowness", lambda: 1.0)
         monkeypatch.setattr(time_budget, "time", clock)
         monkeypatch.setattr(interface, "_pool", lambda *_: nullcontext(TimedPool(None)))
         return clock

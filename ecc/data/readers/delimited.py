@@ -27,7 +27,8 @@ from ecc.data.readers.captures import (
 from ecc.data.readers.cells import HEAD_ROWS, MAX_COLUMNS, Cells, Reading, check_size
 from ecc.data.readers.compression import open_decompressed
 from ecc.data.readers.folders import File
-from ecc.data.readers.sheet import Line, tabulate
+from ecc.data.readers.plain_lines import Line, TextRows
+from ecc.data.readers.sheet import tabulate
 from ecc.errors import EccError, require
 from ecc.io.files import yaml_mapping
 
@@ -38,8 +39,6 @@ SAMPLE_BLOCK = 2**16  # bytes
 SAMPLE_SIZE = 2**20
 LARGEST_SAMPLE = 2**26  # it grows past its usual size so as not to end within a character
 MAX_LINE = 2**24  # characters
-ROWS_AT_ONCE = 64
-SWALLOWED = 20  # a cell with more lines and separators than this comes of an open quote
 # The space between a date and its time, where another separator follows.
 _WITHIN_STAMP = re.compile(r'(?<=\d) (?=\d\d?:\d\d[\d:.+Z-]*"?[,;|\t])')
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
@@ -148,7 +147,7 @@ def read_delimited(source: str, text: Iterator[str], head: list[str], reading: R
     reading.notes.append(f"Cells are separated by {SEPARATORS.get(sep, repr(sep))}.")
     try:
         lines = _whole_lines(source, head, text, sep, monitor, reading) if reading.log else itertools.chain(head, text)
-        for cells in tabulate(source, _split(lines, sep), reading):
+        for cells in tabulate(source, TextRows(lines, sep, _split), reading):
             cells.semicolons = sep == ";"
             cells.stamps = monitor.take(cells.lines) if monitor else None
             yield cells
@@ -182,17 +181,10 @@ def _split(lines: Iterable[str], sep: str) -> Iterator[Line]:
             yield number, words[1:] if words[:1] == ["#"] else words
         return
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    previous = 0
-    while rows := _next_rows(reader):
-        for number, cells in rows:
-            if number - previous > SWALLOWED and _swallows_rows(cells, sep):
-                raise csv.Error(f"a cell that ends on line {number} swallows many rows")
-            previous = number
-            yield number, cells
-
-
-def _swallows_rows(cells: list[str], sep: str) -> bool:
-    return len(cells) < 50 and cells[-1].count("\n") > SWALLOWED and cells[-1].count(sep) > SWALLOWED
+    while (cells := _next_row(reader)) is not None:
+        if len(cells) < 50 and any(cell.count("\n") > 20 and cell.count(sep) > 20 for cell in cells[-1:]):
+            raise csv.Error(f"a cell that ends on line {reader.line_num} swallows many rows")
+        yield reader.line_num, cells
 
 
 def _words(line: str) -> list[str]:
@@ -201,11 +193,11 @@ def _words(line: str) -> list[str]:
     return [quoted.replace('""', '"') or bare for quoted, bare in _WORD.findall(line)]
 
 
-def _next_rows(reader: Any) -> list[Line]:
-    """Reads some rows with the limit on a cell's length raised. It is put back, since the whole process shares it."""
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    """Reads a row with the limit on a cell's length raised. It is put back, since the whole process shares it."""
     usual = csv.field_size_limit(MAX_LINE)
     try:
-        return [(reader.line_num, cells) for cells in itertools.islice(reader, ROWS_AT_ONCE)]
+        return next(reader, None)
     finally:
         csv.field_size_limit(usual)
 

@@ -20,6 +20,7 @@ from ecc.data.readers.cells import (
     clean,
     trimmed,
 )
+from ecc.data.readers.plain_lines import Chunk, Line, TextRows
 from ecc.errors import EccError, require
 from ecc.io.text import plural
 
@@ -28,8 +29,6 @@ _DASHES = ("-", "--", "–", "—")
 _TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Sum"}
 _NO_UNIT = "-–— ()[]"
 _STAMP = re.compile(r"\d+[-:/.]\d+[-:/.]\d.*")
-
-Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 
 @dataclass(frozen=True)
@@ -62,14 +61,25 @@ def tabulate(source: str, lines: Iterable[Line], reading: Reading, ragged: bool 
     stream = _fitted(source, itertools.chain(body, rows), layout, reading)
     if _starts_with_numbers_or_dates(body):
         stream = _without_totals(source, stream, reading)
-    while chunk := list(itertools.islice(stream, max(CHUNK_CELLS // width, 256))):
-        if reading.is_value and (gaps := [number for number in empty if body[0][0] < number < chunk[-1][0]]):
+    for numbers, cells in _chunks(stream, lines, layout):
+        if reading.is_value and (gaps := [number for number in empty if body[0][0] < number < numbers[-1]]):
             reading.warn(f"{source}: empty rows get no answer. The first is line {gaps[0]}.", topic="empty rows")
         empty.clear()
-        flat = trimmed(pa.array(list(itertools.chain.from_iterable(cells for _, cells in chunk)), pa.string()))
+        flat = trimmed(cells)
         columns = [flat.take(np.arange(i, len(flat), width)) for i in kept]
-        numbers = np.array([number for number, _ in chunk])
         yield Cells(source, [layout.names[i] for i in kept], columns, numbers, named, units=units)
+
+
+def _chunks(rows: Iterator[Line], lines: Iterable[Line], layout: _Layout) -> Iterator[Chunk]:
+    """Yields the `rows` of data in chunks. After the first, any that is plain comes straight from the `lines`."""
+    width = len(layout.names)
+    count = max(CHUNK_CELLS // width, 256, HEAD_ROWS)
+    odd_starts = {*_TOTALS, *(layout.header or [])[:1]}
+    while chunk := list(itertools.islice(rows, count)):
+        cells = itertools.chain.from_iterable(cells for _, cells in chunk)
+        yield np.array([number for number, _ in chunk]), pa.array(list(cells), pa.string())
+        while isinstance(lines, TextRows) and (plain := lines.plain_chunk(count, width, odd_starts)):
+            yield plain
 
 
 def _starts_with_numbers_or_dates(body: list[Line]) -> bool:
@@ -83,8 +93,7 @@ def _filled_rows(source: str, lines: Iterable[Line], empty: list[int]) -> Iterat
     for number, cells in lines:
         if len(cells) > MAX_COLUMNS + 1:  # one more may be row numbers
             check_size(source, 0, len(cells))
-        starts_filled = cells and cells[0][:1].isalnum()  # as most rows do, which is far quicker to tell
-        if starts_filled or any(cell and not cell.isspace() and cell != "\x1a" for cell in cells):
+        if any(cell and not cell.isspace() and cell != "\x1a" for cell in cells):
             yield number, cells
         elif len(cells) > 1:
             empty.append(number)
