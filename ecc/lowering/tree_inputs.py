@@ -70,8 +70,11 @@ class _Column:
 
     def wrong_turns(self, coding: Quantise) -> float:
         """Counts the rows that go the wrong way in an average tree."""
-        wrong = (self._leads(coding) > 0) != (self.values[self.row, 0] > self.thresholds[self.threshold])
-        levels = coding(self.values)
+        return self._wrong_turns(coding, self._leads(coding))
+
+    def _wrong_turns(self, coding: Quantise, leads: Tensor) -> float:
+        wrong = (leads > 0) != (self.values[self.row, 0] > self.thresholds[self.threshold])
+        levels = coding(self.values) if self.markers else None
         mistaken = [(levels == coding(torch.tensor([[marker]]))) & (self.values != marker) for marker in self.markers]
         return float(self.weight[wrong].sum()) + sum(int(rows.sum()) for rows in mistaken)
 
@@ -87,7 +90,7 @@ class _Column:
             kept = torch.cat([kept, kept.new_tensor([low, high])])
         unit = float(usual.scale) if beside_others else 1.0
         growing = [_reaching(kept, origin, bits, unit, usual) for origin in origins for bits in GROWING_BITS]
-        finest = min(growing, key=lambda coding: (self.wrong_turns(coding), self._crowding(coding)))
+        finest = min(growing, key=self._merit)
         return [finest] if beside_others else [*(_reaching(kept, at, EVEN, unit, usual) for at in origins), finest]
 
     def _origins(self, thresholds: Tensor) -> list[float]:
@@ -104,9 +107,10 @@ class _Column:
         limits = threshold_levels(self.thresholds, columns, coding, self.values)
         return coding(self.values)[self.row, 0] - limits[self.threshold]
 
-    def _crowding(self, coding: Quantise) -> float:
-        """Rates how near values lie to their thresholds, in levels. Near ones warn that later rows may go wrong."""
-        return float((self.weight / (self._leads(coding) - 0.5).abs()).sum())
+    def _merit(self, coding: Quantise) -> tuple[float, float]:
+        """Gives the wrong turns, and then how near values lie to their thresholds, which warns of later ones."""
+        leads = self._leads(coding)
+        return self._wrong_turns(coding, leads), float((self.weight / (leads - 0.5).abs()).sum())
 
 
 def _reaching(values: Tensor, origin: float, bits: int, unit: float, usual: Quantise) -> Quantise:

@@ -69,6 +69,10 @@ class Trial:
                     caps = tightened(caps, expected, figures, self.limits)
                     continue
 
+            if (size := self._weighed_on_a_fold(recipe, expected, context)) > self.limits.get("bytes", math.inf):
+                caps = tightened(caps, expected, {"bytes": size}, self.limits)
+                continue
+
             candidate = self._previewed(recipe, expected, caps, context)
             if isinstance(candidate, TrialResult):
                 return candidate
@@ -102,6 +106,17 @@ class Trial:
             if seconds > self.longest:
                 return TrialResult(TrialOutcome.SLOW, detail=f"One fit would take about {seconds:,.0f} s.")
         return None
+
+    def _weighed_on_a_fold(self, recipe: Recipe, expected: Costs, context: TrialContext) -> float:
+        """Returns the bytes of the first fold's model where a sketch may have fallen short of them, and otherwise 0.
+
+        That fit is needed anyway, and it spares a model that is too large the other five.
+        """
+        folded = context.data.folds is not None
+        if not (folded and expected and recipe.space.sketched and recipe.space.size and "bytes" in self.limits):
+            return 0
+        trainer, _ = next(fold_trainers(context.trainer))
+        return trainer.fit_once(recipe.learner).model.n_bytes()
 
     def _previewed(
         self, recipe: Recipe, expected: Costs, caps: Limits, context: TrialContext
