@@ -43,6 +43,8 @@ def give_new_trial(search: SearchState, pool: AnyPool, study: FamilyStudy, secon
     number, values = study.ask(search.has_teacher)
     trial = replace(trial_of(search, study, values, seconds), race=search.race_of(study))
     patience = TRIAL_PATIENCE * max(trial.longest, LONGER * search.time.usual_trial)
+    if trial.longest < math.inf:
+        patience = min(patience, search.time.most_patience(seconds))
     if not search.has_candidate:  # to end it could leave the search with nothing
         patience = max(patience, FIRST_PATIENCE_SHARE * search.time.left)
     _give_trial(search, pool, study, trial, TrialPlan(number, seconds), patience)
@@ -113,15 +115,18 @@ def give_task(
     patience: float | None,
     then: Callable[[TrialResult], None] | None = None,
 ) -> None:
-    """Gives a task to an idle worker. Its result goes into the search's books, and `then` gets it."""
+    """Gives a task to an idle worker. Its result goes into the search's books, and `then` gets it.
+
+    With no `patience`, it may also use the time that is kept for the report.
+    """
 
     def done(result: TrialResult) -> None:
-        search.without_a_deadline -= patience is None
+        search.until_the_end -= patience is None
         search.task_ended(named.title, result)
         if then:
             then(result)
 
     search.task_began(named.title)
-    search.without_a_deadline += patience is None
-    seconds = None if patience is None else search.time.patience(patience)
+    search.until_the_end += patience is None
+    seconds = search.time.until_the_end if patience is None else search.time.patience(patience)
     give(pool, named.task, seconds, done, named.board or search.main_budget.board)

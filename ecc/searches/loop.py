@@ -44,7 +44,7 @@ class Agenda:
     """What the loop has to do besides trials."""
 
     combine_at: list[float]  # shares of the search
-    first: NamedTask | None = None  # a quick model, which no deadline ends
+    first: NamedTask | None = None  # a quick model, which only the end of the search stops
     queue: list[NamedTask] = field(default_factory=list)  # these go before any further trial
     opening: list[FamilyStudy] = field(default_factory=list)  # the study of each entry of the portfolio
     tried_smallest: bool = False
@@ -85,7 +85,7 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
         elif not (_give_next_trial(search, pool, agenda) or pool.busy or _plan_last_tasks(search, agenda)):
             break
     pool.collect()
-    while search.without_a_deadline and not search.has_candidate and time.elapsed < (time.seconds or 0):
+    while search.until_the_end and not search.has_candidate and (time.until_the_end or 0) > 0:
         pool.collect()  # it is nearer its end than a quick model that starts now
     _build_the_rest(search, pool, agenda)
     search.starved = time.starved

@@ -52,7 +52,7 @@ class SearchState:
         self.board = Leaderboard(context, families, self.limits)
         self.history: list[tuple[float, float]] = []  # when the best changed, and its error
         self.under_way = 0  # tasks
-        self.without_a_deadline = 0  # of those
+        self.until_the_end = 0  # those of them that may use the time of the report
         self.without_a_run = Counter[TrialOutcome]()  # tasks that ended so
         self.has_candidate = False  # a trial, or an earlier search, found a model within the limits
         self.starved = False

@@ -20,6 +20,7 @@ REPORT_OVERRUN = 0.02  # of the time. The report may use this much of the tenth 
 
 LEAST_PATIENCE = 6  # seconds; a worker's first trial also imports libraries
 LEAST_PATIENCE_SHARE = 1 / 4  # of the time; a long search can afford to wait for a slow trial
+TIMES_THE_USUAL = 2.5  # with its overhead, after which a trial is given up if the least patience has passed too
 MOST_STRETCH = 4  # times the usual patience, on a machine where few trials end in time
 ENOUGH_MODELS = 8  # a choice among fewer says little, since a search has more families than that
 
@@ -68,6 +69,10 @@ class TimeBudget:
         return self.seconds - kept_for_report - self.refit_seconds - self.elapsed
 
     @property
+    def until_the_end(self) -> float | None:
+        return None if self.seconds is None else self.seconds - self.elapsed
+
+    @property
     def trials_left(self) -> float:
         return math.inf if self.trials is None else self.trials - self.new_runs
 
@@ -112,6 +117,10 @@ class TimeBudget:
             return None
         stretch = min(1 + self.timed_out / (1 + self.in_time), MOST_STRETCH)
         return min(self.left, stretch * max(wanted, LEAST_PATIENCE, LEAST_PATIENCE_SHARE * self.seconds))
+
+    def most_patience(self, planned: float) -> float:
+        """Returns the seconds that a new trial may take at most, where others could use the time instead."""
+        return TIMES_THE_USUAL * (planned + statistics.median_low(self.overheads)) if self.overheads else math.inf
 
     def expect_refit(self, fit_seconds: float, members: int, build_seconds: float) -> None:
         """Keeps time for refitting the best model so far, and for building its C."""

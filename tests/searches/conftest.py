@@ -1,4 +1,3 @@
-import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
@@ -64,7 +63,6 @@ def busy(monkeypatch):
 
             def give(self, task, done, seconds):
                 needed = clock.needed(len(clock.tasks))
-                seconds = math.inf if seconds is None else seconds
                 clock.tasks.append(GivenTask(type(task.keywords["task"]).__name__, clock.now, clock.now + seconds))
                 clock.now += min(needed, seconds)
                 if needed <= seconds:
