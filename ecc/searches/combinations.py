@@ -22,6 +22,7 @@ FULLEST_IN_A_CASCADE = 0.97  # of a limit that members add up to; a fuller one l
 MOST_AVERAGED = 14  # runs that an ensemble picks its members from
 MOST_OF_A_FAMILY = 5  # among those, since unlike members gain most
 FULLEST_IN_AN_ENSEMBLE = 0.8
+MOST_SHARED = 1.4  # times a limit that members' figures on a chip may add up to, since they share code and front ends
 GAIN_BYTES = 4  # an ensemble keeps one float for each member
 LOWEST_LOGIT = -1e4  # stands in for the score of a class that a member never saw
 
@@ -93,6 +94,9 @@ class EnsembleTask:
         logits = [run.scored("val").scores * np.float64(run.result["gain"]) for run in runs]
         classes = len(context.data.classes)
         overheads = {"flops": classes, "flops_worst": classes, "bytes": GAIN_BYTES}  # of averaging, for each member
+        added_up = [
+            name for name in self.limits if MEASURES[name].source == "target" and MEASURES[name].kind != "memory"
+        ]
 
         def loss(places: list[int]) -> float:
             mean = np.mean([logits[place] for place in places], axis=0).clip(min=LOWEST_LOGIT)
@@ -101,7 +105,8 @@ class EnsembleTask:
         def fits(places: list[int]) -> bool:
             members = [shortlist[place].rated.figures for place in places]
             sums = {name: sum(figures[name] + extra for figures in members) for name, extra in overheads.items()}
-            return overshoot(sums, caps) <= 1
+            measured = {name: sum(figures.get(name) or 0 for figures in members) for name in added_up}
+            return overshoot(sums, caps) <= 1 and overshoot(measured, self.limits) <= MOST_SHARED
 
         everyone = range(len(shortlist))
         chosen = [place for place in everyone if fits([place, place])][:1]

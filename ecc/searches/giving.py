@@ -55,7 +55,7 @@ def give_promotion(search: SearchState, pool: AnyPool, study: FamilyStudy, promo
     study.promoted.append((parent.values, parent.level))
     trial = trial_of(search, study, parent.values, promotion.planned)
     longest = max(trial.longest, LONGER * trial.problem.seconds)
-    trial = replace(trial, known_caps=parent.caps, race=Race(favourite=search.favourite), longest=longest)
+    trial = replace(trial, known=parent.sizes, race=Race(favourite=search.favourite), longest=longest)
     plan = TrialPlan(None, promotion.planned, parent.level + 1)
     _give_trial(search, pool, study, trial, plan, PROMOTED_PATIENCE * promotion.expected)
 
@@ -102,7 +102,7 @@ def _tell(search: SearchState, study: FamilyStudy, values: Values, plan: TrialPl
         cut_short=result.cut_short,
         planned=plan.seconds,
         training=charged if search.context.data.folds is not None else search.training_seconds(result),
-        caps=result.caps,
+        sizes=result.sizes,
     )
     study.tell(plan.number, record, result.detail)
     search.storage.add(study, record)

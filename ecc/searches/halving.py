@@ -6,6 +6,7 @@ trial is promoted as soon as it is among the best of its level so far, so no wor
 
 from dataclasses import dataclass
 
+from ecc.searches.portfolio import Entry
 from ecc.searches.studies import FamilyStudy, TrialRecord
 
 GROWTH = 3  # times the seconds, from one level to the next; one trial in so many is promoted
@@ -41,6 +42,25 @@ def due_promotion(study: FamilyStudy, seconds_left: float, last_part: bool) -> P
     return None
 
 
+def hasty_guess(study: FamilyStudy, usual: float, seconds_left: float) -> Promotion | None:
+    """Returns a promotion of the study's guess, if that came so early that it got far less time than trials get now.
+
+    It would otherwise lose to worse values that were trained for longer.
+    """
+    guess = next(iter(study.suggestions), study.values_of(Entry(study.name, {})))
+    for record in study.records:
+        hasty = record.cut_short and 0 < GROWTH * record.planned < usual
+        if hasty and record.values == guess and _is_waiting(record, study):
+            promotion = Promotion(record, usual / record.planned)
+            return promotion if record.seconds + usual < SAFE_SHARE * seconds_left else None
+    return None
+
+
+def _is_waiting(record: TrialRecord, study: FamilyStudy) -> bool:
+    had_it = [*study.promoted, *((other.values, other.level - 1) for other in study.records)]
+    return (record.values, record.level) not in had_it
+
+
 def _waiting(study: FamilyStudy, last_part: bool) -> list[TrialRecord]:
     """Lists the trials that have earned more time and have not had it, the highest level first."""
     scored = sorted((record for record in study.records if record.run), key=lambda record: record.score)
@@ -48,5 +68,4 @@ def _waiting(study: FamilyStudy, last_part: bool) -> list[TrialRecord]:
     for level in sorted({record.level for record in scored}, reverse=True):
         rivals = [record for record in study.records if record.level == level and record.objective is not None]
         earned += [record for record in scored if record.level == level][: (len(rivals) + 1) // GROWTH]
-    had_it = [*study.promoted, *((record.values, record.level - 1) for record in study.records)]
-    return [record for record in earned if record.cut_short and (record.values, record.level) not in had_it]
+    return [record for record in earned if record.cut_short and _is_waiting(record, study)]

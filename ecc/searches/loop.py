@@ -16,7 +16,7 @@ from ecc.searches.budgets import ANY, limits_a_mean
 from ecc.searches.combinations import CascadeTask, EnsembleTask
 from ecc.searches.fallback import first_trial, smallest_values
 from ecc.searches.giving import NamedTask, give_new_trial, give_promotion, give_task, trial_of
-from ecc.searches.halving import due_promotion
+from ecc.searches.halving import due_promotion, hasty_guess
 from ecc.searches.ladder import BuildTask, one_of_each_core, worth_spreading
 from ecc.searches.portfolio import portfolio_for
 from ecc.searches.sharing import next_study
@@ -145,7 +145,8 @@ def _give_next_trial(search: SearchState, pool: AnyPool, agenda: Agenda) -> bool
     study = next_study(search.open_budgets, search.studies, time.overhead)
     leading = min(search.main_studies, key=lambda study: min(study.objectives, default=math.inf), default=None)
     for rival in filter(None, [leading if last_part else None, study]):
-        if promotion := due_promotion(rival, time.left, last_part and rival is leading):
+        promotion = hasty_guess(rival, time.next_trial, time.left)
+        if promotion := promotion or due_promotion(rival, time.left, last_part and rival is leading):
             give_promotion(search, pool, rival, promotion)
             return True
     if study:

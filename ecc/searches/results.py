@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ecc.learners.space import Values
 from ecc.measures import Limits
 from ecc.searches.rating import RatedRun
 
@@ -20,6 +21,14 @@ class TrialOutcome(StrEnum):
 
 
 @dataclass(frozen=True)
+class KnownSizes:
+    """How a trial's values came to meet the limits, so that they need not be sized again when they get more time."""
+
+    caps: Limits
+    front_end: Values  # the setting by which it was cut down, if it has one
+
+
+@dataclass(frozen=True)
 class TrialResult:
     """An outcome, with the run if there is one."""
 
@@ -28,6 +37,6 @@ class TrialResult:
     objective: float | None = None
     detail: str = ""  # why it gave no model
     cut_short: bool = False  # with more time it would have trained for longer
-    caps: Limits | None = None  # within which it met the limits
+    sizes: KnownSizes | None = None
     seconds: float = 0.0
     build_error: str = ""  # why the C of its run, or of a sketch, could not be measured

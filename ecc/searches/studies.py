@@ -16,7 +16,6 @@ from ecc.data.tables.prices import ColumnPrices
 from ecc.learners import Learner
 from ecc.learners.preprocessing import preprocessing
 from ecc.learners.space import Problem, Range, Space, Values
-from ecc.measures import Limits
 from ecc.searches.budgets import TEACHER, Budget
 from ecc.searches.caps import cost_caps
 from ecc.searches.context import TrialContext
@@ -25,13 +24,18 @@ from ecc.searches.families import COMBINERS, Families
 from ecc.searches.front_ends import usual_features
 from ecc.searches.portfolio import Entry, portfolio_for
 from ecc.searches.recipes import ranges_of, space_of
-from ecc.searches.results import TrialOutcome
+from ecc.searches.results import KnownSizes, TrialOutcome
 
 RANDOM_TRIALS = 2  # before TPE starts. Few, since the first is a good guess and many studies get only a handful
 NO_MODEL = 1e9  # the objective of a trial that gave none; TPE goes by rank alone
 REFUSED_SECONDS = 1  # a slow trial that ended sooner was never started, and says nothing about its values
 
 HOP_FACTORS = 1, 0.5, 2  # times a detector's usual hop
+
+# The first trials of a study with many settings keep a share of its best values.
+NEARBY_TRIALS = 10
+MANY_SETTINGS = 6
+NEARBY_SHARE = 0.7
 
 LONG_STUDY = 24  # trials, in which each option should be tried once
 REVISIT_EVERY = 4  # trials of a long study, of which one may go to a neglected option
@@ -58,7 +62,7 @@ class TrialRecord:
     cut_short: bool = False  # with more time it would have trained for longer
     planned: float = 0.0  # the seconds that it was meant to train for
     training: float = 0.0  # those of its seconds that its fits took
-    caps: Limits | None = None  # within which it met the limits
+    sizes: KnownSizes | None = None  # not stored
 
     @property
     def score(self) -> float:
@@ -140,6 +144,8 @@ class FamilyStudy:
         trials = len(self.records) + len(self.under_way)
         if len(self.records) >= LONG_STUDY and trials % REVISIT_EVERY == 0:
             self._revisit_an_option()
+        if 0 < trials < NEARBY_TRIALS and len(self.ranges) > MANY_SETTINGS and not self._has_values_queued():
+            self._stay_near_the_best(trials)
         trial = self._study.ask(distributions_of(self.ranges))
         return trial.number, as_values(trial.params, self.ranges)
 
@@ -162,6 +168,19 @@ class FamilyStudy:
             self.last_miss = ""
         self.spent += record.seconds
         self.records.append(record)
+
+    def _has_values_queued(self) -> bool:
+        return bool(self._study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.WAITING]))
+
+    def _stay_near_the_best(self, trials: int) -> None:
+        """Queues most of the best values so far. With so few trials, TPE would draw all of them nearly at random."""
+        scored = [record for record in self.records if record.objective is not None]
+        if self.records and not scored:  # the guess gave no model, so there is nothing to stay near
+            return
+        best = min(scored, key=lambda record: record.score).values if scored else self.first_values
+        random = np.random.RandomState((self.seed + trials) % 2**32)
+        kept = random.permutation(sorted(best))[: round(NEARBY_SHARE * len(best))]
+        self._enqueue({str(name): best[name] for name in kept})
 
     def _revisit_an_option(self) -> None:
         """Queues the best values with the least tried option. TPE abandons one that it tried beside bad settings."""

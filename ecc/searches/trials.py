@@ -16,7 +16,7 @@ from ecc.searches.front_ends import front_knob
 from ecc.searches.growing import grown_prefix
 from ecc.searches.racing import Race
 from ecc.searches.recipes import Recipe, space_of
-from ecc.searches.results import TrialOutcome, TrialResult
+from ecc.searches.results import KnownSizes, TrialOutcome, TrialResult
 from ecc.searches.sizing import Costs, front_sized, measured_sketch, sized
 from ecc.searches.time_budget import LONGER
 
@@ -47,19 +47,21 @@ class Trial:
     built_within: Limits  # a run that plainly breaks these is not built for the target
     teacher: Learner | None = None
     race: Race = Race()
-    known_caps: Limits | None = None  # within which the same values met the limits before
+    known: KnownSizes | None = None
     rows: int | None = None  # of a sample to train on; by default as many as its time allows
     longest: float = math.inf  # seconds that one fit may be expected to take
 
     def __call__(self, context: TrialContext) -> TrialResult:
         space = space_of(self.family, self.problem)
         assert space, "a family that has a study has a space"
-        drawn = Recipe(self.family, space, self.problem, self.values, self.teacher, rows=self.rows)
-        caps = self.known_caps or cost_caps(self.limits, context.question)
-        limits_need_measuring = not self.known_caps and any(name not in counted_costs() for name in self.limits)
+        values = self.values | (self.known.front_end if self.known else {})
+        drawn = Recipe(self.family, space, self.problem, values, self.teacher, rows=self.rows)
+        caps = self.known.caps if self.known else cost_caps(self.limits, context.question)
+        limits_need_measuring = not self.known and any(name not in counted_costs() for name in self.limits)
         rated = None
         for _ in range(ATTEMPTS):
-            recipe, expected = sized(front_sized(drawn, self.limits, caps, context), caps, context)
+            recipe = drawn if self.known else front_sized(drawn, self.limits, caps, context)
+            recipe, expected = sized(recipe, caps, context)
             recipe = self._on_rows_in_time(recipe)
             if refusal := self._refusal(recipe, expected, caps):
                 return refusal
@@ -79,7 +81,9 @@ class Trial:
             rated = context.train_and_rate(candidate.recipe.learner, self.built_within)
             if self.limits.allow(rated.figures):
                 cut_short = candidate.cut_short or recipe.rows is not None
-                return TrialResult(TrialOutcome.FINISHED, rated, rated.objective, cut_short=cut_short, caps=caps)
+                knob = front_knob(recipe.values)
+                sizes = KnownSizes(caps, {knob: recipe.values[knob]} if knob else {})
+                return TrialResult(TrialOutcome.FINISHED, rated, rated.objective, cut_short=cut_short, sizes=sizes)
             if not (_can_shrink(candidate, caps) and rated.figures["flops"]):
                 break
             caps = tightened(caps, candidate.expected, rated.figures, self.limits)

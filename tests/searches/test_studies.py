@@ -16,7 +16,8 @@ from ecc.learners.space import Problem
 from ecc.measures import Limits
 from ecc.searches.budgets import Budget
 from ecc.searches.context import SearchInputs
-from ecc.searches.halving import due_promotion
+from ecc.searches.halving import due_promotion, hasty_guess
+from ecc.searches.portfolio import Entry
 from ecc.searches.results import TrialOutcome
 from ecc.searches.sharing import next_study
 from ecc.searches.storage import StudyStorage
@@ -78,6 +79,27 @@ def test_the_best_third_of_a_level_is_promoted_once_each_and_the_best_goes_on_up
     assert [promoted(study) for _ in range(3)] == [(6, 0, 1.5), (5, 0, 1.5), None]
     study.tell(None, lacking_time(6, level=1, objective=0.01, planned=1.5), "")
     assert [promoted(study) for _ in range(2)] == [(6, 1, 4.5), None]
+
+
+def test_a_guess_that_got_far_less_time_than_is_now_usual_runs_again_though_it_lost():
+    study = study_of()
+    guess = study.values_of(Entry("family", {}))
+    study.tell(None, lacking_time(1, values=guess), "")
+    study.tell(None, lacking_time(9), "")
+    assert hasty_guess(study, usual=1, seconds_left=100) is None
+    assert hasty_guess(study, usual=6, seconds_left=5) is None
+    again = hasty_guess(study, usual=6, seconds_left=100)
+    assert (again.parent.values, again.planned) == (guess, 6)
+
+
+def test_the_first_trials_of_a_wide_space_change_only_a_few_of_the_best_values():
+    ranges = {f"setting {number}": Range(1, 1000) for number in range(10)}
+    study = study_of(ranges=ranges)
+    for trial in range(5):
+        number, values = study.ask(has_teacher=False)
+        changed = sum(values[name] != first for name, first in study.first_values.items())
+        assert 0 < changed <= 3 if trial else changed == 0
+        study.tell(number, record_of(1, values=values, objective=1 + trial), "")
 
 
 def test_a_promotion_is_cut_to_the_time_that_is_left_and_one_that_had_enough_gets_none():

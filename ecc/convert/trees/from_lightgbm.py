@@ -58,7 +58,7 @@ def _all_nodes(trees: list[dict[str, str]], sizes: np.ndarray, unmet: Unmet) -> 
         return np.where(child < 0, splits[is_split] + ~child, child)  # leaf k is written as ~k
 
     def by_node(at_splits: Any, at_leaves: Any, kind: type) -> np.ndarray:
-        values = np.empty(len(is_split), dtype=kind)
+        values: np.ndarray = np.empty(len(is_split), dtype=kind)
         values[is_split] = at_splits
         values[~is_split] = at_leaves
         return values
