@@ -55,7 +55,7 @@ def _buy(decision: Comparison, choice: Point, target: Target) -> str | None:
 def _draws(choice: Point) -> str:
     energy = choice.energy_uj and f"A prediction takes about {count(choice.energy_uj)} µJ."
     awake = choice.rate and (
-        f"At {figure_of(choice.rate)} predictions a second it takes {count(choice.cycles_per_second)} cycles a second, "
+        f"At a rate of {figure_of(choice.rate)} a second it takes {count(choice.cycles_per_second)} cycles a second, "
         f"and is awake {share(choice.awake)} of the time."
     )
     return " ".join(filter(None, [energy, awake]))

@@ -13,6 +13,7 @@ from ecc.scores.calibration import fit_gain, log_loss
 from ecc.searches.caps import cost_caps, counted_costs, overshoot, tightened
 from ecc.searches.context import TrialContext
 from ecc.searches.leaderboard import Contender
+from ecc.searches.racing import Race
 from ecc.searches.results import TrialOutcome, TrialResult
 
 ATTEMPTS = 3  # at getting a cascade within the limits
@@ -33,13 +34,17 @@ class CascadeTask:
 
     contenders: Sequence[Contender]
     limits: Limits
+    race: Race = Race()
 
     def __call__(self, context: TrialContext) -> TrialResult:
         caps = cost_caps(self.limits, context.question)
         members = self._members(caps)
         for _ in range(ATTEMPTS if len(members) > 1 else 0):
             settings = {name: float(f"{most:.4g}") for name, most in caps.items() if most < math.inf}
-            rated = context.train_and_rate(_as_deployed(Cascade(members, **settings)), self.limits)
+            cascade = _as_deployed(Cascade(members, **settings))
+            if _may_win_by_luck(cascade, self.race, context):
+                return TrialResult(TrialOutcome.HOPELESS)
+            rated = context.train_and_rate(cascade, self.limits)
             if self.limits.allow(rated.figures):
                 return TrialResult(TrialOutcome.FINISHED, rated, rated.objective)
             caps = tightened(caps, {}, rated.figures, self.limits)
@@ -67,12 +72,16 @@ class EnsembleTask:
     contenders: Sequence[Contender]
     limits: Limits
     size: int
+    race: Race = Race()
 
     def __call__(self, context: TrialContext) -> TrialResult:
         members = self._members(self._shortlist(), context)
         if len(members) < 2:
             return TrialResult(TrialOutcome.UNFIT, detail="No ensemble within the limits gains on its best member.")
-        rated = context.train_and_rate(_as_deployed(Ensemble(members)), self.limits)
+        ensemble = _as_deployed(Ensemble(members))
+        if _may_win_by_luck(ensemble, self.race, context):
+            return TrialResult(TrialOutcome.HOPELESS)
+        rated = context.train_and_rate(ensemble, self.limits)
         return TrialResult(TrialOutcome.FINISHED if self.limits.allow(rated.figures) else TrialOutcome.UNFIT, rated)
 
     def _shortlist(self) -> list[Contender]:
@@ -117,6 +126,13 @@ class EnsembleTask:
                 break
             chosen = best
         return tuple(shortlist[place].learner for place in sorted(chosen))
+
+
+def _may_win_by_luck(combination: Learner, race: Race, context: TrialContext) -> bool:
+    """Holds a combination's cross-fitted scores against the favourite's, before it is stored."""
+    if race.favourite is None or (crossed := context.fit(combination).context.cross_fitted) is None:
+        return False
+    return race.may_win_by_luck(context.trainer.widen(crossed[0].numpy()))
 
 
 def _as_deployed(learner: Cascade | Ensemble) -> Learner:

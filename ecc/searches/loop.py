@@ -19,6 +19,7 @@ from ecc.searches.giving import NamedTask, give_new_trial, give_promotion, give_
 from ecc.searches.halving import due_promotion, hasty_guess
 from ecc.searches.ladder import BuildTask, one_of_each_core, worth_spreading
 from ecc.searches.portfolio import portfolio_for
+from ecc.searches.racing import Race
 from ecc.searches.sharing import next_study
 from ecc.searches.state import SearchState
 from ecc.searches.studies import FamilyStudy
@@ -159,6 +160,7 @@ def _combinations(search: SearchState, last: bool) -> list[NamedTask]:
     if _on_streams_or_one_class(search):
         return []
     main_budget = search.open_budgets[0]
+    race = Race(favourite=search.favourite)
     fills_the_front = last and main_budget.name == ANY
     sizes = [LARGE_ENSEMBLE, SMALL_ENSEMBLE] if fills_the_front else [SMALL_ENSEMBLE]
     budgets = search.budgets if fills_the_front else [main_budget]
@@ -169,12 +171,13 @@ def _combinations(search: SearchState, last: bool) -> list[NamedTask]:
             continue
         if "ensemble" in search.families:
             tasks += [
-                NamedTask("ensemble", EnsembleTask(contenders, main_budget.limits, size), main_budget.board)
+                NamedTask("ensemble", EnsembleTask(contenders, main_budget.limits, size, race), main_budget.board)
                 for size in sizes
             ]
         if "cascade" in search.families:
             all_limits = [budget.limits for budget in budgets if limits_a_mean(budget.limits)]
-            tasks += [NamedTask("cascade", CascadeTask(contenders, limits), main_budget.board) for limits in all_limits]
+            cascades = (CascadeTask(contenders, limits, race) for limits in all_limits)
+            tasks += [NamedTask("cascade", cascade, main_budget.board) for cascade in cascades]
     return tasks
 
 

@@ -10,7 +10,7 @@ from ecc.searches.rating import Rater
 
 # Two models' errors on the same rows go together, so their gap varies by only this share of one's standard error.
 PAIRED_SHARE = 0.6
-CLEAR_LEAD = 1.5  # standard errors
+CLEAR_LEAD = 2.5  # standard errors; dozens of trials each get a chance to pass it by luck
 
 
 @dataclass(frozen=True)

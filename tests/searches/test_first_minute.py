@@ -9,13 +9,15 @@ import torch
 import ecc
 from ecc.analysis.question import Question
 from ecc.data.splits import with_folds
-from ecc.learners import KNN, LDC, SVC, Range, Sampled
+from ecc.learners import KNN, LDC, QDC, SVC, Ensemble, Range, Sampled
 from ecc.measures import Limits
 from ecc.runs.fitting import Trainer
 from ecc.searches import fallback, portfolio
 from ecc.searches.budgets import Budget
+from ecc.searches.combinations import EnsembleTask
 from ecc.searches.context import SearchInputs, TrialContext
 from ecc.searches.families import learner_of, our_families
+from ecc.searches.leaderboard import Contender
 from ecc.searches.portfolio import Entry
 from ecc.searches.racing import Race
 from ecc.searches.results import TrialOutcome
@@ -91,8 +93,18 @@ def test_on_few_rows_only_a_clearly_better_model_or_a_worse_one_is_kept(data, tm
         scores[places, answers] = 1e9
         return Race(favourite=favourite).may_win_by_luck(scores)
 
-    assert [with_answers(wrong[:mended], rows.y[wrong[:mended]]) for mended in range(5)] == [True] * 3 + [False] * 2
+    assert [with_answers(wrong[:mended], rows.y[wrong[:mended]]) for mended in range(9)] == [True] * 7 + [False] * 2
     assert not with_answers(slice(None), (rows.y + 1) % 3)
+
+
+def test_on_few_rows_an_ensemble_that_only_ties_with_the_favourite_is_not_stored(data, tmp_path):
+    context = context_of(data, tmp_path)
+    learners = KNN(), QDC()
+    contenders = [Contender(learner, context.train_and_rate(learner, Limits())) for learner in learners]
+    elsewhere = EnsembleTask(contenders, Limits(), 2)(context_of(data, tmp_path / "elsewhere")).rated.run
+    result = EnsembleTask(contenders, Limits(), 2, Race(favourite=elsewhere))(context)
+    assert result.outcome == TrialOutcome.HOPELESS
+    assert not any(context.planned(Ensemble(members)).finished() for members in (learners, learners[::-1]))
 
 
 def test_a_slow_family_gets_a_sample_of_the_rows_and_more_of_them_with_more_time(rings, tmp_path):
