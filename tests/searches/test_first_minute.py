@@ -97,14 +97,16 @@ def test_on_few_rows_only_a_clearly_better_model_or_a_worse_one_is_kept(data, tm
     assert not with_answers(slice(None), (rows.y + 1) % 3)
 
 
-def test_on_few_rows_an_ensemble_that_only_ties_with_the_favourite_is_not_stored(data, tmp_path):
+def test_on_few_rows_an_ensemble_that_only_ties_with_the_favourite_is_not_stored(data, tmp_path, monkeypatch):
+    data = with_folds(data, 5)
     context = context_of(data, tmp_path)
     learners = KNN(), QDC()
+    monkeypatch.setattr(EnsembleTask, "_members", lambda *_: learners)
     contenders = [Contender(learner, context.train_and_rate(learner, Limits())) for learner in learners]
     elsewhere = EnsembleTask(contenders, Limits(), 2)(context_of(data, tmp_path / "elsewhere")).rated.run
     result = EnsembleTask(contenders, Limits(), 2, Race(favourite=elsewhere))(context)
     assert result.outcome == TrialOutcome.HOPELESS
-    assert not any(context.planned(Ensemble(members)).finished() for members in (learners, learners[::-1]))
+    assert not context.planned(Ensemble(learners)).finished()
 
 
 def test_a_slow_family_gets_a_sample_of_the_rows_and_more_of_them_with_more_time(rings, tmp_path):
