@@ -2,13 +2,14 @@
 
 import gc
 import sys
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 import torch
 
 TENSOR_HEADER = 128  # bytes, about
+UNWEIGHED = type, ModuleType, bool, NoneType  # these live on without the value
 LONG_LIST = 256  # of a longer list, such as a booster's trees, only about this many items are weighed
 
 
@@ -22,7 +23,7 @@ def held_bytes(value: object) -> int:
     total = 0.0
     while waiting:
         held, weight = waiting.pop()
-        if id(held) in seen or isinstance(held, type | ModuleType):
+        if id(held) in seen or isinstance(held, UNWEIGHED):
             continue
         seen[id(held)] = held
         total += weight * _direct_bytes(held)
@@ -55,6 +56,8 @@ def _parts(held: Any) -> list[Any]:
         return [held.untyped_storage()] if held.layout == torch.strided else []
     if isinstance(held, np.ndarray):
         return [held.base]
+    if isinstance(held, torch.nn.Module):  # it has a dozen empty tables of hooks, which take long to weigh
+        return [part for part in vars(held).values() if not isinstance(part, dict | set) or part]
     if isinstance(held, FunctionType):  # its module's globals live on without it
         return [held.__closure__, held.__defaults__]
     return gc.get_referents(held)

@@ -110,6 +110,10 @@ def _large_offsets(x: Tensor, columns: Tensor, deviations: float) -> Tensor:
     if not len(columns):
         return x.new_zeros(0)
     sample = x[:: math.ceil(len(x) / SAMPLE_ROWS)][:, columns]
+    least, most = sample.aminmax(dim=0)
+    least_spread = (most - least) / (2 * math.sqrt(len(sample)))
+    if (torch.maximum(most, -least) <= deviations * least_spread).all():  # far quicker than finding the medians
+        return x.new_zeros(len(columns))
     median = sample.nanmedian(dim=0).values.nan_to_num()
     spread = (sample.double() - median).square().nanmean(dim=0).sqrt()
     return torch.where(median.abs() > deviations * torch.where(spread > 0, spread, 1), median, 0)

@@ -52,18 +52,23 @@ class Stage(nn.Module):
     is_front_end = False  # it turns a signal's raw window into features, which the members of an ensemble may share
     follows_time = False  # it makes use of the order of a signal's readings
 
+    _fields: tuple[str, ...]
+
     def __init__(self, **fields: Any) -> None:
         super().__init__()
-        self._fields = tuple(fields)
+        plain = vars(self)  # torch's way of setting an attribute is slow enough to show in a small fit
+        plain["_fields"] = tuple(fields)
         for name, value in fields.items():
             if isinstance(value, Tensor) and value.is_floating_point():
-                setattr(self, name, nn.Parameter(value.detach().float().contiguous(), requires_grad=False))
+                self.register_parameter(name, nn.Parameter(value.detach().float().contiguous(), requires_grad=False))
             elif isinstance(value, Tensor):
                 self.register_buffer(name, (value if value.dtype == torch.int8 else value.long()).contiguous())
             elif isinstance(value, list) and value and isinstance(value[0], nn.Module):
-                setattr(self, name, nn.ModuleList(value))
+                self.add_module(name, nn.ModuleList(value))
+            elif isinstance(value, nn.Module):
+                self.add_module(name, value)
             else:
-                setattr(self, name, value)
+                plain[name] = value
 
     # What it costs.
 

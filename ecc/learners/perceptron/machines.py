@@ -131,16 +131,20 @@ class Machines:
         distances = torch.cdist(self.centres.double(), x.double()).masked_fill(~same_class, math.inf)
         return signs.scatter_(0, distances.argmin(dim=0, keepdim=True), 1)
 
-    def _rule(self, signs: Tensor) -> Rule:
-        """Returns the function from scores to updates. A block calls it many times, so all else is worked out here."""
+    def _rules(self, signs: Tensor, block: int) -> list[Rule]:
+        """Returns each block's function from scores to updates. It is called often, so all else is worked out here."""
         if self.settings.update != "all":
-            return partial(self._against_rivals, signs=signs)
+            return [partial(self._against_rivals, signs=part) for part in signs.split(block, dim=1)]
         # A score up to `highest` gives 1, and then the other classes' machines take off 1.
         others = (signs < 0).to(signs.dtype)
         margin = self._margin.to(signs.dtype)
         highest = torch.where(signs < 0, (-margin).nextafter(-1 - 2 * margin), margin)
         highest.masked_fill_(signs == 0, math.nan)  # no score passes, so those machines stay as they are
-        return lambda scores: torch.le(scores, highest, out=torch.empty_like(others)).sub_(others)
+        blocks = zip(highest.split(block, dim=1), others.split(block, dim=1))
+        return [partial(_by_own_sign, *(part.contiguous() for part in parts)) for parts in blocks]
+
+    def _rule(self, signs: Tensor) -> Rule:
+        return self._rules(signs, signs.shape[1])[0]
 
     def _against_rivals(self, scores: Tensor, signs: Tensor) -> Tensor:
         """Returns updates that raise the true class by 1, and lower the offending rivals by 1 between them."""
@@ -157,14 +161,13 @@ class Machines:
         weights = self.weights[: self.size + 1].T.to(kernel_values.dtype).contiguous()
         return torch.addmm(weights[:, :1], weights[:, 1:], kernel_values.T)
 
-    def _settle(self, before: Tensor, gram: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
+    def _settle(self, before: Tensor, gram: Tensor, rule: Rule) -> tuple[Tensor, Tensor]:
         """Returns a block's updates, and each row's scores just before its own update.
 
         `before` has the scores from before the block. It overwrites `gram`, which includes the bias.
         """
         on_later_rows = gram.triu_(1)
         check_every = 2 + gram.shape[0] // 256  # long blocks take many rounds
-        rule = self._rule(signs)
         updates = rule(before)
         for _ in range(0, len(gram), check_every):
             for _ in range(check_every):
@@ -179,17 +182,17 @@ class Machines:
         """Returns a span's updates and scores, and its kernel values with the earlier vectors, in the type of `x`."""
         kernel_values = self.kernel.gram(x, self.vectors[: self.size].to(x.dtype))
         before = self._scores(kernel_values)
-        signs = signs.to(x.dtype)
+        rules = self._rules(signs.to(x.dtype), self.block)
         new_vectors = x[:0]  # those that the span has added so far
         new_weights = before[:, :0]
         settled = []
-        for start in range(0, x.shape[0], self.block):
+        for start, rule in zip(range(0, x.shape[0], self.block), rules):
             rows = slice(start, start + self.block)
             count = new_vectors.shape[0]
             candidates = torch.cat([new_vectors, x[rows]])
             gram = self.kernel.gram(candidates, candidates[count:]).add_(self._bias)
             before_block = before[:, rows].addmm(new_weights, gram[:count])
-            updates, scores = self._settle(before_block, gram[count:], signs[:, rows])
+            updates, scores = self._settle(before_block, gram[count:], rule)
             settled.append((updates, scores))
             new_weights = torch.cat([new_weights, updates], dim=1)
             kept = _moved(new_weights)
@@ -248,7 +251,7 @@ class Machines:
         kernel_values = self.kernel.gram(x.double(), vectors)
         projection = kernel_values @ self._inverse
         gram = projection @ kernel_values.T + self._bias
-        updates, scores = self._settle(self._scores(kernel_values), gram, signs.double())
+        updates, scores = self._settle(self._scores(kernel_values), gram, self._rule(signs.double()))
         return updates, scores, projection
 
     def _slots(self, x: Tensor, row_ids: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -331,6 +334,10 @@ class Machines:
             padded = torch.tensor([(group * most)[:most] for group in groups], device=weights.device)
             stage = Chain([stage, Select(padded.flatten()), Maxima(self.classes, most)])
         return stage, self.size, int((coefficients != 0).sum())
+
+
+def _by_own_sign(highest: Tensor, others: Tensor, scores: Tensor) -> Tensor:
+    return torch.le(scores, highest, out=torch.empty_like(others)).sub_(others)
 
 
 def _moved(updates: Tensor) -> Tensor:
