@@ -13,4 +13,4 @@ cycles: null       # as the exported self-test printed them on the board
 target: null       # by default the board that the model was judged on
 run: null          # a folder or a model's id; by default the choice of the latest verdict
 store: null        # where to look for that verdict or id
-layout: auto       # of trees, if the export was given one
+layout: auto       # if the export was given one

@@ -10,5 +10,5 @@ prefix: ecc    # of the C names
 check: true    # run the export on the held-out rows, and compare with Python
 # As it was judged, unless given:
 rule: null     # a report's rule.json
-layout: auto   # of trees: branches (quick) or tables (small)
+layout: auto   # fast or small; for trees alone, branches (quick) or tables (small)
 target: null   # a chip, whose flags the build files carry

@@ -20,7 +20,7 @@ MEMORIES = {"flash": "flash", "ram": "RAM"}  # in words, by the setting's name
 
 @dataclass(frozen=True)
 class Fit:
-    """A model's `figures` on a target, with its trees in one `layout`."""
+    """A model's `figures` on a target, in one `layout`."""
 
     model: Model
     target: Target
@@ -81,7 +81,11 @@ def _as_judged(model: Model, layout: Layout, target: Target) -> on_chip.Figures 
     judgement = model.judgement
     if not (judgement.target and judgement.on_chip and model.as_judged):
         return None
-    if target != Target.of(judgement.target) or judgement.layout not in (None, layout):
+    if (
+        target != Target.of(judgement.target)
+        or judgement.layout not in (None, layout)
+        or (layout == "fast" and not judgement.layout)
+    ):
         return None
     with suppress(MissingTool):  # nothing could be measured again
         if judgement.on_chip["built_by"] != code_digest(compiler_version(target)):

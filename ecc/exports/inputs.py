@@ -68,15 +68,19 @@ def describe_integer_input(model: Model, blank: str) -> list[str]:
     assert quantiser
     scales = quantiser.scale.tolist()
     offsets = quantiser.offset.tolist()
-    if model.schema.image_shape:
-        return [f"The same pixels as bytes: {_level('pixel', scales[0], offsets[0])}."]
+    integers = "bytes" if quantiser.low == 0 else "16-bit integers"
+    if shape := model.schema.image_shape:
+        if len(scales) == 1:
+            return [f"The same pixels as bytes: {_level('pixel', scales[0], offsets[0])}."]
+        by_plane = enumerate(zip(scales[:: shape[1] * shape[2]], offsets[:: shape[1] * shape[2]]))
+        return ["The same pixels as bytes.", *(f"  Plane {i}: {_level('pixel', *levels)}" for i, levels in by_plane)]
     if signal := model.signal:
-        levels = zip(signal.channels, signal.steps, signal.offsets)
+        levels = zip(signal.channels, scales[:: signal.window], offsets[:: signal.window])
         return [
-            "The same readings as 16-bit integers.",
+            f"The same readings as {integers}.",
             *(f'  "{channel.name}": {_level("value", step, offset)}' for channel, step, offset in levels),
         ]
-    lines = ["The same columns as 16-bit integers, with categories as their codes."]
+    lines = [f"The same columns as {integers}, with categories as their codes."]
     filled = model.integer_input(np.full((1, len(scales)), np.nan, dtype=np.float32))[0]
     for place, column in enumerate(model.schema.columns):
         if column.categories is not None:

@@ -44,7 +44,7 @@ MOST_SHRINKAGE = 3  # from its bytes to its flash, since a compiler can merge eq
 MOST_FLOPS_PER_INSTRUCTION = 4  # as with a dual multiply-add
 _TORCH = threading.Lock()  # its precision settings are global
 
-Figures = dict[str, Any]  # a `ChipCost`'s fields, `latency_us`, and the trees' `layout` if there is a choice of them
+Figures = dict[str, Any]  # a `ChipCost`'s fields, `latency_us`, and the `layout` if there is a choice of them
 Profiles = dict[str | None, Profile]  # by layout. One that is too large for the core is left out.
 
 
@@ -109,7 +109,7 @@ def best_layout(layouts: list[Figures], limits: Mapping[str, float], cost: str =
 
 
 def in_words(figures: Figures) -> str:
-    layout = f" with trees as {figures['layout']}" if figures["layout"] else ""
+    layout = f" with layout={figures['layout']}" if figures["layout"] else ""
     flash = size(figures["flash"])
     ram = size(figures["ram"])
     return f"{flash} of flash, {ram} of RAM and about {count(figures['cycles'])} cycles{layout}"
@@ -193,17 +193,11 @@ class _Workload:
     @classmethod
     def of(cls, run: Run, rule: Rule | None) -> "_Workload":
         # These import torch, which figures that were kept do not need.
-        from ecc.exports.c.source import code_of
         from ecc.exports.checking import rows_to_check
         from ecc.runs.classifier import load
 
         model = load(run, rule=rule)
-        branches = code_of(model, layout="branches")
-        tables = code_of(model, layout="tables")
-        codes: dict[str | None, Code] = {"branches": branches, "tables": tables}
-        if branches.files == tables.files:
-            codes = {None: tables}
-
+        codes = _codes_by_layout(model)
         if (rows := record.kept_rows(run, "val")) is None:
             rows, _ = rows_to_check(model)
         rows = rows[np.random.RandomState(0).permutation(len(rows))]
@@ -226,6 +220,19 @@ class _Workload:
         if self.labels is not None:
             require((labels == self.labels[: profile.rows]).all(), "its labels differ from Python's.")
         return profile
+
+
+def _codes_by_layout(model: "Model") -> dict[str | None, "Code"]:
+    """Returns the model's C in each layout that makes a difference."""
+    from ecc.exports.c.source import code_of
+
+    branches = code_of(model, layout="branches")
+    tables = code_of(model, layout="tables")
+    fast = code_of(model, layout="fast") if model.quantiser else branches
+    has_trees = branches.files != tables.files
+    if fast.files == branches.files:
+        return {"branches": branches, "tables": tables} if has_trees else {None: tables}
+    return {"fast": fast, "branches": branches, "tables": tables} if has_trees else {"fast": fast, "small": tables}
 
 
 def _stream_of(model: "Model", rows: np.ndarray) -> Stream | None:

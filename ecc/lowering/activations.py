@@ -1,5 +1,7 @@
 """Activations in integers: a rectifier is a clamp, and a curve is a table."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -9,6 +11,7 @@ from ecc.stages.integer import Lookup
 
 TANH_REACH = 4.0  # beyond this, tanh is within 0.001 of its limit
 EXP_REACH = 11.0  # exp of minus this is below the last of 15 bits
+CEILINGS = {"relu": math.inf, "relu6": 6.0}  # of the activations that are only a clamp
 UNCLIPPED_ROWS = 0.995  # the share of rows whose largest rectified value must fit a byte
 SEGMENT_BITS = {BYTE: 2, SHORT: 8}  # 64 straight lines for bytes, and 128 for 16-bit values
 
@@ -19,12 +22,13 @@ def activation(flow: Flow, stage: Activation, in_bytes: bool) -> Flow:
         sign = flow.step.sign()
         threshold = (-flow.shift / flow.step.abs()).nan_to_num().floor().clamp(-flow.bound - 1, flow.bound)
         return flow.rescaled(sign, -threshold, 0, 1)
-    if stage.function != "relu":
+    if stage.function not in CEILINGS:
         return _curve(flow, stage, BYTE if in_bytes else SHORT)
-    peaks = flow.real.amax(dim=1).clamp_min(0)
+    ceiling = CEILINGS[stage.function]
+    peaks = flow.real.amax(dim=1).clamp(0, ceiling)
     if in_bytes or not flow.fine:
         return flow.onto(float(peaks.quantile(UNCLIPPED_ROWS)) / BYTE or 1.0, 0, 0, BYTE)
-    return flow.onto(HEADROOM**2 * float(peaks.max()) / flow.most_level or 1.0, 0, 0, flow.most_level)
+    return flow.onto(min(HEADROOM**2 * float(peaks.max()), ceiling) / flow.most_level or 1.0, 0, 0, flow.most_level)
 
 
 def _curve(flow: Flow, stage: Activation, top: int) -> Flow:
@@ -52,6 +56,8 @@ def _domain(seen: Tensor, stage: Activation) -> tuple[float, float]:
     if stage.function == "tanh":
         reach = min(TANH_REACH, HEADROOM * max(-least, most))
         return -reach, reach
+    if stage.function in ("sigmoid", "hardsigmoid"):
+        return max(-2 * TANH_REACH, -HEADROOM * abs(least)), min(2 * TANH_REACH, HEADROOM * abs(most))
     if stage.function == "sqrt":
         return 0, HEADROOM * most
     if stage.function == "exp" and stage.amount < 0 <= least:

@@ -18,12 +18,13 @@ from ecc.lowering.members import marks_on_levels, on_input
 from ecc.lowering.thresholds import BEYOND_ALL, on_levels
 from ecc.stages import Chain, Stage
 from ecc.stages.elementwise import MarkBlanks
-from ecc.stages.integer import Dequantise, IntNeighbours, IntNormalise, IntPool, IntPowers, Quantise
+from ecc.stages.integer import Dequantise, IntAdd, IntNeighbours, IntNormalise, IntPool, IntPowers, Quantise
 from ecc.stages.integer.ends import MOST_SCORE
 from ecc.stages.integer.rows import FRACTION
 from ecc.stages.nodes import Nodes
 
 COARSEST_GAIN = 64  # a member whose gain would be a smaller whole number is rescaled instead
+LARGEST_PATH_GAIN = 256  # in a sum of images
 LEAF_ERROR = 0.01  # of the scores' spread; if 8-bit leaves err by more, they get 16 bits
 SUM_HEADROOM = 4  # a member's scores may go this many times as far as they did on the sample
 
@@ -219,6 +220,8 @@ def _trees(stage: stages.Trees, flow: Flow, bits: int) -> Flow:
 @convert.register
 def _parallel(stage: stages.Parallel, flow: Flow, bits: int) -> Flow:
     """Ends all paths on one step, in 16 bits that leave room for their sum."""
+    if not stage.side_by_side and any(isinstance(part, stages.Conv) for part in stage.modules()):
+        return _added_images(stage, flow.as_bytes(), bits)
     paths = [convert(Chain([path]), replace(flow, stages=()), bits) for path in stage.paths]
     if flow.farthest:
         paths = one_class.rows_less_rebuilt(paths)
@@ -228,6 +231,16 @@ def _parallel(stage: stages.Parallel, flow: Flow, bits: int) -> Flow:
         paths = [path.onto(step, 0, -most, most) for path in paths]
     whole = stage.replace(paths=[Chain(list(path.stages)) for path in paths])
     return flow.then(whole, paths[0].step[0], 0, -SHORT, SHORT)
+
+
+def _added_images(stage: stages.Parallel, flow: Flow, bits: int) -> Flow:
+    """Ends each path on bytes of its own step, since images in 16 bits would take twice the RAM."""
+    paths = [convert(Chain([path]), replace(flow, stages=()), bits).as_bytes() for path in stage.paths]
+    steps = torch.stack([path.step[0] for path in paths])
+    step = steps.max() / LARGEST_PATH_GAIN
+    gains = (steps / step).round().long()
+    adding = IntAdd([Chain(list(path.stages)) for path in paths], gains, stage.size)
+    return flow.then(adding, step, sum(float(path.shift[0]) for path in paths), 0, BYTE * int(gains.sum()))
 
 
 @convert.register

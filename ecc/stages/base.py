@@ -21,12 +21,28 @@ Noise = Callable[[Tensor], Tensor]  # adds made-up rounding errors to values
 
 @dataclass(frozen=True)
 class WindowGeometry:
-    """How a convolution or a pooling slides over each plane. `axes` is 1 along time, and 2 on images."""
+    """How a convolution or a pooling slides over each plane, with a number for each axis: time, or down and across.
 
-    axes: int
-    size: int
-    stride: int
-    padding: int = 0
+    The plane is first padded by so much `before` and `after`.
+    """
+
+    size: tuple[int, ...]
+    stride: tuple[int, ...]
+    before: tuple[int, ...] = (0,)
+    after: tuple[int, ...] = (0,)
+
+    @property
+    def axes(self) -> int:
+        return len(self.size)
+
+    @property
+    def is_padded(self) -> bool:
+        return any(self.before + self.after)
+
+    def places(self, sides: Sequence[int]) -> list[int]:
+        """Counts along each axis the places that the window takes on a plane of these sides."""
+        axes = zip(sides, self.size, self.stride, self.before, self.after)
+        return [(before + side + after - size) // stride + 1 for side, size, stride, before, after in axes]
 
 
 class Narrowed(NamedTuple):

@@ -13,18 +13,34 @@ from ecc.stages.base import Stage, WindowGeometry, shape_text
 from ecc.stages.linear import Weighted
 
 Reduction = Literal["mean", "max"]
+Sides = int | list[int]  # one number for both axes, or down and across
+Borders = int | list[int]  # one number for all four, or the top, the left, the bottom and the right
+
+
+def _geometry(size: Sides, stride: Sides, padding: Borders) -> WindowGeometry:
+    def pair(sides: Sides) -> tuple[int, ...]:
+        return (sides, sides) if isinstance(sides, int) else tuple(sides)
+
+    borders = (padding,) * 4 if isinstance(padding, int) else tuple(padding)
+    return WindowGeometry(pair(size), pair(stride), borders[:2], borders[2:])
+
+
+def _padded(images: Tensor, window: WindowGeometry, value: float) -> Tensor:
+    top, left = window.before
+    bottom, right = window.after
+    return F.pad(images, [left, right, top, bottom], value=value) if window.is_padded else images
 
 
 class Conv(Weighted):
-    """A square convolution over images of `shape`, whose borders are padded with `background`.
+    """A convolution over images of `shape`, whose borders are padded with `background`.
 
     `bias` and `step` broadcast over the output, so a bias may belong to a plane or to a unit.
     With `planes`, output plane i reads only the input planes `planes[i]`.
     """
 
     shape: list[int]
-    stride: int
-    padding: int
+    stride: Sides
+    padding: Borders
     background: float
     planes: Tensor | None
 
@@ -33,36 +49,39 @@ class Conv(Weighted):
         weight: Tensor,
         bias: Tensor | None,
         shape: Sequence[int],
-        stride: int = 1,
-        padding: int = 0,
+        stride: Sides = 1,
+        padding: Borders = 0,
         background: float = 0.0,
         planes: Tensor | None = None,
         step: Tensor | None = None,
     ) -> None:
         geometry = {"shape": list(shape), "stride": stride, "padding": padding, "background": background}
         super().__init__(weight=weight, bias=bias, planes=planes, step=step, **geometry)
+        self._in_order = planes is not None and planes.tolist() == [[plane] for plane in range(len(planes))]
 
     @property
     def out_shape(self) -> list[int]:
-        reach = 2 * self.padding - self.weight.shape[-1]
-        return [len(self.weight), *((side + reach) // self.stride + 1 for side in self.shape[1:])]
+        return [len(self.weight), *self.window_geometry.places(self.shape[1:])]
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return self.out_shape
 
     @property
     def window_geometry(self) -> WindowGeometry:
-        return WindowGeometry(axes=2, size=self.weight.shape[-1], stride=self.stride, padding=self.padding)
+        return _geometry([int(side) for side in self.weight.shape[2:]], self.stride, self.padding)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.reshape(-1, *self.shape)
         weight = self.weight.to(x.dtype)
-        padding = self.padding
+        window = self.window_geometry
+        padding = window.before
         groups = 1
-        if self.background and padding:
-            x = F.pad(x, [padding] * 4, value=self.background)
-            padding = 0
-        if self.planes is not None and torch.jit.is_tracing():
+        if self.background or window.before != window.after:
+            x = _padded(x, window, self.background)
+            padding = (0, 0)
+        if self.is_depthwise and x.dtype == torch.float32:
+            groups = self.shape[0]
+        elif self.planes is not None and torch.jit.is_tracing():
             x = x.index_select(1, self.planes.flatten())
             groups = weight.shape[0]
         elif self.planes is not None:
@@ -70,6 +89,11 @@ class Conv(Weighted):
         if not torch.jit.is_tracing():
             weight = weight.to(memory_format=torch.channels_last)
         return self.finish(F.conv2d(x, weight, stride=self.stride, padding=padding, groups=int(groups)))
+
+    @property
+    def is_depthwise(self) -> bool:
+        """Tells whether each output plane reads just the input plane in its own place."""
+        return self._in_order and len(self.weight) == self.shape[0]
 
     def spread(self, weight: Tensor) -> Tensor:
         """Returns `weight` over all input planes, with zeros for those that are not read."""
@@ -91,30 +115,52 @@ class Conv(Weighted):
 
 
 class Pool(Stage):
-    """The mean or the maximum of each `size` × `size` tile. Rows and columns left over are dropped."""
+    """The mean or the maximum of each tile of `size`. Rows and columns left over are dropped.
+
+    Tiles lie side by side, unless they have a `stride`. Only a maximum can have `padding`, which never wins.
+    """
 
     shape: list[int]
-    size: int
+    size: Sides
     function: Reduction
+    stride: Sides | None
+    padding: Borders
 
-    def __init__(self, shape: Sequence[int], size: int, function: Reduction = "mean") -> None:
-        super().__init__(shape=list(shape), size=size, function=function)
+    def __init__(
+        self,
+        shape: Sequence[int],
+        size: Sides,
+        function: Reduction = "mean",
+        stride: Sides | None = None,
+        padding: Borders = 0,
+    ) -> None:
+        super().__init__(shape=list(shape), size=size, function=function, stride=stride, padding=padding)
+
+    @classmethod
+    def whole(cls, shape: Sequence[int], function: Reduction = "mean") -> "Pool":
+        """Returns the pooling of each plane to one value."""
+        return cls(shape, list(shape[1:]), function)
+
+    @property
+    def taps(self) -> int:
+        return math.prod(self.window_geometry.size)
 
     @property
     def out_shape(self) -> list[int]:
-        return [self.shape[0], self.shape[1] // self.size, self.shape[2] // self.size]
+        return [self.shape[0], *self.window_geometry.places(self.shape[1:])]
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return self.out_shape
 
     @property
     def window_geometry(self) -> WindowGeometry:
-        return WindowGeometry(axes=2, size=self.size, stride=self.size)
+        return _geometry(self.size, self.stride or self.size, self.padding)
 
     def forward(self, x: Tensor) -> Tensor:
         pool = F.avg_pool2d if self.function == "mean" else F.max_pool2d
-        return pool(x.reshape(-1, *self.shape), self.size)
+        window = self.window_geometry
+        return pool(_padded(x.reshape(-1, *self.shape), window, -math.inf), window.size, window.stride)
 
     def ops(self) -> Ops:
-        others = self.size**2 - 1
+        others = self.taps - 1
         return (Ops(mul=1, add=others) if self.function == "mean" else Ops(cmp=others)) * math.prod(self.out_shape)

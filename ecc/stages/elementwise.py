@@ -11,7 +11,18 @@ from torch import Tensor
 from ecc.cost.ops import Ops, dot
 from ecc.stages.base import Chain, Narrowed, Stage
 
-Function = Literal["relu", "step", "tanh", "sqrt", "exp", "pow"]
+Function = Literal[
+    "relu", "relu6", "leaky_relu", "step", "tanh", "sigmoid", "hardsigmoid", "hardswish", "sqrt", "exp", "pow"
+]
+_ACTIVATION_OPS = {  # the others take one call of a function
+    "relu": Ops(cmp=1),
+    "relu6": Ops(cmp=2),
+    "leaky_relu": Ops(mul=1, cmp=1),
+    "step": Ops(cmp=1),
+    "hardsigmoid": Ops(mul=1, add=1, cmp=2),
+    "hardswish": Ops(mul=2, add=1, cmp=2),
+    "exp": Ops(mul=1, cmp=1, fn=1),
+}
 TINY = 1e-30
 BLANK = -(2**15)  # stands for NaN in an integer model's input
 # Below this exp gives denormal numbers, which are worth nothing and a hundred times slower to multiply.
@@ -162,7 +173,10 @@ class MarkBlanks(Stage):
 
 
 class Activation(Stage):
-    """relu, step, tanh, sqrt, exp (of `amount` times the input) or pow (to `amount`), on each of `size` values."""
+    """A `function` of each of `size` values.
+
+    `amount` is exp's factor on its input, pow's exponent, and leaky_relu's slope below zero.
+    """
 
     function: Function
     size: int
@@ -178,12 +192,15 @@ class Activation(Stage):
             return (x * (self.amount * LOG2_E)).clamp_min_(EXP_FLOOR * LOG2_E).exp2_()
         if self.function == "step":
             return (x > 0).to(x.dtype)
-        return getattr(torch, self.function)(x)
+        if self.function == "leaky_relu":
+            return F.leaky_relu(x, self.amount)
+        if self.function == "relu6":
+            return x.clamp(0, 6)
+        return x.sqrt() if self.function == "sqrt" else getattr(F, self.function)(x)
 
     def ops(self) -> Ops:
-        special = {"relu": Ops(cmp=1), "step": Ops(cmp=1), "exp": Ops(mul=1, cmp=1, fn=1)}
         square = self.function == "pow" and self.amount == 2
-        return (Ops(mul=1) if square else special.get(self.function, Ops(fn=1))) * self.size
+        return (Ops(mul=1) if square else _ACTIVATION_OPS.get(self.function, Ops(fn=1))) * self.size
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return list(input_shape)

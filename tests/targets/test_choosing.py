@@ -55,7 +55,7 @@ def test_trees_are_laid_out_for_the_budget_and_exported_as_they_were_judged(stor
         assert (decision.choice.flash, decision.choice.layout(forest)) == (point.flash, layout)
         written = ecc.export(out=tmp_path, check=False)
         assert written.files[0].read_text() == sources(ecc.load(forest), layout=layout)["model.c"]
-        assert f"with trees as {layout}" in written.notes[-1]
+        assert f"with layout={layout}" in written.notes[-1]
 
 
 @needs_arm

@@ -15,12 +15,12 @@ def piece_length(count: int, item_bytes: int, run: int) -> int:
     return max(LARGEST_ARRAY // (item_bytes * run), 1) * run
 
 
-def in_pieces(kind: str, name: str, pieces: Sequence[str], length: int) -> str:
+def in_pieces(kind: str, name: str, pieces: Sequence[str], length: int, place: str) -> str:
     """Writes a table that is several arrays on an AVR, and one elsewhere. Its value i is `name_at(i)` on both."""
     names = [name, *(f"{name}_part_{number}" for number in range(2, len(pieces) + 1))]
     lines = [
         "/* An AVR holds this table in pieces. */",
-        f"static const {kind} {name}[] IN_ROM = {{",
+        f"static const {kind} {name}[] {place} = {{",
         f"    {pieces[0]},",
     ]
     for piece_name, values in zip(names[1:], pieces[1:]):

@@ -18,6 +18,7 @@ float p = u * (135135.0f + s * (17325.0f + s * (378.0f + s)));
 float q = 135135.0f + s * (62370.0f + s * (3150.0f + s * 28.0f));
 values[i] = 2.0f * p * q / (q * q + p * p);""",
 ]
+_RAMP = "float ramp = values[i] > 3 ? 1 : values[i] > -3 ? values[i] * (1.0f / 6) + 0.5f : 0;"
 
 
 @emit.register
@@ -78,6 +79,11 @@ def activation(stage: stages.Activation, c: Writer, row: Row) -> Routine:
     floor = literal(EXP_FLOOR)
     passes = {
         "relu": ["values[i] = values[i] > 0 ? values[i] : 0;"],
+        "relu6": ["values[i] = values[i] > 6 ? 6 : values[i] > 0 ? values[i] : 0;"],
+        "leaky_relu": [f"values[i] = values[i] > 0 ? values[i] : values[i] * {literal(stage.amount)};"],
+        "sigmoid": [f"values[i] = 1 / (1 + expf(values[i] > {floor} ? -values[i] : {literal(-EXP_FLOOR)}));"],
+        "hardsigmoid": [f"{_RAMP}\nvalues[i] = ramp;"],
+        "hardswish": [f"{_RAMP}\nvalues[i] *= ramp;"],
         "step": ["values[i] = values[i] > 0 ? 1.0f : 0.0f;"],
         "sqrt": ["values[i] = sqrtf(values[i]);"],
         "tanh": _TANH,

@@ -3,45 +3,55 @@
 A layer gets the new rows of its band by calling the layer before it.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
 from ecc.exports.c.image_layers import ImageLayer
-from ecc.exports.c.patches import patch_call
+from ecc.exports.c.patches import row_of_pixels
 from ecc.exports.c.text import block, literal, loop, loops, times
 from ecc.exports.c.writer import CType, Routine, Writer, apart
 from ecc.stages import Conv
+
+MORE_IF_FAST = 1.25  # times the least memory. Each image between two groups costs a copy of its values
 
 
 def fused(layers: Sequence[ImageLayer], c: Writer, first_in_arena: bool) -> list[Routine]:
     """Writes the layers in the groups that need the least memory. Between groups, the whole image is kept."""
     routines = []
     start = 0
-    for end in _group_ends(layers, first_in_arena):
+    for end in _group_ends(layers, first_in_arena, c.fast):
         group = layers[start:end]
         routines += [_group(group, c), *group[-1].after]
         start = end
     return routines
 
 
-def _group_ends(layers: Sequence[ImageLayer], first_in_arena: bool) -> tuple[int, ...]:
+def _group_ends(layers: Sequence[ImageLayer], first_in_arena: bool, fast: bool) -> list[int]:
+    """Returns where each group ends. If `fast`, they are as long as a little more memory allows."""
+
     @cache
-    def best_from(start: int) -> tuple[int, tuple[int, ...]]:
-        """Returns the most bytes that are needed at once from this layer on, and where each group ends."""
-        if start == len(layers):
-            return 0, ()
-        options = []
+    def peaks(start: int) -> dict[int, int]:
+        """Returns for each end that the group from this layer on can have, the fewest bytes that all the rest need."""
+        by_end = {}
         held = layers[start].row.bytes if first_in_arena or start > 0 else 0
         for end in range(start + 1, len(layers) + 1):
             last = layers[end - 1]
             held += last.band.bytes
-            later_peak, later_ends = best_from(end)
-            options.append((max(held + last.out.bytes, later_peak), (end, *later_ends)))
+            later = min(peaks(end).values()) if end < len(layers) else 0
+            by_end[end] = max(held + last.out.bytes, later)
             if end < len(layers) and not layers[end].can_follow(last):
                 break
-        return min(options)
+        return by_end
 
-    return best_from(0)[1]
+    ends = [0]
+    while ends[-1] < len(layers):
+        options = peaks(ends[-1])
+        if fast:
+            ends.append(max(end for end, peak in options.items() if peak <= MORE_IF_FAST * min(peaks(0).values())))
+        else:
+            ends.append(min(options, key=options.__getitem__))
+    return ends[1:]
 
 
 def _group(layers: Sequence[ImageLayer], c: Writer) -> Routine:
@@ -69,19 +79,16 @@ def _one_row(
     planes, height, width = layer.window.out_shape
     pixel_stride = following.column if following else 1
     plane_stride = 1 if following else height * width
-    pixels = patch_call(layer, c, pixel_stride, plane_stride).format(
-        patch=f"band + x * {layer.stride * layer.column}",
-        out=f"out + {times('x', pixel_stride)}",
-        pixel=f"y * {width}L + x",
-    )
+    slid = f" + y * {layer.slide}L" if layer.slide else ""
+    size = "x".join(map(str, layer.geometry.size))
     after = [f"{routine.name}(out + x * {pixel_stride}, {planes});" for routine in layer.after] if following else []
     return c.function(
         "row",
-        f"Row y under a {layer.size}x{layer.size} window at stride {layer.stride}. Call it for y = 0, 1, ...",
+        f"Row y under a {size} window. Call it for y = 0, 1, ...",
         f"{apart(layer.kind)}void {{}}(const {image_type} *in, {layer.out.kind} *out, uint8_t *scratch, int y)",
-        f"{layer.kind} *band = {layer.band.at(band_offset)};",
+        f"{layer.kind} *band = {layer.band.at(band_offset)}{slid};",
         *_move_band(layer, source),
-        loop("x", width, pixels, step=layer.pixels),
+        *row_of_pixels(layer, c, pixel_stride, plane_stride),
         loop("x", width, *after) if after else "",
     )
 
@@ -90,33 +97,42 @@ def _move_band(layer: ImageLayer, source: str) -> list[str]:
     """Returns statements that move the band down to output row `y`."""
     planes = layer.window.shape[0]
     new_row = (
-        f"int row = y * {layer.stride} + (int)v - {layer.padding};",
+        f"int row = y * {layer.down} + (int)v - {layer.geometry.before[0]};",
         f"{layer.kind} *line = band + {times('v', planes)};",
         _fill_line(layer, source),
     )
-    kept_rows = layer.size - layer.stride
+    kept_rows = layer.height - layer.down
     if kept_rows <= 0:
-        return [loop("v", layer.size, *new_row)]
+        return [loop("v", layer.height, *new_row)]
+    filling = loop("v", layer.height, *new_row, start=f"y ? {kept_rows} : 0")
+    if layer.slide:
+        return [filling]
     # After this shift only the last rows of each column are wrong, and those are filled next.
-    moved = layer.stride * planes
+    moved = layer.down * planes
     shift = block("if (y)", loop("i", layer.band.size - moved, f"band[i] = band[i + {moved}];"))
-    return [shift, loop("v", layer.size, *new_row, start=f"y ? {kept_rows} : 0")]
+    return [shift, filling]
 
 
 def _fill_line(layer: ImageLayer, source: str) -> str:
     """Returns statements that put input row `row` into the band's `line`, from the function `source` or from `in`."""
     planes, height, width = layer.window.shape
-    padding = layer.padding
+    left = layer.geometry.before[1]
     if source:
-        fetch = f"{source}(in, line + {padding * layer.column}, scratch, row);"
+        fetch = f"{source}(in, line + {left * layer.column}, scratch, row);"
     else:
-        copy = f"line[(x + {padding}) * {layer.column} + p] = in[(p * {height} + row) * {width} + x];"
+        copy = f"line[(x + {left}) * {layer.column} + p] = in[(p * {height} + row) * {width} + x];"
         fetch = loops({"p": planes, "x": width}, copy)
-    if not (padding and isinstance(layer.window, Conv)):
+    if not layer.geometry.is_padded:
         return fetch
-    background = literal(layer.window.background) if layer.kind == CType.FLOAT else layer.window.background
-    each_border_pixel = (
-        f"for (long x = 0; x < {width + 2 * padding}; x += inside && x == {padding - 1} ? {width + 1} : 1)"
-    )
-    border = block(each_border_pixel, loop("p", planes, f"line[x * {layer.column} + p] = {background};"))
+    first = 0 if left else f"inside ? {width} : 0"
+    advance = f"x += inside && x == {left - 1} ? {width + 1} : 1" if left else "x++"
+    each_border_pixel = f"for (long x = {first}; x < {layer.padded_width}; {advance})"
+    border = block(each_border_pixel, loop("p", planes, f"line[x * {layer.column} + p] = {_background(layer)};"))
     return "\n".join([f"int inside = row >= 0 && row < {height};", border, block("if (inside)", fetch)])
+
+
+def _background(layer: ImageLayer) -> str:
+    """Returns the value in the borders, which for a maximum is the lowest that there is."""
+    if layer.kind == CType.FLOAT:
+        return literal(layer.window.background if isinstance(layer.window, Conv) else -math.inf)
+    return str(layer.window.background if isinstance(layer.window, Conv) else 0)

@@ -3,12 +3,12 @@
 from torch import Tensor
 
 from ecc.exports.c.elementwise import powers_by
-from ecc.exports.c.integer_products import integer_store, kind_after
 from ecc.exports.c.registry import emit
+from ecc.exports.c.rescaling import integer_store, kind_after
 from ecc.exports.c.text import block, literal, loop, loops, snippet
 from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages.elementwise import BLANK
-from ecc.stages.integer import Dequantise, Expand, IntNormalise, IntPowers, Lookup, Quantise, Rescale
+from ecc.stages.integer import Dequantise, Expand, FineRescale, IntNormalise, IntPowers, Lookup, Quantise, Rescale
 from ecc.stages.integer.pointwise import MOST_LEVEL, MOST_SHIFT
 from ecc.stages.integer.rows import FRACTION, RECIPROCAL_BITS
 
@@ -61,7 +61,7 @@ def dequantise(stage: Dequantise, c: Writer, row: Row) -> Routine:
 
 
 @emit.register
-def rescale(stage: Rescale, c: Writer, row: Row) -> Routine:
+def rescale(stage: Rescale | FineRescale, c: Writer, row: Row) -> Routine:
     pixels = stage.size // stage.planes
     if pixels > 1:
         counts = {"j": stage.planes, "pixel": pixels}
@@ -97,6 +97,9 @@ def expand(stage: Expand, c: Writer, row: Row) -> Routine:
 def lookup(stage: Lookup, c: Writer, row: Row) -> Routine:
     table = c.table(stage.function, stage.table)
     shift = stage.shift
+    if not shift:
+        body = loop("i", "count", f"values[i] = ({row.kind})ROM({table}[values[i]]);")
+        return c.in_place("lookup", f"{stage.function} of each value, from a table.", row, body)
     body = loop(
         "i",
         "count",

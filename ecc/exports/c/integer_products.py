@@ -8,49 +8,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ecc.exports.c import avr
-from ecc.exports.c.products import Inputs, Store, by_plane
+from ecc.exports.c import avr, blocks
+from ecc.exports.c.products import Inputs, Store
 from ecc.exports.c.registry import emit
+from ecc.exports.c.rescaling import integer_store, kind_after
 from ecc.exports.c.text import block, indent, loop, snippet, times
 from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import SparseAffine
-from ecc.stages.integer import IntDistances, IntProducts, Rescale
+from ecc.stages.integer import IntDistances, IntProducts
 
 UNROLLED = 8  # products in one turn of a loop
-
-
-def kind_after(rescale: Rescale | None) -> CType:
-    """Returns the type of sums once they are rescaled."""
-    return CType.LONG if rescale is None else CType.holding(rescale.low, rescale.high)
-
-
-def integer_store(c: Writer, rescale: Rescale | None, stride: int = 1, index: str = "") -> Store:
-    """Returns a store that rescales a sum and puts it in `out[index]`, by default at its number times `stride`."""
-    rescaling = [] if rescale is None else _rescaling(c, rescale)
-
-    def store(total: str, j: str) -> str:
-        place = index.format(j=f"({j})") if index else times(j, stride)
-        lines = [line.format(j=j) for line in rescaling]
-        return "\n".join([f"int32_t value = {total};", *lines, f"out[{place}] = ({kind_after(rescale)})value;"])
-
-    return store
-
-
-def _rescaling(c: Writer, rescale: Rescale) -> list[str]:
-    """Returns statements that rescale `value`, with {j} for the number of its plane."""
-    multiplier = by_plane(c, "multiplier", rescale.multiplier, "{j}")
-    offset = by_plane(c, "offset", rescale.offset, "{j}")
-    shift = by_plane(c, "shift", rescale.shift, "{j}")
-    value = f"(value >> {rescale.drop})" if rescale.drop else "value"
-    return [
-        *([] if rescale.reach is None else _clamping(-rescale.reach, rescale.reach)),
-        f"value = ({value} * {multiplier} + {offset}) >> {shift};",
-        *_clamping(rescale.low, rescale.high),
-    ]
-
-
-def _clamping(low: int, high: int) -> list[str]:
-    return [f"if (value < {low}) value = {low};", f"if (value > {high}) value = {high};"]
 
 
 def _packed(weight: Tensor, bits: int) -> Tensor:
@@ -147,13 +114,13 @@ def integer_sums(c: Writer, weight: Tensor, bits: int, x: Inputs, store: Store, 
 
 def affine(stage: IntProducts, c: Writer, row: Row) -> Routine:
     layer = stage.layer
-    store = integer_store(c, stage.rescale)
+    outputs = stage.planes
     if isinstance(layer, SparseAffine):
-        outputs = layer.outputs
-        sums = _sparse_sums(c, layer, store)
+        sums = _sparse_sums(c, layer, integer_store(c, stage.rescale))
+    elif blocks.are_used(c, stage, row.kind):
+        sums = blocks.Filters.of(c, layer.weight, stage).on_patches("in", [0])
     else:
-        outputs = len(layer.weight)
-        sums = integer_sums(c, layer.weight, stage.bits, Inputs(row.kind), store)
+        sums = integer_sums(c, layer.weight, stage.bits, Inputs(row.kind), integer_store(c, stage.rescale))
     about = f"{row.size} inputs to {outputs} outputs, by {stage.bits}-bit weights."
     return c.routine("affine", about, row, Row(outputs, kind_after(stage.rescale)), *sums)
 

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
+from ecc.exports.c import blocks, depthwise
 from ecc.exports.c.image_layers import ImageLayer, wiring
-from ecc.exports.c.integer_products import integer_store, integer_sums
+from ecc.exports.c.integer_products import integer_sums
 from ecc.exports.c.products import Inputs, Store, float_finish, float_sums, sums_on_patches
+from ecc.exports.c.rescaling import integer_store
 from ecc.exports.c.text import loop, loops, times
 from ecc.exports.c.writer import CType, Writer, apart
 from ecc.stages import Conv, Pool
@@ -13,33 +15,66 @@ from ecc.stages.integer import IntPool, IntProducts
 from ecc.stages.integer.rows import MEAN_SHIFT
 
 
-def patch_call(layer: ImageLayer, c: Writer, pixel_stride: int, plane_stride: int) -> str:
-    """Adds the function that turns patches into pixels, and returns a call with the holes `patch`, `out` and `pixel`.
+def row_of_pixels(layer: ImageLayer, c: Writer, pixel_stride: int, plane_stride: int) -> list[str]:
+    """Adds the functions that turn patches into pixels, and returns statements that do so for row `y` from `band`.
 
-    The strides say how far apart it stores its pixels, and each pixel's planes.
+    The strides say how far apart in `out` its pixels go, and each pixel's planes.
     """
     window = layer.window
+    stage = layer.stage
     if isinstance(window, Pool):
-        stem = "pool"
-        about = "Each plane's tile as one value."
-        body = _pooled(layer, plane_stride)
-    else:
-        stem = "conv"
-        about = f"{len(window.weight)} filters on {layer.pixels} of a row's patches."
-        body = _convolved(layer, window, c, pixel_stride, plane_stride)
-    parameters = f"const {layer.kind} *RESTRICT in, {layer.out.kind} *RESTRICT out"
-    arguments = "{patch}, {out}"
+        body = _pooled(layer, c, plane_stride)
+        return _along_the_row(layer, c, "pool", "Each plane's tile as one value.", body, pixel_stride)
+    if isinstance(stage, IntProducts) and blocks.are_used(c, stage, layer.kind):
+        if window.planes is None:
+            return _in_blocks(layer, stage, c, pixel_stride, plane_stride)
+        if depthwise.suits(layer):
+            return depthwise.plane_by_plane(layer, stage, c, pixel_stride, plane_stride)
+    about = f"{len(window.weight)} filters on {layer.pixels} of a row's patches."
+    body = _convolved(layer, window, c, pixel_stride, plane_stride)
+    return _along_the_row(layer, c, "conv", about, body, pixel_stride)
+
+
+def _along_the_row(
+    layer: ImageLayer, c: Writer, stem: str, about: str, body: list[str], pixel_stride: int, at: range | None = None
+) -> list[str]:
+    """Adds a function from a patch at `in` to `out`, and returns a loop that calls it `at` these pixels, or at all."""
+    width = layer.window.out_shape[2]
+    at = at or range(0, width, layer.pixels)
+    parameters = _parameters(layer)
+    arguments = f"band + x * {layer.patch_distance}, out + {times('x', pixel_stride)}"
     if any("pixel" in line for line in body):
         parameters += ", long pixel"
-        arguments += ", {pixel}"
+        arguments += f", y * {width}L + x"
     name = c.function(stem, about, f"{apart(layer.kind)}void {{}}({parameters})", *body)
-    return f"{name}({arguments});"
+    return [loop("x", at.stop, f"{name}({arguments});", start=at.start, step=at.step)]
 
 
-def _pooled(layer: ImageLayer, plane_stride: int) -> list[str]:
+def _parameters(layer: ImageLayer) -> str:
+    return f"const {layer.kind} *RESTRICT in, {layer.out.kind} *RESTRICT out"
+
+
+def _in_blocks(layer: ImageLayer, stage: IntProducts, c: Writer, pixel_stride: int, plane_stride: int) -> list[str]:
+    """Takes the row's pixels two at a time, and then any that is left."""
+    filters = blocks.Filters.of(c, layer.filters, stage)
+    width = layer.window.out_shape[2]
+    paired = width - width % 2 if layer.patch_distance <= blocks.FARTHEST_PATCH else 0
+    statements = []
+    if paired:
+        body = filters.on_patches("in", [0, pixel_stride], plane_stride, layer.patch_distance)
+        about = f"{filters.count} filters on two of a row's patches."
+        statements += _along_the_row(layer, c, "conv", about, body, pixel_stride, range(0, paired, 2))
+    if paired < width:
+        about = f"{filters.count} filters on one of a row's patches."
+        body = filters.on_patches("in", [0], plane_stride)
+        statements += _along_the_row(layer, c, "conv", about, body, pixel_stride, range(paired, width))
+    return statements
+
+
+def _pooled(layer: ImageLayer, c: Writer, plane_stride: int) -> list[str]:
     planes = layer.window.shape[0]
-    taps = layer.size**2
-    value = f"in[{times('t', planes)} + p]"
+    taps = layer.taps
+    value = "tap[t]"
     if layer.window.function == "mean":
         step = f"tile += {value};"
         result = f"tile / {taps}"
@@ -48,20 +83,23 @@ def _pooled(layer: ImageLayer, plane_stride: int) -> list[str]:
     else:
         step = f"if ({value} > tile) tile = {value};"
         result = "tile" if layer.kind == CType.FLOAT else "(uint8_t)tile"
-    start = f"{layer.kind.wide} tile = in[p];"
-    return [loop("p", planes, start, loop("t", taps, step, start=1), f"out[{times('p', plane_stride)}] = {result};")]
+    start = f"const {layer.kind} *tap = in + p;", f"{layer.kind.wide} tile = tap[0];"
+    store = f"out[{times('p', plane_stride)}] = {result};"
+    if isinstance(layer.stage, IntPool) and layer.stage.rescale is not None:
+        store = integer_store(c, layer.stage.rescale, plane_stride)("tile", "p")
+    return [loop("p", planes, *start, loop("t", taps * planes, step, start=planes, step=planes), store)]
 
 
 def _convolved(layer: ImageLayer, conv: Conv, c: Writer, pixel_stride: int, plane_stride: int) -> list[str]:
-    matrix = conv.weight.permute(0, 3, 2, 1).flatten(1)  # in a band's order
+    matrix = layer.filters
     if isinstance(layer.stage, IntProducts):
         x, gather = _integer_inputs(layer, conv, c)
         store = integer_store(c, layer.stage.rescale, plane_stride)
         body = gather + integer_sums(c, matrix, layer.stage.bits, x, store)
     else:
         x = _float_inputs(conv, c)
-        patch_stride = layer.stride * layer.column
-        inputs = [x, *(replace(x, pointer=f"(in + {ahead * patch_stride})") for ahead in range(1, layer.pixels))]
+        later = (replace(x, pointer=f"(in + {ahead * layer.patch_distance})") for ahead in range(1, layer.pixels))
+        inputs = [x, *later]
         patches = list(zip(inputs, _float_stores(conv, c, layer.pixels, pixel_stride, plane_stride)))
         body = sums_on_patches(c, matrix, patches) if len(patches) > 1 else float_sums(c, matrix, *patches[0])
     return body if conv.planes is None else [loop("g", x.groups, *body)]
@@ -98,7 +136,7 @@ def _integer_inputs(layer: ImageLayer, conv: Conv, c: Writer) -> tuple[Inputs, l
     if per_group == 1:
         pointer = f"const {layer.kind} *plane = in + {c.each('planes', planes, 'g')};"
         return Inputs(layer.kind, "plane", depth, groups), [pointer]
-    taps = layer.size**2
+    taps = layer.taps
     plane = c.each("planes", planes, f"g * {per_group} + p")
     copy = loops({"t": taps, "p": per_group}, f"patch[t * {per_group} + p] = in[t * {depth} + {plane}];")
     return Inputs(layer.kind, "patch", 1, groups), [f"{layer.kind} patch[{taps * per_group}];", copy]

@@ -19,12 +19,13 @@ from ecc.exports.c.image_layers import ImageLayer
 from ecc.exports.c.images import fused
 from ecc.exports.c.margin import leads_by
 from ecc.exports.c.registry import emit
+from ecc.exports.c.rescaling import integer_store, kind_after
 from ecc.exports.c.signals import along_time, dilated, integer_statistics, spectrogram, statistics  # noqa: F401
 from ecc.exports.c.text import block, literals, loop
-from ecc.exports.c.writer import Routine, Row, Writer
+from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Cascade, Chain, Parallel, Stage, Sum
 from ecc.stages.guard import Measurements
-from ecc.stages.integer import IntProducts
+from ecc.stages.integer import IntAdd, IntProducts
 
 
 def scores(classifier: Stage, c: Writer, row: Row, front: Routine | None = None) -> Routine:
@@ -63,7 +64,7 @@ def _routines(stages: Sequence[Stage], c: Writer, row: Row) -> list[Routine]:
     routines: list[Routine] = []
     waiting: list[ImageLayer] = []
     for stage in stages:
-        if layer := ImageLayer.of(stage, row.kind):
+        if layer := ImageLayer.of(stage, row.kind, c.fast):
             waiting.append(layer)
             row = layer.out
             continue
@@ -100,6 +101,33 @@ def _parallel(stage: Parallel, c: Writer, row: Row) -> Routine:
         body.append(path.call("in", "other", out.bytes))
         body.append(loop("i", out.size, f"out[i] = ({out.kind})(out[i] + other[i]);"))
     return c.routine("skip", "The sum of the paths' results.", row, out, *body, scratch=out.bytes + scratch)
+
+
+@emit.register
+def _addition(stage: IntAdd, c: Writer, row: Row) -> Routine:
+    """Keeps few whole images: a path that does nothing is read from `in`, and the neediest one writes to `out`."""
+    out = Row(stage.size, kind_after(stage.rescale))
+    image = Row(stage.size, CType.BYTE)
+    terms = []
+    paths = []
+    for path, gain in zip(stage.paths, stage.gains.tolist()):
+        if routines := _routines(Chain([path]).stages, c, row):
+            paths.append((memory.in_turn(routines, c, row), gain))
+        else:
+            terms.append(f"(int32_t)in[i] * {gain}L")
+    calls = []
+    held = 0
+    scratch = 0
+    for number, (routine, gain) in enumerate(sorted(paths, key=lambda path: -path[0].scratch)):
+        target = "out"
+        if number or out.kind != image.kind:
+            target = image.at(held)
+            held += image.bytes
+        calls.append(routine.call("in", target, held))
+        terms.append(f"(int32_t){target}[i] * {gain}L")
+        scratch = max(scratch, held + routine.scratch)
+    adding = loop("i", out.size, integer_store(c, stage.rescale, index="i")(" + ".join(terms), "0"))
+    return c.routine("skip", "The sum of the paths' results.", row, out, *calls, adding, scratch=scratch)
 
 
 @emit.register

@@ -13,7 +13,9 @@ DEEPEST = 100  # of nested ifs
 
 
 def _as_branches(c: Writer, nodes: Nodes) -> bool:
-    return c.layout != "tables" and len(nodes.feature) <= FEW_NODES and int(nodes.depths().max()) <= DEEPEST
+    return (
+        c.layout not in ("tables", "small") and len(nodes.feature) <= FEW_NODES and int(nodes.depths().max()) <= DEEPEST
+    )
 
 
 def _tree_by_tree(c: Writer, nodes: Nodes) -> bool:

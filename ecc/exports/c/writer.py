@@ -17,7 +17,8 @@ from ecc.exports.c.text import in_lines, indent, literals
 from ecc.stages.base import SHAREABLE, Stage, narrowest
 from ecc.targets.parts import Extra
 
-Layout = Literal["auto", "branches", "tables"]
+# Trees are "branches" or "tables". Integer weights are multiplied in blocks if "fast", and else one output at a time.
+Layout = Literal["auto", "branches", "tables", "fast", "small"]
 WORD_BYTES = 4
 FRAME_BYTES = 80  # allowed for a function's saved registers and scalars
 FLOATS_PER_LINE = 8
@@ -113,7 +114,7 @@ class Writer:
 
     def __init__(self, macro: str = "ECC", layout: Layout = "auto") -> None:
         self.macro = macro  # the start of the names of the user's macros
-        self.layout = layout  # of trees
+        self.layout = layout
         self.fetching = False  # whether the routine being written gets a row whose columns are fetched on demand
         self.tables: list[str] = []
         self.table_bytes = 0
@@ -125,6 +126,11 @@ class Writer:
         self._stacks: dict[str, int] = {}  # bytes, by function
         self._stem_counts = Counter[str]()
         self._shared: dict[tuple[str, tuple[str, ...]], str] = {}  # names of tables, by their type and contents
+
+    @property
+    def fast(self) -> bool:
+        """Tells whether integer layers are to spend flash and RAM on speed."""
+        return self.layout == "fast"
 
     @contextmanager
     def writing(self, user: Stage | Extra) -> Iterator[None]:
@@ -146,11 +152,11 @@ class Writer:
         """Notes that the stage being written uses this function or table."""
         self.users[name].add(self._user)
 
-    def table(self, stem: str, values: Tensor, run: int = 1) -> str:
+    def table(self, stem: str, values: Tensor, run: int = 1, by_words: bool = False) -> str:
         """Adds a flat constant array of the narrowest type, to be read through ROM(), and returns its name.
 
         Equal weights are written once. A pointer into a table is good for a `run` of values only, since an AVR may
-        hold it in pieces.
+        hold it in pieces. One that is read `by_words` starts on a word's boundary.
         """
         flat = values.detach().cpu().flatten()
         name = self.name(stem)
@@ -163,10 +169,11 @@ class Writer:
             self.note(earlier)
             return earlier
         self.table_bytes += len(entries) * dtype.itemsize
+        place = "IN_ROM ALIGNED" if by_words else "IN_ROM"
         if len(pieces) == 1:
-            self.tables.append(f"static const {kind} {name}[{len(entries)}] IN_ROM = {{\n    {pieces[0]}\n}};")
+            self.tables.append(f"static const {kind} {name}[{len(entries)}] {place} = {{\n    {pieces[0]}\n}};")
         else:
-            self.tables.append(avr.in_pieces(kind, name, pieces, length))
+            self.tables.append(avr.in_pieces(kind, name, pieces, length, place))
             self.pieced.append(name)
         return name
 

@@ -55,6 +55,14 @@ def activation(stage: stages.Activation, g: Graph, x: str) -> str:
             return g.Exp(g.Max(g.Mul(x, float(stage.amount)), EXP_FLOOR))
         case "pow":
             return g.Pow(x, float(stage.amount))
+        case "relu6":
+            return g.Clip(x, 0.0, 6.0)
+        case "leaky_relu":
+            return g.LeakyRelu(x, alpha=float(stage.amount))
+        case "hardsigmoid":
+            return g.HardSigmoid(x, alpha=1 / 6)
+        case "hardswish":
+            return g.HardSwish(x)
         case "step":
             return g.float(g.Greater(x, 0.0))
     return g.node(stage.function.capitalize(), x)

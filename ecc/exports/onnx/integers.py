@@ -1,17 +1,20 @@
 """ONNX nodes for the stages of `ecc/stages/integer/`. They give the very integers that Python does."""
 
-from functools import singledispatch
+from functools import reduce, singledispatch
 
 import torch
 from onnx import TensorProto
 
 from ecc.exports.onnx.graph import Graph
+from ecc.exports.onnx.products import padded_images
 from ecc.exports.onnx.registry import nodes
 from ecc.stages import Conv, Conv1d
 from ecc.stages.elementwise import BLANK
 from ecc.stages.integer import (
     Dequantise,
     Expand,
+    FineRescale,
+    IntAdd,
     IntDistances,
     IntNeighbours,
     IntNormalise,
@@ -81,8 +84,17 @@ def rescale(stage: Rescale, g: Graph, x: str) -> str:
 
 
 @nodes.register
+def fine_rescale(stage: FineRescale, g: Graph, x: str) -> str:
+    x = g.Add(g.Reshape(x, [0, stage.planes, stage.size // stage.planes]), stage.bias)
+    halves = g.shift_right(g.Mul(x, stage.multiplier << stage.lift), 32 + stage.shift)
+    return g.Flatten(g.Clip(g.shift_right(g.Add(halves, 2 * stage.zero + 1), 1), stage.low, stage.high))
+
+
+@nodes.register
 def lookup(stage: Lookup, g: Graph, x: str) -> str:
     table = g.table(stage.table)
+    if not stage.shift:
+        return g.Gather(table, x)
     place = g.shift_right(x, stage.shift)
     below = g.Gather(table, place)
     above = g.Gather(table, g.Add(place, 1))
@@ -93,7 +105,13 @@ def lookup(stage: Lookup, g: Graph, x: str) -> str:
 @nodes.register
 def products(stage: IntProducts, g: Graph, x: str) -> str:
     sums = _sums(stage.layer, g, x)
-    return sums if stage.rescale is None else rescale(stage.rescale, g, sums)
+    return sums if stage.rescale is None else nodes(stage.rescale, g, sums)
+
+
+@nodes.register
+def addition(stage: IntAdd, g: Graph, x: str) -> str:
+    sums = reduce(g.Add, [g.Mul(nodes(path, g, x), gain) for path, gain in zip(stage.paths, stage.gains)])
+    return sums if stage.rescale is None else nodes(stage.rescale, g, sums)
 
 
 @singledispatch
@@ -105,10 +123,11 @@ def _sums(layer: Weighted, g: Graph, x: str) -> str:
 @_sums.register
 def _over_images(layer: Conv, g: Graph, x: str) -> str:
     """Convolves images, which are always bytes."""
-    images = g.Pad(g.Reshape(x, [0, *layer.shape]), [0, 0, layer.padding, layer.padding] * 2, int(layer.background))
+    images = padded_images(layer, g, x, int(layer.background))
     weight = (layer.spread(layer.weight).short() + ZERO_POINT).to(torch.uint8)
     zero_points = torch.tensor([0, ZERO_POINT], dtype=torch.uint8)
-    sums = g.ConvInteger(g.Cast(images, to=TensorProto.UINT8), weight, *zero_points, strides=[layer.stride] * 2)
+    strides = layer.window_geometry.stride
+    sums = g.ConvInteger(g.Cast(images, to=TensorProto.UINT8), weight, *zero_points, strides=strides)
     return g.Flatten(g.long(sums))
 
 
@@ -126,7 +145,7 @@ def distances(stage: IntDistances, g: Graph, x: str) -> str:
     codes = (stage.weight.short() + 2 ** (stage.bits - 1)).to(torch.uint8)
     crossed = g.Mul(g.whole_product(x, codes.T), -2 * stage.spacing)
     squares = g.Add(g.Add(crossed, g.table(stage.norms)), g.squares(x))
-    return squares if stage.rescale is None else rescale(stage.rescale, g, squares)
+    return squares if stage.rescale is None else nodes(stage.rescale, g, squares)
 
 
 @nodes.register
@@ -138,13 +157,16 @@ def neighbours(stage: IntNeighbours, g: Graph, x: str) -> str:
 
 @nodes.register
 def pool(stage: IntPool, g: Graph, x: str) -> str:
-    size = stage.pool.size
-    planes, height, width = stage.pool.out_shape
-    covered = g.Slice(g.Reshape(x, [0, *stage.pool.shape]), [0, 0], [height * size, width * size], [2, 3])
-    tiles = g.Reshape(covered, [0, planes, height, size, width, size])
+    window = stage.window_geometry
+    _, height, width = stage.pool.out_shape
+    by_column = g.windows(padded_images(stage.pool, g, x, 0), width, window.size[1], window.stride[1])
+    by_row = g.windows(g.Transpose(by_column, perm=[0, 1, 3, 4, 2]), height, window.size[0], window.stride[0])
+    tiles = g.Transpose(by_row, perm=[0, 1, 4, 5, 2, 3])
     if stage.pool.function == "max":
         return g.Flatten(g.ReduceMax(tiles, axes=[3, 5]))
     sums = g.Flatten(g.ReduceSum(tiles, [3, 5]))
+    if stage.rescale is not None:
+        return nodes(stage.rescale, g, sums)
     return g.shift_right(g.Add(g.Mul(sums, stage.reciprocal), 2 ** (MEAN_SHIFT - 1)), MEAN_SHIFT)
 
 

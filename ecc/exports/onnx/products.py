@@ -1,5 +1,7 @@
 """ONNX nodes for float matrix products, convolutions and poolings of images, distances and neighbours."""
 
+import math
+
 from ecc.exports.onnx.graph import Graph
 from ecc.exports.onnx.registry import nodes
 from ecc.stages import Aesa, Affine, Conv, Distances, Neighbours, Pool, SparseAffine
@@ -11,6 +13,13 @@ def finished(stage: Weighted, g: Graph, sums: str) -> str:
     """Applies the layer's step and its bias to its sums."""
     sums = sums if stage.step is None else g.Mul(sums, stage.step)
     return sums if stage.bias is None else g.Add(sums, stage.bias)
+
+
+def padded_images(stage: Conv | Pool, g: Graph, x: str, value: float) -> str:
+    """Returns the rows as the stage's images, with `value` in their borders."""
+    window = stage.window_geometry
+    images = g.Reshape(x, [0, *stage.shape])
+    return g.Pad(images, [0, 0, *window.before, 0, 0, *window.after], value) if window.is_padded else images
 
 
 @nodes.register
@@ -27,17 +36,17 @@ def sparse_affine(stage: SparseAffine, g: Graph, x: str) -> str:
 
 @nodes.register
 def convolution(stage: Conv, g: Graph, x: str) -> str:
-    borders = [0, 0, stage.padding, stage.padding] * 2
-    images = g.Pad(g.Reshape(x, [0, *stage.shape]), borders, float(stage.background))
-    sums = g.Conv(images, g.float(stage.spread(stage.weight)), strides=[stage.stride] * 2)
+    images = padded_images(stage, g, x, float(stage.background))
+    sums = g.Conv(images, g.float(stage.spread(stage.weight)), strides=stage.window_geometry.stride)
     return g.Flatten(finished(stage, g, sums))
 
 
 @nodes.register
 def pooling(stage: Pool, g: Graph, x: str) -> str:
     pool = g.AveragePool if stage.function == "mean" else g.MaxPool
-    tile = [stage.size] * 2
-    return g.Flatten(pool(g.Reshape(x, [0, *stage.shape]), kernel_shape=tile, strides=tile))
+    window = stage.window_geometry
+    images = padded_images(stage, g, x, -math.inf)
+    return g.Flatten(pool(images, kernel_shape=window.size, strides=window.stride))
 
 
 @nodes.register

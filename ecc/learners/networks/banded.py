@@ -52,14 +52,15 @@ class _Banded(nn.Module):
     def __init__(self, conv: Conv, unit: float) -> None:
         super().__init__()
         self.conv = conv
-        starts = torch.arange(conv.out_shape[2])[:, None] * conv.stride - conv.padding
+        window = conv.window_geometry
+        starts = torch.arange(conv.out_shape[2])[:, None] * window.stride[1] - window.before[1]
         taps = torch.arange(conv.shape[2]) - starts == torch.arange(conv.weight.shape[3])[:, None, None]
         self.register_buffer("taps", 2.0 * unit * taps.flatten(1))  # kernel columns × (output × input columns)
         # For each output row, the part of the matrix and the part of the input that meet inside the image.
         self.runs = []
         size = conv.weight.shape[2]
         length = conv.shape[0] * conv.shape[2]  # of an input row, with all its planes
-        for top in range(-conv.padding, conv.shape[1] + conv.padding - size + 1, conv.stride):
+        for top in range(-window.before[0], conv.shape[1] + window.after[0] - size + 1, window.stride[0]):
             first = max(top, 0)
             end = min(top + size, conv.shape[1])
             self.runs.append((slice((first - top) * length, (end - top) * length), slice(first * length, end * length)))

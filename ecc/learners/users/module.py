@@ -37,7 +37,7 @@ class Module(Descent, naming.Named):
     With `raw`, it gets a table's own numbers, before our filling, encoding and scaling.
     """
 
-    traits = Traits(revision=3)
+    traits = Traits(revision=4)
     module: Any
     trained: bool = False
     raw: bool | None = None  # None is False, with a warning where a trained module gets altered rows

@@ -2,7 +2,7 @@
 
 function card(role, {point, run}) {
   const leaves = point.label.includes(" leaves=") ? " There, leaves is the most that a tree may have." : "";
-  const layout = run.layout ? ` Its trees are laid out as ${run.layout}.` : "";
+  const layout = run.layout ? ` Its C has layout=${run.layout}.` : "";
   return [
     element("div", {class: "named"}, element("p", {class: "role"}, role), element("h3", {}, point.name)),
     element("p", {}, `${point.about} ${point.quality}`),

@@ -65,6 +65,59 @@ class Rescale(Stage):
         return f"Rescale {self.size}"
 
 
+class FineRescale(Stage):
+    """`zero` + (x + bias) * multiplier / 2^(33 + shift - lift), rounded and held within `low` and `high`.
+
+    Its multipliers have 31 bits, so that it can round as a trained file's own arithmetic does. The `size` values are
+    `planes` runs, and each tensor has a row for each plane.
+    """
+
+    bias: Tensor
+    multiplier: Tensor
+    shift: Tensor
+    size: int
+    planes: int
+    lift: int
+    zero: int
+    low: int
+    high: int
+    treats_values_apart = True
+
+    def __init__(
+        self,
+        bias: Tensor,
+        multiplier: Tensor,
+        shift: Tensor,
+        size: int,
+        planes: int,
+        lift: int,
+        zero: int,
+        low: int,
+        high: int,
+    ) -> None:
+        tensors = {"bias": bias, "multiplier": multiplier, "shift": shift}
+        super().__init__(**tensors, size=size, planes=planes, lift=lift, zero=zero, low=low, high=high)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.reshape(-1, self.planes, self.size // self.planes) + self.bias
+        x = x << self.lift if self.lift else x
+        halves = x * self.multiplier >> 32 >> self.shift
+        return (halves + (2 * self.zero + 1) >> 1).clamp(self.low, self.high).flatten(1)
+
+    def ops(self) -> Ops:
+        return Ops(mul=1, add=6 if self.lift else 5, cmp=2) * self.size
+
+    @property
+    def width(self) -> int:
+        return 4 * self.size
+
+    def describe(self) -> str:
+        return f"Rescale {self.size}"
+
+
+AnyRescale = Rescale | FineRescale
+
+
 class Lookup(Stage):
     """A `function` of each of `size` values from 0 up, by straight lines between table entries 2^`shift` apart."""
 
@@ -77,6 +130,8 @@ class Lookup(Stage):
         super().__init__(table=table, shift=shift, size=size, function=function)
 
     def forward(self, x: Tensor) -> Tensor:
+        if not self.shift:
+            return self.table[x]
         place = x >> self.shift
         below = self.table[place]
         rise = self.table[1:][place] - below
@@ -84,7 +139,7 @@ class Lookup(Stage):
         return below + ((rise * along + 2 ** (self.shift - 1)) >> self.shift)
 
     def ops(self) -> Ops:
-        return Ops(mul=1, add=5, cmp=1) * self.size
+        return Ops(mul=1, add=5, cmp=1) * self.size if self.shift else Ops()
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return list(input_shape)

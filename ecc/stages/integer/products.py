@@ -1,7 +1,9 @@
-"""Integer dot products, with weights of 8, 4 or 2 bits. torch sums them in float64, where they are exact."""
+"""Integer dot products, with weights of 8, 4 or 2 bits. torch sums them as floats that hold them exactly."""
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +11,9 @@ from torch import Tensor
 
 from ecc.cost.ops import Ops, dot, selection
 from ecc.stages.base import Stage, WindowGeometry
-from ecc.stages.integer.pointwise import Rescale
+from ecc.stages.conv import Conv
+from ecc.stages.hardware import tuned_for_cpu
+from ecc.stages.integer.pointwise import AnyRescale, Rescale
 from ecc.stages.linear import SparseAffine, Weighted
 from ecc.stages.neighbours import votes
 
@@ -27,8 +31,7 @@ def _whole(sums: Tensor) -> Tensor:
 class IntSums(Stage):
     """A stage that makes 32-bit sums. With a `rescale` it rescales each as it is made, so that they need no buffer."""
 
-    bits: int
-    rescale: Rescale | None
+    rescale: AnyRescale | None
 
     @property
     def planes(self) -> int:
@@ -40,17 +43,25 @@ class IntProducts(IntSums):
     """The sums of a `layer` that has int8 weights and no bias, and then their `rescale`, if there is one."""
 
     layer: Weighted
+    bits: int
 
-    def __init__(self, layer: Weighted, bits: int, rescale: Rescale | None = None) -> None:
+    def __init__(self, layer: Weighted, bits: int, rescale: AnyRescale | None = None) -> None:
         super().__init__(layer=layer, bits=bits, rescale=rescale)
 
     def forward(self, x: Tensor) -> Tensor:
         counting_sparse = torch.jit.is_tracing() and isinstance(self.layer, SparseAffine)
-        if self.window_geometry or counting_sparse:
+        if isinstance(self.layer, Conv) and tuned_for_cpu(x) and not torch.jit.is_tracing() and self._fits_float32:
+            sums = self.layer(x.float()).long().flatten(1)
+        elif self.window_geometry or counting_sparse:
             sums = _whole(self.layer(x.double())).flatten(1)
         else:
             sums = _whole(F.linear(x.double(), self.layer.dense().double()))
         return sums if self.rescale is None else self.rescale(sums)
+
+    @cached_property
+    def _fits_float32(self) -> bool:
+        """Tells whether every partial sum of a filter on bytes is a whole number that float32 holds."""
+        return 255 * int(self.layer.weight.flatten(1).long().abs().sum(dim=1).max()) < 2**24
 
     def ops(self) -> Ops:
         return sum((part.ops() for part in self.parts()), Ops())
@@ -86,6 +97,40 @@ class IntProducts(IntSums):
         return f"{self.layer.describe()}, {self.bits} bits"
 
 
+class IntAdd(IntSums):
+    """A skip connection: the `size` bytes that each of the `paths` gives, times its one of the `gains`, added."""
+
+    paths: Any
+    gains: Tensor
+    size: int
+
+    def __init__(self, paths: list[Stage], gains: Tensor, size: int, rescale: AnyRescale | None = None) -> None:
+        super().__init__(paths=paths, gains=gains, size=size, rescale=rescale)
+
+    def forward(self, x: Tensor) -> Tensor:
+        first, *others = (path(x).flatten(1) * gain for path, gain in zip(self.paths, self.gains))
+        sums = sum(others, first)
+        return sums if self.rescale is None else self.rescale(sums)
+
+    def ops(self) -> Ops:
+        adding = Ops(mul=len(self.paths), add=len(self.paths) - 1) * self.size
+        return sum((part.ops() for part in self.parts()), adding)
+
+    @property
+    def width(self) -> int:
+        return super().width + 4 * self.size
+
+    @property
+    def planes(self) -> int:
+        return 1
+
+    def output_shape(self, input_shape: Sequence[int]) -> list[int]:
+        return [self.size]
+
+    def describe(self) -> str:
+        return f"Sum of {len(self.paths)} paths, {self.size}"
+
+
 class IntDistances(IntSums):
     """Squared distances from a row of bytes to vectors, and then their `rescale`, if there is one.
 
@@ -95,6 +140,7 @@ class IntDistances(IntSums):
     weight: Tensor
     norms: Tensor
     spacing: int
+    bits: int
 
     def __init__(self, weight: Tensor, norms: Tensor, spacing: int, bits: int, rescale: Rescale | None = None) -> None:
         super().__init__(weight=weight, norms=norms, spacing=spacing, bits=bits, rescale=rescale)

@@ -10,6 +10,7 @@ from torch import Tensor
 from ecc.cost.ops import Ops, dot
 from ecc.stages.base import Stage, WindowGeometry
 from ecc.stages.conv import Pool
+from ecc.stages.integer.pointwise import AnyRescale
 
 FRACTION = 14  # bits after the point, in values from -1 to 1
 MEAN_SHIFT = 22
@@ -17,28 +18,38 @@ RECIPROCAL_BITS = 30  # after the point, of 1 / length
 
 
 class IntPool(Stage):
-    """`pool` on bytes. A mean is the sum times `reciprocal`, shifted, since small chips divide slowly."""
+    """`pool` on bytes. A mean is the sum times `reciprocal`, shifted, since small chips divide slowly.
+
+    With a `rescale`, that turns each sum into its mean instead.
+    """
 
     pool: Pool
+    rescale: AnyRescale | None
 
-    def __init__(self, pool: Pool) -> None:
-        super().__init__(pool=pool)
+    def __init__(self, pool: Pool, rescale: AnyRescale | None = None) -> None:
+        super().__init__(pool=pool, rescale=rescale)
 
     @property
     def reciprocal(self) -> int:
-        return 2**MEAN_SHIFT // self.pool.size**2
+        return 2**MEAN_SHIFT // self.pool.taps
 
     def forward(self, x: Tensor) -> Tensor:
         if self.pool.function == "max":
             return self.pool(x.float()).long().flatten(1)
-        size = self.pool.size
-        images = x.reshape(-1, *self.pool.shape)
-        sums = images.unfold(2, size, size).unfold(3, size, size).sum(dim=(4, 5)).flatten(1)
+        tiles = x.reshape(-1, *self.pool.shape)
+        for axis, size, stride in zip((2, 3), self.window_geometry.size, self.window_geometry.stride):
+            tiles = tiles.unfold(axis, size, stride)
+        sums = tiles.sum(dim=(4, 5)).flatten(1)
+        if self.rescale is not None:
+            return self.rescale(sums)
         return (sums * self.reciprocal + 2 ** (MEAN_SHIFT - 1)) >> MEAN_SHIFT
 
     def ops(self) -> Ops:
-        mean = Ops(mul=1, add=self.pool.size**2 + 2) * math.prod(self.pool.out_shape)
-        return self.pool.ops() if self.pool.function == "max" else mean
+        if self.pool.function == "max":
+            return self.pool.ops()
+        tiles = math.prod(self.pool.out_shape)
+        dividing = Ops(mul=1, add=2) * tiles if self.rescale is None else self.rescale.ops()
+        return Ops(add=self.pool.taps) * tiles + dividing
 
     def output_shape(self, input_shape: Sequence[int]) -> list[int]:
         return self.pool.out_shape

@@ -45,7 +45,7 @@ class Conv1d(Weighted):
 
     @property
     def window_geometry(self) -> WindowGeometry:
-        return WindowGeometry(axes=1, size=self.taps, stride=self.stride)
+        return WindowGeometry((self.taps,), (self.stride,))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.reshape(-1, *self.shape)
@@ -149,7 +149,7 @@ class Pool1d(Stage):
 
     @property
     def window_geometry(self) -> WindowGeometry:
-        return WindowGeometry(axes=1, size=self.size, stride=self.stride)
+        return WindowGeometry((self.size,), (self.stride,))
 
     def for_outputs(self, needed: Tensor) -> Narrowed:
         readings = self.shape[1]

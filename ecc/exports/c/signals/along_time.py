@@ -1,8 +1,9 @@
 """C for convolutions, padding and pooling along time."""
 
-from ecc.exports.c.integer_products import integer_store, integer_sums, kind_after
+from ecc.exports.c.integer_products import integer_sums
 from ecc.exports.c.products import Inputs, float_finish, float_sums
 from ecc.exports.c.registry import emit
+from ecc.exports.c.rescaling import integer_store, kind_after
 from ecc.exports.c.text import literal, loop, loops, times
 from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Conv1d, Pad1d, Pool1d

@@ -2,6 +2,9 @@
 #if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED) && defined(__ARMEL__) && defined(__GNUC__) \
     && !defined(${macro}_NO_DSP)
 #define DUAL_MULTIPLY_ADD
+#ifdef __OPTIMIZE__
+#define DUAL_BLOCKS /* They need registers that a compiler frees only when it optimises. */
+#endif
 typedef struct __attribute__((packed, may_alias)) { uint32_t bits; } Word;
 
 static INLINE uint32_t word_at(const void *place)

@@ -2,10 +2,12 @@
 #define RESTRICT __restrict__
 #define APART __attribute__((noinline))
 #define INLINE __inline__ __attribute__((always_inline))
+#define ALIGNED __attribute__((aligned(4)))
 #else
 #define RESTRICT
 #define APART
 #define INLINE
+#define ALIGNED
 #endif
 
 /* At -O3, GCC would unroll a short loop before vectorising it, and then vectorise far worse. */
