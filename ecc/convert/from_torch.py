@@ -3,7 +3,6 @@
 import copy
 import math
 import operator
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from torch import fx, nn
 
 from ecc.convert.checking import Unconvertible
 from ecc.convert.layers import deployed
+from ecc.convert.paths import Paths
 from ecc.convert.torch_signals import along_time
 from ecc.stages import Activation, Affine, Chain, Conv, Parallel, Pool, Scale, Stage
 from ecc.stages.conv import Reduction
@@ -55,21 +55,12 @@ class _Graph:
     def __init__(self, module: fx.GraphModule, last: fx.Node) -> None:
         self.module = module
         self.last = last
-        self.read: set[fx.Node] = set()
-        self.passed: dict[fx.Node, list[fx.Node]] = {}  # the nodes that every path to each goes through
-        for node in module.graph.nodes:
-            ways = [self.passed[source] for source in _inputs(node)]
-            common = [at_depth[0] for at_depth in zip(*ways) if len(set(at_depth)) == 1]
-            self.passed[node] = [*common, node]
+        self.paths = Paths(module.graph.nodes, _inputs)
 
     def stages(self, end: fx.Node, start: fx.Node) -> Chain:
         """Converts what is done to the result of `start`, up to and including `end`."""
-        way = self.passed[end]
         layers: list[nn.Module] = []
-        if start not in way or self.read & set(way[way.index(start) + 1 :]):
-            raise Unconvertible("has paths that cross, or a constant of its own")
-        for before, node in pairwise(way[way.index(start) :]):
-            self.read.add(node)
+        for before, node in self.paths.take(start, end):
             layer = self.module.get_submodule(str(node.target)) if node.op == "call_module" else None
             kind = node.target if layer is None else type(layer)
             if len(_inputs(node)) > 1:

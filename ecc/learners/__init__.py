@@ -29,6 +29,7 @@ from ecc.learners.traits import Traits
 from ecc.learners.trees.boosting import Boosted
 from ecc.learners.trees.learners import ExtraTrees, RandomForest, Tree
 from ecc.learners.users.estimator import Estimator
+from ecc.learners.users.file import File
 from ecc.learners.users.module import Module
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "Reduced", "Rows", "Selection", "Traits", "Tree", "Estimator", "Module", "Integer",
     "Estimate", "Problem", "Range", "Space", "LogMel", "MFCC", "Spectrum", "WindowStatistics",
     "Detector", "IsolationForest", "KMeans", "Mixture", "PCAResidual", "Dilated", "LogLC", "Ridge", "Sampled",
+    "File",
 ]  # fmt: skip

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from ecc.cost import Ops
 from ecc.data.normal import NORMAL
-from ecc.errors import NotApplicable, one_of
+from ecc.errors import NotApplicable, one_of, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Learner, Rows
 from ecc.learners.combining.learners import Cascade, Ensemble, Quantised
 from ecc.learners.pipeline import fit_raw
 from ecc.learners.traits import Traits, traits_of
+from ecc.learners.users.file import File
 from ecc.learners.users.wrapping import as_learner
 from ecc.lowering.conversion import integer_model
 from ecc.lowering.inputs import quantiser
@@ -65,6 +66,9 @@ class Integer(naming.Named):
         model = fit_raw(self.learner, train, context)
         if foreign := foreign_part(model):
             raise NotApplicable(f"arithmetic=int cannot be done: {foreign.reason}")
+        if isinstance(self.learner, File) and self.learner.network.is_integer:
+            require(self.bits == 8, f"{self.learner.label()} keeps its own 8 bits, so it cannot have bits={self.bits}.")
+            return model
         # Folding would move weights off the levels that they were trained on.
         model = Chain(only_read(Chain([model]).stages)) if "steps" in context.facts else fold(model)
         affordable_rows = SAMPLE_VALUES // max(model.width, train.features)

@@ -12,6 +12,7 @@ from ecc.learners.signals.front_ends import WindowStatistics
 from ecc.learners.traits import traits_of
 from ecc.learners.trees.learners import RandomForest, Tree
 from ecc.learners.users.estimator import Estimator
+from ecc.learners.users.file import File
 from ecc.learners.users.module import Module
 from ecc.learners.users.wrapping import as_learner
 from ecc.stages import Chain, Stage
@@ -61,9 +62,8 @@ def _parts(step: Learner) -> tuple[Learner, ...]:
 def require_plain(learner: Learner, setting: str) -> None:
     """Refuses to put `setting` in front of a learner that takes raw rows."""
     if traits_of(learner).raw:
-        remedy = (
-            "It takes the data's own columns" if isinstance(learner, Estimator) else "Give it to its members instead"
-        )
+        takes_the_data = isinstance(learner, Estimator | File)
+        remedy = "It takes the data's own columns" if takes_the_data else "Give it to its members instead"
         raise NotApplicable(f"{setting} cannot go before {naming.family(learner)}. {remedy}.")
 
 

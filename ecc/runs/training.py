@@ -78,7 +78,8 @@ def train(
     trainer = Trainer(data, planned.seed, device, shared, doing)
     with full_precision():
         fitted = trainer.fit(planned.learner, partial(stored_member, planned, trainer), _choosing_rows(data).y)
-        if data.schema.signal and not (foreign_part(fitted.model) or processes_signal(fitted.model)):
+        is_given = foreign_part(fitted.model) or naming.family(planned.learner) == "file"
+        if data.schema.signal and not (is_given or processes_signal(fitted.model)):
             fitted.context.warn(NO_FRONT_END)
         doing("scoring")
         scoring = _scored(planned, trainer, fitted)
