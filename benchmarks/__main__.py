@@ -14,6 +14,8 @@ PARTS = (
     "minute",
     "suite",
     "series",
+    "files",
+    "networks",
     "signals",
     "events",
     "unknown",

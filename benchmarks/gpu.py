@@ -33,6 +33,7 @@ MODELS = {
     "`mlp`, 512 units, 5 epochs": (learners.MLP(512, epochs=5), DESCENT),
     "`lenet`, 3 epochs": (learners.LeNet(epochs=3), DESCENT),
     "`convnet`, 3 epochs": (learners.ConvNet(epochs=3), DESCENT),
+    "`convnet` with blocks and crops, 1 epoch": (learners.ConvNet(blocks=1, crops=0.08, epochs=1), DESCENT),
     "`protonn`, 3 epochs": (learners.ProtoNN(epochs=3), DESCENT),
     "`extra_trees`, 8 trees, on the host": (learners.ExtraTrees(trees=8), 1),
     "`boosted`, 3 rounds, on the host": (learners.Boosted(rounds=3), EXACT),

@@ -2,11 +2,13 @@
 # ecc search data=usps target=cortex-m0plus limit.flash=8192 limit.ram=1024
 # ecc search data=table data.path=scans.csv data.label=finding metric=recall limit.false_alarms=0.05
 # ecc search data=table data.path=patients.csv data.label=diagnosis data.costs=costs.csv limit.input_cost=28
+# ecc search data=images data.path=photos teacher=file teacher.path=net.tflite target=cortex-m4f limit.flash=40000
 
 defaults:
   - evaluate
   - _self_
   - data: digits
+  - teacher: none
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 

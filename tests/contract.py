@@ -16,7 +16,7 @@ MEMBERS = [("SVC", {}), ("ExtraTrees", {"trees": 16}), ("Boosted", {"rounds": 4,
 SMALLER = {
     "ensemble": {"model__members": [{"_target_": f"ecc.learners.{kind}", **settings} for kind, settings in MEMBERS]}
 }
-NAMES = sorted(path.stem for path in (ROOT / "conf/model").glob("*.yaml"))
+NAMES = sorted(path.stem for path in (ROOT / "conf/model").glob("*.yaml") if path.stem != "file")  # which has own tests
 ONE_CLASS = [{"model": name} for name in NAMES if traits_of(configured(model=name)).one_class]
 ONE_CLASS_VARIANTS = [{"model": "pca_residual", "model__components": 2}]  # two matrices beside a skip connection
 MODELS = [{"model": name, **SMALLER.get(name, {})} for name in NAMES if {"model": name} not in ONE_CLASS]
@@ -44,6 +44,7 @@ VARIANTS = [
     {"model": "extra_trees", "model__lead": 3, "augment": 2},
     {"model": "mlp", "model__prune": 0.7, "model__hidden": [32, 16], "features": "pool", "bits": 8},
     {"model": "convnet", "model__depthwise": True, "model__channels": [8, 24], "model__strides": [1, 2]},
+    {"model": "convnet", "model__blocks": [1, 0], "model__over_image": "mean", "model__crops": 0.1, "model__epochs": 9},
     {"model": "lenet", "bits": 8},
     {"model": "svc", "bits": 8},
 ]

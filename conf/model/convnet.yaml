@@ -6,11 +6,16 @@ hidden: 32
 side: 32    # larger images are pooled down to this
 dropout: 0.0
 depthwise: false  # true filters each plane alone and then mixes them, with far fewer weights
+blocks: 0         # residual blocks after each layer; or a list, one for each
+over_image: all   # or mean or max: what is kept of each plane of an image
+crops: 0.0        # each step of training moves its images by up to this share of a side; 0.1 suits photographs
+flips: false      # and mirrors half of them
 over_time: max    # or mean: what is kept of each channel of a signal
 masking: 0.0      # how strongly each step of training shifts and masks a spectrogram; 1 suits speech
 prune: 0.0  # share of the dense weights to remove
 epochs: 60
 max_steps: 20000
+max_flops: 1.2e+13  # of all its training, which then has fewer steps
 batch: 128
 lr: 0.01
 weight_decay: 0.05

@@ -26,8 +26,8 @@ AVERAGED = (
 )  # fmt: skip
 _TRAINING = re.compile(
     r" (epochs|max_steps|batch|lr|weight_decay|smoothing|range|strides|first|sample|split_features|min_leaf|bins|l2|"
-    r"subsample|tree_features|category_sets|thrift|dropout|frame|stride|over_time)=\S+|"
-    r" (scale|sigma)=auto| random_splits"
+    r"subsample|tree_features|category_sets|thrift|dropout|frame|stride|over_time|over_image|crops|max_flops)=\S+|"
+    r" (scale|sigma)=auto| random_splits| flips"
 )
 _TREES = re.compile(r"(?:Forest|Trees) of (\d+), ([\d,]+) nodes")
 _LEAVES = re.compile(r" leaves=(\d+)")
@@ -134,7 +134,7 @@ class Point:
         return repr({name: value for name, value in self.settings.items() if name != key})
 
     def layout(self, run: Run) -> str | None:
-        """Says how that run's trees were laid out for the target."""
+        """Says how that run's C was laid out for the target."""
         return self.values[self.runs.index(run)].get("layout")
 
     @property

@@ -26,7 +26,7 @@ from ecc.errors import EccError, require
 from ecc.io.files import as_path
 
 GROUPS = {"train": ("experiment", "data", "features", "model", "kernel", "teacher"), "evaluate": ("economics",)}
-GROUPS |= {"search": ("data", "economics")}
+GROUPS |= {"search": ("data", "economics", "teacher")}
 # These commands' `target` names a file of settings, which target.KEY=VALUE then changes.
 TARGETED = "evaluate", "search", "export"
 FOLDER_KEYS = {"train": "store", "predict": "output"}  # the other commands call it `out`

@@ -56,6 +56,7 @@ def _settings(config: Config, composer: Composer, words: list[str]) -> SearchSet
         time=config["time"] if timed else None,
         store=as_path(config["store"]),
         command=shlex.join(["ecc", "search", *words]),
+        teacher=as_learner(instantiate(config["teacher"], "teacher")) if config["teacher"] else None,
         **{key: config[key] for key in ("trials", "seed", "jobs", "device", "arithmetic", "folds", "refit")},
     )
     launcher = launcher_for(composer, {})

@@ -2,10 +2,21 @@
 
 from collections.abc import Iterable
 
-from torch import nn
+from torch import Tensor, nn
 
-from ecc.stages import Stage
+from ecc.stages import Chain, Parallel, Stage
 from ecc.stages.linear import Weighted
+
+
+class Residual(nn.Sequential):
+    """Layers whose result, of `size` values, is added to their input."""
+
+    def __init__(self, layers: Iterable[nn.Module], size: int) -> None:
+        super().__init__(*layers)
+        self.size = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
 
 
 def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
@@ -14,6 +25,8 @@ def deployed(layers: Iterable[nn.Module]) -> list[Stage]:
     for layer in layers:
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             stages[-1] = _normalised(stages[-1], layer)
+        elif isinstance(layer, Residual):
+            stages.append(Parallel([Chain([]), Chain(deployed(layer))], layer.size))
         elif isinstance(layer, Stage):
             stages.append(layer)
     return stages

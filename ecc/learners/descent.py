@@ -53,6 +53,11 @@ class Descent:
         at_least(1, batch=self.batch, max_steps=self.max_steps)
         at_least(0, weight_decay=self.weight_decay)
 
+    @property
+    def most_flops(self) -> float:
+        """Returns the most FLOPs that its training may take."""
+        return WORK
+
     def descend(
         self,
         module: nn.Module,
@@ -98,7 +103,7 @@ class Descent:
         batch = min(self.batch, len(train))
         steps = max(MIN_STEPS, round(self.epochs * (train.originals or len(train)) / batch))
         step_flops = 3 * flops * batch  # the backward pass costs twice as much as the forward pass
-        affordable = max(MIN_STEPS, round(WORK / step_flops))
+        affordable = max(MIN_STEPS, round(self.most_flops / step_flops))
         return batch, min(steps, self.max_steps, affordable)
 
     def conclude(self, parameters: Sequence[Tensor], steps: int, context: Context) -> None:

@@ -14,7 +14,7 @@ from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.points import Point
 from ecc.io.files import to_json, write_bytes
 from ecc.io.text import safe_name, spreadsheet_safe
-from ecc.reports import caveats, commands, coverage, figures, hardware, streams, unknown, wording
+from ecc.reports import beside_files, caveats, commands, coverage, figures, hardware, streams, unknown, wording
 from ecc.reports.latency import Timing
 from ecc.reports.notes import all_notes
 from ecc.reports.page import render
@@ -195,6 +195,7 @@ def summary(decision: Comparison, failures: Sequence[Failure]) -> dict[str, Any]
         "trained": decision.date.isoformat(timespec="seconds"),
         "outdated": decision.outdated,
         "reason": wording.reason(decision),
+        "beside_files": beside_files.comparisons(decision),
         "holds_for": coverage.summary(decision),
         "chosen_on": "validation" if decision.part == "val" else "test",
         "warnings": caveats.warnings(decision),

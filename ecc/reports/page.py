@@ -11,7 +11,7 @@ from markupsafe import Markup
 from ecc.analysis import boards, relaxing
 from ecc.analysis.comparison import Comparison
 from ecc.io import text
-from ecc.reports import answer, caveats, hardware, notes, streams, terminal, wording
+from ecc.reports import answer, beside_files, caveats, hardware, notes, streams, terminal, wording
 from ecc.reports.figures import front_figure
 from ecc.reports.models_table import ModelsTable
 from ecc.reports.page_data import page_data
@@ -67,6 +67,7 @@ def _rendered(template: str, decision: Comparison, **values: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.globals |= {"words": wording, "notes": notes, "answer": answer, "inlined": _inlined}
+    environment.globals |= {"beside_files": beside_files}
     environment.globals |= {"streams": streams, "hardware": hardware, "offers": boards.offers}
     environment.filters |= {
         "figure": text.count,

@@ -8,7 +8,7 @@ from ecc.analysis.comparison import Comparison, Win
 from ecc.analysis.points import Point
 from ecc.io.text import count, figure_of, percent, size
 from ecc.measures import MEASURES
-from ecc.reports import streams, wording
+from ecc.reports import beside_files, streams, wording
 from ecc.reports.notes import main_notes
 
 WIDTH = 100
@@ -73,7 +73,7 @@ def details(decision: Comparison) -> list[str]:
         lines.append(f"The table and the lines here give means of {len(choice.runs)} seeds.")
     if choice.input_cost is not None:
         lines.append(wording.input_costs(decision, choice))
-    return [*lines, *main_notes(decision)]
+    return [*lines, *beside_files.comparisons(decision), *main_notes(decision)]
 
 
 def front_tables(decision: Comparison) -> list[Table]:

@@ -17,6 +17,8 @@ from ecc.measures import MEASURES, Figures, Limits, Measure
 LEAST_CODE = 400  # bytes of flash that are not weights
 LEAST_SHARE_OF_WEIGHTS = 0.25  # of the flash, however little there is
 HOST_FLOPS_A_MICROSECOND = 2e4  # more than any one core does, so that the first cap rules nothing out
+DUAL_CORES = "cortex-m4f", "cortex-m33"  # they multiply and add two pairs of integers at once
+DUAL_FLOPS_A_CYCLE = 1.25
 UNDERSHOOT = 0.985  # aims a little below a limit, so that the next attempt does not miss it by a hair
 MOST_EXTRA_CUT = 3  # times, by which the weights are cut beyond their proportion to make room for the code
 MEMORY_EXPONENT = 1.5  # RAM falls more slowly than the FLOPs do
@@ -40,8 +42,11 @@ def cost_caps(limits: Limits, question: Question) -> Limits:
 
 def _first_cap(measure: Measure, most: float, question: Question) -> float:
     """Returns the most of `measure.shrunk_by` that a model could have within a limit on the measure."""
-    if measure.name == measure.shrunk_by or measure.at_least_shrunk:
+    if measure.name == measure.shrunk_by:
         return most
+    if measure.at_least_shrunk:
+        is_dual = measure.shrunk_by == "flops" and question.target and question.target.core in DUAL_CORES
+        return DUAL_FLOPS_A_CYCLE * most if is_dual else most
     if measure.name == "flash":
         return max(most - LEAST_CODE, most * LEAST_SHARE_OF_WEIGHTS)
     if measure.name == "latency_us":

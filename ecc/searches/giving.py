@@ -39,13 +39,16 @@ class TrialPlan(NamedTuple):
     level: int = 0
 
 
-def give_new_trial(search: SearchState, pool: AnyPool, study: FamilyStudy, seconds: float) -> None:
+def give_new_trial(
+    search: SearchState, pool: AnyPool, study: FamilyStudy, seconds: float, is_long: bool = False
+) -> None:
+    """Gives out a study's next values. One that `is_long` is among a few, and is worth waiting for."""
     number, values = study.ask(search.has_teacher)
     trial = replace(trial_of(search, study, values, seconds), race=search.race_of(study))
     patience = TRIAL_PATIENCE * max(trial.longest, LONGER * search.time.usual_trial)
     if trial.longest < math.inf:
         patience = min(patience, search.time.most_patience(seconds))
-    if not search.has_candidate:  # to end it could leave the search with nothing
+    if is_long or not search.has_candidate:  # to end it could leave the search with nothing
         patience = max(patience, FIRST_PATIENCE_SHARE * search.time.left)
     _give_trial(search, pool, study, trial, TrialPlan(number, seconds), patience)
 
@@ -70,6 +73,8 @@ def _give_trial(
 
 def trial_of(search: SearchState, study: FamilyStudy, values: Values, seconds: float) -> Trial:
     """Makes a trial of a study's values that is meant to take so many seconds."""
+    if search.given_teacher and TAUGHT in values:
+        values = values | {TAUGHT: True}
     folds = search.context.data.folds
     fits = 1 if folds is None else int(folds.max()) + 2  # one for each fold, and one on all the rows
     share_of_a_fit = min(1, 2 / fits)  # under folds, a trial may take twice as long
@@ -80,7 +85,7 @@ def trial_of(search: SearchState, study: FamilyStudy, values: Values, seconds: f
         replace(study.problem, seconds=seconds * share_of_a_fit),
         limits=study.budget.limits,
         built_within=search.limits if study.budget.name == TEACHER else study.budget.limits,
-        teacher=search.board.teacher() if values.get(TAUGHT) and search.has_teacher else None,
+        teacher=search.teacher if values.get(TAUGHT) else None,
         longest=math.inf if only_family else LONGER * search.time.usual_trial * share_of_a_fit,
     )
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -21,6 +22,8 @@ from ecc.execution.pool import LATER, AnyPool, InProcessPool, WorkerPool, worker
 from ecc.io.files import as_path
 from ecc.io.progress import Progress
 from ecc.io.text import plural
+from ecc.learners import File
+from ecc.learners.users.wrapping import as_learner
 from ecc.reports.decision import Decision
 from ecc.runs.record import Failure
 from ecc.runs.store import remove_stale_files
@@ -54,13 +57,17 @@ def search(
     arithmetic: Literal["float", "int"] | None = None,
     folds: bool | Literal["auto"] = "auto",
     refit: bool = False,
+    teacher: Any = None,
     **question: Any,
 ) -> Decision:
     """Finds the best model within the limits in `time` seconds, or in so many `trials`. Takes `choose`'s arguments.
 
-    `models` are names of families, or learners of your own. With `out`, the report is written there.
+    `models` are names of families, or learners of your own. A `teacher` is measured too, and the networks learn from
+    it. With `out`, the report is written there.
     """
     settings = SearchSettings(time, trials, as_path(store), seed, jobs, str(device), arithmetic, folds, refit)
+    if teacher is not None:
+        settings = replace(settings, teacher=as_learner(teacher))
     families = named_families(models, our_families())
     progress = Progress(sys.stderr)
     decision, setbacks = run_search(
@@ -87,8 +94,10 @@ def run_search(
         pool = workers.enter_context(_pool(settings, time))  # first, so that they start while the data is read
         context = _context(settings, time, read_data(), question, Path(scratch), progress)
         time.refit_due = settings.refit and context.data.folds is None
-        state = SearchState(context, families, settings.arithmetic, time, progress)
+        state = SearchState(context, families, settings, time, progress)
         require(state.studies, "None of these models applies to this data.")
+        if isinstance(settings.teacher, File):
+            context.sketcher.fit(settings.teacher)  # refuses at once a network that does not suit the data
         remove_stale_files(settings.store)
 
         possible = True

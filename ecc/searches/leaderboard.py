@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ecc.analysis.points import Point
 from ecc.io.text import count, percent, size
-from ecc.learners import Learner, naming
+from ecc.learners import File, Learner, naming
 from ecc.learners.traits import traits_of
 from ecc.measures import Limits
 from ecc.searches.context import TrialContext
@@ -95,7 +95,8 @@ class Leaderboard:
 
     def combinable(self, integer: bool) -> list[Contender]:
         """Returns the integer models or the others, the best first. A combination has members of one kind."""
-        return [contender for contender in self._contenders() if is_integer(contender.rated.run) == integer]
+        ours = (contender for contender in self._contenders() if not isinstance(contender.learner, File))
+        return [contender for contender in ours if is_integer(contender.rated.run) == integer]
 
     def teacher(self) -> Learner | None:
         """Returns the best model that had no teacher itself. It keeps its place until another is clearly better."""

@@ -15,6 +15,7 @@ from ecc.measures import Limits
 from ecc.searches.budgets import ANY, limits_a_mean
 from ecc.searches.combinations import CascadeTask, EnsembleTask
 from ecc.searches.fallback import first_trial, smallest_values
+from ecc.searches.few_trainings import FewTrainings
 from ecc.searches.giving import NamedTask, give_new_trial, give_promotion, give_task, trial_of
 from ecc.searches.halving import due_promotion, hasty_guess
 from ecc.searches.ladder import BuildTask, one_of_each_core, worth_spreading
@@ -23,6 +24,7 @@ from ecc.searches.racing import Race
 from ecc.searches.sharing import next_study
 from ecc.searches.state import SearchState
 from ecc.searches.studies import FamilyStudy
+from ecc.searches.teaching import TeacherTask
 
 # Shares of the search. Runs are combined at these two, the second of which leaves a combination time to finish.
 MIDWAY = 0.5
@@ -48,6 +50,8 @@ class Agenda:
     first: NamedTask | None = None  # a quick model, which only the end of the search stops
     queue: list[NamedTask] = field(default_factory=list)  # these go before any further trial
     opening: list[FamilyStudy] = field(default_factory=list)  # the study of each entry of the portfolio
+    few: FewTrainings | None = None
+    teacher: NamedTask | None = None  # the task that measures one that the user gave
     tried_smallest: bool = False
     spread_at: list[float] = field(default_factory=list)
     spread: set[tuple[Path, str]] = field(default_factory=set)  # the runs that were given out, and for which board
@@ -60,6 +64,8 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
     agenda.spread_at = [*SPREAD_AT] if search.main_budget.board and not time.trials else []
     agenda.opening = _opening(search)
     agenda.first = first_trial(search)
+    agenda.few = FewTrainings.of(search)
+    agenda.teacher = NamedTask("teacher", TeacherTask(search.given_teacher)) if search.given_teacher else None
     while time.left > 0:
         search.progress.reach(100 * time.share_done)
         pool.collect()
@@ -76,7 +82,10 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
             break
         if not pool.idle or search.under_way >= time.trials_left:
             continue  # `collect` waits a moment for a worker
-        if agenda.first:
+        if agenda.teacher:
+            give_task(search, pool, agenda.teacher, patience=None)
+            agenda.teacher = None
+        elif agenda.first:
             give_task(search, pool, agenda.first, patience=None)
             agenda.first = None
         elif agenda.queue:
@@ -89,7 +98,7 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
     while search.until_the_end and not search.has_candidate and (time.until_the_end or 0) > 0:
         pool.collect()  # it is nearer its end than a quick model that starts now
     _build_the_rest(search, pool, agenda)
-    search.starved = time.starved
+    search.starved = time.starved and not (agenda.few and agenda.few.has_trained)
 
 
 def _builds(search: SearchState, agenda: Agenda) -> list[NamedTask]:
@@ -138,6 +147,8 @@ def _opening(search: SearchState) -> list[FamilyStudy]:
 def _give_next_trial(search: SearchState, pool: AnyPool, agenda: Agenda) -> bool:
     """Gives a worker a trial, of the portfolio or of the study whose turn it is. Tells whether there was any."""
     time = search.time
+    if agenda.few and agenda.few.give_next(search, pool):
+        return True
     agenda.opening = [study for study in agenda.opening if not search.is_far_behind(study)]
     if agenda.opening and time.share_done < OPENING_UNTIL:
         give_new_trial(search, pool, agenda.opening.pop(0), OPENING_LENGTH * time.usual_trial)

@@ -7,6 +7,7 @@ from typing import Any
 from ecc.learners import (
     PCA,
     Augmented,
+    ConvNet,
     Detector,
     Integer,
     Learner,
@@ -19,6 +20,7 @@ from ecc.learners import (
 )
 from ecc.learners.augment import MOST_VALUES
 from ecc.learners.descent import Descent
+from ecc.learners.networks.spaces import ALTERING
 from ecc.learners.space import Problem, Range, Space, Values, up_to
 from ecc.learners.traits import traits_of
 from ecc.searches.front_ends import front_end, front_ranges, output_shape
@@ -99,6 +101,8 @@ def _teaching_ranges(space: Space, problem: Problem, limited: bool) -> dict[str,
     if space.student and problem.image_shape:
         copies = (40, 0) if space.weights else (0, 5)
         copies_fit = FEWEST_COPIES * problem.rows * problem.features <= MOST_VALUES
+        if ALTERING in space.settings:  # it alters its images as it trains
+            copies_fit = False
         return {COPIES: copies if copies_fit else (0,), TAUGHT: (False, True) if limited else (False,)}
     if space.student and limited:
         return {COPIES: (0, None, 6) if space.soft else (None, 6), TAUGHT: (True,)}
@@ -204,6 +208,8 @@ class Recipe:
             classifier = replace(classifier, max_steps=SKETCH_STEPS)
         if isinstance(classifier, Descent):  # so that trials which differ only in their training share one sketch
             classifier = replace(classifier, **{name: getattr(Descent, name) for name in TRAINING_SETTINGS})
+        if isinstance(classifier, ConvNet):
+            classifier = replace(classifier, crops=0.0, flips=False, max_flops=ConvNet.max_flops)
         return self._rounded(self._at_its_hop(self._after_features(classifier)))
 
     @property

@@ -7,6 +7,7 @@ import joblib
 
 from ecc.errors import check_amount, one_of, require
 from ecc.execution.pool import Launcher
+from ecc.learners import Learner
 from ecc.searches.time_budget import TimeBudget
 
 DEFAULT_SECONDS = 300
@@ -29,6 +30,7 @@ class SearchSettings:
     refit: bool
     launcher: Launcher | None = None
     command: str | None = None
+    teacher: Learner | None = None
 
     def __post_init__(self) -> None:
         if self.time is not None:

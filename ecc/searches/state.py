@@ -8,8 +8,9 @@ from functools import cached_property
 from ecc.errors import NotApplicable
 from ecc.io.progress import Progress
 from ecc.io.text import safe_name
+from ecc.learners import Learner
 from ecc.runs.record import Failure, Run, Status, read_store
-from ecc.searches.budgets import Budget, budgets_for
+from ecc.searches.budgets import TEACHER, Budget, budgets_for
 from ecc.searches.context import TrialContext
 from ecc.searches.families import Families
 from ecc.searches.leaderboard import Leaderboard
@@ -17,6 +18,7 @@ from ecc.searches.portfolio import favourite_family
 from ecc.searches.racing import Race
 from ecc.searches.rating import RatedRun
 from ecc.searches.results import OUT_OF_TIME, TrialOutcome, TrialResult
+from ecc.searches.settings import SearchSettings
 from ecc.searches.sharing import NEAR_AMOUNT
 from ecc.searches.storage import StudyStorage
 from ecc.searches.studies import FamilyStudy, studies_within
@@ -30,15 +32,18 @@ class SearchState:
     """The books of one search. `loop.py` decides from them what to do next."""
 
     def __init__(
-        self, context: TrialContext, families: Families, arithmetic: str | None, time: TimeBudget, progress: Progress
+        self, context: TrialContext, families: Families, settings: SearchSettings, time: TimeBudget, progress: Progress
     ) -> None:
         self.context = context  # of this process
         self.families = families
-        self.arithmetic = arithmetic
+        self.arithmetic = arithmetic = settings.arithmetic
+        self.given_teacher = settings.teacher
         self.time = time
         self.progress = progress
 
         self.budgets = budgets_for(context.inputs.question, context.data, cascades="cascade" in families)
+        if self.given_teacher:
+            self.budgets = [budget for budget in self.budgets if budget.name != TEACHER]
         self.main_budget, *side_budgets = self.budgets
         self.limits = self.main_budget.limits
         context.board = self.main_budget.board  # for what this process trains itself
@@ -62,7 +67,11 @@ class SearchState:
     @property
     def has_teacher(self) -> bool:
         """Tells whether a model with no limit is trained. Until then, the best run may be worse than a student."""
-        return any(study.objectives for study in self.studies if not study.budget.limits)
+        return bool(self.given_teacher) or any(study.objectives for study in self.studies if not study.budget.limits)
+
+    @property
+    def teacher(self) -> Learner | None:
+        return self.given_teacher or (self.board.teacher() if self.has_teacher else None)
 
     @property
     def open_budgets(self) -> list[Budget]:

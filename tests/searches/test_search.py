@@ -28,7 +28,7 @@ QUICK = ["boosted", "tree", "extra_trees", "ldc", "cascade", "ensemble"]
 
 
 def test_every_model_has_a_family():
-    assert set(our_families()) == {path.stem for path in (CONF / "model").glob("*.yaml")}
+    assert set(our_families()) == {path.stem for path in (CONF / "model").glob("*.yaml")} - {"file"}
 
 
 @given(limit=st.integers(1, 5000), power=st.sampled_from([0.5, 1, 2]), fixed=st.integers(0, 50))

@@ -1,7 +1,7 @@
 """Logistic regression, multilayer perceptrons and small convolutional nets."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,15 +13,16 @@ from ecc.cost import Ops, paper
 from ecc.errors import at_least, one_of, require
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
-from ecc.learners.descent import SMALL_STEP, Descent, Standardised, random_affine, random_weight, standardiser
+from ecc.learners.descent import SMALL_STEP, WORK, Descent, Standardised, random_affine, standardiser
 from ecc.learners.networks import spaces
+from ecc.learners.networks.blocks import Body
+from ecc.learners.networks.cropping import Cropping
 from ecc.learners.networks.pruning import Pruner, compact
 from ecc.learners.networks.stack import Untrained, dense_flops
 from ecc.learners.networks.together import trained_layers
-from ecc.learners.signals.convolutions import channel_standardiser, convolutions
 from ecc.learners.signals.masking import Masking
 from ecc.learners.traits import Traits
-from ecc.stages import Activation, Affine, Chain, Conv, Pool, Pool1d, Scale, Stage
+from ecc.stages import Activation, Affine, Chain, Pool, Pool1d, Scale, Stage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,7 @@ class _Network(Descent):
         require(0 <= self.prune < 1, f"model.prune={self.prune} must be a share from 0 to below 1.")
 
     def _train(self, scale: Scale, layers: list[nn.Module], train: Rows, context: Context) -> Stage:
-        flops = sum((layer.ops() for layer in layers if isinstance(layer, Stage)), Ops()).flops
+        flops = sum((layer.ops() for layer in nn.ModuleList(layers).modules() if isinstance(layer, Stage)), Ops()).flops
         module = Standardised(scale, *layers).to(train.x.device)
         weights: list[Tensor] = [layer.weight for layer in layers if isinstance(layer, Affine)]
         self.descend(module, train, context, flops, after_step=Pruner(weights, self.prune) if self.prune else None)
@@ -120,8 +121,12 @@ class ConvNet(_Network):
 
     The first is `first` pixels wide, the others 3. Images wider than `side` are pooled down to it first.
     With `depthwise`, each after the first filters every plane alone, and then mixes the planes pixel by pixel.
-    On a signal they run along time, unpadded, and the `over_time` of each channel goes on to the hidden units: its
-    maximum, its mean, or all of its steps. `masking` is how strongly each step of training alters its rows.
+    So many residual `blocks` follow each. The `over_image` of each plane goes on to the hidden units: its maximum, its
+    mean, or all of its pixels. Each step of training moves its images by up to the share `crops` of a side, and with
+    `flips` mirrors half of them.
+
+    On a signal they run along time, padded only within blocks, and `over_time` says what is kept of each channel.
+    `masking` is how strongly each step of training alters its rows.
     """
 
     traits = Traits(headline=("channels",), space=spaces.convnet)
@@ -134,39 +139,51 @@ class ConvNet(_Network):
     depthwise: bool = False
     over_time: Literal["max", "mean", "all"] = "max"
     masking: float = 0.0
+    blocks: int | tuple[int, ...] = 0
+    over_image: Literal["max", "mean", "all"] = "all"
+    crops: float = 0.0
+    flips: bool = False
+    max_flops: float = WORK
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_head(self.hidden, self.dropout)
         at_least(1, channels=min(self.channels, default=0), strides=min(_sizes(self.strides), default=0))
-        at_least(1, first=self.first, side=self.side)
-        at_least(0, masking=self.masking)
+        at_least(1, first=self.first, side=self.side, max_flops=self.max_flops)
+        at_least(0, masking=self.masking, blocks=min(_sizes(self.blocks), default=0))
+        require(0 <= self.crops <= 0.5, f"model.crops={self.crops} must be a share of a side, from 0 to 0.5.")
+        one_of("model.over_image", self.over_image, ("max", "mean", "all"))
         one_of("model.over_time", self.over_time, ("max", "mean", "all"))
-        paired = isinstance(self.strides, int) or len(self.strides) == len(self.channels)
-        require(paired, "model.strides must be one number, or one for each of model.channels.")
+        for name, each in {"strides": self.strides, "blocks": self.blocks}.items():
+            paired = isinstance(each, int) or len(each) == len(self.channels)
+            require(paired, f"model.{name} must be one number, or one for each of model.channels.")
 
     def fit(self, train: Rows, context: Context) -> Stage:
-        strides = [self.strides] * len(self.channels) if isinstance(self.strides, int) else self.strides
-        fit = self._along_time if train.signal_shape else self._on_images
-        return fit(list(zip(self.channels, strides)), train, context)
+        return self._along_time(train, context) if train.signal_shape else self._on_images(train, context)
 
-    def _along_time(self, sizes: list[tuple[int, int]], train: Rows, context: Context) -> Stage:
+    @property
+    def most_flops(self) -> float:
+        return self.max_flops
+
+    @property
+    def _layer_sizes(self) -> list[tuple[int, int, int]]:
+        count = len(self.channels)
+        strides, blocks = ((each,) * count if isinstance(each, int) else each for each in (self.strides, self.blocks))
+        return list(zip(self.channels, strides, blocks))
+
+    def _along_time(self, train: Rows, context: Context) -> Stage:
         assert train.signal_shape
-        generator = context.generator()
         signal = context.schema.signal
         raw = signal is not None and signal.shape == train.signal_shape  # so its channels may differ in their units
-        layers, shape = convolutions(train.signal_shape, sizes, self.first, self.depthwise, generator)
-        if self.masking:
-            layers.insert(0, Masking(train.signal_shape, self.masking))
-        if self.over_time != "all":
-            layers.append(Pool1d.over_time(shape, self.over_time))
-            shape = shape[:1]
-        layers += _head(math.prod(shape), self.hidden, train.classes, self.dropout, generator)
-        return self._train(channel_standardiser(train, train.signal_shape, each=raw), layers, train, context)
+        body = Body(list(train.signal_shape), self.depthwise, context.generator())
+        body.grow(self._layer_sizes, self.first)
+        altering = [Masking(train.signal_shape, self.masking)] if self.masking else []
+        pooling = [] if self.over_time == "all" else [Pool1d.over_time(body.shape, self.over_time)]
+        layers = [*altering, *body.layers, *pooling, *self._head_after(body, pooled=bool(pooling), train=train)]
+        return self._train(_channel_standardiser(train, train.signal_shape, each=raw), layers, train, context)
 
-    def _on_images(self, sizes: list[tuple[int, int]], train: Rows, context: Context) -> Stage:
+    def _on_images(self, train: Rows, context: Context) -> Stage:
         shape = list(train.images("convnet"))
-        generator = context.generator()
         front = []
         tile = min(math.ceil(max(shape[1:]) / self.side), min(shape[1:]))
         if tile > 1:
@@ -175,22 +192,26 @@ class ConvNet(_Network):
             shape = pool.out_shape
             train = train.through(pool, ("pool", tile))
         scale = standardiser(train, each=False)
-        layers: list[nn.Module] = []
-        for planes, stride in sizes:
-            size = 3 if layers else self.first
-            border = 0.0 if layers else background(scale(train.sample(512)), shape)
-            if self.depthwise and layers:
-                same_plane = torch.arange(shape[0])[:, None]
-                filters = random_weight(generator, shape[0], 1, size, size)
-                apart = Conv(filters, None, shape, stride, 1, planes=same_plane)
-                layers += [apart, nn.BatchNorm2d(shape[0]), Activation("relu", math.prod(apart.out_shape))]
-                shape = apart.out_shape
-                size = stride = 1  # the next convolution only mixes the planes
-            conv = Conv(random_weight(generator, planes, shape[0], size, size), None, shape, stride, size // 2, border)
-            shape = conv.out_shape
-            layers += [conv, nn.BatchNorm2d(planes), Activation("relu", math.prod(shape))]
-        layers += _head(math.prod(shape), self.hidden, train.classes, self.dropout, generator)
+        body = Body(shape, self.depthwise, context.generator())
+        body.grow(self._layer_sizes, self.first, background(scale(train.sample(512)), shape))
+        altering = [Cropping(shape, self.crops, self.flips)] if self.crops or self.flips else []
+        pooling = [] if self.over_image == "all" else [Pool.whole(body.shape, self.over_image)]
+        layers = [*altering, *body.layers, *pooling, *self._head_after(body, pooled=bool(pooling), train=train)]
         return Chain([*front, self._train(scale, layers, train, context)])
+
+    def _head_after(self, body: Body, pooled: bool, train: Rows) -> list[nn.Module]:
+        inputs = body.shape[0] if pooled else math.prod(body.shape)
+        return _head(inputs, self.hidden, train.classes, self.dropout, body.generator)
+
+
+def _channel_standardiser(train: Rows, shape: Sequence[int], each: bool) -> Scale:
+    """Returns a stage that centres every channel, and divides `each` by its own deviation, or all by one."""
+    sample = train.sample(1024).view(-1, *shape).double()
+    mean = sample.mean(dim=(0, 2))
+    variance = sample.var(dim=(0, 2), correction=0)
+    variance = variance if each else variance.mean().expand(shape[0])
+    gain = torch.where(variance > 0, variance.rsqrt(), 1)
+    return Scale(gain.repeat_interleave(shape[1]), (-mean * gain).repeat_interleave(shape[1]))
 
 
 def background(x: Tensor, shape: Iterable[int]) -> float:

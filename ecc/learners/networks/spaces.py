@@ -11,12 +11,24 @@ from ecc.learners.svm.learner import kernel_machine_estimate
 STEP_SECONDS = 5e-4
 DENSE_SPEED = 1.2e10
 CONVOLUTION_SPEED = 2.5e9
+IMAGE_SPEED = 2.8e10
+UNIT_SECONDS = 6e-9  # to normalise and rectify one value of an image, and for their gradients
+LANES = 8  # planes, which a convolution works on at once
+FASTEST_SPEED = 1.5e11  # of all the passes. No training is planned for more
+A_DAY = 86_400
 SPEED_ALONG_TIME = 5e9
 UNIT_FLOPS = 40  # a unit's activation takes about as long as so many
 GAUSSIAN_FLOPS = 100  # and a Gaussian as so many
 BATCH = 256
 SMALL_BATCH = 64  # for signals, and for data with few rows
+IMAGE_BATCH = 128
 FEW_ROWS = 2000
+ALTERING = "altering"  # the setting that says how colour images are altered at each step
+WAYS_TO_ALTER: dict[str, Values] = {
+    "crops and flips": {"crops": 0.08, "flips": True},
+    "crops": {"crops": 0.08},
+    "none": {},
+}
 
 
 def _training(problem: Problem) -> dict[str, Any]:
@@ -98,16 +110,19 @@ def convnet(problem: Problem) -> Space | None:
         strides = _strides(values["stride"], values["layers"])
         side = min(values["side"], max(shape[1:]))
         planes = shape[0]
-        flops = 0.0
+        seconds = 0.0
         for layer, (width, stride) in enumerate(zip(channels, strides)):
             side = math.ceil(side / stride)
             taps = (3 if layer else values["first"]) ** 2
-            flops += side**2 * width * (2 * planes * taps + UNIT_FLOPS)
+            seconds += _image_seconds(side, planes, width, taps, values["depthwise"] and layer > 0)
+            seconds += 2 * values["blocks"] * _image_seconds(side, width, width, 9, values["depthwise"])
             planes = width
         hidden = max(4, round(values["hidden"] * values["width"])) if values["hidden"] else ()
-        network = _picked(values, "first", "side", "depthwise")
+        network = _picked(values, "first", "side", "depthwise", "blocks", "over_image")
+        network |= WAYS_TO_ALTER[values.get(ALTERING, "none")]
         network |= {"channels": channels, "strides": strides, "hidden": hidden}
-        return _trained(learner, values, problem, flops / CONVOLUTION_SPEED, **network)
+        most_flops = max(learner.max_flops, short(min(problem.seconds, A_DAY) * FASTEST_SPEED))
+        return _trained(learner, values, problem, seconds, IMAGE_BATCH, max_flops=most_flops, **network)
 
     settings: dict[str, Any] = {
         "width": up_to(2, 128, problem.bytes / 20, start=56),
@@ -118,11 +133,23 @@ def convnet(problem: Problem) -> Space | None:
         "side": tuple(side for side in (32, 16, 8) if side == 32 or side < max(shape[1:])),
         "hidden": (0, 1, 2),
         "depthwise": (False, True),
+        "blocks": (0, 1),
+        "over_image": ("all", "mean"),
         "smoothing": (0.05, 0.0),
     }
+    if shape[0] > 1:
+        settings[ALTERING] = tuple(WAYS_TO_ALTER)
     return Space(
         settings | _training(problem), build, size="width", sketched=True, weights=True, student=True, promise=2
     )
+
+
+def _image_seconds(side: int, planes: int, filters: int, taps: int, depthwise: bool) -> float:
+    """Estimates the time that one image takes in a layer while it trains."""
+    planes, filters = (math.ceil(count / LANES) * LANES if count > 3 else count for count in (planes, filters))
+    products = planes * (taps + filters) if depthwise else planes * taps * filters
+    units = planes + filters if depthwise else filters
+    return side**2 * (2 * products / IMAGE_SPEED + units * UNIT_SECONDS)
 
 
 def _convnet_along_time(problem: Problem, audio: bool) -> Space:
@@ -135,8 +162,9 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
             length = math.ceil(length / stride)
             taps = 3 if layer else max(values["first"], stride)
             flops += length * width * (2 * inputs * taps + UNIT_FLOPS)
+            flops += 2 * values["blocks"] * length * width * (2 * width * 3 + UNIT_FLOPS)
             inputs = width
-        network = _picked(values, "first", "depthwise", "over_time", "masking")
+        network = _picked(values, "first", "depthwise", "over_time", "masking", "blocks")
         network |= {"channels": channels, "strides": strides, "hidden": ()}
         return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, SMALL_BATCH, **network)
 
@@ -147,6 +175,7 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
         "steps": (48, 20),  # of time, about, after the first layer
         "first": (3, 5) if audio else (5, 3, 9),
         "depthwise": (False, True),
+        "blocks": (0, 1),
         "over_time": ("max", "mean") if audio else ("mean", "max"),
         "smoothing": (0.1, 0.0),
     }

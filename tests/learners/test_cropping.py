@@ -1,0 +1,15 @@
+import torch
+
+from ecc.learners.networks.cropping import Cropping
+
+
+def test_cropping_moves_and_mirrors_whole_images_and_only_while_training():
+    image = torch.arange(2 * 10 * 10.0).view(2, 10, 10)
+    padded = torch.nn.functional.pad(image, [1] * 4, mode="replicate")
+    crops = [padded[:, top : top + 10, left : left + 10] for top in range(3) for left in range(3)]
+    expected = {tuple(crop.flatten().tolist()) for crop in (*crops, *(crop.flip(2) for crop in crops))}
+    cropping = Cropping((2, 10, 10), 0.1, flips=True)
+    rows = image.flatten().repeat(500, 1)
+    torch.manual_seed(0)
+    assert set(map(tuple, cropping(rows).tolist())) == expected
+    assert cropping.eval()(rows) is rows
