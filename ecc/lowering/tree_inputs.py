@@ -89,8 +89,9 @@ class _Column:
             origins = [origin for origin in origins if low <= origin <= high]
             kept = torch.cat([kept, kept.new_tensor([low, high])])
         unit = float(usual.scale) if beside_others else 1.0
-        growing = [_reaching(kept, origin, bits, unit, usual) for origin in origins for bits in GROWING_BITS]
-        finest = min(growing, key=self._merit)
+        # The fewest bits have the finest steps at their origin, so they tell best where that should be.
+        best_origin = min(origins, key=lambda at: self._merit(_reaching(kept, at, min(GROWING_BITS), unit, usual)))
+        finest = min((_reaching(kept, best_origin, bits, unit, usual) for bits in GROWING_BITS), key=self._merit)
         return [finest] if beside_others else [*(_reaching(kept, at, EVEN, unit, usual) for at in origins), finest]
 
     def _origins(self, thresholds: Tensor) -> list[float]:

@@ -23,7 +23,7 @@ from ecc.searches.distributions import Ranges, as_params, as_values, distributio
 from ecc.searches.families import COMBINERS, Families
 from ecc.searches.front_ends import usual_features
 from ecc.searches.portfolio import Entry, portfolio_for
-from ecc.searches.recipes import ranges_of, space_of
+from ecc.searches.recipes import NUMBERS, ranges_of, space_of
 from ecc.searches.results import KnownSizes, TrialOutcome
 
 RANDOM_TRIALS = 2  # before TPE starts. Few, since the first is a good guess and many studies get only a handful
@@ -231,6 +231,8 @@ def studies_within(
         if space is None or (only_promising and not (space.promise >= PROMISING and space.settings)):
             continue
         ranges = ranges_of(space, problem, arithmetic if shipped else None, on_chip)
+        if not (arithmetic or on_chip) and _fits_in_floats(family, space, problem):
+            ranges[NUMBERS] = "float32", "int8"
         seed = context.inputs.seed + zlib.crc32(f"{name}{budget}".encode())
         study = FamilyStudy(name, family, budget, problem, space, ranges, seed)
         for entry in portfolio_for(problem):
@@ -238,6 +240,13 @@ def studies_within(
                 study.suggestions.append(study.values_of(entry))
         studies.append(study)
     return studies
+
+
+def _fits_in_floats(family: Learner, space: Space, problem: Problem) -> bool:
+    """Tells whether a model of one size is well within a limit on bytes, so that fewer bits would only add errors."""
+    if space.size or not space.estimate or problem.signal or problem.bytes == math.inf:
+        return False
+    return space.estimate(family, problem).bytes <= problem.bytes / 2
 
 
 def _problem(budget: Budget, context: TrialContext) -> Problem:

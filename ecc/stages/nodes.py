@@ -11,11 +11,10 @@ from torch import Tensor
 from ecc.cost import Ops
 from ecc.stages.base import Stage
 from ecc.stages.elementwise import BLANK, TINY
-from ecc.stages.hardware import tuned_for_cpu
-from ecc.stages.paths import MOST_LEAVES, ROWS_THAT_REPAY, Paths, paths_from
 
 # What a node tests its value for. A blank fails every test, and so does a category that training did not see.
 ABOVE, AT_MOST, EQUAL, AMONG = range(4)
+WALKS_THAT_REPAY = 200_000  # of a row down a tree, after which loading the compiled loop is worth its time
 
 
 class Nodes(Stage):
@@ -48,7 +47,6 @@ class Nodes(Stage):
         super().__init__(feature=feature, threshold=threshold, branch=branch, roots=roots, **tests)
         if test is None:
             self.test = self.sets = self.starts = None
-        self._paths: dict[torch.device, Paths | None] = {}
         self._walks = 0  # of a row down a tree, so far
         self._tests: dict[torch.device, Tests] = {}
 
@@ -97,22 +95,30 @@ class Nodes(Stage):
     def walk(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
         """Returns each row's leaf in each of these trees, and the number of comparisons on the way."""
         self._walks += len(x) * len(self.roots[trees])
-        repays = not tuned_for_cpu(x) or self._walks > ROWS_THAT_REPAY * len(self.roots)
-        if repays and x.device not in self._paths:
-            self._paths[x.device] = self._small_trees()
-        paths = self._paths.get(x.device)
-        return paths(x.float(), trees, self.passes) if paths else self.step_by_step(x, trees)
+        if self._walks < WALKS_THAT_REPAY or not len(self.feature):
+            return self.step_by_step(x, trees)
+        return self.in_one_loop(x, trees)
 
-    def _small_trees(self) -> Paths | None:
-        """Prepares the quicker way of finding leaves, if every tree is small enough for it."""
-        if not 0 < len(self.feature) < MOST_LEAVES * len(self.roots) or int(self.depths().max()) >= MOST_LEAVES:
-            return None
-        branch = self.branch.tolist()
-        trees = [list(paths_from(root, branch, {})) for root in self.roots.tolist()]
-        return Paths(trees, self.feature) if max(map(len, trees)) <= MOST_LEAVES else None
+    def in_one_loop(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
+        """Does what `walk` does, in a compiled loop on the host."""
+        from ecc.stages.walking import leaves_and_depths  # numba is slow to import
+
+        tests = self.tests()
+        tensors = (
+            x.float(),
+            self.roots[trees],
+            self.feature,
+            self.branch,
+            tests.low,
+            tests.high,
+            tests.members,
+            tests.row,
+        )
+        leaves, depths = leaves_and_depths(*(tensor.detach().cpu().contiguous().numpy() for tensor in tensors))
+        return torch.from_numpy(leaves).T.to(x.device), torch.from_numpy(depths).T.to(x.device)
 
     def step_by_step(self, x: Tensor, trees: slice) -> tuple[Tensor, Tensor]:
-        """Does what `walk` does, level by level and with nothing to prepare."""
+        """Does what `walk` does, level by level and with nothing to load."""
         leaves = self.roots[trees].repeat(len(x))
         depths = torch.zeros_like(leaves)
         for depth, (place, _, node) in enumerate(self._steps(x, leaves.clone()), start=1):
@@ -188,7 +194,6 @@ class Tests:
 
     @classmethod
     def of(cls, nodes: Nodes) -> "Tests":
-        assert nodes.test is not None
         sets = [] if nodes.sets is None or nodes.starts is None else nodes.sets.split(nodes.starts.diff().tolist())
         n_codes = 8 * max(map(len, sets), default=1)
         members = np.zeros((len(sets) + 1, n_codes), dtype=bool)
@@ -196,7 +201,7 @@ class Tests:
             row[: 8 * len(packed)] = np.unpackbits(packed.cpu().numpy().astype(np.uint8), bitorder="little")
         members[-1] = True
 
-        test = nodes.test.cpu().numpy()
+        test = np.full(len(nodes.feature), ABOVE) if nodes.test is None else nodes.test.cpu().numpy()
         limit = nodes.threshold.float().cpu().numpy()
         least = -math.inf if nodes.threshold.is_floating_point() else BLANK
         code = np.where(test == EQUAL, limit, 0)

@@ -37,7 +37,7 @@ def test_every_kind_of_test_sends_a_batch_where_it_sends_one_row(seed):
     nodes = random_trees(random, 4).with_tests(random.rand(9) < 0.5, random.randint(-3, 3, 9).clip(min=-1), sets)
     x = odd_rows(random, 4)
     expected = [[leaf_of(nodes, tree, row) for tree in range(3)] for row in x]
-    for walk in (nodes.walk, nodes.step_by_step):
+    for walk in (nodes.in_one_loop, nodes.step_by_step):
         assert torch.stack(walk(x, slice(None)), dim=2).tolist() == np.array(expected).tolist()
 
 
