@@ -16,6 +16,7 @@ from ecc.targets.firmware import MissingTool, compiler_version
 from ecc.targets.target import Target
 
 MEMORIES = {"flash": "flash", "ram": "RAM"}  # in words, by the setting's name
+ALIKE = {"fast": "branches", "small": "tables", "branches": "small", "tables": "small"}  # where they give the same C
 
 
 @dataclass(frozen=True)
@@ -98,4 +99,5 @@ def _measured(model: Model, rule: Rule | None, layout: Layout, target: Target) -
     bench = on_chip.Bench(target, rule, compiler_version(target))
     layouts = bench.known(model.run) or bench.measure(model.run)
     as_asked = [figures for figures in layouts if figures["layout"] == layout]
+    as_asked = as_asked or [figures for figures in layouts if figures["layout"] == ALIKE.get(layout)]
     return on_chip.best_layout(as_asked or layouts, target.room)

@@ -76,7 +76,8 @@ class Integer(naming.Named):
         if context.schema.normal is not None:  # new normal rows lie further out than those that were fitted
             x = torch.cat([x, held_out.x[held_out.y == NORMAL][: len(x)].cpu()])
         host = on_host(model)
-        even = context.shared(train, "quantiser", lambda: quantiser(train.x, context.schema))
+        # A copy, since the model that holds it may be moved to another device.
+        even = on_host(context.shared(train, "quantiser", lambda: quantiser(train.x, context.schema)))
         inputs = for_trees(host, even, _of_every_class(train)) if context.schema.columns else even
         integer = integer_model(host, inputs, even, x, self.bits)
         changed = float((integer.map(x).argmax(dim=1) != host.map(x).argmax(dim=1)).float().mean())

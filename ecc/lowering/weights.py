@@ -108,7 +108,7 @@ def _refitted(weight: Tensor, x: Tensor, wanted: Tensor) -> Tensor:
 
 
 def _smaller(codes: Tensor, bits: int) -> Affine | SparseAffine:
-    """Returns the layer for these codes, which is sparse only if that saves both bytes and time."""
+    """Returns the layer for these codes, which is sparse only if that saves bytes, and time with layout=small."""
     sparse = SparseAffine.of(codes, None)
     pays = 0 < len(sparse.weight) <= SPARSE * codes.numel() and sparse.n_bytes() < packed_bytes(codes, bits)
     return sparse if pays else Affine(codes)

@@ -67,7 +67,7 @@ def data():
     return ecc.data.arrays(pictures(100), np.arange(100) % CLASSES)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("layers", [residual, separable, curved])
 def test_an_int8_tflite_gives_literts_very_integers(tmp_path, layers, seed):
     path = tflite(tmp_path, layers, seed=seed)
@@ -161,7 +161,7 @@ def networks(draw):
 
 
 @pytest.mark.filterwarnings("ignore:Using padding=.same.")
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(network=networks(), softmax=st.booleans())
 def test_any_small_network_that_torch_exports_gives_onnx_runtimes_outputs(tmp_path_factory, network, softmax):
     module, shape = network

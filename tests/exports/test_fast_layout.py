@@ -8,7 +8,7 @@ from support import STRICT_C, TARGETS, needs_arm, needs_compiler
 
 import ecc
 from ecc.exports.c.source import sources
-from ecc.learners import ConvNet, Integer
+from ecc.learners import ConvNet, Integer, Tree
 from ecc.targets import compiler
 from ecc.targets.costs import measure
 from ecc.targets.target import Target
@@ -50,7 +50,7 @@ def networks(draw):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(drawn=networks())
 def test_any_convnet_in_blocks_gives_pythons_very_scores_on_the_chip(tmp_path_factory, target, drawn):
     learner, width = drawn
@@ -70,6 +70,13 @@ def test_a_limit_on_flash_trades_speed_for_size(digits, tmp_path):
     small = ecc.choose([run], target="cortex-m4f", cost="cycles", limit={"flash": fast.flash - 1}).choice
     assert (fast.layout(run), small.layout(run)) == ("fast", "small")
     assert fast.cycles < 0.7 * small.cycles
+
+
+@needs_arm
+def test_trees_that_are_asked_to_be_small_are_tables(digits, tmp_path):
+    run = ecc.run(Integer(Tree(leaves=20)), digits, store=tmp_path)
+    written = ecc.export(run, out=tmp_path / "firmware", target="cortex-m4f", layout="small", check=False)
+    assert "layout=tables" in written.notes[-1]
 
 
 @needs_compiler

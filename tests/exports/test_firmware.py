@@ -132,7 +132,7 @@ def test_pruned_weights_cost_no_more_than_dense_ones(bits, store, monkeypatch):
     monkeypatch.setattr(descent, "MIN_STEPS", 20)
     learners = [L.MLP(hidden=24, epochs=2, prune=share) for share in (0, 0.3, 0.7, 0.9)]
     runs = [ecc.run(mlp if bits == 32 else L.Integer(mlp, bits), ecc.data.digits(), store=store) for mlp in learners]
-    dense, *pruned = (ecc.choose([run], target="cortex-m4f").choice for run in runs)
+    dense, *pruned = (ecc.choose([run], target="cortex-m4f", cost="flash").choice for run in runs)
     assert all(point.flash <= dense.flash + 100 and point.cycles <= 1.02 * dense.cycles for point in pruned)
     assert pruned[-1].flash < dense.flash and pruned[-1].cycles < dense.cycles / 2
 

@@ -131,11 +131,11 @@ def test_a_boards_own_text_stays_text_in_its_project():
 
 @needs_arm
 def test_export_says_what_the_reserve_leaves_and_the_self_test_takes_only_spare_flash(digits, tmp_path):
-    flash = ecc.choose([digits], target="samd21").choice.flash
+    flash = ecc.choose([digits], target="samd21", cost="flash").choice.flash
 
     def export(spare):
         board = Target.of("samd21").changed(flash=flash + 1000 + spare, reserve_flash=1000)
-        ecc.export(digits, out=tmp_path, target=board, check=False)
+        ecc.export(digits, out=tmp_path, target=board, layout="small", check=False)
         return int(re.search(r"TEST_ROWS (\d+)", (tmp_path / "selftest.c").read_text())[1])
 
     assert export(spare=3 * row_bytes(ecc.load(digits))) == 3
@@ -183,7 +183,7 @@ def test_an_avrs_timer_counts_the_cycles_that_we_estimate_for_the_self_test(name
 def test_systick_counts_a_predictions_time_in_qemu(board, core, hertz, digits, tmp_path):
     """QEMU has no DWT. With -icount, each instruction takes 2**shift ns there, so SysTick counts instructions."""
     model = ecc.load(digits)
-    write(packaging.c_folder(model, "ecc", "auto", rows_of(model)) | {"main.c": ARM_MAIN, "ld": ARM_SCRIPT}, tmp_path)
+    write(packaging.c_folder(model, "ecc", "fast", rows_of(model)) | {"main.c": ARM_MAIN, "ld": ARM_SCRIPT}, tmp_path)
     flags = [f"-mcpu={core}", "-mthumb", "-Os"]
     linking = [*SMALL, "--specs=nano.specs", "-nostartfiles", "-T", "ld"]
     output_of("arm-none-eabi-gcc", *flags, *linking, "main.c", "model.c", "selftest.c", "-o", "board", folder=tmp_path)

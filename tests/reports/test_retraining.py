@@ -82,7 +82,7 @@ class TestWords:
         for group, wrap in {"model": lambda model: model, "features": lambda step: Pipeline(step, LDC())}.items():
             for name, config in options(group).items():
                 kind = getattr(learners, config["_target_"].rpartition(".")[2])
-                if "members" not in [field.name for field in fields(kind)]:
+                if not {"members", "path"} & {field.name for field in fields(kind)}:
                     assert naming.identity(kind()) == {"": name}
                     assert read_back(wrap(kind()), composer) == wrap(kind())
 

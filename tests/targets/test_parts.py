@@ -73,7 +73,7 @@ def test_each_stage_pays_for_its_own_code_and_for_its_calls_of_a_library_routine
 def test_a_networks_layers_cost_in_proportion_to_their_weights(target, whole, store):
     learner = L.MLP(hidden=16, epochs=3)
     run = ecc.run(L.Integer(learner) if whole else learner, ecc.data.digits(per_class=6), store=store)
-    (rows,) = by_stage(run, target)
+    rows = by_stage(run, target)[-1]
     first, second = (row for name, row in rows.items() if name.startswith("Affine"))
     for row, weights in ((first, 64 * 16), (second, 16 * 10)):
         assert 0 < row["flash"] - weights * (1 if whole else 4) < 400

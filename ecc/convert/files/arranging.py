@@ -91,9 +91,10 @@ class _Walker:
         if len(operator.inputs) == 1:
             return places
         branches = [path.fork() for _ in operator.inputs]
-        ends = [self.follow(branch, places, fork, source) for branch, source in zip(branches, operator.inputs)]
-        for end in ends:
-            _require_no_border(end)
+        ends: list[np.ndarray] = []
+        for branch, source in zip(branches, operator.inputs):
+            ends.append(self.follow(branch, places, fork, source))
+            _require_no_border(ends[-1])
         if axis is not None:
             path.join(branches, [end.size for end in ends])
             starts = np.cumsum([0, *(end.size for end in ends)])
