@@ -14,7 +14,7 @@ from ecc.convert.layers import deployed
 from ecc.convert.paths import Paths
 from ecc.convert.torch_signals import along_time
 from ecc.stages import Activation, Affine, Chain, Conv, Parallel, Pool, Scale, Stage
-from ecc.stages.conv import Reduction
+from ecc.stages.conv import Reduction, grouped_planes
 from ecc.stages.elementwise import Function
 from ecc.stages.fold import fold
 from ecc.stages.linear import Weighted
@@ -132,8 +132,8 @@ def _convolution(layer: Any, node: fx.Node, shape: list[int]) -> Conv | None:
     if not square or (layer.dilation, layer.padding_mode) != ((1, 1), "zeros"):
         return None
     bias = None if layer.bias is None else layer.bias[:, None, None]
-    planes = torch.arange(shape[0]).view(layer.groups, -1).repeat_interleave(len(layer.weight) // layer.groups, dim=0)
-    conv = Conv(layer.weight, bias, shape, layer.stride[0], padding[0], planes=planes if layer.groups > 1 else None)
+    planes = grouped_planes(shape[0], len(layer.weight), layer.groups)
+    conv = Conv(layer.weight, bias, shape, layer.stride[0], padding[0], planes=planes)
     return conv if conv.out_shape == list(node.meta["tensor_meta"].shape[1:]) else None
 
 

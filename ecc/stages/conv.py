@@ -31,6 +31,13 @@ def _padded(images: Tensor, window: WindowGeometry, value: float) -> Tensor:
     return F.pad(images, [left, right, top, bottom], value=value) if window.is_padded else images
 
 
+def grouped_planes(planes: int, filters: int, groups: int) -> Tensor | None:
+    """Returns the `planes` of a convolution whose filters and input planes both fall into so many equal groups."""
+    if groups == 1:
+        return None
+    return torch.arange(planes).view(groups, -1).repeat_interleave(filters // groups, dim=0)
+
+
 class Conv(Weighted):
     """A convolution over images of `shape`, whose borders are padded with `background`.
 

@@ -33,6 +33,7 @@ from ecc.convert.files.network import (
 )
 from ecc.convert.paths import Paths
 from ecc.stages import Chain, Conv, Pool, Select
+from ecc.stages.conv import grouped_planes
 
 Path = TypeVar("Path", Floats, Integers)
 
@@ -184,9 +185,7 @@ def _wiring(filters: np.ndarray, planes: int) -> torch.Tensor | None:
     groups = planes // filters.shape[1]
     if groups * filters.shape[1] != planes or len(filters) % groups:
         raise Unconvertible(f"is damaged: {len(filters)} filters of {filters.shape[1]} planes get {planes} planes")
-    return (
-        torch.arange(planes).view(groups, -1).repeat_interleave(len(filters) // groups, dim=0) if groups > 1 else None
-    )
+    return grouped_planes(planes, len(filters), groups)
 
 
 def _in_order(shape: Sequence[int]) -> np.ndarray:

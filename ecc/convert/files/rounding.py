@@ -5,7 +5,7 @@ change a label, and LiteRT's other kernels, which round in other ways, disagree 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,6 @@ BYTE = 255
 MOST_SUM = 2**31 - 1
 GAIN_BITS = 20  # after the point, of the largest gain in a sum of tensors
 MOST_SHIFT = 30
-Rounding = Callable[[np.ndarray], np.ndarray]  # from planes × sums to their levels, counted from the zero
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def of_products(levels: Levels, weights: Weights, size: int, out: Bytes) -> Fine
     bias = np.rint((0 if weights.bias is None else weights.bias) / units) - levels.zero * codes.sum(axis=1)
     gains = np.float32(levels.scale) * weights.scales.astype(np.float32) / np.float32(out.levels.scale)
     most = BYTE * np.abs(codes).sum(axis=1)
-    return _fine(bias, _fitted(gains, _in_float32(gains), out), most, size, out)
+    return _fine(bias, _fitted(gains, out), most, size, out)
 
 
 def of_means(levels: Levels, pool: Pool, ties_leave: int | None, out: Bytes) -> FineRescale:
@@ -60,7 +59,7 @@ def of_means(levels: Levels, pool: Pool, ties_leave: int | None, out: Bytes) -> 
         a_hair_more = np.array([(1 + 2**-26) / pool.taps])
         return _fine(np.array([-ties_leave * pool.taps]), a_hair_more, most, size, about_it)
     gains = np.array([levels.scale / pool.taps / out.levels.scale], np.float32)
-    return _fine(np.array([-levels.zero * pool.taps]), _fitted(gains, _in_float32(gains), out), most, size, out)
+    return _fine(np.array([-levels.zero * pool.taps]), _fitted(gains, out), most, size, out)
 
 
 def of_a_sum(all_levels: Sequence[Levels], size: int, out: Bytes) -> tuple[Tensor, Rescale]:
@@ -103,22 +102,20 @@ def _fine(bias: np.ndarray, gains: np.ndarray, most: np.ndarray, size: int, out:
     return FineRescale(*tensors, size, len(gains), lift, out.levels.zero, out.low, out.high)
 
 
-def _in_float32(gains: np.ndarray) -> Rounding:
-    return lambda sums: np.rint(sums.astype(np.float32) * gains[:, None])
-
-
-def _fitted(gains: np.ndarray, rounded: Rounding, out: Bytes) -> np.ndarray:
-    """Moves each gain by a hair, so that its exact products reach each level at the same sum as the `rounded` ones.
+def _fitted(gains: np.ndarray, out: Bytes) -> np.ndarray:
+    """Moves each gain by a hair, so that its exact products reach each level at the same sum as float32's.
 
     Each level bounds the gain from both sides. Where no gain meets all the bounds, it stays as it is.
     """
+    in_float32 = gains[:, None]
     gains = gains.astype(float).clip(min=2.0**-60)
     levels = np.arange(out.low + 1, out.high + 1) - out.levels.zero
     if not len(levels):
         return gains
     edges = levels - 0.5
     nearest = np.rint(edges / gains[:, None])
-    first = np.where(rounded(nearest) >= levels, nearest, nearest + 1)  # the least sum that reaches each level
+    rounded = np.rint(nearest.astype(np.float32) * in_float32)
+    first = np.where(rounded >= levels, nearest, nearest + 1)  # the least sum that reaches each level
     inner, outer = np.where(edges > 0, first - 1, first), np.where(edges > 0, first, first - 1)  # as seen from zero
     with np.errstate(divide="ignore"):
         least = np.abs(edges / outer).max(axis=1)

@@ -41,17 +41,13 @@ def _along_the_row(
     """Adds a function from a patch at `in` to `out`, and returns a loop that calls it `at` these pixels, or at all."""
     width = layer.window.out_shape[2]
     at = at or range(0, width, layer.pixels)
-    parameters = _parameters(layer)
+    parameters = f"const {layer.kind} *RESTRICT in, {layer.out.kind} *RESTRICT out"
     arguments = f"band + x * {layer.patch_distance}, out + {times('x', pixel_stride)}"
     if any("pixel" in line for line in body):
         parameters += ", long pixel"
         arguments += f", y * {width}L + x"
     name = c.function(stem, about, f"{apart(layer.kind)}void {{}}({parameters})", *body)
     return [loop("x", at.stop, f"{name}({arguments});", start=at.start, step=at.step)]
-
-
-def _parameters(layer: ImageLayer) -> str:
-    return f"const {layer.kind} *RESTRICT in, {layer.out.kind} *RESTRICT out"
 
 
 def _in_blocks(layer: ImageLayer, stage: IntProducts, c: Writer, pixel_stride: int, plane_stride: int) -> list[str]:
