@@ -11,6 +11,8 @@ from support import STRICT_C, TARGETS, fit, needs_compiler, report, scores
 from torch import nn
 
 import ecc
+from ecc.convert.files.integers import Integers
+from ecc.convert.files.network import Clamp, Levels, Refused, Weights
 from ecc.errors import EccError
 from ecc.exports import checking
 from ecc.exports.c.source import sources
@@ -252,6 +254,13 @@ def test_what_cannot_be_measured_is_refused_by_name(tmp_path, data, digits):
     assert "takes an input of 11×9×3, but the data's is 8×8×1" in refusal(tflite(tmp_path), digits)
     assert "scores 7 classes" in refusal(tflite(tmp_path, lambda net: net.dense(net.input, 7)))
     assert "There is no file" in refusal(tmp_path / "missing.onnx")
+
+
+def test_a_rectifier_that_is_not_rounded_is_refused_and_not_moved_behind_the_next_layer():
+    path = Integers(Levels(0.1, 128))
+    path.clamp(Clamp(0), 2)
+    with pytest.raises(Refused, match="in floats"):
+        path.multiply(Weights(np.ones((2, 2), int), np.ones(2), None))
 
 
 def test_a_file_that_has_changed_is_measured_again(tmp_path, data):

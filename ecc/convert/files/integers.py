@@ -32,8 +32,9 @@ class Integers:
         self.input_gain: np.ndarray | float = 1.0
         self.input_shift: np.ndarray | float = 0.0
 
-    def _finished(self) -> Levels:
-        if self.unfinished or self.levels is None:
+    def _finished(self, keeps_order: bool = False) -> Levels:
+        """Returns the row's levels. A clamp that is still due can wait only for a stage that `keeps_order`."""
+        if self.unfinished or self.levels is None or not (keeps_order or self.bounds == NO_CLAMP):
             raise Refused(IN_FLOATS)
         return self.levels
 
@@ -41,7 +42,7 @@ class Integers:
         return Integers(self._finished())
 
     def append(self, stage: Stage) -> None:
-        self._finished()
+        self._finished(keeps_order=True)
         self.stages.append(stage)
 
     def round_to(self, levels: Levels, size: int) -> None:
@@ -81,10 +82,10 @@ class Integers:
         self.unfinished = lambda out: IntProducts(layer, 8, rounding.of_products(levels, weights, size, out))
 
     def pool(self, pool: Pool, ties_leave: int | None) -> None:
-        levels = self._finished()
         if pool.function == "max":
             self.append(IntPool(pool))
         else:
+            levels = self._finished()
             self.unfinished = lambda out: IntPool(pool, rounding.of_means(levels, pool, ties_leave, out))
 
     def clamp(self, clamp: Clamp, size: int) -> None:
