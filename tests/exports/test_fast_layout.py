@@ -33,6 +33,13 @@ def checksums(model, x):
     return whole @ 31 ** np.arange(whole.shape[1])[::-1] % 2**15
 
 
+def checked_cycles(model, x, target, layout):
+    files = sources(model, layout=layout) | {"checksum.c": CHECKSUM}
+    cost, answers = measure(files, Target.of(target), "checksum", model.integer_input(x))
+    np.testing.assert_array_equal(answers, checksums(model, x))
+    return cost.cycles
+
+
 @st.composite
 def networks(draw):
     channels = tuple(draw(st.lists(st.integers(3, 40), min_size=1, max_size=2)))
@@ -57,10 +64,20 @@ def test_any_convnet_in_blocks_gives_pythons_very_scores_on_the_chip(tmp_path_fa
     images = np.random.RandomState(0).randint(0, 256, (40, 5, width, 3), dtype=np.uint8)
     data = ecc.data.arrays(images, np.arange(40) % 4)
     model = ecc.load(ecc.run(learner, data, store=tmp_path_factory.mktemp("store")))
-    x = data.test.x[:3]
-    files = sources(model, layout="fast") | {"checksum.c": CHECKSUM}
-    _, answers = measure(files, Target.of(target), "checksum", model.integer_input(x))
-    np.testing.assert_array_equal(answers, checksums(model, x))
+    checked_cycles(model, data.test.x[:3], target, "fast")
+
+
+@needs_arm
+@pytest.mark.parametrize(
+    ("target", "bits", "most"), [("cortex-m4f", 8, 0.8), ("cortex-m4f", 4, 0.6), ("cortex-m0plus", 4, 1)]
+)
+def test_convolutions_along_time_in_blocks_give_the_same_scores_sooner(tmp_path, target, bits, most):
+    windows = np.random.RandomState(0).randn(40, 1, 25).astype(np.float32)
+    data = ecc.data.arrays(windows, np.arange(40) % 4, kind="signal")
+    network = ConvNet((21, 35, 12), strides=(1, 2, 1), first=3, hidden=(), max_steps=3)  # 11 steps, and then 9
+    model = ecc.load(ecc.run(Integer(network, bits), data, store=tmp_path))
+    fast, small = (checked_cycles(model, data.test.x[:3], target, layout) for layout in ("fast", "small"))
+    assert fast < most * small
 
 
 @needs_arm

@@ -1,10 +1,11 @@
 """C for convolutions, padding and pooling along time."""
 
+from ecc.exports.c import blocks
 from ecc.exports.c.integer_products import integer_sums
 from ecc.exports.c.products import Inputs, float_finish, float_sums
 from ecc.exports.c.registry import emit
 from ecc.exports.c.rescaling import integer_store, kind_after
-from ecc.exports.c.text import literal, loop, loops, times
+from ecc.exports.c.text import block, literal, loop, loops, times
 from ecc.exports.c.writer import CType, Routine, Row, Writer
 from ecc.stages import Conv1d, Pad1d, Pool1d
 from ecc.stages.integer import IntProducts
@@ -19,16 +20,40 @@ def convolution(stage: Conv1d, c: Writer, row: Row) -> Routine:
         return f"out[({j}) * {length} + pixel] = {finished(total, j)};"
 
     sums = float_sums(c, stage.weight.flatten(1), _patch(stage, row), store)
-    return _sliding(stage, c, row, sums, row.kind)
+    return _routine(stage, c, row, row.kind, _sliding(stage, row, sums))
 
 
 def integer_convolution(stage: IntProducts, c: Writer, row: Row) -> Routine:
     conv = stage.layer
     assert isinstance(conv, Conv1d)
+    if conv.groups == 1 and blocks.are_used(c, stage, row.kind):
+        return _routine(conv, c, row, kind_after(stage.rescale), *_in_blocks(conv, stage, c, row))
     _, length = conv.out_shape
     store = integer_store(c, stage.rescale, index=f"{{j}} * {length} + pixel")
     sums = integer_sums(c, conv.weight.flatten(1), stage.bits, _patch(conv, row), store)
-    return _sliding(conv, c, row, sums, kind_after(stage.rescale))
+    return _routine(conv, c, row, kind_after(stage.rescale), _sliding(conv, row, sums))
+
+
+def _in_blocks(conv: Conv1d, stage: IntProducts, c: Writer, row: Row) -> list[str]:
+    """Returns loops that take the steps of time two at once, and then any that is left."""
+    filters = blocks.Filters.of(c, conv.weight.flatten(1), stage)
+    _, length = conv.out_shape
+    paired = length - length % 2 if filters.inputs <= blocks.FARTHEST_PATCH else 0
+    parameters = f"const uint8_t *RESTRICT in, {kind_after(stage.rescale)} *RESTRICT out"
+    statements = []
+    for steps in filter(None, [range(0, paired, 2), range(paired, length)]):
+        patches = range(steps.step)
+        name = c.function(
+            "steps",
+            f"{filters.count} filters on {'two steps' if len(patches) > 1 else 'one step'} of time.",
+            f"APART void {{}}({parameters})",
+            f"uint8_t patch[{len(patches) * filters.inputs}], *place = patch;",
+            *(block("", *_gathering(conv, row, f"in + {ahead * conv.stride}")) for ahead in patches),
+            *filters.on_patches("patch", patches, length, filters.inputs if len(patches) > 1 else 0),
+        )
+        call = f"{name}(in + {times('pixel', conv.stride)}, out + pixel);"
+        statements.append(loop("pixel", steps.stop, call, start=steps.start, step=steps.step))
+    return statements
 
 
 def _patch(conv: Conv1d, row: Row) -> Inputs:
@@ -36,21 +61,32 @@ def _patch(conv: Conv1d, row: Row) -> Inputs:
     return Inputs(row.kind, pointer, groups=conv.groups)
 
 
-def _sliding(conv: Conv1d, c: Writer, row: Row, sums: list[str], out_type: CType) -> Routine:
-    """Adds a routine that at each step of time copies what is under the filters into `patch`, and does the `sums`."""
-    inputs, readings = conv.shape
-    outputs, length = conv.out_shape
-    taps = (f"place[{tap}] = from[{tap * conv.dilation}];" for tap in range(conv.taps))
-    body = loop(
+def _sliding(conv: Conv1d, row: Row, sums: list[str]) -> str:
+    """Returns a loop that at each step of time copies what is under the filters into `patch`, and does the `sums`."""
+    return loop(
         "pixel",
-        length,
-        f"{row.kind} patch[{inputs * conv.taps}], *place = patch;",
-        f"const {row.kind} *from = in + {times('pixel', conv.stride)};",
-        loop("i", inputs, f"if (i) from += {readings};", *taps, f"place += {conv.taps};"),
+        conv.out_shape[1],
+        f"{row.kind} patch[{conv.shape[0] * conv.taps}], *place = patch;",
+        *_gathering(conv, row, f"in + {times('pixel', conv.stride)}"),
         *([loop("g", conv.groups, *sums)] if conv.groups > 1 else sums),
     )
+
+
+def _gathering(conv: Conv1d, row: Row, start: str) -> list[str]:
+    """Returns statements that copy each channel's taps, from `start` on, to `place`, and move that on."""
+    inputs, readings = conv.shape
+    taps = (f"place[{tap}] = from[{tap * conv.dilation}];" for tap in range(conv.taps))
+    return [
+        f"const {row.kind} *from = {start};",
+        loop("i", inputs, f"if (i) from += {readings};", *taps, f"place += {conv.taps};"),
+    ]
+
+
+def _routine(conv: Conv1d, c: Writer, row: Row, out_type: CType, *body: str) -> Routine:
+    inputs, readings = conv.shape
+    outputs, length = conv.out_shape
     about = f"{inputs}x{readings} to {outputs}x{length}, along time."
-    return c.routine("convolution", about, row, Row(outputs * length, out_type), body)
+    return c.routine("convolution", about, row, Row(outputs * length, out_type), *body)
 
 
 @emit.register
