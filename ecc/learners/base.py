@@ -96,6 +96,7 @@ class Context:
     classes: tuple[str, ...] = ()  # the name of each class that has a training row
     facts: dict[str, Any] = field(default_factory=dict)
     borrowed_seconds: float = 0.0  # shared work that an earlier fit paid for
+    descent_seconds: float = 0.0  # that its steps of gradient descent took
     cross_fitted: tuple[Tensor, Tensor] | None = None  # validation scores and FLOPs, from a learner that used them
     cross_fitted_read: Tensor | None = None  # and, with data.costs, the columns that those rows read
     weight_bits: int | None = None  # with arithmetic=int, the width that gradient training rounds weights to

@@ -1,17 +1,17 @@
 """The gradient loop, and the settings of every learner that uses it."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 from ecc.errors import at_least, require
 from ecc.learners.base import Context, Rows, generator_for
+from ecc.learners.optimisers import AdamW, Muon
 from ecc.learners.rounded_weights import RoundedWeights
 from ecc.learners.shared import Progress
 from ecc.stages import Affine, Scale
@@ -74,10 +74,10 @@ class Descent:
         x = train.x
         targets = self.targets(train)
         parameters = list(module.to(device).train().requires_grad_().parameters())
-        decaying, others = _split_by_decay(module)
-        optimisers = [AdamW(decaying, self.weight_decay), AdamW(others, 0.0)]
+        optimisers = self.optimisers(*_split_by_decay(module))
         module.zero_grad()
         rounded = RoundedWeights(module, context.weight_bits)
+        start = time.perf_counter()
         with torch.enable_grad(), seeded(context.seed, device), one_thread(flops * batch < SMALL_STEP):
             draws = batches(len(train), batch, [context.seed], device)
             for step, ((done, rate), (rows,)) in enumerate(zip(steps_taken(steps, context.progress), draws)):
@@ -95,8 +95,12 @@ class Descent:
                     optimiser.step(self.lr * rate)
                 if after_step:
                     after_step(done)
+        context.descent_seconds += time.perf_counter() - start
         module.eval().requires_grad_(False)
         self.conclude(parameters, steps, context)
+
+    def optimisers(self, decaying: list[Tensor], others: list[Tensor]) -> list[AdamW | Muon]:
+        return [AdamW(decaying, self.weight_decay), AdamW(others, 0.0)]
 
     def plan(self, train: Rows, flops: float) -> tuple[int, int]:
         """Returns the number of rows in a step, and the number of steps."""
@@ -155,39 +159,6 @@ def steps_taken(steps: int, progress: Progress) -> Iterator[tuple[float, float]]
         yield 1 if step == steps - 1 else done, min(rising, falling)
         if step % STEPS_A_REPORT == 0:
             progress(done)
-
-
-class AdamW:
-    """The state for torch's functional AdamW. Its class would first import torch's compiler, which takes 2 to 4 s."""
-
-    def __init__(self, parameters: list[Tensor], weight_decay: float) -> None:
-        self.settings: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": weight_decay}
-        self.state = [
-            (parameter, torch.zeros_like(parameter), torch.zeros_like(parameter), parameter.new_zeros(()))
-            for parameter in parameters
-        ]
-
-    @torch.no_grad()
-    def step(self, lr: float) -> None:
-        """Uses up the gradients. A parameter that has none stays as it is."""
-        moving = [(parameter, parameter.grad, *state) for parameter, *state in self.state if parameter.grad is not None]
-        if moving:
-            parameters, gradients, means, squares, steps = map(list, zip(*moving))
-            adamw(
-                parameters,
-                gradients,
-                means,
-                squares,
-                [],
-                steps,
-                fused=True,
-                lr=lr,
-                amsgrad=False,
-                maximize=False,
-                **self.settings,
-            )
-            for parameter in parameters:
-                parameter.grad = None
 
 
 def batches(rows: int, batch: int, seeds: list[int], device: torch.device) -> Iterator[Tensor]:

@@ -4,10 +4,14 @@ from collections.abc import Hashable, Iterator
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from ecc.convert.fingerprint.code import code_digest, qualified_name
 from ecc.data.core import digest
 from ecc.errors import require
 from ecc.learners.traits import traits_of
+
+MANY_DIGITS = 1e12  # from which a whole number is written with an exponent
 
 
 class Named:
@@ -105,6 +109,8 @@ def text(value: Any) -> str:
         return f"[{','.join(map(text, value))}]"
     if isinstance(value, bool) or value is None:
         return {True: "true", False: "false", None: "null"}[value]
+    if isinstance(value, float) and value >= MANY_DIGITS:
+        return np.format_float_scientific(value, trim="-")
     return label(value) if is_dataclass(value) else str(identity(value))
 
 

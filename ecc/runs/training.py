@@ -206,6 +206,7 @@ def _provenance(planned: PlannedRun, fitted: Fitted, device: torch.device, comma
     variant = {f"data.{key}": value for key, value in planned.data.variant.items()}
     return {
         "fit_seconds": round(fitted.seconds, 4),
+        "descent_seconds": round(fitted.context.descent_seconds, 4),
         "device": str(device),
         "threads": torch.get_num_threads(),
         "command": command,

@@ -36,6 +36,7 @@ from ecc.stages.signal.remembering import FeatureMemory, remembering
 from ecc.targets.target import Target
 
 SKETCH_ROWS = 320
+SKETCH_PIXELS = 2**17  # of all its rows, where they are images
 KEPT_BYTES = 2**29  # of shared work, in all workers together; trials have less in common than the jobs of a grid
 LEAST_KEPT_BYTES = KEPT_BYTES // 4
 # A trial plans for this much memory, or for a multiple of its training rows if that is more.
@@ -119,9 +120,9 @@ class TrialContext:
         data = self.data
         if any(column.categories or column.blanks or column.cost is not None for column in data.schema.columns):
             return self.trainer
-        few = replace(
-            data, variant={"per_class": math.ceil(SKETCH_ROWS / len(data.classes))} | data.variant, streams=()
-        )
+        shape = data.schema.image_shape
+        rows = min(SKETCH_ROWS, SKETCH_PIXELS / math.prod(shape)) if shape else SKETCH_ROWS
+        few = replace(data, variant={"per_class": math.ceil(rows / len(data.classes))} | data.variant, streams=())
         return Trainer(few, self.inputs.seed, self.device, self.shared, self.check_time)
 
     def move_to(self, inputs: SearchInputs) -> None:

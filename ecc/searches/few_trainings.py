@@ -1,7 +1,7 @@
-"""The trials of a search on so many images that it can afford only a few trainings.
+"""The trials of a search on so many images or clips that it can afford only a few trainings.
 
-A trial of a fraction of an epoch says little. So each worker first tries a convnet for a few epochs, and then trains
-the best of those, or a variant of it, for all the time that is left.
+A trial of a fraction of the epochs that a net needs says little. So each worker first tries a convnet briefly, and then
+trains the best of those, or a variant of it, for the time that is left.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,20 +10,27 @@ from ecc.execution.pool import AnyPool
 from ecc.learners.networks.spaces import ALTERING
 from ecc.learners.space import Values
 from ecc.searches.giving import give_new_trial, give_promotion
-from ecc.searches.halving import LEAST_GROWTH, Promotion
+from ecc.searches.halving import LEAST_GROWTH, Promotion, affordable_growth
 from ecc.searches.portfolio import Entry
 from ecc.searches.state import SearchState
 from ecc.searches.studies import FamilyStudy, TrialRecord
 
 FAMILY = "convnet"
-MANY_VALUES = 4e4  # of the training images, for each second of the search. A usual trial then sees under three epochs
+# For each second of the search. A usual trial then sees images under three times, and clips under thirty.
+MANY_PIXEL_VALUES = 4e4
+MANY_CLIPS = 2
 TRYING_SHARE = 1 / 25  # of the time, that one of the first trials trains for
-TRYING_UNTIL = 0.15  # the share of the time after which no more of them begin
+TRYING_UNTIL = 0.12  # the share of the time after which no more of them begin
 WAITING_UNTIL = 0.3
-SAFE_SHARE = 0.88  # of the time that is left, which a long training may be expected to take
-# Both start too wide, and are narrowed until they fit.
-_PLAIN: Values = {"first": 3, "hidden": 0, "width": 112, "over_image": "mean", "lr": 0.01, "weight_decay": 0.05}
-FIRST_SHAPES = _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}, _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}
+# Of the time that is left, which a long training may be expected to take. One beside it is shorter, so that it still
+# ends in time if the machine slows down.
+BOLD_SHARE = 0.9
+SAFE_SHARE = 0.7
+
+# These start too wide, and are narrowed until they fit.
+_PLAIN: Values = {"first": 3, "hidden": 0, "width": 112, "over_image": "mean", "weight_decay": 0.05, "muon": True}
+FOR_IMAGES = _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}, _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}
+FOR_CLIPS: tuple[Values, ...] = {}, {"first": 5}
 
 
 @dataclass
@@ -34,14 +41,14 @@ class FewTrainings:
     @classmethod
     def of(cls, search: SearchState) -> "FewTrainings | None":
         """Returns the plan, if the search is one of those."""
-        data = search.context.data
-        seconds = search.time.seconds
-        if not (data.image_shape and seconds) or search.time.trials or search.main_budget.board:
-            return None
         study = next((study for study in search.main_studies if study.name == FAMILY), None)
-        if study is None or data.train.x.size < MANY_VALUES * seconds:
+        seconds = search.time.seconds
+        if study is None or not seconds or search.time.trials or search.main_budget.board:
             return None
-        study.suggestions = [study.values_of(Entry(FAMILY, values)) for values in FIRST_SHAPES]
+        first_values = _first_values(search, study, seconds)
+        if not first_values:
+            return None
+        study.suggestions = [study.values_of(Entry(FAMILY, values)) for values in first_values]
         return cls(study)
 
     def give_next(self, search: SearchState, pool: AnyPool) -> bool:
@@ -55,11 +62,13 @@ class FewTrainings:
             return True
         if not self.trained and self.study.under_way and time.share_done < WAITING_UNTIL:
             return True  # a first trial that is about to end may be the best
+        share = SAFE_SHARE if self.trained else BOLD_SHARE
         for record in self._finalists():
-            growth = 1 + (SAFE_SHARE * time.left - record.seconds) / max(record.training, 1e-3)
-            if record.values not in self.trained and growth >= LEAST_GROWTH:
+            timed = replace(record, training=_descent_seconds(search, record))
+            growth = affordable_growth(timed, share * time.left)
+            if record.cut_short and record.values not in self.trained and growth >= LEAST_GROWTH:
                 self.trained.append(record.values)
-                give_promotion(search, pool, self.study, Promotion(record, growth))
+                give_promotion(search, pool, self.study, Promotion(timed, growth))
                 return True
         return False
 
@@ -83,3 +92,19 @@ class FewTrainings:
         ways = self.study.ranges.get(ALTERING, ())
         assert isinstance(ways, tuple)
         return [best, *(replace(best, values=best.values | {ALTERING: way}) for way in ways), *others]
+
+
+def _first_values(search: SearchState, study: FamilyStudy, seconds: float) -> tuple[Values, ...]:
+    """Returns the values to try first, or none if the search has time for many trainings."""
+    problem = study.problem
+    if problem.image_shape:
+        return FOR_IMAGES if problem.rows * problem.features >= MANY_PIXEL_VALUES * seconds else ()
+    are_clips = problem.signal and problem.signal.audio and not problem.hops and search.context.data.folds is None
+    seeks_one_model = search.limits or search.context.question.target  # and not the whole front
+    return FOR_CLIPS if are_clips and seeks_one_model and problem.rows >= MANY_CLIPS * seconds else ()
+
+
+def _descent_seconds(search: SearchState, record: TrialRecord) -> float:
+    """Returns the part of a trial's time that grows with its epochs. A front end and rounding to integers do not."""
+    runs = (rated.run for rated in search.board.rated.values() if rated.run.folder.name == record.run)
+    return next((run.result.get("descent_seconds") for run in runs), None) or record.training

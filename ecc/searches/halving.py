@@ -30,13 +30,18 @@ class Promotion:
         return self.parent.seconds + (self.growth - 1) * self.parent.training
 
 
+def affordable_growth(parent: TrialRecord, seconds: float) -> float:
+    """Returns how many times as long a trial can train, if all of it is to take so many seconds."""
+    return 1 + (seconds - parent.seconds) / max(parent.training, 1e-3)
+
+
 def due_promotion(study: FamilyStudy, seconds_left: float, last_part: bool) -> Promotion | None:
     """Returns the promotion of the highest level that is due and has time. In the `last_part`, the best is due."""
     promoted_seconds = sum(record.seconds for record in study.records if record.level) + sum(study.under_way)
     if not last_part and promoted_seconds > PROMOTED_SHARE * sum(record.seconds for record in study.records):
         return None
     for parent in _waiting(study, last_part):
-        affordable = 1 + (SAFE_SHARE * seconds_left - parent.seconds) / max(parent.training, 1e-3)
+        affordable = affordable_growth(parent, SAFE_SHARE * seconds_left)
         if affordable >= LEAST_GROWTH:
             return Promotion(parent, min(affordable, GROWTH))
     return None

@@ -65,6 +65,8 @@ def run_trials(search: SearchState, pool: AnyPool) -> None:
     agenda.opening = _opening(search)
     agenda.first = first_trial(search)
     agenda.few = FewTrainings.of(search)
+    if agenda.few and search.limits:  # its models each fill the limits, so none can be combined
+        agenda.combine_at = []
     agenda.teacher = NamedTask("teacher", TeacherTask(search.given_teacher)) if search.given_teacher else None
     while time.left > 0:
         search.progress.reach(100 * time.share_done)

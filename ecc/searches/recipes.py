@@ -20,10 +20,10 @@ from ecc.learners import (
 )
 from ecc.learners.augment import MOST_VALUES
 from ecc.learners.descent import Descent
-from ecc.learners.networks.spaces import ALTERING
+from ecc.learners.networks.spaces import ALTERING, NOISE
 from ecc.learners.space import Problem, Range, Space, Values, up_to
 from ecc.learners.traits import traits_of
-from ecc.searches.front_ends import front_end, front_ranges, output_shape
+from ecc.searches.front_ends import KIND, front_end, front_ranges, output_shape
 
 # The names of the settings that go with any family.
 FEATURES = "features"  # how they are made fewer: none, select, pca or pool
@@ -44,6 +44,7 @@ FLOAT_BYTES = 4
 FEWEST_COPIES = 2  # of each image; where fewer fit, they gain little and would double each worker's memory
 SKETCH_STEPS = 4
 TRAINING_SETTINGS = "epochs", "lr", "weight_decay", "smoothing"
+CONVNETS_TRAINING = "crops", "flips", "masking", "noise", "muon", "max_flops"
 BYTES_KEPT_BY_TREES = 0.6  # in integers, since their links do not shrink
 
 
@@ -183,6 +184,8 @@ class Recipe:
     def classifier(self) -> Any:
         """Returns the family's learner alone, with nothing before or around it."""
         settings = {name: self.values[name] for name in self.space.settings}
+        if NOISE in settings and self.values.get(KIND) == "mfcc":  # it is added to decibels
+            settings[NOISE] = 0.0
         classifier = self.space.build(self.family, settings, self.fitted_on)
         return replace(classifier, **self.exits) if self.exits else classifier
 
@@ -209,7 +212,7 @@ class Recipe:
         if isinstance(classifier, Descent):  # so that trials which differ only in their training share one sketch
             classifier = replace(classifier, **{name: getattr(Descent, name) for name in TRAINING_SETTINGS})
         if isinstance(classifier, ConvNet):
-            classifier = replace(classifier, crops=0.0, flips=False, max_flops=ConvNet.max_flops)
+            classifier = replace(classifier, **{name: getattr(ConvNet, name) for name in CONVNETS_TRAINING})
         return self._rounded(self._at_its_hop(self._after_features(classifier)))
 
     @property

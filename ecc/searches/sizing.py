@@ -24,7 +24,7 @@ from ecc.stages.foreign import foreign_part
 Costs = dict[str, float]  # some of the counted costs
 
 EMULATED_ROWS = 16  # on which a sketch's C is run
-EMULATED_WINDOWS = 2  # each takes long, and as long as any other
+EMULATED_LONG_ROWS = 2  # of a signal or of images. Each takes long, and as long as any other
 MOST_STEPS = 40  # of the search for a size
 PRECISION = 30  # a size is found to within one part in so many, since each step may train a sketch
 # The most of the time that a front end gets, by the model behind it.
@@ -160,8 +160,9 @@ def measured_sketch(sketch: Learner, context: TrialContext) -> Figures:
 
 def _built_and_measured(sketch: Learner, context: TrialContext) -> Figures:
     rows = context.choosing_rows
-    two_will_do = context.data.schema.signal and not context.question.unknown  # a guard's limits need more
-    few = rows[np.arange(min(EMULATED_WINDOWS if two_will_do else EMULATED_ROWS, len(rows)))]
+    schema = context.data.schema
+    two_will_do = (schema.signal or schema.image_shape) and not context.question.unknown  # a guard's limits need more
+    few = rows[np.arange(min(EMULATED_LONG_ROWS if two_will_do else EMULATED_ROWS, len(rows)))]
     data = replace(context.sketcher.data, val=few, test=few, folds=None, streams=())
     with TemporaryDirectory(prefix="ecc-") as store:
         run = context.run(PlannedRun.of(Path(store), sketch, data, context.inputs.seed))

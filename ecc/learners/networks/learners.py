@@ -20,7 +20,9 @@ from ecc.learners.networks.cropping import Cropping
 from ecc.learners.networks.pruning import Pruner, compact
 from ecc.learners.networks.stack import Untrained, dense_flops
 from ecc.learners.networks.together import trained_layers
+from ecc.learners.optimisers import AdamW, Muon
 from ecc.learners.signals.masking import Masking
+from ecc.learners.signals.noise import Noise
 from ecc.learners.traits import Traits
 from ecc.stages import Activation, Affine, Chain, Pool, Pool1d, Scale, Stage
 
@@ -126,7 +128,10 @@ class ConvNet(_Network):
     `flips` mirrors half of them.
 
     On a signal they run along time, padded only within blocks, and `over_time` says what is kept of each channel.
-    `masking` is how strongly each step of training alters its rows.
+    `masking` is how strongly each step of training alters its rows. Where those are decibels, as `LogMel` gives, it
+    adds `noise` to that share of them.
+
+    With `muon`, the filters that mix planes are trained by that rule and not by AdamW, and learn more in each epoch.
     """
 
     traits = Traits(headline=("channels",), space=spaces.convnet)
@@ -144,6 +149,8 @@ class ConvNet(_Network):
     crops: float = 0.0
     flips: bool = False
     max_flops: float = WORK
+    muon: bool = False
+    noise: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -152,6 +159,7 @@ class ConvNet(_Network):
         at_least(1, first=self.first, side=self.side, max_flops=self.max_flops)
         at_least(0, masking=self.masking, blocks=min(_sizes(self.blocks), default=0))
         require(0 <= self.crops <= 0.5, f"model.crops={self.crops} must be a share of a side, from 0 to 0.5.")
+        require(0 <= self.noise <= 1, f"model.noise={self.noise} must be a share of the rows, from 0 to 1.")
         one_of("model.over_image", self.over_image, ("max", "mean", "all"))
         one_of("model.over_time", self.over_time, ("max", "mean", "all"))
         for name, each in {"strides": self.strides, "blocks": self.blocks}.items():
@@ -165,6 +173,13 @@ class ConvNet(_Network):
     def most_flops(self) -> float:
         return self.max_flops
 
+    def optimisers(self, decaying: list[Tensor], others: list[Tensor]) -> list[AdamW | Muon]:
+        def mixes_planes(weight: Tensor) -> bool:
+            return self.muon and weight.dim() > 2 and weight.shape[1] > 1
+
+        rest = [weight for weight in decaying if not mixes_planes(weight)]
+        return [Muon(list(filter(mixes_planes, decaying)), self.weight_decay), *super().optimisers(rest, others)]
+
     @property
     def _layer_sizes(self) -> list[tuple[int, int, int]]:
         count = len(self.channels)
@@ -177,10 +192,13 @@ class ConvNet(_Network):
         raw = signal is not None and signal.shape == train.signal_shape  # so its channels may differ in their units
         body = Body(list(train.signal_shape), self.depthwise, context.generator())
         body.grow(self._layer_sizes, self.first)
-        altering = [Masking(train.signal_shape, self.masking)] if self.masking else []
+        require(not (raw and self.noise), "model.noise is added to decibels, so it needs features=logmel.")
+        scale = _channel_standardiser(train, train.signal_shape, each=raw)
+        altering: list[nn.Module] = [Noise(train.signal_shape, self.noise, scale)] if self.noise else []
+        altering += [Masking(train.signal_shape, self.masking)] if self.masking else []
         pooling = [] if self.over_time == "all" else [Pool1d.over_time(body.shape, self.over_time)]
         layers = [*altering, *body.layers, *pooling, *self._head_after(body, pooled=bool(pooling), train=train)]
-        return self._train(_channel_standardiser(train, train.signal_shape, each=raw), layers, train, context)
+        return self._train(scale, layers, train, context)
 
     def _on_images(self, train: Rows, context: Context) -> Stage:
         shape = list(train.images("convnet"))

@@ -24,6 +24,7 @@ SMALL_BATCH = 64  # for signals, and for data with few rows
 IMAGE_BATCH = 128
 FEW_ROWS = 2000
 ALTERING = "altering"  # the setting that says how colour images are altered at each step
+NOISE = "noise"
 WAYS_TO_ALTER: dict[str, Values] = {
     "crops and flips": {"crops": 0.08, "flips": True},
     "crops": {"crops": 0.08},
@@ -118,7 +119,7 @@ def convnet(problem: Problem) -> Space | None:
             seconds += 2 * values["blocks"] * _image_seconds(side, width, width, 9, values["depthwise"])
             planes = width
         hidden = max(4, round(values["hidden"] * values["width"])) if values["hidden"] else ()
-        network = _picked(values, "first", "side", "depthwise", "blocks", "over_image")
+        network = _picked(values, "first", "side", "depthwise", "blocks", "over_image", "muon")
         network |= WAYS_TO_ALTER[values.get(ALTERING, "none")]
         network |= {"channels": channels, "strides": strides, "hidden": hidden}
         most_flops = max(learner.max_flops, short(min(problem.seconds, A_DAY) * FASTEST_SPEED))
@@ -136,6 +137,7 @@ def convnet(problem: Problem) -> Space | None:
         "blocks": (0, 1),
         "over_image": ("all", "mean"),
         "smoothing": (0.05, 0.0),
+        "muon": (False, True),
     }
     if shape[0] > 1:
         settings[ALTERING] = tuple(WAYS_TO_ALTER)
@@ -164,7 +166,7 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
             flops += length * width * (2 * inputs * taps + UNIT_FLOPS)
             flops += 2 * values["blocks"] * length * width * (2 * width * 3 + UNIT_FLOPS)
             inputs = width
-        network = _picked(values, "first", "depthwise", "over_time", "masking", "blocks")
+        network = _picked(values, "first", "depthwise", "over_time", "masking", "blocks", NOISE, "muon")
         network |= {"channels": channels, "strides": strides, "hidden": ()}
         return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, SMALL_BATCH, **network)
 
@@ -181,9 +183,10 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
     }
     settings |= _training(problem) | {"lr": Range(0.01, 0.05, start=0.02), "epochs": Range(40, 400, start=200)}
     if audio and not problem.hops:  # a detector's rows are all new ones anyway
-        settings |= {"masking": (1.0, 0.5, 0.0), "first": (5, 3), "width": Range(24, 128, start=72, least=2)}
+        settings |= {"masking": (1.0, 0.5, 0.0), "width": Range(24, 128, start=72, least=2)}
         settings |= {"growth": Range(1.0, 1.8, start=1.5), "epochs": Range(100, 600, start=400)}
-        settings["weight_decay"] = Range(0.02, 0.4, start=0.1)
+        settings |= {NOISE: (0.5, 0.0), "muon": (True, False)}
+        settings |= {"lr": Range(0.005, 0.03, start=0.01), "weight_decay": Range(0.05, 0.5, start=0.3)}
     promise = 2 if audio else 0.4
     return Space(
         settings, build, size="width", sketched=True, weights=True, student=True, promise=promise, along_time=True

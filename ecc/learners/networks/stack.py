@@ -13,8 +13,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ecc.learners.base import Rows
-from ecc.learners.descent import AdamW, Descent, batches, cross_entropy_backward, steps_taken
+from ecc.learners.descent import Descent, batches, cross_entropy_backward, steps_taken
 from ecc.learners.networks.pruning import Pruner
+from ecc.learners.optimisers import AdamW
 from ecc.learners.rounded_weights import RoundedWeights
 from ecc.learners.shared import Progress
 from ecc.stages import Affine, Scale

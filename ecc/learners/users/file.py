@@ -19,7 +19,7 @@ from ecc.io.files import as_path
 from ecc.learners import naming
 from ecc.learners.base import Context, Rows
 from ecc.learners.traits import Traits
-from ecc.learners.users.pixels import CLEAR_GAP, TRIED_ROWS
+from ecc.learners.users.pixels import CLEAR_GAP, TRIED_ROWS, sampled_error
 from ecc.stages import Chain, Stage
 from ecc.stages.base import shape_text
 from ecc.stages.integer import Quantise
@@ -107,17 +107,14 @@ class File(naming.Named):
 
     def _check_range(self, stages: Chain, train: Rows, context: Context) -> None:
         """Warns if the network does clearly better on pixels of another usual range."""
-        step = math.ceil(len(train) / TRIED_ROWS)
-
-        def error_of(model: Chain) -> float:
-            return float((model.map(train.x[::step]).argmax(dim=1) != train.y[::step]).float().mean())
-
-        error = error_of(stages)
+        error = sampled_error(stages.map, train)
         if error <= CLEAR_GAP:
             return
-        others = {pixels: error_of(self._stages(train, context, pixels)) for pixels in USUAL_RANGES}
+        ranges = (pixels for pixels in USUAL_RANGES if pixels != (self.range or context.schema.file_range))
+        others = {pixels: sampled_error(self._stages(train, context, pixels).map, train) for pixels in ranges}
         best = min(others, key=others.__getitem__)
-        if others[best] < error - 2 * math.sqrt(error * (1 - error) * step / len(train)) - CLEAR_GAP:
+        standard_error = math.sqrt(error * (1 - error) / min(len(train), TRIED_ROWS))
+        if others[best] < error - 2 * standard_error - CLEAR_GAP:
             context.warn(
                 f"{Path(self.path).name} has {error:.1%} error on training rows, and {others[best]:.1%} on pixels from "
                 f"{best[0]} to {best[1]}. If it was trained on those, set model.range={naming.text(best)}."
