@@ -26,10 +26,13 @@ rounds:
     - {<<: *small, model.channels: [[6, 12]], model.hidden: 40, bits: 4}
     - <<: *small
       model.side: 32
-      model.channels: [[8, 20, 32, 56]]
+      model.channels: [[8, 20, 32, 32, 28]]
+      model.strides: [[2, 2, 2, 1, 2]]
       model.first: 5
       model.hidden: [[]]
-      model.epochs: 100
+      model.crops: 0.04
+      model.epochs: 150
+      model.max_steps: 30000
       model.smoothing: 0.05
       bits: 4
   - - {model: cascade, model.members: earlier}
