@@ -13,6 +13,7 @@ flips: false      # and mirrors half of them
 over_time: max    # or mean: what is kept of each channel of a signal
 masking: 0.0      # how strongly each step of training shifts and masks a spectrogram; 1 suits speech
 noise: 0.0        # the share of the log-mel spectrograms that each step adds noise to; 0.5 suits speech
+planes: []        # of layers over both bands and time, which come first on a spectrogram; [12, 12] suits speech
 muon: false       # true trains the filters by Muon, which learns more in each epoch
 prune: 0.0  # share of the dense weights to remove
 epochs: 60

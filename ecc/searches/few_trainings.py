@@ -7,7 +7,7 @@ trains the best of those, or a variant of it, for the time that is left.
 from dataclasses import dataclass, field, replace
 
 from ecc.execution.pool import AnyPool
-from ecc.learners.networks.spaces import ALTERING
+from ecc.learners.networks.spaces import ALTERING, BAND_LAYERS
 from ecc.learners.space import Values
 from ecc.searches.giving import give_new_trial, give_promotion
 from ecc.searches.halving import LEAST_GROWTH, Promotion, affordable_growth
@@ -30,7 +30,7 @@ SAFE_SHARE = 0.7
 # These start too wide, and are narrowed until they fit.
 _PLAIN: Values = {"first": 3, "hidden": 0, "width": 112, "over_image": "mean", "weight_decay": 0.05, "muon": True}
 FOR_IMAGES = _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}, _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}
-FOR_CLIPS: tuple[Values, ...] = {}, {"first": 5}
+FOR_CLIPS: tuple[Values, ...] = {}, {BAND_LAYERS: 0}
 
 
 @dataclass
@@ -84,14 +84,16 @@ class FewTrainings:
         return sorted(records, key=lambda record: record.score)
 
     def _finalists(self) -> list[TrialRecord]:
-        """Returns the best, then the best with each other way to alter images, and then the rest.
+        """Returns the best, then its rivals, and then the rest.
 
-        Altering pays only in a long training, so a short one cannot tell whether it helps.
+        Altering images and layers over bands pay only in a long training, so a short one cannot tell whether they help.
         """
         best, *others = self._tried
         ways = self.study.ranges.get(ALTERING, ())
         assert isinstance(ways, tuple)
-        return [best, *(replace(best, values=best.values | {ALTERING: way}) for way in ways), *others]
+        otherwise_altered = [replace(best, values=best.values | {ALTERING: way}) for way in ways]
+        otherwise_built = [other for other in others if other.values.get(BAND_LAYERS) != best.values.get(BAND_LAYERS)]
+        return [best, *otherwise_altered, *otherwise_built, *others]
 
 
 def _first_values(search: SearchState, study: FamilyStudy, seconds: float) -> tuple[Values, ...]:

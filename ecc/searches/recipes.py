@@ -20,7 +20,7 @@ from ecc.learners import (
 )
 from ecc.learners.augment import MOST_VALUES
 from ecc.learners.descent import Descent
-from ecc.learners.networks.spaces import ALTERING, NOISE
+from ecc.learners.networks.spaces import ALTERING, FOR_MEL_BANDS
 from ecc.learners.space import Problem, Range, Space, Values, up_to
 from ecc.learners.traits import traits_of
 from ecc.searches.front_ends import KIND, front_end, front_ranges, output_shape
@@ -184,8 +184,8 @@ class Recipe:
     def classifier(self) -> Any:
         """Returns the family's learner alone, with nothing before or around it."""
         settings = {name: self.values[name] for name in self.space.settings}
-        if NOISE in settings and self.values.get(KIND) == "mfcc":  # it is added to decibels
-            settings[NOISE] = 0.0
+        if self.values.get(KIND) != "logmel":
+            settings |= dict.fromkeys(settings.keys() & FOR_MEL_BANDS.keys(), 0)
         classifier = self.space.build(self.family, settings, self.fitted_on)
         return replace(classifier, **self.exits) if self.exits else classifier
 

@@ -26,5 +26,5 @@ def test_noise_fills_a_share_of_the_rows_pauses_far_below_their_peaks_and_only_w
 
 def test_noise_on_raw_readings_is_refused(tmp_path):
     data = ecc.data.arrays(np.random.RandomState(0).randn(40, 1, 16), np.arange(40) % 2, kind="signal")
-    with pytest.raises(ecc.EccError, match="needs features=logmel"):
+    with pytest.raises(ecc.EccError, match="need features=logmel"):
         ecc.run(ConvNet(noise=0.5), data, store=tmp_path)

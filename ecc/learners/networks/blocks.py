@@ -12,6 +12,7 @@ from ecc.learners.descent import random_weight
 from ecc.stages import Activation, Conv, Conv1d, Pad1d
 
 TAPS = 3  # along each axis, of every filter but the first
+FIRST_BANDS = 5  # under a filter of the first layer over bands and time
 LAST_GAIN = 0.2  # with which a residual block's last normalisation starts, so that a deep net starts as a shallow one
 
 
@@ -41,6 +42,20 @@ class Body:
             self._rectify()
             for _ in range(blocks):
                 self._add_residual_block()
+
+    def filter_bands(self, planes: Sequence[int]) -> None:
+        """Adds for each of the `planes` a layer over both bands and time, which halves the bands.
+
+        Its filters find a pattern at any pitch. Each band of each last plane is then a channel.
+        """
+        shape = [1, *self.shape]
+        for number, count in enumerate(planes):
+            height = TAPS if number else FIRST_BANDS
+            filters = random_weight(self.generator, count, shape[0], height, min(TAPS, shape[2]))
+            conv = Conv(filters, None, shape, [2, 1], [height // 2, 0, height // 2, 0])
+            shape = conv.out_shape
+            self.layers += [conv, nn.BatchNorm2d(count), Activation("relu", math.prod(shape))]
+        self.shape = [shape[0] * shape[1], shape[2]]
 
     def _add_residual_block(self) -> None:
         """Adds two filterings that keep the shape, and whose result is added to their input."""

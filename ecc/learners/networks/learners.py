@@ -129,7 +129,7 @@ class ConvNet(_Network):
 
     On a signal they run along time, padded only within blocks, and `over_time` says what is kept of each channel.
     `masking` is how strongly each step of training alters its rows. Where those are decibels, as `LogMel` gives, it
-    adds `noise` to that share of them.
+    adds `noise` to that share of them. Convolutions over both bands and time, with these `planes`, may come first.
 
     With `muon`, the filters that mix planes are trained by that rule and not by AdamW, and learn more in each epoch.
     """
@@ -151,12 +151,13 @@ class ConvNet(_Network):
     max_flops: float = WORK
     muon: bool = False
     noise: float = 0.0
+    planes: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_head(self.hidden, self.dropout)
         at_least(1, channels=min(self.channels, default=0), strides=min(_sizes(self.strides), default=0))
-        at_least(1, first=self.first, side=self.side, max_flops=self.max_flops)
+        at_least(1, planes=min(self.planes, default=1), first=self.first, side=self.side, max_flops=self.max_flops)
         at_least(0, masking=self.masking, blocks=min(_sizes(self.blocks), default=0))
         require(0 <= self.crops <= 0.5, f"model.crops={self.crops} must be a share of a side, from 0 to 0.5.")
         require(0 <= self.noise <= 1, f"model.noise={self.noise} must be a share of the rows, from 0 to 1.")
@@ -191,9 +192,13 @@ class ConvNet(_Network):
         signal = context.schema.signal
         raw = signal is not None and signal.shape == train.signal_shape  # so its channels may differ in their units
         body = Body(list(train.signal_shape), self.depthwise, context.generator())
+        require(not (raw and (self.noise or self.planes)), "model.noise and model.planes need features=logmel.")
+        if self.planes:
+            body.filter_bands(self.planes)
+            scale = standardiser(train, each=False)
+        else:
+            scale = _channel_standardiser(train, train.signal_shape, each=raw)
         body.grow(self._layer_sizes, self.first)
-        require(not (raw and self.noise), "model.noise is added to decibels, so it needs features=logmel.")
-        scale = _channel_standardiser(train, train.signal_shape, each=raw)
         altering: list[nn.Module] = [Noise(train.signal_shape, self.noise, scale)] if self.noise else []
         altering += [Masking(train.signal_shape, self.masking)] if self.masking else []
         pooling = [] if self.over_time == "all" else [Pool1d.over_time(body.shape, self.over_time)]

@@ -24,7 +24,9 @@ SMALL_BATCH = 64  # for signals, and for data with few rows
 IMAGE_BATCH = 128
 FEW_ROWS = 2000
 ALTERING = "altering"  # the setting that says how colour images are altered at each step
-NOISE = "noise"
+BAND_LAYERS = "band_layers"  # how many layers over both bands and time come first
+FOR_MEL_BANDS: Values = {"noise": 0.5, BAND_LAYERS: 2}  # settings that need log-mel bands, and their first values
+WIDTH_A_PLANE = 6  # the last layer's channels, for each plane of a layer over bands and time
 WAYS_TO_ALTER: dict[str, Values] = {
     "crops and flips": {"crops": 0.08, "flips": True},
     "crops": {"crops": 0.08},
@@ -159,15 +161,20 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
         inputs, length = problem.signal_shape or (problem.features, 1)
         channels = _channels(values)
         strides = _strides(max(1, round(length / values["steps"])), values["layers"])
+        planes = (max(2, round(values["width"] / WIDTH_A_PLANE)),) * values.get(BAND_LAYERS, 0)
         flops = 0.0
+        for layer, count in enumerate(planes):
+            bands = math.ceil(inputs / (2 * count if layer else 2))
+            flops += length * bands * count * (2 * 9 * (count if layer else 2) + UNIT_FLOPS)
+            inputs = count * bands
         for layer, (width, stride) in enumerate(zip(channels, strides)):
             length = math.ceil(length / stride)
             taps = 3 if layer else max(values["first"], stride)
             flops += length * width * (2 * inputs * taps + UNIT_FLOPS)
             flops += 2 * values["blocks"] * length * width * (2 * width * 3 + UNIT_FLOPS)
             inputs = width
-        network = _picked(values, "first", "depthwise", "over_time", "masking", "blocks", NOISE, "muon")
-        network |= {"channels": channels, "strides": strides, "hidden": ()}
+        network = _picked(values, "first", "depthwise", "over_time", "masking", "blocks", "noise", "muon")
+        network |= {"channels": channels, "strides": strides, "hidden": (), "planes": planes}
         return _trained(learner, values, problem, flops / SPEED_ALONG_TIME, SMALL_BATCH, **network)
 
     settings: dict[str, Any] = {
@@ -185,7 +192,7 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
     if audio and not problem.hops:  # a detector's rows are all new ones anyway
         settings |= {"masking": (1.0, 0.5, 0.0), "width": Range(24, 128, start=72, least=2)}
         settings |= {"growth": Range(1.0, 1.8, start=1.5), "epochs": Range(100, 600, start=400)}
-        settings |= {NOISE: (0.5, 0.0), "muon": (True, False)}
+        settings |= {name: (value, 0) for name, value in FOR_MEL_BANDS.items()} | {"muon": (True, False)}
         settings |= {"lr": Range(0.005, 0.03, start=0.01), "weight_decay": Range(0.05, 0.5, start=0.3)}
     promise = 2 if audio else 0.4
     return Space(
