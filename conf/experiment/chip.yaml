@@ -30,9 +30,11 @@ rounds:
       model.strides: [[2, 2, 2, 1, 2]]
       model.first: 5
       model.hidden: [[]]
-      model.crops: 0.04
-      model.epochs: 150
-      model.max_steps: 30000
+      augment: 0
+      model.warps: 0.8
+      model.epochs: 120
+      model.max_steps: 24000
+      model.max_flops: 2.0e+13
       model.smoothing: 0.05
       bits: 4
   - - {model: cascade, model.members: earlier}

@@ -10,6 +10,7 @@ blocks: 0         # residual blocks after each layer; or a list, one for each
 over_image: all   # or mean or max: what is kept of each plane of an image
 crops: 0.0        # each step of training moves its images by up to this share of a side; 0.1 suits photographs
 flips: false      # and mirrors half of them
+warps: 0.0        # and warps this share of them; 0.8 suits handwriting
 over_time: max    # or mean: what is kept of each channel of a signal
 masking: 0.0      # how strongly each step of training shifts and masks a spectrogram; 1 suits speech
 noise: 0.0        # the share of the log-mel spectrograms that each step adds noise to; 0.5 suits speech

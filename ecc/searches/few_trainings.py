@@ -12,6 +12,7 @@ from ecc.learners.space import Values
 from ecc.searches.giving import give_new_trial, give_promotion
 from ecc.searches.halving import LEAST_GROWTH, Promotion, affordable_growth
 from ecc.searches.portfolio import Entry
+from ecc.searches.recipes import NUMBERS
 from ecc.searches.state import SearchState
 from ecc.searches.studies import FamilyStudy, TrialRecord
 
@@ -26,10 +27,12 @@ WAITING_UNTIL = 0.3
 # ends in time if the machine slows down.
 BOLD_SHARE = 0.9
 SAFE_SHARE = 0.7
+NEAR = 1.2  # times the best objective
 
 # These start too wide, and are narrowed until they fit.
-_PLAIN: Values = {"first": 3, "hidden": 0, "width": 112, "over_image": "mean", "weight_decay": 0.05, "muon": True}
-FOR_IMAGES = _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}, _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}
+_PLAIN: Values = {"first": 3, "hidden": 0, "width": 112, "over_image": "mean", "muon": True}
+FOR_COLOUR = _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}, _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}
+FOR_GREY: tuple[Values, ...] = {"width": 112, "layers": 4, NUMBERS: "int4"}, {"width": 112, "muon": True}
 FOR_CLIPS: tuple[Values, ...] = {}, {BAND_LAYERS: 0}
 
 
@@ -84,7 +87,7 @@ class FewTrainings:
         return sorted(records, key=lambda record: record.score)
 
     def _finalists(self) -> list[TrialRecord]:
-        """Returns the best, then its rivals, and then the rest.
+        """Returns the best, then its rivals, and then those that came near it.
 
         Altering images and layers over bands pay only in a long training, so a short one cannot tell whether they help.
         """
@@ -93,14 +96,16 @@ class FewTrainings:
         assert isinstance(ways, tuple)
         otherwise_altered = [replace(best, values=best.values | {ALTERING: way}) for way in ways]
         otherwise_built = [other for other in others if other.values.get(BAND_LAYERS) != best.values.get(BAND_LAYERS)]
-        return [best, *otherwise_altered, *otherwise_built, *others]
+        near = [other for other in others if other.score <= NEAR * best.score]
+        return [best, *otherwise_altered, *otherwise_built, *near]
 
 
 def _first_values(search: SearchState, study: FamilyStudy, seconds: float) -> tuple[Values, ...]:
     """Returns the values to try first, or none if the search has time for many trainings."""
     problem = study.problem
     if problem.image_shape:
-        return FOR_IMAGES if problem.rows * problem.features >= MANY_PIXEL_VALUES * seconds else ()
+        shapes = FOR_COLOUR if problem.image_shape[0] > 1 else FOR_GREY
+        return shapes if problem.rows * problem.features >= MANY_PIXEL_VALUES * seconds else ()
     are_clips = problem.signal and problem.signal.audio and not problem.hops and search.context.data.folds is None
     seeks_one_model = search.limits or search.context.question.target  # and not the whole front
     return FOR_CLIPS if are_clips and seeks_one_model and problem.rows >= MANY_CLIPS * seconds else ()

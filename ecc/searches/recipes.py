@@ -44,7 +44,7 @@ FLOAT_BYTES = 4
 FEWEST_COPIES = 2  # of each image; where fewer fit, they gain little and would double each worker's memory
 SKETCH_STEPS = 4
 TRAINING_SETTINGS = "epochs", "lr", "weight_decay", "smoothing"
-CONVNETS_TRAINING = "crops", "flips", "masking", "noise", "muon", "max_flops"
+CONVNETS_TRAINING = "crops", "flips", "warps", "masking", "noise", "muon", "max_flops"
 BYTES_KEPT_BY_TREES = 0.6  # in integers, since their links do not shrink
 
 

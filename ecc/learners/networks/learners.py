@@ -15,8 +15,8 @@ from ecc.learners import naming
 from ecc.learners.base import Context, Rows
 from ecc.learners.descent import SMALL_STEP, WORK, Descent, Standardised, random_affine, standardiser
 from ecc.learners.networks import spaces
+from ecc.learners.networks.altering import Cropping, Warping
 from ecc.learners.networks.blocks import Body
-from ecc.learners.networks.cropping import Cropping
 from ecc.learners.networks.pruning import Pruner, compact
 from ecc.learners.networks.stack import Untrained, dense_flops
 from ecc.learners.networks.together import trained_layers
@@ -125,7 +125,7 @@ class ConvNet(_Network):
     With `depthwise`, each after the first filters every plane alone, and then mixes the planes pixel by pixel.
     So many residual `blocks` follow each. The `over_image` of each plane goes on to the hidden units: its maximum, its
     mean, or all of its pixels. Each step of training moves its images by up to the share `crops` of a side, and with
-    `flips` mirrors half of them.
+    `flips` mirrors half of them. It also `warps` that share of them.
 
     On a signal they run along time, padded only within blocks, and `over_time` says what is kept of each channel.
     `masking` is how strongly each step of training alters its rows. Where those are decibels, as `LogMel` gives, it
@@ -152,6 +152,7 @@ class ConvNet(_Network):
     muon: bool = False
     noise: float = 0.0
     planes: tuple[int, ...] = ()
+    warps: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -160,7 +161,8 @@ class ConvNet(_Network):
         at_least(1, planes=min(self.planes, default=1), first=self.first, side=self.side, max_flops=self.max_flops)
         at_least(0, masking=self.masking, blocks=min(_sizes(self.blocks), default=0))
         require(0 <= self.crops <= 0.5, f"model.crops={self.crops} must be a share of a side, from 0 to 0.5.")
-        require(0 <= self.noise <= 1, f"model.noise={self.noise} must be a share of the rows, from 0 to 1.")
+        for name, share in {"noise": self.noise, "warps": self.warps}.items():
+            require(0 <= share <= 1, f"model.{name}={share} must be a share of the rows, from 0 to 1.")
         one_of("model.over_image", self.over_image, ("max", "mean", "all"))
         one_of("model.over_time", self.over_time, ("max", "mean", "all"))
         for name, each in {"strides": self.strides, "blocks": self.blocks}.items():
@@ -217,7 +219,8 @@ class ConvNet(_Network):
         scale = standardiser(train, each=False)
         body = Body(shape, self.depthwise, context.generator())
         body.grow(self._layer_sizes, self.first, background(scale(train.sample(512)), shape))
-        altering = [Cropping(shape, self.crops, self.flips)] if self.crops or self.flips else []
+        altering: list[nn.Module] = [Warping(shape, self.warps)] if self.warps else []
+        altering += [Cropping(shape, self.crops, self.flips)] if self.crops or self.flips else []
         pooling = [] if self.over_image == "all" else [Pool.whole(body.shape, self.over_image)]
         layers = [*altering, *body.layers, *pooling, *self._head_after(body, pooled=bool(pooling), train=train)]
         return Chain([*front, self._train(scale, layers, train, context)])

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ecc.learners.augment import warp
+
 
 class Cropping(nn.Module):
     """While it trains, moves each image by up to a `share` of its sides and, with `flips`, mirrors half of them.
@@ -33,3 +35,19 @@ class Cropping(nn.Module):
         """Returns for each image the place that each of a side's pixels is taken from."""
         shifts = (draws * (round(self.share * side) + 0.49)).round().long()
         return (torch.arange(side, device=draws.device) + shifts).clamp(0, side - 1)
+
+
+class Warping(nn.Module):
+    """While it trains, warps a `share` of the images as `augment` does. No image is then seen twice."""
+
+    def __init__(self, shape: Sequence[int], share: float) -> None:
+        super().__init__()
+        self.shape = shape
+        self.share = share
+
+    def forward(self, x: Tensor) -> Tensor:
+        count = round(self.share * len(x))  # the rows come in random order, so the first will do
+        if not (self.training and count):
+            return x
+        warped = warp(x[:count].view(count, *self.shape), torch.default_generator)
+        return torch.cat([warped.flatten(1), x[count:].flatten(1)])

@@ -1,6 +1,6 @@
 import torch
 
-from ecc.learners.networks.cropping import Cropping
+from ecc.learners.networks.altering import Cropping, Warping
 
 
 def test_cropping_moves_and_mirrors_whole_images_and_only_while_training():
@@ -13,3 +13,12 @@ def test_cropping_moves_and_mirrors_whole_images_and_only_while_training():
     torch.manual_seed(0)
     assert set(map(tuple, cropping(rows).tolist())) == expected
     assert cropping.eval()(rows) is rows
+
+
+def test_warping_alters_its_share_of_the_images_anew_and_only_while_training():
+    rows = torch.rand(8, 100, generator=torch.Generator().manual_seed(0))
+    warping = Warping((1, 10, 10), 0.75)
+    first, second = warping(rows), warping(rows)
+    assert (first != rows).any(dim=1).tolist() == [True] * 6 + [False] * 2
+    assert (first != second).any(dim=1).sum() == 6
+    assert warping.eval()(rows) is rows
