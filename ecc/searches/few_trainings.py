@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from ecc.execution.pool import AnyPool
 from ecc.learners.networks.spaces import ALTERING, BAND_LAYERS
 from ecc.learners.space import Values
+from ecc.searches.fallback import ROWS_A_CLASS
 from ecc.searches.giving import give_new_trial, give_promotion
 from ecc.searches.halving import LEAST_GROWTH, Promotion, affordable_growth
 from ecc.searches.portfolio import Entry
@@ -20,13 +21,14 @@ FAMILY = "convnet"
 # For each second of the search. A usual trial then sees images under three times, and clips under thirty.
 MANY_PIXEL_VALUES = 4e4
 MANY_CLIPS = 2
+PIXEL_VALUES_A_SECOND = 2e6  # that a core trains on, on the low side
 TRYING_SHARE = 1 / 25  # of the time, that one of the first trials trains for
 TRYING_UNTIL = 0.12  # the share of the time after which no more of them begin
 WAITING_UNTIL = 0.3
 # Of the time that is left, which a long training may be expected to take. One beside it is shorter, so that it still
 # ends in time if the machine slows down.
-BOLD_SHARE = 0.9
-SAFE_SHARE = 0.7
+BOLD_SHARE = 0.8
+SAFE_SHARE = 0.6
 NEAR = 1.2  # times the best objective
 
 # These start too wide, and are narrowed until they fit.
@@ -61,7 +63,8 @@ class FewTrainings:
         if self.study.exhausted:
             return False
         if time.share_done < TRYING_UNTIL or not self._tried:
-            give_new_trial(search, pool, self.study, TRYING_SHARE * time.seconds, is_long=True)
+            seconds = TRYING_SHARE * time.seconds
+            give_new_trial(search, pool, self.study, seconds, is_long=True, rows=self._rows_seen_in(seconds))
             return True
         if not self.trained and self.study.under_way and time.share_done < WAITING_UNTIL:
             return True  # a first trial that is about to end may be the best
@@ -79,6 +82,12 @@ class FewTrainings:
     def has_trained(self) -> bool:
         """Tells whether a long training has given a model."""
         return any(record.level and record.run for record in self.study.records)
+
+    def _rows_seen_in(self, seconds: float) -> int | None:
+        """Returns about how many images so short a trial gets to see, if not all. To score the rest would take long."""
+        problem = self.study.problem
+        rows = max(round(PIXEL_VALUES_A_SECOND * seconds / problem.features), ROWS_A_CLASS * problem.classes)
+        return rows if problem.image_shape and rows < problem.rows else None
 
     @property
     def _tried(self) -> list[TrialRecord]:

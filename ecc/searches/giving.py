@@ -24,7 +24,6 @@ FIRST_PATIENCE_SHARE = 0.6  # of the time that is left, for a trial while there 
 # A task is given up after so many times the longest that a fit is meant to take, or that a trial usually does.
 TRIAL_PATIENCE = 1.5
 PROMOTED_PATIENCE = 3
-NEARLY = 0.995
 LEAST_CHARGE = 0.2  # seconds that any trial costs its study, so that one whose trials end at once can't take every turn
 
 
@@ -41,18 +40,19 @@ class TrialPlan(NamedTuple):
 
 
 def give_new_trial(
-    search: SearchState, pool: AnyPool, study: FamilyStudy, seconds: float, is_long: bool = False
+    search: SearchState,
+    pool: AnyPool,
+    study: FamilyStudy,
+    seconds: float,
+    is_long: bool = False,
+    rows: int | None = None,
 ) -> None:
-    """Gives out a study's next values.
+    """Gives out a study's next values, to train on all rows or on a sample of so many.
 
-    One that `is_long` is among a few, and is worth waiting for. It leaves a little of the limits, so that the same net
-    still fits once it has been trained for longer.
+    One that `is_long` is among a few, and is worth waiting for.
     """
     number, values = study.ask(search.has_teacher)
-    trial = replace(trial_of(search, study, values, seconds), race=search.race_of(study))
-    if is_long:
-        varying = trial.limits.only(["flash", "cycles", "instructions"])
-        trial = replace(trial, limits=trial.limits.within({name: NEARLY * most for name, most in varying.items()}))
+    trial = replace(trial_of(search, study, values, seconds), race=search.race_of(study), rows=rows, cautious=is_long)
     patience = TRIAL_PATIENCE * max(trial.longest, LONGER * search.time.usual_trial)
     if trial.longest < math.inf:
         patience = min(patience, search.time.most_patience(seconds))

@@ -21,6 +21,8 @@ from ecc.searches.sizing import Costs, front_sized, measured_sketch, sized
 from ecc.searches.time_budget import LONGER
 
 ATTEMPTS = 4  # at getting within the limits
+MOVED_BY_TRAINING = "flash", "cycles", "instructions"  # a little, through the constants that rescale sums
+CAUTIOUS_SHARE = 0.99
 SAMPLED_BEYOND = 3  # times its plan, that a fit on all rows may take
 FEWEST_SAMPLED_ROWS = 1500
 TINY_FLOPS = 2000  # an MLP this cheap is tried at several learning rates
@@ -50,6 +52,7 @@ class Trial:
     known: KnownSizes | None = None
     rows: int | None = None  # of a sample to train on; by default as many as its time allows
     longest: float = math.inf  # seconds that one fit may be expected to take
+    cautious: bool = False  # there is no time to train it twice, so its sketch must fit with a little to spare
 
     def __call__(self, context: TrialContext) -> TrialResult:
         space = space_of(self.family, self.problem)
@@ -67,8 +70,8 @@ class Trial:
                 return refusal
             if space.sketched and limits_need_measuring:
                 figures = measured_sketch(recipe.sketch, context)
-                if not self.limits.allow(figures):
-                    caps = tightened(caps, expected, figures, self.limits)
+                if not self._limits_on_a_sketch.allow(figures):
+                    caps = tightened(caps, expected, figures, self._limits_on_a_sketch)
                     continue
 
             if (size := self._weighed_on_a_fold(recipe, expected, context)) > self.limits.get("bytes", math.inf):
@@ -88,6 +91,11 @@ class Trial:
                 break
             caps = tightened(caps, candidate.expected, rated.figures, self.limits)
         return TrialResult(TrialOutcome.UNFIT, rated, detail="It breaks the limits.")
+
+    @property
+    def _limits_on_a_sketch(self) -> Limits:
+        varying = self.limits.only(MOVED_BY_TRAINING if self.cautious else ())
+        return self.limits.within({name: CAUTIOUS_SHARE * most for name, most in varying.items()})
 
     def _on_rows_in_time(self, recipe: Recipe) -> Recipe:
         """Halves the rows for as long as one fit is foreseen to take far longer than it is meant to."""

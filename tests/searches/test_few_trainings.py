@@ -28,6 +28,6 @@ def test_the_best_first_trial_is_trained_long_and_then_with_the_other_ways_to_al
     first, second, *_ = promotions
     assert [task.start for task in clock.tasks[:2]] == [0, 70]
     assert first.expected == pytest.approx(0.5 * (1000 - 140), rel=0.01)
-    assert second.expected == pytest.approx(0.7 * (1000 - 140 - 430), rel=0.01)
+    assert second.expected == pytest.approx(few_trainings.SAFE_SHARE * (1000 - 140 - 430), rel=0.01)
     assert first.parent.values["altering"] == "crops and flips"
     assert second.parent.values == first.parent.values | {"altering": "crops"}
