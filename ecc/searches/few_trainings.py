@@ -33,9 +33,9 @@ NEAR = 1.2  # times the best objective
 
 # These start too wide, and are narrowed until they fit.
 _PLAIN: Values = {"first": 3, "hidden": 0, "width": 112, "over_image": "mean", "muon": True}
-FOR_COLOUR = _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}, _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}
+FOR_COLOUR = _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}, _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}
 FOR_GREY: tuple[Values, ...] = {"width": 112, "layers": 4, NUMBERS: "int4"}, {"width": 112, "muon": True}
-FOR_CLIPS: tuple[Values, ...] = {}, {BAND_LAYERS: 0}
+FOR_CLIPS: tuple[Values, ...] = {}, {BAND_LAYERS: 2}
 
 
 @dataclass

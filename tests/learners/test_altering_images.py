@@ -1,5 +1,9 @@
+import pytest
 import torch
+from pretend_device import pretend_device
 
+import ecc
+from ecc.learners import ConvNet
 from ecc.learners.networks.altering import Cropping, Warping
 
 
@@ -22,3 +26,11 @@ def test_warping_alters_its_share_of_the_images_anew_and_only_while_training():
     assert (first != rows).any(dim=1).tolist() == [True] * 6 + [False] * 2
     assert (first != second).any(dim=1).sum() == 6
     assert warping.eval()(rows) is rows
+
+
+def test_a_net_that_alters_its_images_trains_on_a_second_device(digits, tmp_path):
+    network = ConvNet(warps=0.5, crops=0.1, muon=True, max_steps=30)
+    here = ecc.run(network, digits, store=tmp_path / "here")
+    with pretend_device() as device:
+        elsewhere = ecc.run(network, digits, store=tmp_path / "elsewhere", device=device)
+    assert elsewhere.error_test == pytest.approx(here.error_test, abs=0.1)

@@ -35,8 +35,9 @@ ON_LOGS = [
     {"model": "convnet", "model__over_time": "mean"},
     {"model": "convnet", "model__depthwise": True, "augment": 1},
 ]
+OVER_BANDS = {"model__planes": [4], "model__noise": 0.3, "model__muon": True}
 ON_SOUND = [
-    {"model": "convnet", "features": "logmel", "features__bands": 12, "model__strides": 1},
+    {"model": "convnet", "features": "logmel", "features__bands": 12, "model__strides": 1, **OVER_BANDS},
     {"model": "convnet", "features": "mfcc", "features__m": 8, "model__depthwise": True, "augment": 1},
     {"model": "extra_trees", "features": "mfcc", "model__trees": 9},
     {"model": "ldc", "features": "logmel", "features__bands": 6, "features__frame": 64, "features__stride": 300},
@@ -137,7 +138,7 @@ def test_with_16_bit_ints_on_an_avr_a_stream_gives_pythons_scores_in_both_layout
         assert avr_answers(tmp_path, files, readings, "push_scores_int") == expected
 
 
-@pytest.mark.parametrize("values", [CASES[i] | {"arithmetic": "int"} for i in (1, 3, 6, 8)], ids=named)
+@pytest.mark.parametrize("values", [CASES[i] | {"arithmetic": "int"} for i in (1, 3, 6, 8, 9)], ids=named)
 def test_it_trains_on_a_second_device(values, sets, tmp_path, monkeypatch):
     monkeypatch.setattr(descent, "MIN_STEPS", 30)
     here = train(values, sets, tmp_path / "here")

@@ -25,7 +25,7 @@ IMAGE_BATCH = 128
 FEW_ROWS = 2000
 ALTERING = "altering"  # the setting that says how colour images are altered at each step
 BAND_LAYERS = "band_layers"  # how many layers over both bands and time come first
-FOR_MEL_BANDS: Values = {"noise": 0.5, BAND_LAYERS: 2}  # settings that need log-mel bands, and their first values
+FOR_MEL_BANDS = {"noise": (0.5, 0.0), BAND_LAYERS: (0, 2)}  # settings that are 0 behind any other front end
 WIDTH_A_PLANE = 6  # the last layer's channels, for each plane of a layer over bands and time
 WAYS_TO_ALTER: dict[str, Values] = {
     "crops and flips": {"crops": 0.08, "flips": True},
@@ -192,7 +192,7 @@ def _convnet_along_time(problem: Problem, audio: bool) -> Space:
     if audio and not problem.hops:  # a detector's rows are all new ones anyway
         settings |= {"masking": (1.0, 0.5, 0.0), "width": Range(24, 128, start=72, least=2)}
         settings |= {"growth": Range(1.0, 1.8, start=1.5), "epochs": Range(100, 600, start=400)}
-        settings |= {name: (value, 0) for name, value in FOR_MEL_BANDS.items()} | {"muon": (True, False)}
+        settings |= FOR_MEL_BANDS | {"muon": (True, False)}
         settings |= {"lr": Range(0.005, 0.03, start=0.01), "weight_decay": Range(0.05, 0.5, start=0.3)}
     promise = 2 if audio else 0.4
     return Space(
