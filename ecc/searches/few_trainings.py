@@ -23,7 +23,7 @@ MANY_PIXEL_VALUES = 4e4
 MANY_CLIPS = 2
 PIXEL_VALUES_A_SECOND = 2e6  # that a core trains on, on the low side
 TRYING_SHARE = 1 / 25  # of the time, that one of the first trials trains for
-TRYING_UNTIL = 0.12  # the share of the time after which no more of them begin
+TRYING_UNTIL = 0.1  # the share of the time after which no more of them begin
 WAITING_UNTIL = 0.3
 # Of the time that is left, which a long training may be expected to take. One beside it is shorter, so that it still
 # ends in time if the machine slows down.
@@ -66,8 +66,9 @@ class FewTrainings:
             seconds = TRYING_SHARE * time.seconds
             give_new_trial(search, pool, self.study, seconds, is_long=True, rows=self._rows_seen_in(seconds))
             return True
-        if not self.trained and self.study.under_way and time.share_done < WAITING_UNTIL:
-            return True  # a first trial that is about to end may be the best
+        awaits_a_guess = self.study.under_way and self.study.untried_suggestions
+        if not self.trained and awaits_a_guess and time.share_done < WAITING_UNTIL:
+            return True  # it is about to end, and may be the best
         share = SAFE_SHARE if self.trained else BOLD_SHARE
         for record in self._finalists():
             timed = replace(record, training=_descent_seconds(search, record))

@@ -56,7 +56,9 @@ def give_new_trial(
     patience = TRIAL_PATIENCE * max(trial.longest, LONGER * search.time.usual_trial)
     if trial.longest < math.inf:
         patience = min(patience, search.time.most_patience(seconds))
-    if is_long or not search.has_candidate:  # to end it could leave the search with nothing
+    if is_long and study.objectives:
+        patience = TRIAL_PATIENCE * max(seconds, *(record.seconds for record in study.records))
+    elif is_long or not search.has_candidate:  # to end it could leave the search with nothing
         patience = max(patience, FIRST_PATIENCE_SHARE * search.time.left)
     _give_trial(search, pool, study, trial, TrialPlan(number, seconds), patience)
 
