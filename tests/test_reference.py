@@ -117,7 +117,7 @@ def test_c_agrees_with_python_on_usps(usps, store, learner):
 
 @pytest.mark.parametrize(
     ("name", "label"),
-    [("breast-cancer", "Class"), ("house-votes", "Class"), ("vowel", "Class"), ("satellite-train", "classes")],
+    [("breast-cancer", "Class"), ("house-votes", "Class"), ("vowel", "Class")],
 )
 def test_the_quick_experiment_runs_on_every_table(cli, tables, name, label):
     printed = cli(

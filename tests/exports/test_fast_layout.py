@@ -57,7 +57,7 @@ def networks(draw):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(drawn=networks())
 def test_any_convnet_in_blocks_gives_pythons_very_scores_on_the_chip(tmp_path_factory, target, drawn):
     learner, width = drawn

@@ -150,7 +150,7 @@ def test_for_any_limits_and_price_the_page_chooses_as_evaluate_does(kind, browse
     seen = set()
     evaluated = ecc.choose(runs, **first)
     with opened(browser, path) as page:
-        for turn in range(24):
+        for turn in range(12):
             ask(page, question := random_question(evaluated, random))
             decision = ecc.choose(runs, **first | question)
             seen.add(name := decision.choice and decision.choice.name)

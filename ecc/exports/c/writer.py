@@ -20,7 +20,7 @@ from ecc.targets.parts import Extra
 # Trees are "branches" or "tables". Integer weights are multiplied in blocks if "fast", and else one output at a time.
 Layout = Literal["auto", "branches", "tables", "fast", "small"]
 WORD_BYTES = 4
-FRAME_BYTES = 80  # allowed for a function's saved registers and scalars
+FRAME_BYTES = 96  # allowed for a function's saved registers and scalars
 FLOATS_PER_LINE = 8
 INTEGERS_PER_LINE = 20
 _TABLE_TYPES = {
