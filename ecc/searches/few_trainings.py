@@ -13,7 +13,7 @@ from ecc.searches.fallback import ROWS_A_CLASS
 from ecc.searches.giving import give_new_trial, give_promotion
 from ecc.searches.halving import LEAST_GROWTH, Promotion, affordable_growth
 from ecc.searches.portfolio import Entry
-from ecc.searches.recipes import NUMBERS
+from ecc.searches.recipes import COPIES, NUMBERS
 from ecc.searches.state import SearchState
 from ecc.searches.studies import FamilyStudy, TrialRecord
 
@@ -34,7 +34,8 @@ NEAR = 1.2  # times the best objective
 # These start too wide, and are narrowed until they fit.
 _PLAIN: Values = {"first": 3, "hidden": 0, "width": 112, "over_image": "mean", "muon": True}
 FOR_COLOUR = _PLAIN | {"layers": 3, "stride": 2, "blocks": 1}, _PLAIN | {"layers": 4, "stride": 1, "blocks": 0}
-FOR_GREY: tuple[Values, ...] = {"width": 112, "layers": 4, NUMBERS: "int4"}, {"width": 112, "muon": True}
+_WARPED: Values = {"width": 112, "warps": 0.8, COPIES: 0}
+FOR_GREY = _WARPED | {"layers": 4, NUMBERS: "int4"}, _WARPED | {"muon": True}
 FOR_CLIPS: tuple[Values, ...] = {}, {BAND_LAYERS: 2}
 
 

@@ -121,7 +121,7 @@ def convnet(problem: Problem) -> Space | None:
             seconds += 2 * values["blocks"] * _image_seconds(side, width, width, 9, values["depthwise"])
             planes = width
         hidden = max(4, round(values["hidden"] * values["width"])) if values["hidden"] else ()
-        network = _picked(values, "first", "side", "depthwise", "blocks", "over_image", "muon")
+        network = _picked(values, "first", "side", "depthwise", "blocks", "over_image", "muon", "warps")
         network |= WAYS_TO_ALTER[values.get(ALTERING, "none")]
         network |= {"channels": channels, "strides": strides, "hidden": hidden}
         most_flops = max(learner.max_flops, short(min(problem.seconds, A_DAY) * FASTEST_SPEED))
@@ -143,6 +143,8 @@ def convnet(problem: Problem) -> Space | None:
     }
     if shape[0] > 1:
         settings[ALTERING] = tuple(WAYS_TO_ALTER)
+    else:
+        settings["warps"] = 0.0, 0.8
     return Space(
         settings | _training(problem), build, size="width", sketched=True, weights=True, student=True, promise=2
     )
