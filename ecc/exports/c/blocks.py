@@ -33,6 +33,12 @@ def are_used(c: Writer, stage: IntProducts, kind: CType) -> bool:
     return c.fast and kind == CType.BYTE and stage.bits >= 4 and has_the_size and not by_pixel
 
 
+def in_pairs(patches: int, distance: int) -> list[range]:
+    """Splits patches that lie `distance` bytes apart into those that go two at a time, and any that go alone."""
+    paired = patches - patches % 2 if distance <= FARTHEST_PATCH else 0
+    return [run for run in (range(0, paired, 2), range(paired, patches)) if run]
+
+
 @dataclass(frozen=True)
 class Filters:
     """A layer's `count` filters of so many `inputs`, as their `table` of codes and what rescales their sums."""

@@ -53,17 +53,14 @@ def _along_the_row(
 def _in_blocks(layer: ImageLayer, stage: IntProducts, c: Writer, pixel_stride: int, plane_stride: int) -> list[str]:
     """Takes the row's pixels two at a time, and then any that is left."""
     filters = blocks.Filters.of(c, layer.filters, stage)
-    width = layer.window.out_shape[2]
-    paired = width - width % 2 if layer.patch_distance <= blocks.FARTHEST_PATCH else 0
     statements = []
-    if paired:
-        body = filters.on_patches("in", [0, pixel_stride], plane_stride, layer.patch_distance)
-        about = f"{filters.count} filters on two of a row's patches."
-        statements += _along_the_row(layer, c, "conv", about, body, pixel_stride, range(0, paired, 2))
-    if paired < width:
-        about = f"{filters.count} filters on one of a row's patches."
-        body = filters.on_patches("in", [0], plane_stride)
-        statements += _along_the_row(layer, c, "conv", about, body, pixel_stride, range(paired, width))
+    for pixels in blocks.in_pairs(layer.window.out_shape[2], layer.patch_distance):
+        if pixels.step == 2:
+            body = filters.on_patches("in", [0, pixel_stride], plane_stride, layer.patch_distance)
+        else:
+            body = filters.on_patches("in", [0], plane_stride)
+        about = f"{filters.count} filters on {'two' if pixels.step == 2 else 'one'} of a row's patches."
+        statements += _along_the_row(layer, c, "conv", about, body, pixel_stride, pixels)
     return statements
 
 

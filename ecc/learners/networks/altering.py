@@ -38,7 +38,7 @@ class Cropping(nn.Module):
 
 
 class Warping(nn.Module):
-    """While it trains, warps a `share` of the images as `augment` does. No image is then seen twice."""
+    """While it trains, warps a `share` of the images as `augment` does."""
 
     def __init__(self, shape: Sequence[int], share: float) -> None:
         super().__init__()

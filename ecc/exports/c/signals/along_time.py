@@ -38,10 +38,9 @@ def _in_blocks(conv: Conv1d, stage: IntProducts, c: Writer, row: Row) -> list[st
     """Returns loops that take the steps of time two at once, and then any that is left."""
     filters = blocks.Filters.of(c, conv.weight.flatten(1), stage)
     _, length = conv.out_shape
-    paired = length - length % 2 if filters.inputs <= blocks.FARTHEST_PATCH else 0
     parameters = f"const uint8_t *RESTRICT in, {kind_after(stage.rescale)} *RESTRICT out"
     statements = []
-    for steps in filter(None, [range(0, paired, 2), range(paired, length)]):
+    for steps in blocks.in_pairs(length, filters.inputs):
         patches = range(steps.step)
         name = c.function(
             "steps",
