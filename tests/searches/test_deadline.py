@@ -43,7 +43,7 @@ def test_the_trials_end_in_time_for_a_refit(data, busy, tmp_path):
     clock = busy(lambda number: 2)
     decision = ecc.search(data, time=20, store=tmp_path, models=["tree"], refit=True)
     [refit_start] = starts(clock, "RefitTask")
-    assert refit_start >= max(task.deadline for task in clock.tasks if task.kind == "Trial") - 2
+    assert refit_start >= max(task.deadline for task in clock.tasks if task.kind == "Trial") - 1
     assert decision.refit.n_train == len(data.train) + len(data.val)
     assert clock.now <= 18
 
