@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import contextmanager
 from unittest import mock
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -52,6 +53,8 @@ class Remote(torch.Tensor):
 
 def _execute(operator, args, kwargs):
     name = operator.overloadpacket.__name__
+    if any(type(leaf) is torch.Tensor and leaf.is_meta for leaf in tree_leaves((args, kwargs))):
+        raise RuntimeError(f"{operator} got a tensor whose values the pretend device has lost")
     checked = (args[0], args[2:]) if name in _TAKE_HOST_INDICES and isinstance(args[0], Remote) else (args, kwargs)
     tensors = [leaf for leaf in tree_leaves(checked) if isinstance(leaf, torch.Tensor)]
     remote = any(isinstance(tensor, Remote) for tensor in tensors)
@@ -82,6 +85,12 @@ class _Operators(TorchDispatchMode):
         return _execute(operator, args, kwargs or {})
 
 
+def _lists_as_tensors(index):
+    if isinstance(index, tuple):
+        return tuple(map(_lists_as_tensors, index))
+    return torch.as_tensor(index) if isinstance(index, list | np.ndarray) else index
+
+
 class _Constants(TorchFunctionMode):
     """Python numbers become tensors before the dispatcher sees them, so they are made on the host and moved."""
 
@@ -89,6 +98,10 @@ class _Constants(TorchFunctionMode):
         kwargs = kwargs or {}
         if function is torch.tensor and kwargs.get("device") == DEVICE:
             return function(*args, **{**kwargs, "device": "cpu"}).to(DEVICE)
+        if function is torch.Tensor.new_tensor and isinstance(args[0], Remote):
+            return args[0].held.new_tensor(*args[1:], **kwargs).to(DEVICE)
+        if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__) and isinstance(args[0], Remote):
+            args = (args[0], _lists_as_tensors(args[1]), *args[2:])
         if function is torch.Tensor.__setitem__ and isinstance(args[0], Remote) and not torch.is_tensor(args[2]):
             args = (*args[:2], torch.tensor(args[2], dtype=args[0].dtype))
         if function is torch.Tensor.matmul and isinstance(args[0], Remote) and args[0].dim() == 1:

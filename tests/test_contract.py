@@ -190,3 +190,10 @@ def test_a_one_class_models_exports_give_its_scores_even_where_floats_overflow(o
 def test_the_pretend_device_catches_device_bugs(mistake):
     with pretend_device() as device, pytest.raises((RuntimeError, TypeError)):
         mistake(torch.ones(3, device=device))
+
+
+def test_the_pretend_device_keeps_the_values_of_a_list():
+    with pretend_device() as device:
+        x = torch.arange(10).view(2, 5).to(device)
+        x[1, [0, 4]] = x.new_tensor([-1, -2])
+        assert x[:, [4, 1, 0]].tolist() == [[4, 1, 0], [-2, 6, -1]]
