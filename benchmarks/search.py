@@ -21,7 +21,7 @@ from ecc.io.files import read_json, to_json, write_text
 from ecc.io.text import count, percent, safe_name
 
 KEPT = Path("outputs/benchmarks/search")
-SECONDS = 120
+SECONDS = 60
 LIMITS: dict[str, dict[str, float]] = {
     "30 FLOPs": {"flops": 30},
     "100 FLOPs": {"flops": 100},

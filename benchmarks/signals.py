@@ -6,14 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import ecc
 from benchmarks.measuring import table
 from benchmarks.search import kept, searched
 from ecc.io.text import percent
-from ecc.learners import Augmented, Integer
-from ecc.searches.families import learner_of, our_families
 
-SECONDS = 600
+SECONDS = 300
 M0 = "target=cortex-m0plus", "arithmetic=int"
 M4 = "target=cortex-m4f", "limit.flash=24000", "limit.ram=12000", "limit.instructions=1200000"
 
@@ -34,29 +31,18 @@ def questions() -> dict[str, list[str]]:
         "Activities, M0+": [*activities(), *M0, *small],
         "Spoken digits, M4F": [*digits, *M4],
         "Spoken digits, M0+": [*digits, *M0, "limit.instructions=3000000"],
+        "Spoken digits by new speakers, M4F": [*digits, *M4, "data.group='_([a-z]+)_'", "data.folds=6"],
     }
-
-
-def on_new_speakers(folder: Path) -> dict[str, Any]:
-    """Returns the same learner's error with each speaker held out in turn, as it is and with augmentation."""
-    run = ecc.load(folder).run
-    learner = learner_of(run, our_families())
-    if not (isinstance(learner, Integer) and run.result["data"]["schema"]["signal"]["audio"]):
-        return {}
-    data = ecc.data.audio(run.result["data"]["source"]["data.path"], group="_([a-z]+)_", folds=6)
-    plain = learner.learner.learner if isinstance(learner.learner, Augmented) else learner.learner
-    variants = (Integer(inner, learner.bits) for inner in (plain, Augmented(plain, 3)))
-    return {"speakers": [ecc.run(variant, data, store=folder.parents[1]).error_val for variant in variants]}
 
 
 def rows() -> Iterator[tuple[Any, ...]]:
     for name, words in questions().items():
-        choice = kept(name, partial(searched, *words, seconds=SECONDS, more=on_new_speakers))
+        choice = kept(name, partial(searched, *words, seconds=SECONDS))
         costs = (f"{choice[key]:,.0f}" for key in ("flash", "ram", "instructions"))
-        errors = choice["error_val"], choice["error_test"], *choice.get("speakers", [None, None])
+        errors = choice["error_val"], choice["error_test"]
         yield name, choice["label"], *costs, *map(percent, errors)
 
 
 def main() -> None:
-    header = "Question", "Choice", "Flash", "RAM", "Instructions", "Folds", "Test", "New speakers", "With augment=3"
+    header = "Question", "Choice", "Flash", "RAM", "Instructions", "Validation", "Test"
     table(f"With time={SECONDS} and seed 0.", header, rows())
