@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 DEVICE = torch.device("meta")
 WAITS, LAUNCHES = Counter(), Counter()
@@ -51,12 +50,32 @@ class Remote(torch.Tensor):
         return _execute(operator, args, kwargs or {})
 
 
+def _tensors(values):
+    """Every operator passes through here and `_mapped`, and torch's own pytree functions take far longer."""
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            yield value
+        elif type(value) in (list, tuple):
+            yield from _tensors(value)
+
+
+def _mapped(kind, change, value):
+    if type(value) in (list, tuple):
+        return type(value)([_mapped(kind, change, item) for item in value])
+    return change(value) if isinstance(value, kind) else value
+
+
+def _held(value):
+    return _mapped(Remote, lambda tensor: tensor.held, value)
+
+
 def _execute(operator, args, kwargs):
     name = operator.overloadpacket.__name__
-    if any(type(leaf) is torch.Tensor and leaf.is_meta for leaf in tree_leaves((args, kwargs))):
+    tensors = list(_tensors((*args, *kwargs.values())))
+    if any(not isinstance(tensor, Remote) and tensor.is_meta for tensor in tensors):
         raise RuntimeError(f"{operator} got a tensor whose values the pretend device has lost")
-    checked = (args[0], args[2:]) if name in _TAKE_HOST_INDICES and isinstance(args[0], Remote) else (args, kwargs)
-    tensors = [leaf for leaf in tree_leaves(checked) if isinstance(leaf, torch.Tensor)]
+    if name in _TAKE_HOST_INDICES and isinstance(args[0], Remote):
+        tensors = list(_tensors((args[0], args[2:])))
     remote = any(isinstance(tensor, Remote) for tensor in tensors)
     if remote and name != "copy_" and any(not isinstance(tensor, Remote) and tensor.dim() for tensor in tensors):
         raise RuntimeError(f"{operator} mixes host and device tensors")
@@ -71,13 +90,13 @@ def _execute(operator, args, kwargs):
     if remote and kwargs.get("generator") is not None:
         raise RuntimeError(f"{operator} draws a device tensor from a host generator")
 
-    plain_args, plain_kwargs = tree_map_only(Remote, lambda tensor: tensor.held, (args, kwargs))
-    result = operator(*plain_args, **plain_kwargs)
+    plain_args = _held(args)
+    result = operator(*plain_args, **{key: _held(value) for key, value in kwargs.items()})
     if "out" in kwargs:
         return kwargs["out"]
     if operator._schema.is_mutable and result is plain_args[0]:
         return args[0]
-    return tree_map_only(torch.Tensor, Remote, result) if remote else result
+    return _mapped(torch.Tensor, Remote, result) if remote else result
 
 
 class _Operators(TorchDispatchMode):
